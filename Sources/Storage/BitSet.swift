@@ -1,0 +1,63 @@
+/// A fixed number of bits, searched and changed a word at a time.
+package struct BitSet: Sendable {
+    package private(set) var count: Int
+    private var words: [UInt64]
+
+    package init(count: Int) {
+        self.count = count
+        words = Array(repeating: 0, count: count.units(of: 64))
+    }
+
+    /// Takes bit `n` from bit `n % 8` of byte `n / 8`.
+    package init(count: Int, bytes: [UInt8]) {
+        self.init(count: count)
+        words.withUnsafeMutableBytes { $0.copyBytes(from: bytes.prefix($0.count)) }
+        if count % 64 > 0 { words[count / 64] &= (1 << UInt64(count % 64)) - 1 }
+    }
+
+    package var setCount: Int { words.reduce(0) { $0 + $1.nonzeroBitCount } }
+    package var isClear: Bool { words.allSatisfy { $0 == 0 } }
+
+    package subscript(index: Int) -> Bool {
+        get { words[index >> 6] >> UInt64(index & 63) & 1 == 1 }
+        set { set(index..<index + 1, to: newValue) }
+    }
+
+    /// Returns how many bits changed.
+    @discardableResult
+    package mutating func set(_ range: Range<Int>, to value: Bool) -> Int {
+        var changed = 0
+        range.forEachPiece(of: 64) { piece in
+            let mask = (UInt64.max >> UInt64(64 - piece.count)) << UInt64(piece.lowerBound & 63)
+            let old = words[piece.lowerBound >> 6]
+            let new = value ? old | mask : old & ~mask
+            words[piece.lowerBound >> 6] = new
+            changed += (old ^ new).nonzeroBitCount
+        }
+        return changed
+    }
+
+    package func first(_ value: Bool, in range: Range<Int>) -> Int? {
+        var index = range.lowerBound
+        while index < range.upperBound {
+            let matches = (value ? words[index >> 6] : ~words[index >> 6]) >> UInt64(index & 63)
+            if matches != 0 {
+                index += matches.trailingZeroBitCount
+                return index < range.upperBound ? index : nil
+            }
+            index = (index | 63) + 1
+        }
+        return nil
+    }
+
+    /// The first stretch of bits within `range` that all have `value`.
+    package func firstRun(of value: Bool, in range: Range<Int>) -> Range<Int>? {
+        first(value, in: range).map { $0..<(first(!value, in: $0..<range.upperBound) ?? range.upperBound) }
+    }
+
+    /// Adds clear bits at the end.
+    package mutating func grow(to newCount: Int) {
+        words.append(contentsOf: repeatElement(0, count: newCount.units(of: 64) - words.count))
+        count = newCount
+    }
+}

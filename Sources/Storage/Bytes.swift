@@ -1,0 +1,77 @@
+package let kibibyte = 1 << 10
+package let mebibyte = 1 << 20
+package let gibibyte = 1 << 30
+
+extension [UInt8] {
+    @inlinable
+    package init(zeros count: Int) { self.init(repeating: 0, count: count) }
+
+    /// The little-endian field at `offset`. Offsets come from the format, never from the disk.
+    @inlinable
+    package subscript<Field: FixedWidthInteger & BitwiseCopyable>(at offset: Int, as _: Field.Type) -> Field {
+        get { Field(littleEndian: span.bytes.unsafeLoadUnaligned(fromByteOffset: offset, as: Field.self)) }
+        set {
+            for index in 0..<MemoryLayout<Field>.size {
+                self[offset + index] = UInt8(truncatingIfNeeded: newValue >> (8 * index))
+            }
+        }
+    }
+
+    /// Overwrites as many bytes as `bytes` has, from `offset` on.
+    @inlinable
+    package mutating func put(_ bytes: some Collection<UInt8>, at offset: Int) {
+        replaceSubrange(offset..<offset + bytes.count, with: bytes)
+    }
+}
+
+extension Int {
+    /// How many `unit`s it takes to hold this many. Safe up to `Int.max`.
+    @inlinable
+    package func units(of unit: Int) -> Int { self / unit + (self % unit > 0 ? 1 : 0) }
+
+    @inlinable
+    package func roundedUp(to unit: Int) -> Int { units(of: unit) * unit }
+
+    @inlinable
+    package func roundedDown(to unit: Int) -> Int { self - self % unit }
+}
+
+extension Range<Int> {
+    @inlinable
+    package init(start: Int, count: Int) { self = start..<start + count }
+
+    /// Visits the pieces that are left when the range is cut at every multiple of `unit`.
+    @inlinable
+    package func forEachPiece<Failure>(
+        of unit: Int, _ body: (Range<Int>) throws(Failure) -> Void
+    ) throws(Failure) {
+        var start = lowerBound
+        while start < upperBound {
+            let end = Swift.min(start.roundedDown(to: unit) + unit, upperBound)
+            try body(start..<end)
+            start = end
+        }
+    }
+}
+
+extension UnsafeRawBufferPointer {
+    @inlinable
+    package func part(from start: Int, count: Int) -> Self { Self(rebasing: self[start..<start + count]) }
+}
+
+extension UnsafeMutableRawBufferPointer {
+    @inlinable
+    package func part(from start: Int, count: Int) -> Self { Self(rebasing: self[start..<start + count]) }
+
+    @inlinable
+    package func clear() { initializeMemory(as: UInt8.self, repeating: 0) }
+}
+
+/// Memory that is aligned well enough for direct I/O. Its content starts out undefined.
+package final class AlignedBuffer: @unchecked Sendable {
+    package static let alignment = 4096
+    package let bytes: UnsafeMutableRawBufferPointer
+
+    package init(count: Int) { bytes = .allocate(byteCount: count, alignment: Self.alignment) }
+    deinit { bytes.deallocate() }
+}

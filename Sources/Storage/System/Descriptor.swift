@@ -1,0 +1,58 @@
+import Glibc
+
+/// An open file descriptor, closed when the last reference goes.
+package final class Descriptor: Sendable {
+    package let number: Int32
+
+    package init(owning number: Int32) { self.number = number }
+
+    package convenience init(path: String, flags: Int32, mode: mode_t = 0o666) throws(VolumeError) {
+        let number = retryingInterrupts { open(path, flags | O_CLOEXEC, mode) }
+        guard number >= 0 else { throw .system("cannot open \(path.printable)") }
+        self.init(owning: number)
+    }
+
+    deinit { close(number) }
+
+    package func status() throws(VolumeError) -> stat {
+        var status = stat()
+        guard fstat(number, &status) == 0 else { throw .system("cannot examine the file") }
+        return status
+    }
+
+    /// Fills all of `buffer`. An early end is an error: a device that has been pulled out reads as empty.
+    package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError) {
+        try transfer("read", buffer.count, at: offset) {
+            pread(number, buffer.baseAddress?.advanced(by: $0), buffer.count - $0, offset + $0)
+        }
+    }
+
+    package func write(_ buffer: UnsafeRawBufferPointer, at offset: Int) throws(VolumeError) {
+        try transfer("write", buffer.count, at: offset) {
+            pwrite(number, buffer.baseAddress?.advanced(by: $0), buffer.count - $0, offset + $0)
+        }
+    }
+
+    package func flush() throws(VolumeError) {
+        guard retryingInterrupts({ fdatasync(number) }) == 0 else { throw .system("cannot flush the device") }
+    }
+
+    private func transfer(_ verb: String, _ count: Int, at offset: Int, step: (Int) -> Int) throws(VolumeError) {
+        var done = 0
+        while done < count {
+            let moved = retryingInterrupts { step(done) }
+            guard moved >= 0 else { throw .system("cannot \(verb) at byte \(offset + done)") }
+            guard moved > 0 else { throw VolumeError(EIO, "cannot \(verb) at byte \(offset + done): nothing is there") }
+            done += moved
+        }
+    }
+}
+
+/// Repeats a system call for as long as a signal interrupts it.
+@inlinable
+package func retryingInterrupts<Value: SignedInteger>(_ call: () -> Value) -> Value {
+    while true {
+        let result = call()
+        if result != -1 || errno != EINTR { return result }
+    }
+}

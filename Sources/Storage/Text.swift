@@ -1,0 +1,39 @@
+extension String {
+    /// The text with every character that could steer a terminal or break a line written as an escape.
+    package var printable: String {
+        unicodeScalars.reduce(into: "") { text, scalar in
+            if scalar.steersDisplay {
+                text += "\\u{\(String(scalar.value, radix: 16))}"
+            } else {
+                text.unicodeScalars.append(scalar)
+            }
+        }
+    }
+
+    package init(hex value: some BinaryInteger, digits: Int) {
+        let text = String(value, radix: 16, uppercase: true)
+        self = String(repeating: "0", count: Swift.max(digits - text.count, 0)) + text
+    }
+
+    /// A size for people, such as "512 bytes" or "1.5 GiB".
+    package init(byteCount: Int) {
+        guard byteCount >= kibibyte else {
+            self = byteCount == 1 ? "1 byte" : "\(byteCount) bytes"
+            return
+        }
+        let power = (Int.bitWidth - 1 - byteCount.leadingZeroBitCount) / 10
+        let tenths = Int((Double(byteCount) / Double(1 << (10 * power)) * 10).rounded())
+        let fraction = tenths % 10 == 0 ? "" : ".\(tenths % 10)"
+        self = "\(tenths / 10)\(fraction) \(["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power - 1])"
+    }
+}
+
+extension Unicode.Scalar {
+    /// Controls, line separators and the marks that reverse the direction of text.
+    package var steersDisplay: Bool {
+        switch value {
+        case ..<0x20, 0x7F...0x9F, 0x2028...0x202E, 0x2066...0x2069: true
+        default: false
+        }
+    }
+}
