@@ -16,3 +16,12 @@ pid_t linux_fork(void);
 
 // Converts between character sets with iconv. Returns the length of the output, or -1.
 ssize_t linux_convert_text(const char *from, const char *to, const void *input, size_t length, void *output, size_t room);
+
+// Open-file-description locks. `type` is F_RDLCK, F_WRLCK or F_UNLCK. Neither call waits.
+int linux_set_lock(int file, int type, off_t start, off_t length);
+// Returns 1, and changes the range to that of a lock in the way, if there is one.
+int linux_find_lock(int file, int type, off_t *start, off_t *length);
+
+unsigned linux_device_major(dev_t device);
+unsigned linux_device_minor(dev_t device);
+int linux_reread_partitions(int device);

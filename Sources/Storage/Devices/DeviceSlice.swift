@@ -33,3 +33,10 @@ package final class DeviceSlice: BlockDevice {
         try whole.writeZeros(Range(start: start + range.lowerBound, count: range.count))
     }
 }
+
+extension BlockDevice {
+    /// The bytes in `range`, as a device.
+    package func slice(_ range: Range<Int>) -> any BlockDevice {
+        range == 0..<size ? self : DeviceSlice(of: self, range: range)
+    }
+}

@@ -1,0 +1,78 @@
+import Storage
+
+typealias ExitStatus = Int32
+
+extension ExitStatus {
+    static let success: Self = 0
+}
+
+/// One verb of the command line.
+protocol Command {
+    static var syntax: Syntax { get }
+    /// What this throws is printed as one line.
+    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus
+}
+
+/// The one description of a command, from which come its parser and its help.
+struct Syntax {
+    struct FailureStatuses {
+        /// The command line does not fit the syntax.
+        var usage: ExitStatus = 2
+        /// The command threw.
+        var other: ExitStatus = 1
+    }
+
+    let name: String
+    /// One sentence.
+    let summary: String
+    var arguments: [Argument] = []
+    var options: [Option] = []
+    /// Paragraphs, which help wraps. Lines that start with a space are kept as they are.
+    var details = ""
+    var failureStatuses = FailureStatuses()
+}
+
+/// What a word on the command line must be.
+enum ValueKind {
+    case text
+    case file
+    case folder
+    case command
+    /// A whole number from 1 up.
+    case number
+    /// Such as 64M or 1.5GiB.
+    case size
+    /// One of these, in any letter case.
+    case choice([String])
+}
+
+/// A word that is known by its position.
+struct Argument {
+    /// In capitals, as help shows it.
+    let name: String
+    let kind: ValueKind
+    let help: String
+    var isOptional = false
+
+    static let source = Self(name: "SOURCE", kind: .file, help: "An image file or a block device")
+}
+
+/// A word that starts with a dash, and perhaps its value.
+struct Option {
+    /// Without the two dashes.
+    let name: String
+    var letter: Character?
+    /// Nil for a flag.
+    var value: (name: String, kind: ValueKind)?
+    let help: String
+    /// Whether it may be given several values.
+    var isRepeatable = false
+
+    func matches(_ word: String) -> Bool { word == "--\(name)" || word == letter.map { "-\($0)" } }
+
+    static let help = Self(name: "help", letter: "h", help: "Show this help")
+    static let version = Self(name: "version", letter: "V", help: "Show the version")
+    static let json = Self(name: "json", help: "Print JSON")
+    static let partition = Self(
+        name: "partition", value: ("N", .number), help: "Use partition N of a whole disk, as Linux numbers them")
+}

@@ -1,0 +1,121 @@
+import Glibc
+import Storage
+
+/// A command line that fits its command's syntax. Every value has been checked against its kind.
+struct Invocation {
+    private let syntax: Syntax
+    private var positionals: [String] = []
+    private var optionValues: [String: [String]] = [:]
+
+    init(_ words: ArraySlice<String>, syntax: Syntax) throws(VolumeError) {
+        self.syntax = syntax
+        var rest = words
+        while let word = rest.popFirst() {
+            if word == "--" {
+                positionals += rest
+                break
+            } else if word.hasPrefix("--") {
+                try takeLongOption(word, rest: &rest)
+            } else if word.hasPrefix("-"), word != "-" {
+                try takeLetters(word.dropFirst(), rest: &rest)
+            } else {
+                positionals.append(word)
+            }
+        }
+        if !has(.help), !has(.version) { try checkPositionals() }
+    }
+
+    /// A required argument.
+    subscript(argument: Argument) -> String { value(of: argument)! }
+
+    func value(of argument: Argument) -> String? {
+        zip(syntax.arguments, positionals).first { $0.0.name == argument.name }?.1
+    }
+
+    func has(_ option: Option) -> Bool { optionValues[option.name] != nil }
+    func values(of option: Option) -> [String] { optionValues[option.name] ?? [] }
+    func value(of option: Option) -> String? { values(of: option).last }
+    func number(of option: Option) -> Int? { value(of: option).flatMap { Int($0) } }
+    func size(of option: Option) -> Int? { value(of: option).flatMap { Int(size: $0) } }
+
+    var partition: Int? { number(of: .partition) }
+
+    private var options: [Option] { syntax.options + [.help, .version] }
+    private var helpCommand: String { "\(Program.name) help \(syntax.name)" }
+
+    private mutating func takeLongOption(_ word: String, rest: inout ArraySlice<String>) throws(VolumeError) {
+        let parts = word.unicodeScalars.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false)
+        let option = try option(spelled: String(parts[0]))
+        try take(option, attached: parts.dropFirst().first.map { String($0) }, rest: &rest)
+    }
+
+    /// Takes `-f`, `-fo ro` or `-oro`.
+    private mutating func takeLetters(_ word: Substring, rest: inout ArraySlice<String>) throws(VolumeError) {
+        if options.contains(where: { $0.name == word }) {
+            throw VolumeError(EINVAL, "unknown option '-\(word)'", remedy: "Did you mean '--\(word)'?")
+        }
+        var letters = word
+        while let letter = letters.popFirst() {
+            let option = try option(spelled: "-\(letter)")
+            if option.value != nil {
+                return try take(option, attached: letters.isEmpty ? nil : String(letters), rest: &rest)
+            }
+            try take(option, attached: nil, rest: &rest)
+        }
+    }
+
+    private func option(spelled word: String) throws(VolumeError) -> Option {
+        if let option = options.first(where: { $0.matches(word) }) { return option }
+        throw .unknown("option", word, among: options.map { "--\($0.name)" }, help: helpCommand)
+    }
+
+    private mutating func take(_ option: Option, attached: String?, rest: inout ArraySlice<String>) throws(VolumeError)
+    {
+        guard let kind = option.value?.kind else {
+            guard attached == nil else { throw misuse("--\(option.name) takes no value") }
+            optionValues[option.name] = []
+            return
+        }
+        guard let word = attached ?? rest.popFirst() else { throw misuse("--\(option.name) needs a value") }
+        guard option.isRepeatable || !has(option) else { throw misuse("--\(option.name) is given twice") }
+        optionValues[option.name, default: []].append(try kind.checked(word, for: "--\(option.name)"))
+    }
+
+    private mutating func checkPositionals() throws(VolumeError) {
+        if let missing = syntax.arguments.dropFirst(positionals.count).first, !missing.isOptional {
+            throw misuse("\(missing.name) is missing")
+        }
+        if let extra = positionals.dropFirst(syntax.arguments.count).first {
+            throw misuse("unexpected argument '\(extra.printable)'")
+        }
+        for (index, argument) in zip(positionals.indices, syntax.arguments) {
+            positionals[index] = try argument.kind.checked(positionals[index], for: argument.name)
+        }
+    }
+
+    private func misuse(_ problem: String) -> VolumeError {
+        VolumeError(EINVAL, problem, remedy: "Usage: \(Help.usage(of: syntax))")
+    }
+}
+
+extension ValueKind {
+    /// The word in its standard spelling.
+    fileprivate func checked(_ word: String, for name: String) throws(VolumeError) -> String {
+        func refusal(_ remedy: String) -> VolumeError {
+            VolumeError(EINVAL, "'\(word.printable)' will not do for \(name)", remedy: remedy)
+        }
+        switch self {
+        case .text: break
+        case .file, .folder: if word.isEmpty { throw refusal("Give a path.") }
+        case .command: _ = try Program.command(named: word)
+        case .number: if Int(word) ?? 0 < 1 { throw refusal("Give a whole number from 1 up.") }
+        case .size: if Int(size: word) == nil { throw refusal("Give a size such as 4096, 64M, 1.5G or 2TiB.") }
+        case .choice(let choices):
+            guard choices.contains(word.lowercased()) else {
+                throw refusal("Choose from \(choices.joined(separator: ", ")).")
+            }
+            return word.lowercased()
+        }
+        return word
+    }
+}

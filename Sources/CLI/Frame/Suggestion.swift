@@ -1,0 +1,36 @@
+import Glibc
+import Storage
+
+extension VolumeError {
+    /// Refuses a word by name, and offers the known one that it is most likely a slip for.
+    static func unknown(_ what: String, _ word: String, among known: [String], help: String) -> Self {
+        let length = word.drop { $0 == "-" }.count
+        let nearest = known.map { (word: $0, slips: $0.slips(from: word.lowercased())) }.min { $0.slips < $1.slips }
+        let guess =
+            nearest.flatMap { $0.slips <= (length + 1) / 3 ? $0.word : nil }
+            ?? known.first { length > 1 && $0.hasPrefix(word) }
+        return Self(
+            EINVAL, "unknown \(what) '\(word.printable)'",
+            remedy: guess.map { "Did you mean '\($0)'?" } ?? "See `\(help)`.")
+    }
+}
+
+extension String {
+    /// How many letters must be added, dropped, changed or swapped with a neighbour to make one word of the other.
+    fileprivate func slips(from other: String) -> Int {
+        let (left, right) = (Array(self), Array(other))
+        var rows = [Array(0...right.count)]
+        for (i, letter) in left.enumerated() {
+            var row = [i + 1]
+            for (j, typed) in right.enumerated() {
+                var best = Swift.min(row[j] + 1, rows[i][j + 1] + 1, rows[i][j] + (letter == typed ? 0 : 1))
+                if i > 0, j > 0, letter == right[j - 1], left[i - 1] == typed {
+                    best = Swift.min(best, rows[i - 1][j - 1] + 1)
+                }
+                row.append(best)
+            }
+            rows.append(row)
+        }
+        return rows[left.count][right.count]
+    }
+}

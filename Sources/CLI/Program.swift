@@ -1,0 +1,56 @@
+import Glibc
+import Storage
+
+/// Finds the command that the first word names, and runs it.
+@main
+enum Program {
+    static let name = "swiftfat"
+    static let version = "0.1.0"
+    static let summary = "Mount, format and check FAT12, FAT16, FAT32 and exFAT volumes."
+
+    /// In the order in which help lists them.
+    static var commands: [any Command.Type] {
+        [
+            HelpCommand.self
+        ]
+    }
+
+    static func main() { exit(run(Array(CommandLine.arguments.dropFirst()))) }
+
+    static func command(named word: String) throws(VolumeError) -> any Command.Type {
+        if let command = commands.first(where: { $0.syntax.name == word }) { return command }
+        throw .unknown("command", word, among: commands.map { $0.syntax.name }, help: "\(name) --help")
+    }
+
+    private static func run(_ words: [String]) -> ExitStatus {
+        var failure = Syntax.FailureStatuses().usage
+        do throws(VolumeError) {
+            guard let first = words.first else {
+                Terminal.printError(Help.overview)
+                return failure
+            }
+            if Option.help.matches(first) { return try show(Help.overview) }
+            if Option.version.matches(first) || first == "version" { return try show("\(name) \(version)") }
+            if first.hasPrefix("-") {
+                throw VolumeError(EINVAL, "expected a command, not \(first.printable)", remedy: "See `\(name) --help`.")
+            }
+
+            let command = try command(named: first)
+            let syntax = command.syntax
+            failure = syntax.failureStatuses.usage
+            let call = try Invocation(words.dropFirst(), syntax: syntax)
+            failure = syntax.failureStatuses.other
+            if call.has(.help) { return try show(Help.page(for: syntax)) }
+            if call.has(.version) { return try show("\(name) \(version)") }
+            return try command.run(call)
+        } catch {
+            Terminal.report(error.description)
+            return failure
+        }
+    }
+
+    private static func show(_ text: String) throws(VolumeError) -> ExitStatus {
+        try Terminal.print(text)
+        return .success
+    }
+}

@@ -1,0 +1,50 @@
+/// The mounts that this process can see, oldest first.
+package struct MountTable: Sendable {
+    package struct Entry: Equatable, Sendable {
+        package let source: String
+        package let mountPoint: String
+        /// Such as "ext4" or "fuse.swiftfat".
+        package let type: String
+        /// The `st_dev` of the mount's files.
+        package let device: DeviceNumber
+        /// Those of the mount point, then those of the file system.
+        package let options: [String]
+        /// Whether the file system itself is read-only, and not just this view of it.
+        package let isReadOnly: Bool
+
+        package var isOurs: Bool { type == "fuse.swiftfat" || type == "fuseblk.swiftfat" }
+    }
+
+    package let entries: [Entry]
+
+    /// The table as it is now. Without /proc, it is empty.
+    package init() { self.init(parsing: SystemFiles.text(at: "/proc/self/mountinfo") ?? "") }
+
+    /// Reads lines like `36 35 98:0 / /mnt rw,noatime shared:1 - ext4 /dev/sda1 rw`.
+    package init(parsing text: String) {
+        entries = text.utf8.split(separator: UInt8(ascii: "\n")).compactMap { line in
+            let fields = line.split(separator: UInt8(ascii: " "), omittingEmptySubsequences: false).map(Self.unescaped)
+            guard let dash = fields.dropFirst(6).firstIndex(of: "-"), dash + 3 < fields.count,
+                let device = DeviceNumber(fields[2])
+            else { return nil }
+            let shared = fields[dash + 3].split(separator: ",")
+            return Entry(
+                source: fields[dash + 2], mountPoint: fields[4], type: fields[dash + 1], device: device,
+                options: (fields[5].split(separator: ",") + shared).map(String.init), isReadOnly: shared.first == "ro")
+        }
+    }
+
+    /// The kernel writes white space and backslashes as a backslash and three octal digits.
+    private static func unescaped(_ field: Substring.UTF8View) -> String {
+        var (rest, bytes) = (field, [UInt8]())
+        while let byte = rest.popFirst() {
+            if byte == UInt8(ascii: "\\"), let code = UInt8(String(decoding: rest.prefix(3), as: UTF8.self), radix: 8) {
+                bytes.append(code)
+                rest = rest.dropFirst(3)
+            } else {
+                bytes.append(byte)
+            }
+        }
+        return String(decoding: bytes, as: UTF8.self)
+    }
+}

@@ -1,0 +1,66 @@
+import CLinux
+import Glibc
+
+/// Reads what the kernel publishes under /proc and /sys, where any file may be missing or forbidden.
+package enum SystemFiles {
+    /// The whole of a file, less its last line break.
+    package static func text(at path: String) -> String? {
+        guard let file = try? Descriptor(path: path, flags: O_RDONLY) else { return nil }
+        defer { withExtendedLifetime(file) {} }
+        var (bytes, chunk) = ([UInt8](), [UInt8](zeros: 4096))
+        while case let count = retryingInterrupts({ read(file.number, &chunk, 4096) }), count != 0 {
+            guard count > 0 else { return nil }
+            bytes += chunk[..<count]
+        }
+        if bytes.last == UInt8(ascii: "\n") { bytes.removeLast() }
+        return String(decoding: bytes, as: UTF8.self)
+    }
+
+    package static func number(at path: String) -> Int? { text(at: path).flatMap { Int($0) } }
+
+    /// The names in a folder, without the two dots.
+    package static func names(in path: String) -> [String] {
+        guard let folder = opendir(path) else { return [] }
+        defer { closedir(folder) }
+        var names: [String] = []
+        while let entry = readdir(folder) {
+            let start = UnsafeRawPointer(entry) + MemoryLayout.offset(of: \dirent.d_name)!
+            names.append(String(cString: start.assumingMemoryBound(to: CChar.self)))
+        }
+        return names.filter { $0 != "." && $0 != ".." }
+    }
+
+    /// The absolute path, with every symbolic link followed.
+    package static func realPath(of path: String) -> String? {
+        guard let resolved = realpath(path, nil) else { return nil }
+        defer { free(resolved) }
+        return String(cString: resolved)
+    }
+
+    package static func status(of path: String) -> stat? {
+        var status = stat()
+        return stat(path, &status) == 0 ? status : nil
+    }
+}
+
+/// A device's major and minor number.
+package struct DeviceNumber: Hashable, Sendable, CustomStringConvertible {
+    package let major: UInt32
+    package let minor: UInt32
+
+    package init(_ device: dev_t) { (major, minor) = (linux_device_major(device), linux_device_minor(device)) }
+
+    /// Reads the kernel's spelling, such as "8:1".
+    package init?(_ text: some StringProtocol) {
+        let parts = text.split(separator: ":").map { UInt32($0) }
+        guard parts.count == 2, let major = parts[0], let minor = parts[1] else { return nil }
+        (self.major, self.minor) = (major, minor)
+    }
+
+    package var description: String { "\(major):\(minor)" }
+}
+
+extension stat {
+    package var isBlockDevice: Bool { st_mode & S_IFMT == S_IFBLK }
+    package var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
+}
