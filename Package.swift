@@ -14,5 +14,6 @@ let package = Package(
 
         .target(name: "TestSupport", dependencies: ["Storage"], path: "Tests/TestSupport"),
         .testTarget(name: "StorageTests", dependencies: ["Storage", "TestSupport"]),
+        .testTarget(name: "CheckTests", dependencies: ["Engine", "Storage", "TestSupport"]),
     ]
 )
