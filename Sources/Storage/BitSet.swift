@@ -18,6 +18,12 @@ package struct BitSet: Sendable {
     package var setCount: Int { words.reduce(0) { $0 + $1.nonzeroBitCount } }
     package var isClear: Bool { words.allSatisfy { $0 == 0 } }
 
+    package func setCount(in range: Range<Int>) -> Int {
+        var total = 0
+        range.forEachPiece(of: 64) { total += (words[$0.lowerBound >> 6] & Self.mask(of: $0)).nonzeroBitCount }
+        return total
+    }
+
     package subscript(index: Int) -> Bool {
         get { words[index >> 6] >> UInt64(index & 63) & 1 == 1 }
         set { set(index..<index + 1, to: newValue) }
@@ -28,7 +34,7 @@ package struct BitSet: Sendable {
     package mutating func set(_ range: Range<Int>, to value: Bool) -> Int {
         var changed = 0
         range.forEachPiece(of: 64) { piece in
-            let mask = (UInt64.max >> UInt64(64 - piece.count)) << UInt64(piece.lowerBound & 63)
+            let mask = Self.mask(of: piece)
             let old = words[piece.lowerBound >> 6]
             let new = value ? old | mask : old & ~mask
             words[piece.lowerBound >> 6] = new
@@ -53,6 +59,10 @@ package struct BitSet: Sendable {
     /// The first stretch of bits within `range` that all have `value`.
     package func firstRun(of value: Bool, in range: Range<Int>) -> Range<Int>? {
         first(value, in: range).map { $0..<(first(!value, in: $0..<range.upperBound) ?? range.upperBound) }
+    }
+
+    private static func mask(of piece: Range<Int>) -> UInt64 {
+        (UInt64.max >> UInt64(64 - piece.count)) << UInt64(piece.lowerBound & 63)
     }
 
     /// Adds clear bits at the end.

@@ -104,3 +104,12 @@ extension FileName {
             ? Self(units: units.map { breaksPath($0) ? Self.underscore : $0 }) : self
     }
 }
+
+extension FileName {
+    private static let programSuffixes = [".EXE", ".COM", ".BAT"].map { Array($0.utf16) }
+
+    /// Whether DOS would run a file of this name.
+    var isProgramName: Bool {
+        Self.programSuffixes.contains { $0.elementsEqual(units.suffix(4)) { $0 == UpcaseTable.standard[$1] } }
+    }
+}

@@ -1,0 +1,40 @@
+import Storage
+
+/// What has happened to the tree since the last commit was sealed.
+struct Changes {
+    /// Nodes whose record or chain differs from the disk.
+    var nodes: [Node] = []
+    /// Folders that gained or lost records.
+    var folders: [(node: Node, index: FolderIndex)] = []
+    /// Folders that have a new parent.
+    var movedFolders: [NodeID: Node] = [:]
+    /// Clusters to mark as free on the disk.
+    var freed: [Run] = []
+    /// Clusters that may be used again once the commit is durable.
+    private(set) var released: [Run] = []
+    private(set) var releasedCount = 0
+    var newFolderBytes = 0
+    /// A new FAT label for the boot sector. The inner nil means no label.
+    var bootLabel: [UInt8]??
+
+    var touchesDisk: Bool { !nodes.isEmpty || !folders.isEmpty || !freed.isEmpty }
+    var isEmpty: Bool { !touchesDisk && released.isEmpty }
+
+    /// Roughly how much memory the changes and their commit take.
+    var weight: Int { (nodes.count + folders.count) * 512 + released.count * 128 + 2 * newFolderBytes }
+
+    mutating func release(_ runs: [Run]) {
+        released += runs
+        releasedCount += runs.reduce(0) { $0 + $1.count }
+    }
+}
+
+/// What this mount has to do about the volume's dirty flag.
+struct DirtyFlag {
+    /// False if the volume came to us dirty, or has no flag. We then leave it as it is.
+    let isOurs: Bool
+    /// A commit has gone out, and the free count and the clean flag have yet to follow.
+    var isUnsettled = false
+    /// Damage that we came across. The volume then stays dirty, without our mark.
+    var damage: VolumeError?
+}

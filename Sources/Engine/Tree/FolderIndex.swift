@@ -1,0 +1,211 @@
+import Storage
+
+/// What is where in one folder, and what the next commit has to change there.
+///
+/// Names are known only by their keys. The records themselves stay in the sector cache, or are drafts.
+final class FolderIndex {
+    /// Slots whose record is still on the disk, and goes with the next commit.
+    struct Vacancy {
+        let slots: Range<Int>
+        /// The file lives on under another record.
+        let isSuperseded: Bool
+    }
+
+    var slots: FolderSlots
+    private(set) var recordCount = 0
+    private(set) var used: BitSet
+    private var starts: BitSet
+    private var slotByKey: [Int: Int32] = [:]
+    /// Further records with a key that is taken, which is all but always a duplicate name.
+    private var collisions: [Int: [Int32]] = [:]
+    /// For each record length, a slot before which no gap is long enough.
+    private var searchStarts: [Int] = []
+
+    /// A short entry that stood alone in one of these slots might adopt the orphaned long name before it.
+    private var fragmentEnds: Set<Int> = []
+
+    /// Where the end mark belongs, and where it is as of the last commit.
+    private(set) var end = 0
+    private(set) var storedEnd = 0
+    var label: (slot: Int, name: FileName)?
+    /// Clusters owned by entries that are not files, to be freed with the folder.
+    private(set) var strayAllocations: [Allocation] = []
+    private(set) var damagedRecordCount = 0
+    /// Why some of the folder could not be read.
+    var fault: VolumeError?
+
+    var drafts: [Int: Record] = [:]
+    /// Single slots to be stored as they are.
+    var looseSlots: [Int: [UInt8]] = [:]
+    /// By first slot.
+    var vacancies: [Int: Vacancy] = [:]
+    /// The first slot of the vacancy that still has each name.
+    var vacatedKeys: [Int: Int] = [:]
+    var isChanged = false
+    var lastUse = 0
+
+    private var records: any RecordFormat { slots.structures.records }
+
+    init(empty slots: FolderSlots) {
+        self.slots = slots
+        used = BitSet(count: slots.count)
+        starts = used
+    }
+
+    /// Reads a folder. A sector that cannot be read costs only the records in it.
+    convenience init(reading slots: FolderSlots) throws(VolumeError) {
+        self.init(empty: slots)
+        var slot = 0
+        var failures = 0
+        while slot < used.count, failures < 16 {
+            let item: FolderItem
+            do { item = try slots.item(at: slot) } catch {
+                guard error != SectorCache.wouldWait else { throw error }
+                (fault, failures) = (error, failures + 1)
+                slot = (slot + 1).roundedUp(to: 4096 / slotSize)
+                continue
+            }
+            if case .end = item { break }
+            note(item, at: slot)
+            slot += item.slotCount
+        }
+        storedEnd = min(slot, used.count)
+        end = storedEnd
+    }
+
+    private func note(_ item: FolderItem, at slot: Int) {
+        switch item {
+        case .end, .unused: return
+        case .record(let record): insert(record, at: slot)
+        case .label(let name): label = label ?? (slot, name)
+        case .damaged: damagedRecordCount += 1
+        case .reserved(let bytes):
+            guard records.foldersHaveSizes else { break }
+            strayAllocations += ExFATRecordFormat.benignAllocations(in: bytes).prefix(64 - strayAllocations.count)
+        case .fragment:
+            fragmentEnds.insert(slot + 1)
+            fragmentEnds.remove(slot)
+        }
+        used.set(Range(start: slot, count: item.slotCount), to: true)
+    }
+
+    // MARK: Records
+
+    func record(at slot: Int) throws(VolumeError) -> Record {
+        if !drafts.isEmpty, let draft = drafts[slot] { return draft }
+        guard case .record(var record) = try slots.item(at: slot) else {
+            throw .damaged("a folder has changed on the device while it was mounted")
+        }
+        record.name = record.name.asPathComponent
+        return record
+    }
+
+    func nextRecord(from slot: Int) -> Int? { slot < end ? starts.first(true, in: slot..<end) : nil }
+
+    /// If other systems have left names that differ only in case, the one that is spelled exactly so wins.
+    func find(_ name: FileName) throws(VolumeError) -> (slot: Int, record: Record)? {
+        let key = key(of: name)
+        guard let first = slotByKey[key] else { return nil }
+        var found: (slot: Int, record: Record)?
+        for slot in [first] + (collisions[key] ?? []) {
+            let record = try record(at: Int(slot))
+            if record.name == name { return (Int(slot), record) }
+            let matches = [record.name, record.alias].contains { $0.map { records.upcase.matches($0, name) } ?? false }
+            if matches, found == nil { found = (Int(slot), record) }
+        }
+        return found
+    }
+
+    func key(of name: FileName) -> Int { records.upcase.key(of: name) }
+
+    /// Whether a record has this name or alias, in memory or still on the disk.
+    func isTaken(_ name: FileName) -> Bool {
+        let key = key(of: name)
+        return slotByKey[key] != nil || vacatedKeys[key] != nil
+    }
+
+    func insert(_ record: Record, at slot: Int) {
+        for key in keys(of: record) {
+            if slotByKey[key] == nil {
+                slotByKey[key] = Int32(slot)
+            } else if collisions[key, default: []].count < 16 {
+                collisions[key, default: []].append(Int32(slot))
+            }
+        }
+        starts[slot] = true
+        recordCount += 1
+        occupy(Range(start: slot, count: record.slotCount))
+    }
+
+    /// Takes a record out of the listing. If it is on the disk, its slots and names stay taken until the commit.
+    func remove(_ record: Record, at slot: Int, isStored: Bool, isSuperseded: Bool) {
+        for key in keys(of: record) {
+            var others = collisions.isEmpty ? [] : collisions.removeValue(forKey: key) ?? []
+            others.removeAll { $0 == slot }
+            if slotByKey[key] == Int32(slot) { slotByKey[key] = others.popLast() }
+            if !others.isEmpty { collisions[key] = others }
+            if isStored { vacatedKeys[key] = slot }
+        }
+        starts[slot] = false
+        recordCount -= 1
+        drafts[slot] = nil
+        let slots = Range(start: slot, count: record.slotCount)
+        if isStored { vacancies[slot] = Vacancy(slots: slots, isSuperseded: isSuperseded) } else { free(slots) }
+    }
+
+    /// Withdraws a vacancy, as its record is going to be rewritten instead.
+    func reoccupy(_ record: Record, at slot: Int) {
+        vacancies[slot] = nil
+        for key in keys(of: record) where vacatedKeys[key] == slot { vacatedKeys[key] = nil }
+    }
+
+    private func keys(of record: Record) -> [Int] {
+        let name = key(of: record.name.asPathComponent)
+        guard let alias = record.alias.map(key), alias != name else { return [name] }
+        return [name, alias]
+    }
+
+    // MARK: Slots
+
+    /// Where a record of `count` slots would go. If that is past the folder's end, the folder has to grow.
+    func gap(of count: Int) -> Range<Int> {
+        while searchStarts.count <= count { searchStarts.append(0) }
+        var start = searchStarts[count]
+        while start < used.count {
+            start = records.alignedStart(
+                from: used.first(false, in: start..<used.count) ?? used.count, slotCount: count)
+            let taken = used.first(true, in: Range(start: start, count: count).clamped(to: 0..<used.count))
+            guard let obstacle = count == 1 && fragmentEnds.contains(start) ? start : taken else { break }
+            start = obstacle + 1
+        }
+        start = records.alignedStart(from: start, slotCount: count)
+        searchStarts[count] = start
+        return Range(start: start, count: count)
+    }
+
+    func occupy(_ slots: Range<Int>) {
+        used.set(slots, to: true)
+        end = max(end, slots.upperBound)
+    }
+
+    func free(_ slots: Range<Int>) {
+        used.set(slots, to: false)
+        for count in searchStarts.indices {
+            searchStarts[count] = min(searchStarts[count], max(slots.lowerBound - count, 0))
+        }
+    }
+
+    /// Notes that a sealed commit has all the changes. Later commits land after it, so they may reuse its slots.
+    func didCommit() {
+        for vacancy in vacancies.values { free(vacancy.slots) }
+        (drafts, looseSlots, vacancies, vacatedKeys) = ([:], [:], [:], [:])
+        storedEnd = end
+        isChanged = false
+    }
+
+    func grow(to extents: Extents) {
+        slots = FolderSlots(structures: slots.structures, place: .clusters(extents))
+        used.grow(to: slots.count)
+        starts.grow(to: slots.count)
+    }
+}

@@ -1,0 +1,73 @@
+import Storage
+
+/// Names a file or folder for as long as somebody holds it, through renames too. It serves as the inode number.
+package struct NodeID: Hashable, Sendable {
+    package static let root = Self(rawValue: 1)
+
+    package let rawValue: UInt64
+
+    package init(rawValue: UInt64) { self.rawValue = rawValue }
+}
+
+/// A file or folder in memory. It is ahead of the disk until the next commit. A million may exist, so it is small.
+final class Node {
+    let id: NodeID
+    /// Nil for the root, and once it has been removed.
+    var parent: Node?
+    var content: Content?
+    var metadata: Metadata
+    /// Where its record starts in the parent.
+    var slot: Int32 = 0
+    /// Users of the volume that know it by its id.
+    var holders: Int32 = 0
+    /// Reasons of our own to keep it: children in memory, a folder index, commits that are not done.
+    var anchors: Int32 = 0
+    /// Its slots hold a record as of the last commit. Otherwise the record is only a draft.
+    var isStored = true
+    var isChanged = false
+    var isRemoved = false
+    var hasProgramName = false
+
+    init(id: NodeID, metadata: Metadata) {
+        self.id = id
+        self.metadata = metadata
+    }
+
+    var isFolder: Bool { metadata.isFolder }
+
+    /// Itself, then its parent, and so on up to the root.
+    var lineage: some Sequence<Node> { sequence(first: self) { $0.parent } }
+}
+
+/// The clusters of a node that is in use.
+final class Content {
+    enum Activity { case idle, writing, shrinking }
+
+    /// They may reach beyond the size. The rest is then reserved in memory only.
+    var extents: Extents
+    /// Damage cut the chain short of the size.
+    let isBroken: Bool
+
+    /// What the disk has as of the last commit.
+    var storedClusterCount: Int
+    var storedSize: Int
+    var wasResized = false
+    var needsEndMark = false
+    /// Until the commit with this number is durable, the disk may still count bytes past the size as the file's.
+    var shrunkInCommit = 0
+
+    var openCount = 0
+    var readerCount = 0
+    var activity = Activity.idle
+    /// We grew the file without writing the zeros, and must write them by the time it is closed.
+    var owesZeros = false
+
+    var index: FolderIndex?
+
+    init(extents: Extents = Extents(), size: Int = 0, isBroken: Bool = false) {
+        self.extents = extents
+        self.isBroken = isBroken
+        storedClusterCount = extents.clusterCount
+        storedSize = size
+    }
+}

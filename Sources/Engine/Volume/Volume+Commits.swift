@@ -1,0 +1,172 @@
+import Glibc
+import Storage
+
+/// When the background thread has to act.
+struct CommitSchedule {
+    /// A commit follows the last change after this long,
+    static let pause = Duration.milliseconds(100)
+    /// or the first one after this long, if the changes go on.
+    static let interval = Duration.seconds(1)
+    /// The volume is marked clean this long after the last change.
+    static let rest = Duration.milliseconds(800)
+
+    let wake = Condition()
+    var thread: SystemThread?
+    var firstUnsealedChange: Uptime?
+    var lastChange = Uptime.now
+    /// Writes that are copying data. While one waits for a slow device, that is no pause.
+    var writersAtWork = 0
+    var isWritingCommit = false
+    /// Commits have gone out without flushes.
+    var owesFlush = false
+    /// The free count that we wrote rests on the volume's own hint, and is to be verified when there is time.
+    var owesCensus = false
+}
+
+// Getting commits onto the device. Except for `sync`, these are called with the lock held.
+extension Volume {
+    /// Returns once all that has been done so far would survive a power cut.
+    package func sync() throws(VolumeError) {
+        try traced(.sync, .root) { () throws(VolumeError) in
+            monitor.lock()
+            defer { monitor.unlock() }
+            try commit()
+            try flushIfOwed()
+        }
+    }
+
+    /// Has the background thread commit now, and does not wait for it.
+    package func hurry() {
+        monitor.withLock {
+            guard tree.hasUnsealedChanges else { return }
+            schedule.firstUnsealedChange = .now + (.zero - CommitSchedule.interval)
+            schedule.wake.wakeOne()
+        }
+    }
+
+    var isSettled: Bool {
+        !tree.hasUnsealedChanges && tree.commits.waiting.isEmpty && !tree.dirtyFlag.isUnsettled && !schedule.owesFlush
+            && schedule.writersAtWork == 0
+    }
+
+    /// Runs an operation and then applies the write policy. One that fails may still have grown a folder.
+    func committing<Value>(_ operation: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
+        let result = Result(catching: operation)
+        try didChange()
+        return try result.get()
+    }
+
+    func didChange() throws(VolumeError) {
+        guard tree.commits.failure == nil, tree.hasUnsealedChanges || !tree.commits.waiting.isEmpty else { return }
+        schedule.lastChange = .now
+        if options.writePolicy == .immediate { return try settle(flushing: false) }
+        if options.isSynchronous { return try commit() }
+        if schedule.firstUnsealedChange == nil || !tree.commits.waiting.isEmpty && !schedule.isWritingCommit {
+            schedule.firstUnsealedChange = schedule.firstUnsealedChange ?? schedule.lastChange
+            schedule.wake.wakeOne()
+        }
+    }
+
+    func commit() throws(VolumeError) {
+        schedule.firstUnsealedChange = nil
+        do { try tree.seal() } catch { throw Self.loss(error) }
+        try writeSealedCommits()
+    }
+
+    /// Commits, and marks the volume clean.
+    func settle(flushing: Bool) throws(VolumeError) {
+        if options.writePolicy == .delayed { try commit() }
+        if tree.changes.touchesDisk || tree.dirtyFlag.isUnsettled, let allocator = tree.allocator, !allocator.isCounted
+        {
+            if isCensusCheap { try? takeCensus() }
+            schedule.owesCensus = !allocator.isCounted && layout.infoOffset != nil
+        }
+        do { try tree.settle() } catch { throw Self.loss(error) }
+        try writeSealedCommits()
+        if flushing { try flushIfOwed() }
+    }
+
+    private func writeSealedCommits() throws(VolumeError) {
+        let goal = tree.commits.sealedCount
+        while true {
+            if let failure = tree.commits.failure { throw Self.loss(failure) }
+            guard tree.commits.doneCount < goal else { return }
+            if schedule.isWritingCommit { waitForOthers() } else { writeOldestCommit() }
+        }
+    }
+
+    private func writeOldestCommit() {
+        let commit = tree.commits.waiting[0]
+        let flushes = options.writePolicy == .delayed || options.isSynchronous
+        if flushes { options.willWait() }
+        schedule.isWritingCommit = true
+        do throws(VolumeError) {
+            try monitor.withoutLock { () throws(VolumeError) in
+                try commit.write(to: device, data: data) { phase throws(VolumeError) in
+                    if flushes { try options.barrier(device, phase) }
+                }
+                // Only a hint to the device, which need not take it.
+                if options.discards { for run in commit.released { try? device.discard(layout.range(of: run)) } }
+            }
+            tree.finishCommit()
+        } catch {
+            fail(error)
+        }
+        schedule.isWritingCommit = false
+        // The background thread sleeps for good once all is settled, and has to learn that it no longer is.
+        if flushes || !schedule.owesFlush { schedule.wake.wakeOne() }
+        if !flushes { schedule.owesFlush = true }
+        monitor.wakeAll()
+    }
+
+    private func flushIfOwed() throws(VolumeError) {
+        while schedule.isWritingCommit { waitForOthers() }
+        if let failure = tree.commits.failure { throw Self.loss(failure) }
+        guard schedule.owesFlush else { return }
+        options.willWait()
+        schedule.isWritingCommit = true
+        defer {
+            (schedule.isWritingCommit, schedule.owesFlush) = (false, false)
+            monitor.wakeAll()
+        }
+        do throws(VolumeError) {
+            try monitor.withoutLock { () throws(VolumeError) in try device.flush() }
+        } catch {
+            fail(error)
+            throw Self.loss(error)
+        }
+    }
+
+    private func fail(_ error: VolumeError) {
+        tree.fail(error)
+        for record in recentOperations() { options.log("Before that: \(record)") }
+    }
+
+    // MARK: The background thread
+
+    func commitInBackground() {
+        monitor.lock()
+        defer { monitor.unlock() }
+        // A failure is kept in the tree, from where it reaches the next caller.
+        while !isClosed, tree.commits.failure == nil {
+            let now = Uptime.now
+            let quietSince = schedule.writersAtWork > 0 ? now : schedule.lastChange
+            if !tree.commits.waiting.isEmpty {
+                try? writeSealedCommits()
+            } else if tree.hasUnsealedChanges {
+                let due = min(
+                    quietSince + CommitSchedule.pause, (schedule.firstUnsealedChange ?? now) + CommitSchedule.interval)
+                if now < due { monitor.wait(for: schedule.wake, until: due) } else { try? commit() }
+            } else if tree.dirtyFlag.isUnsettled || schedule.owesFlush {
+                schedule.firstUnsealedChange = nil
+                let due = quietSince + CommitSchedule.rest
+                if now < due { monitor.wait(for: schedule.wake, until: due) } else { try? settle(flushing: true) }
+            } else if schedule.owesCensus {
+                continueCensus()
+            } else {
+                schedule.firstUnsealedChange = nil
+                monitor.wait(for: schedule.wake)
+            }
+        }
+    }
+}

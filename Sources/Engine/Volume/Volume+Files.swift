@@ -1,0 +1,125 @@
+import Glibc
+import Storage
+
+// Opening, reading and shrinking files. Everything but `open` needs the file to be open.
+extension Volume {
+    /// Holds the file and keeps its clusters at hand, until ``close(_:)``.
+    package func open(_ id: NodeID, forWriting: Bool = false) throws(VolumeError) {
+        try traced(.open, id) { () throws(VolumeError) in
+            try reading { () throws(VolumeError) in
+                let node = try tree.node(id)
+                guard !node.isFolder else { throw VolumeError(EISDIR) }
+                if forWriting { try requireWritable() }
+                let content = try forWriting ? tree.soundContent(of: node) : tree.content(of: node)
+                content.openCount += 1
+                node.holders += 1
+            }
+        }
+    }
+
+    package func close(_ id: NodeID) throws(VolumeError) {
+        try traced(.close, id) { () throws(VolumeError) in
+            var failure: VolumeError?
+            while let node = try closeUnlessOwingZeros(id, force: failure != nil) {
+                do throws(VolumeError) { try writeOwedZeros(of: node) } catch { failure = error }
+            }
+            if let failure { throw failure }
+        }
+    }
+
+    private func closeUnlessOwingZeros(_ id: NodeID, force: Bool) throws(VolumeError) -> Node? {
+        monitor.lock()
+        defer { monitor.unlock() }
+        guard !isClosed else { return nil }
+        let (node, content) = try openFile(id)
+        if content.openCount == 1, content.owesZeros, !force { return node }
+        content.openCount -= 1
+        if content.openCount == 0 {
+            tree.dropReservation(of: content, beyond: layout.clusters(holding: node.metadata.size))
+        }
+        tree.release(node)
+        if node.isRemoved { try didChange() }
+        return nil
+    }
+
+    func openFile(_ id: NodeID) throws(VolumeError) -> (Node, Content) {
+        let node = try tree.node(id)
+        guard let content = node.content, content.openCount > 0 else { throw VolumeError(EBADF) }
+        return (node, content)
+    }
+
+    /// Returns how many bytes were read, which is fewer than asked for only at the end of the file.
+    package func read(_ id: NodeID, into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError)
+        -> Int
+    {
+        try traced(.read, id) { () throws(VolumeError) in
+            guard offset >= 0 else { throw VolumeError(EINVAL) }
+            let (content, count, pieces) = try reading { () throws(VolumeError) in
+                let (node, content) = try openFile(id)
+                while content.activity == .shrinking { waitForOthers() }
+                let count = min(buffer.count, max(node.metadata.size - offset, 0))
+                let mapped = content.extents.clusterCount * layout.clusterSize
+                guard count == 0 || offset + count <= mapped else {
+                    throw tree.damage("its chain of clusters ends at byte \(mapped)", in: node)
+                }
+                content.readerCount += 1
+                let stored = Range(start: offset, count: count).clamped(to: 0..<node.metadata.validSize)
+                return (content, count, content.extents.locate(stored, in: layout))
+            }
+            defer {
+                monitor.withLock {
+                    content.readerCount -= 1
+                    if content.activity == .shrinking { monitor.wakeAll() }
+                }
+            }
+            var done = 0
+            for piece in pieces {
+                try data.read(into: buffer.part(from: done, count: piece.count), at: piece.lowerBound)
+                done += piece.count
+            }
+            buffer.part(from: done, count: count - done).clear()
+            return count
+        }
+    }
+
+    /// Cuts a file short, or extends it with zeros.
+    package func resize(_ id: NodeID, to size: Int) throws(VolumeError) {
+        try traced(.resize, id) { () throws(VolumeError) in
+            guard size >= 0 else { throw VolumeError(EINVAL) }
+            if try !shrink(id, to: size) { try extend(id, to: size, keepingSize: false) }
+        }
+    }
+
+    /// False if the file is smaller than that.
+    private func shrink(_ id: NodeID, to size: Int) throws(VolumeError) -> Bool {
+        try changing { () throws(VolumeError) in
+            let (node, content) = try awaitTurn(at: id)
+            guard size <= node.metadata.size else { return false }
+            if size < node.metadata.size { try tree.prepareToResize(node) }
+            // A reader may be copying from the clusters that are about to be given away.
+            content.activity = .shrinking
+            while content.readerCount > 0 { waitForOthers() }
+            content.activity = .idle
+            monitor.wakeAll()
+
+            if size < node.metadata.size {
+                if size > 0, size < content.storedSize, !node.isRemoved {
+                    content.shrunkInCommit = tree.commits.sealedCount + 1
+                }
+                (node.metadata.size, node.metadata.validSize) = (size, min(node.metadata.validSize, size))
+                content.wasResized = true
+            }
+            tree.cut(content, to: layout.clusters(holding: size))
+            tree.touch(node)
+            return true
+        }
+    }
+
+    /// Waits, within an operation, until no other thread is changing the file's data.
+    func awaitTurn(at id: NodeID) throws(VolumeError) -> (Node, Content) {
+        let (node, content) = try openFile(id)
+        while content.activity != .idle { waitForOthers() }
+        guard !isClosed else { throw VolumeError(EBADF, "the volume has been closed") }
+        return (node, try tree.soundContent(of: node))
+    }
+}
