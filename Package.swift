@@ -7,10 +7,12 @@ let package = Package(
         .executable(name: "swiftfat", targets: ["CLI"])
     ],
     targets: [
-        .executableTarget(name: "CLI", dependencies: ["Engine", "Storage"]),
+        .executableTarget(name: "CLI", dependencies: ["Mount", "Engine", "Storage"]),
+        .target(name: "Mount", dependencies: ["Engine", "Storage", "CFuse", "CLinux"]),
         .target(name: "Engine", dependencies: ["Storage"]),
         .target(name: "Storage", dependencies: ["CLinux"]),
         .target(name: "CLinux"),
+        .systemLibrary(name: "CFuse", pkgConfig: "fuse3", providers: [.apt(["libfuse3-dev"])]),
 
         .target(name: "TestSupport", dependencies: ["Storage"], path: "Tests/TestSupport"),
         .testTarget(name: "StorageTests", dependencies: ["Storage", "TestSupport"]),

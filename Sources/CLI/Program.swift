@@ -11,7 +11,13 @@ enum Program {
     /// In the order in which help lists them.
     static var commands: [any Command.Type] {
         [
-            HelpCommand.self
+            MountCommand.self,
+            UnmountCommand.self,
+            InfoCommand.self,
+            LabelCommand.self,
+            StatusCommand.self,
+            TraceCommand.self,
+            HelpCommand.self,
         ]
     }
 

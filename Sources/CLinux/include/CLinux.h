@@ -13,6 +13,14 @@ int linux_punch_hole(int file, off_t offset, off_t length);
 
 void linux_name_thread(const char *name);
 pid_t linux_fork(void);
+// Closes every descriptor but `kept`.
+void linux_close_all_but(int kept);
+// Keeps, for good, only the right to unmount, or no privilege at all.
+int linux_limit_privileges(int may_unmount);
+int linux_become(uid_t user, gid_t group);
+int linux_peer_user(int socket, uid_t *user);
+int linux_accept(int socket);
+int linux_sync_file_system(int file);
 
 // Converts between character sets with iconv. Returns the length of the output, or -1.
 ssize_t linux_convert_text(const char *from, const char *to, const void *input, size_t length, void *output, size_t room);

@@ -13,6 +13,10 @@ package final class Volume: @unchecked Sendable {
     private static let missLimit = 24
 
     package let layout: Layout
+    /// Why the volume is read-only although writing was asked for.
+    package let readOnlyReason: String?
+    /// The volume was marked dirty when it was opened.
+    package let wasDirty: Bool
     package let tracer = Tracer()
     let options: VolumeOptions
     let device: MeteredDevice
@@ -23,8 +27,6 @@ package final class Volume: @unchecked Sendable {
     let tree: Tree
     var schedule = CommitSchedule()
     var isClosed = false
-    /// Why the volume is read-only although writing was asked for.
-    package let readOnlyReason: String?
 
     /// Opens a volume, and mends what an interrupted commit left. Opening a clean volume writes nothing.
     package init(device: any BlockDevice, options: VolumeOptions = VolumeOptions()) throws(VolumeError) {
@@ -34,6 +36,7 @@ package final class Volume: @unchecked Sendable {
         layout = opening.tree.layout
         tree = opening.tree
         readOnlyReason = opening.readOnlyReason
+        wasDirty = opening.wasDirty
         data = DataCache(device: opening.device, byteLimit: options.cacheSize / 2, willWait: options.willWait)
     }
 

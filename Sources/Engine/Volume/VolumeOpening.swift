@@ -7,6 +7,7 @@ struct VolumeOpening {
     let options: VolumeOptions
     let tree: Tree
     let readOnlyReason: String?
+    let wasDirty: Bool
 
     init(device base: any BlockDevice, options requested: VolumeOptions) throws(VolumeError) {
         let layout = try Layout(probing: base)
@@ -30,7 +31,7 @@ struct VolumeOpening {
             // Readers deserve a mended view too, so without leave to write we mend a copy in memory.
             let mayWrite = !requested.isReadOnly && obstacle == nil
             if !mayWrite { current = try structures(on: MemoryDevice(over: device)) }
-            if mayWrite || state == .interruptedHere {
+            if mayWrite || state == .interruptedHere && requested.mendsView {
                 let mending = try Mending.perform(on: current, state: state)
                 if mayWrite { for note in mending.notes { requested.log(note) } }
                 obstacle = obstacle ?? mending.hazard
@@ -45,6 +46,7 @@ struct VolumeOpening {
         var options = requested
         options.isReadOnly = requested.isReadOnly || obstacle != nil
         self.device = device
+        wasDirty = state == .interruptedHere || state == .dirtyElsewhere
         self.options = options
         readOnlyReason = requested.isReadOnly ? nil : obstacle
         tree = try Tree(structures: current, options: options, isClean: isClean)

@@ -14,6 +14,8 @@ package struct VolumeOptions: Sendable {
     package static let cacheSizes = 4 * mebibyte...64 * gibibyte
 
     package var isReadOnly = false
+    /// A read-only volume shows what mending would leave, which takes a walk over all its folders.
+    package var mendsView = true
     package var writePolicy = WritePolicy.delayed
     /// Every operation is durable when it returns.
     package var isSynchronous = false

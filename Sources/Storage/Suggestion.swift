@@ -1,9 +1,8 @@
 import Glibc
-import Storage
 
 extension VolumeError {
     /// Refuses a word by name, and offers the known one that it is most likely a slip for.
-    static func unknown(_ what: String, _ word: String, among known: [String], help: String) -> Self {
+    package static func unknown(_ what: String, _ word: String, among known: [String], help: String) -> Self {
         let length = word.drop { $0 == "-" }.count
         let nearest = known.map { (word: $0, slips: $0.slips(from: word.lowercased())) }.min { $0.slips < $1.slips }
         let guess =

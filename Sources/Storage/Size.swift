@@ -1,6 +1,6 @@
 extension Int {
     /// Reads a size as `truncate` and `dd` do: K, M, G and T, alone or with iB, are powers of 1024; with B, of 1000.
-    init?(size text: String) {
+    package init?(size text: String) {
         let number = text.prefix { $0.isASCII && ($0.isNumber || $0 == ".") }
         let suffix = text.dropFirst(number.count).drop { $0 == " " }.lowercased()
         var unit: Int128 = 1

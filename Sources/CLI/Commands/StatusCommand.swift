@@ -1,0 +1,78 @@
+import Engine
+import Glibc
+import Mount
+import Storage
+
+enum StatusCommand: Command {
+    private static let folder = Argument(
+        name: "DIR", kind: .folder, help: "A mounted folder; by default, all of them", isOptional: true)
+
+    static let syntax = Syntax(
+        name: "status", summary: "Show what is still unwritten, and whether it is safe to pull out.",
+        arguments: [folder], options: [.json],
+        details: "With --json, DIR gives one object, and no DIR gives an array of them.")
+
+    private struct Status: Encodable {
+        let source: String
+        let mountPoint: String
+        let readOnly: Bool
+        let safeToRemove: Bool
+        let unwrittenBytes: Int
+        let cachedBytes: Int
+        let bytesRead: Int
+        let bytesWritten: Int
+        let readBytesPerSecond: Int
+        let writtenBytesPerSecond: Int
+        let error: String?
+
+        /// Throughput is measured between two reports.
+        init(of mount: ActiveMount) throws(VolumeError) {
+            let samples = try mount.reports().prefix(3).map { (time: Uptime.now, activity: $0.activity) }
+            let (first, last) = (samples[0], samples[samples.count - 1])
+            func rate(_ bytes: Int) -> Int { Int(Double(bytes) / max((last.time - first.time) / .seconds(1), 0.001)) }
+            let activity = last.activity
+            (source, mountPoint, readOnly) = (mount.entry.source, mount.mountPoint, activity.isReadOnly)
+            (safeToRemove, error) = (activity.isSettled && activity.failure == nil, activity.failure)
+            (unwrittenBytes, cachedBytes) = (activity.unwrittenBytes, activity.cachedBytes)
+            (bytesRead, bytesWritten) = (activity.bytesRead, activity.bytesWritten)
+            readBytesPerSecond = rate(activity.bytesRead - first.activity.bytesRead)
+            writtenBytesPerSecond = rate(activity.bytesWritten - first.activity.bytesWritten)
+        }
+
+        var text: String {
+            let verdict =
+                error.map { "FAILED: \($0.printable)" }
+                ?? (safeToRemove ? "safe to pull out" : "writing; do not pull out")
+            return """
+                \(source.printable) on \(mountPoint.printable)\(readOnly ? " (read-only)" : ""): \(verdict)
+                  Unwritten  \(String(byteCount: unwrittenBytes))
+                  Writing    \(String(byteCount: writtenBytesPerSecond))/s, \(String(byteCount: bytesWritten)) in all
+                  Reading    \(String(byteCount: readBytesPerSecond))/s, \(String(byteCount: bytesRead)) in all
+                  Cached     \(String(byteCount: cachedBytes))
+                """
+        }
+    }
+
+    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
+        if let path = call.value(of: folder) {
+            let status = try Status(of: ActiveMount.named(path, orWithin: true))
+            try call.has(.json) ? Terminal.printJSON(status) : Terminal.print(status.text)
+            return .success
+        }
+        var statuses: [Status] = []
+        var result = ExitStatus.success
+        let mounts = ActiveMount.all
+        for mount in mounts {
+            do throws(VolumeError) { statuses.append(try Status(of: mount)) } catch {
+                Terminal.report(error.description)
+                if error.errno != EACCES { result = syntax.failureStatuses.other }
+            }
+        }
+        if call.has(.json) {
+            try Terminal.printJSON(statuses)
+        } else if mounts.isEmpty || !statuses.isEmpty {
+            try Terminal.print(mounts.isEmpty ? "Nothing is mounted." : statuses.map(\.text).joined(separator: "\n"))
+        }
+        return result
+    }
+}

@@ -1,0 +1,37 @@
+import CLinux
+import Glibc
+import Storage
+
+/// A process that goes on in the background, once it has told the command that started it that all is well.
+package struct Daemon {
+    private let readiness: Int32
+
+    /// Returns only in the new process. The old one exits when the new one is ready, or with its status if it fails.
+    ///
+    /// Call this before any thread is started.
+    package init() throws(VolumeError) {
+        var ends: [Int32] = [0, 0]
+        guard socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) == 0 else {
+            throw .system("cannot go into the background")
+        }
+        let child = linux_fork()
+        guard child >= 0 else { throw .system("cannot go into the background") }
+        close(ends[child == 0 ? 0 : 1])
+        readiness = ends[1]
+        guard child > 0 else { return }
+
+        var byte: UInt8 = 0
+        _exit(retryingInterrupts { read(ends[0], &byte, 1) } == 1 ? 0 : ChildProcess.status(of: child))
+    }
+
+    /// Lets go of the terminal, and lets the command return.
+    package func detach() {
+        setsid()
+        let nothing = open("/dev/null", O_RDWR)
+        for stream in [STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO] { dup2(nothing, stream) }
+        if nothing > STDERR_FILENO { close(nothing) }
+        Log.detach()
+        _ = send(readiness, "!", 1, Int32(MSG_NOSIGNAL))
+        close(readiness)
+    }
+}

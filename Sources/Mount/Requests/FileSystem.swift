@@ -1,0 +1,99 @@
+import CFuse
+import Engine
+import Glibc
+import Storage
+
+/// One request of the kernel's, which gets exactly one reply.
+struct Request {
+    let pointer: fuse_req_t?
+
+    var user: uid_t { fuse_req_ctx(pointer).pointee.uid }
+
+    func succeed() { fuse_reply_err(pointer, 0) }
+    func fail(_ code: Int32) { fuse_reply_err(pointer, code) }
+
+    func reply(with bytes: UnsafeMutableRawBufferPointer, count: Int) {
+        fuse_reply_buf(pointer, bytes.baseAddress?.assumingMemoryBound(to: CChar.self), count)
+    }
+}
+
+/// Turns the kernel's requests into calls on a volume.
+final class FileSystem: @unchecked Sendable {
+    /// Nothing changes but through us, so the kernel may keep what it knows for as long as it likes.
+    private static let forever = 1e9
+
+    let volume: Volume
+    let permissions: Permissions
+    let commitsOnClose: Bool
+    let loop: RequestLoop
+    let spellings = Spellings()
+    let openFiles = OpenFiles()
+    /// These are set once the session exists, before its first request.
+    var kernel: KernelCache!
+    var onDestroy: @Sendable () -> Void = {}
+
+    init(volume: Volume, options: MountOptions, loop: RequestLoop) {
+        self.volume = volume
+        self.loop = loop
+        permissions = options.permissions
+        commitsOnClose = options.commitsOnClose
+    }
+
+    func attributes(of status: FileStatus) -> stat {
+        var attributes = stat()
+        attributes.st_ino = ino_t(status.id.rawValue)
+        attributes.st_mode = permissions.mode(of: status)
+        // For a folder, one link tells `find` that we do not count subfolders.
+        attributes.st_nlink = status.isRemoved ? 0 : 1
+        (attributes.st_uid, attributes.st_gid) = (permissions.user, permissions.group)
+        attributes.st_size = status.size
+        attributes.st_blocks = status.allocatedSize / 512
+        // Programs size their transfers by this.
+        attributes.st_blksize = .init(status.isFolder ? 32 * kibibyte : RequestLoop.largestTransfer)
+        attributes.st_atim = timespec(status.accessed)
+        attributes.st_mtim = timespec(status.modified)
+        attributes.st_ctim = attributes.st_mtim
+        return attributes
+    }
+
+    func timeout(for inode: fuse_ino_t) -> Double { Spellings.isAlias(inode) ? 0 : Self.forever }
+
+    /// Describes a node that we hold on the kernel's behalf.
+    func parameters(for entry: FolderEntry, askedAs name: FileName, in parent: fuse_ino_t) -> fuse_entry_param {
+        let inode = spellings.inode(for: entry, askedAs: name, in: parent)
+        if !Spellings.isAlias(inode) { kernel.clearSuspicion(of: entry.status.id) }
+        return fuse_entry_param(
+            ino: inode, generation: 0, attr: attributes(of: entry.status), attr_timeout: timeout(for: inode),
+            entry_timeout: timeout(for: inode))
+    }
+
+    func forget(_ inode: fuse_ino_t, count: UInt64) {
+        volume.forget(spellings.node(inode), count: Int(clamping: count))
+        spellings.forget(inode, count: count)
+    }
+
+    /// After a change through an alias, the kernel's copy under the node's own id is out of date.
+    func didChangeAttributes(of inode: fuse_ino_t) {
+        if Spellings.isAlias(inode) { kernel.dropAttributes(of: spellings.node(inode)) }
+    }
+}
+
+extension timespec {
+    init(_ time: Timestamp) { self.init(tv_sec: time.seconds, tv_nsec: time.nanoseconds) }
+}
+
+extension FileName {
+    /// Nil if the bytes are not UTF-8.
+    init?(_ text: UnsafePointer<CChar>?) {
+        guard let text else { return nil }
+        let bytes = UnsafeRawBufferPointer(start: text, count: strlen(text))
+        self.init(utf8: bytes.assumingMemoryBound(to: UInt8.self))
+    }
+
+    /// Calls `body` with the name as a C string, and its length.
+    func withCString<Value>(_ body: (UnsafePointer<CChar>?, Int) -> Value) -> Value {
+        var bytes = utf8
+        bytes.append(0)
+        return bytes.withUnsafeBytes { body($0.baseAddress?.assumingMemoryBound(to: CChar.self), $0.count - 1) }
+    }
+}

@@ -1,0 +1,62 @@
+import CFuse
+import Engine
+import Storage
+import Synchronization
+
+/// Tells the kernel when something that it has cached was changed under another spelling.
+final class KernelCache: @unchecked Sendable {
+    private struct StaleName {
+        let parent: fuse_ino_t
+        let name: FileName
+        let node: NodeID
+    }
+
+    private let session: OpaquePointer
+    private let monitor = Monitor()
+    private var queue: [StaleName] = []
+    private var thread: SystemThread?
+    /// Nodes that the kernel can still reach by a name that they no longer have.
+    private var suspects: Set<NodeID> = []
+    private let hasSuspects = Atomic(false)
+
+    init(session: OpaquePointer) { self.session = session }
+
+    func dropAttributes(of node: NodeID) { fuse_lowlevel_notify_inval_inode(session, node.rawValue, -1, 0) }
+
+    /// This waits for the file's pages, so another thread must be serving requests. A count of nil means all the rest.
+    func dropPages(of node: NodeID, from offset: Int, count: Int?) {
+        fuse_lowlevel_notify_inval_inode(session, node.rawValue, offset, count ?? 0)
+    }
+
+    /// The kernel takes a name back only once the request that changed it is over, so another thread has to ask.
+    /// Until then, any use of the node has to fetch its attributes, and can be turned away by ``clearSuspicion(of:)``.
+    func dropName(_ name: FileName, in parent: fuse_ino_t, of node: NodeID) {
+        monitor.withLock {
+            queue.append(StaleName(parent: parent, name: name, node: node))
+            suspects.insert(node)
+            hasSuspects.store(true, ordering: .relaxed)
+            if thread == nil { thread = try? SystemThread(name: "invalidate") { self.dropNames() } }
+            monitor.wakeAll()
+        }
+        dropAttributes(of: node)
+    }
+
+    /// True if the node may have been reached by a stale name. `ESTALE` then makes the kernel look again.
+    @discardableResult
+    func clearSuspicion(of node: NodeID) -> Bool {
+        hasSuspects.load(ordering: .relaxed) && monitor.withLock { suspects.remove(node) != nil }
+    }
+
+    private func dropNames() {
+        monitor.lock()
+        while true {
+            while queue.isEmpty { monitor.wait() }
+            let stale = queue.removeFirst()
+            monitor.withoutLock {
+                stale.name.withCString { _ = fuse_lowlevel_notify_inval_entry(session, stale.parent, $0, $1) }
+            }
+            if !queue.contains(where: { $0.node == stale.node }) { suspects.remove(stale.node) }
+            hasSuspects.store(!suspects.isEmpty, ordering: .relaxed)
+        }
+    }
+}
