@@ -1,13 +1,18 @@
 // swift-tools-version: 6.2
 import PackageDescription
 
+let staticRuntime = ["-static-stdlib", "-l_FoundationCShims", "-l_FoundationCollections", "-lswiftSynchronization"]
+
 let package = Package(
     name: "swiftfat",
     products: [
         .executable(name: "swiftfat", targets: ["CLI"])
     ],
     targets: [
-        .executableTarget(name: "CLI", dependencies: ["Mount", "Engine", "Storage"]),
+        .executableTarget(
+            name: "CLI", dependencies: ["Mount", "Engine", "Storage"],
+            // The program then runs where Swift is not installed, and starts sooner.
+            linkerSettings: [.unsafeFlags(staticRuntime, .when(configuration: .release))]),
         .target(name: "Mount", dependencies: ["Engine", "Storage", "CFuse", "CLinux"]),
         .target(name: "Engine", dependencies: ["Storage"]),
         .target(name: "Storage", dependencies: ["CLinux"]),
@@ -17,5 +22,7 @@ let package = Package(
         .target(name: "TestSupport", dependencies: ["Storage"], path: "Tests/TestSupport"),
         .testTarget(name: "StorageTests", dependencies: ["Storage", "TestSupport"]),
         .testTarget(name: "CheckTests", dependencies: ["Engine", "Storage", "TestSupport"]),
+        .testTarget(name: "EngineTests", dependencies: ["Engine", "TestSupport"]),
+        .testTarget(name: "CommandTests", dependencies: ["CLI", "TestSupport"]),
     ]
 )

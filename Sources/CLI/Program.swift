@@ -13,6 +13,7 @@ enum Program {
         [
             MountCommand.self,
             UnmountCommand.self,
+            FormatCommand.self,
             InfoCommand.self,
             LabelCommand.self,
             StatusCommand.self,

@@ -3,6 +3,10 @@ import Storage
 
 /// A folder that is removed, with all in it, when the test is done with it.
 package final class Scratch: Sendable {
+    /// Where the build has put `swiftfat`: beside the test runner. Scripts have it on their PATH.
+    package static let productsFolder = URL(filePath: "/proc/self/exe").resolvingSymlinksInPath()
+        .deletingLastPathComponent().path
+
     package let path: String
 
     package init() throws {
@@ -21,7 +25,7 @@ package final class Scratch: Sendable {
         let log = self[".output-\(UUID().uuidString)"]
         defer { unlink(log) }
         var variables = ProcessInfo.processInfo.environment.merging(environment) { $1 }
-        variables["PATH", default: ""] += ":/usr/sbin:/sbin"
+        variables["PATH"] = "\(Self.productsFolder):\(variables["PATH"] ?? "/usr/bin:/bin"):/usr/sbin:/sbin"
         variables["LC_ALL"] = "C.UTF-8"
         let words = ["bash", "-euo", "pipefail", "-c", "cd \"$0\"; exec </dev/null >\"$1\" 2>&1\n" + script, path, log]
         let arguments = words.map { strdup($0) } + [nil]

@@ -10,14 +10,17 @@ enum Terminal {
     }
 
     static func printJSON(_ value: some Encodable, onOneLine: Bool = false) throws(VolumeError) {
+        try print(json(value, onOneLine: onOneLine))
+    }
+
+    static func json(_ value: some Encodable, onOneLine: Bool) throws(VolumeError) -> String {
         let encoder = JSONEncoder()
         encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes, onOneLine ? [] : .prettyPrinted]
         guard let data = try? encoder.encode(value) else { throw VolumeError(EINVAL, "cannot express this as JSON") }
         // The encoder has escaped the ASCII controls in strings, so any line break that is left is its own.
         let scalars = String(decoding: data, as: UTF8.self).unicodeScalars
-        try print(
-            scalars.map { $0.steersDisplay && $0 != "\n" ? "\\u" + String(hex: $0.value, digits: 4) : String($0) }
-                .joined())
+        return scalars.map { $0.steersDisplay && $0 != "\n" ? "\\u" + String(hex: $0.value, digits: 4) : String($0) }
+            .joined()
     }
 
     /// Prints an error or a warning as one line on standard error, after the program's name.

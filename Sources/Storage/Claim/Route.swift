@@ -61,7 +61,10 @@ extension Route {
         if let mount = mounts.first(where: { !($0.isOurs && seesLocks) && (exclusively || !$0.isReadOnly) }) {
             return .mount(candidates: [mount.mountPoint])
         }
-        guard node != nil, answersForItself, let path, mounts.isEmpty, Self.isHeldExclusively(path) else { return nil }
+        // A mount that we can live with may be what holds the device.
+        guard let node, let path, answersForItself, !mounts.contains(where: { $0.device == node.number }),
+            Self.isHeldExclusively(path)
+        else { return nil }
         return .system(device: path)
     }
 

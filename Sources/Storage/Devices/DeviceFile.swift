@@ -1,3 +1,4 @@
+import CLinux
 import Glibc
 
 /// An image file or a block device, opened by its path.
@@ -80,5 +81,18 @@ extension DeviceFile {
             return (self, range)
         }
         return (try DeviceFile(path: path, mode: mode), 0..<range.count)
+    }
+
+    /// Has the kernel make its partition nodes afresh, unless this is a device that never has any.
+    package func rereadPartitions() throws(VolumeError) {
+        // udev opens the old partitions now and then, which makes the kernel refuse.
+        let deadline = Uptime.now + .seconds(2)
+        while linux_reread_partitions(descriptor.number) != 0, errno != EINVAL {
+            guard errno == EBUSY, Uptime.now < deadline else {
+                throw .system(
+                    "the kernel still has the old partitions", remedy: "Unplug the disk and plug it in again.")
+            }
+            usleep(50_000)
+        }
     }
 }

@@ -1,0 +1,141 @@
+import TestSupport
+import Testing
+
+struct FormatCommandTests {
+    let scratch: Scratch
+
+    init() throws { scratch = try Scratch() }
+
+    /// Both checkers can complain and still exit 0, so a clean run is known by having no extra line.
+    private func expectClean(_ path: String = "v.img", sourceLocation: SourceLocation = #_sourceLocation) throws {
+        let isExFAT = try scratch.sh("blkid -p -o value -s TYPE \(path)") == "exfat"
+        let report = try scratch.sh("fsck.\(isExFAT ? "exfat" : "vfat") -n \(path)")
+        #expect(report.split(separator: "\n").count == 2, "\(report)", sourceLocation: sourceLocation)
+    }
+
+    @Test(arguments: [
+        "fat12 -s 64K", "fat12 -s 720K", "fat12 -s 1440K", "fat12 -s 200M", "fat12 -s 8M --sector-size 2048",
+        "fat16 -s 3M", "fat16 -s 2G", "fat16 -s 4G", "fat16 -s 100M --sector-size 1024",
+        "fat32 -s 34M", "fat32 -s 600M --sector-size 4096", "fat32 -s 8G --cluster-size 64K", "fat32 -s 64G",
+        "exfat -s 1M", "exfat -s 64M --cluster-size 512", "exfat -s 1G --cluster-size 32M", "exfat -s 3T",
+        "exfat -s 600M --sector-size 4096",
+    ])
+    func `Other tools accept a new volume, and its image is sparse`(request: String) throws {
+        try scratch.sh("swiftfat format v.img --label 'MY DISK' --type \(request)")
+        try expectClean()
+        #expect(try scratch.sh("blkid -p -o value -s LABEL v.img") == "MY DISK")
+        #expect(try Int(scratch.sh("du -k v.img | cut -f1"))! < 256)
+        guard request.hasPrefix("fat") else { return }
+        #expect(try scratch.sh("blkid -p -o value -s VERSION v.img") == request.prefix(5).uppercased())
+        try scratch.sh("seq 5000 >a; mmd -i v.img ::d; mcopy -i v.img a ::d/a; mtype -i v.img ::d/a | cmp - a")
+        try expectClean()
+    }
+
+    @Test func `FAT32 reaches 2 TiB`() throws {
+        try scratch.sh(
+            "swiftfat format v.img -t fat32 -s 2T; seq 5000 >a; mcopy -i v.img a ::; mtype -i v.img ::a | cmp - a")
+        #expect(try scratch.sh("od -An -tu4 -j32 -N4 v.img | tr -d ' '") == "4294967295")
+    }
+
+    @Test(arguments: ["fat12 -s 1M", "fat12 -s 100K", "fat16 -s 4M", "fat32 -s 40M", "exfat -s 2M"])
+    func `Nothing of an old file system shows through`(request: String) throws {
+        try scratch.sh(
+            #"""
+            truncate \#(request.dropFirst(6)) v.img
+            printf '\1CD001\1' | dd of=v.img bs=1 seek=32768 conv=notrunc
+            printf _BHRfS_M | dd of=v.img bs=1 seek=65600 conv=notrunc
+            printf 'label: gpt\n' | sfdisk -q --wipe never v.img
+            swiftfat format v.img --force --type \#(request)
+            """#)
+        #expect(
+            try scratch.sh("wipefs -i -O TYPE v.img | grep -v dos | sort -u")
+                == (request.first == "e" ? "exfat" : "vfat"))
+        #expect(try scratch.run("grep -c -a -e CD001 -e _BHRfS_M -e 'EFI PART' v.img").output == "0\n")
+    }
+
+    @Test(arguments: [("fat16", "6"), ("fat32", "c"), ("exfat", "7")])
+    func `An MBR has one aligned partition of the right type`(type: String, code: String) throws {
+        try scratch.sh(
+            "swiftfat format d.img -s 64M --table mbr -t \(type); dd if=d.img of=v.img bs=1M skip=1 conv=sparse")
+        #expect(try scratch.sh("sfdisk -d d.img | tail -1 | tr -d ' '") == "d.img1:start=2048,size=129024,type=\(code)")
+        #expect(try scratch.sh("sfdisk --verify d.img").contains("No errors"))
+        try expectClean()
+    }
+
+    @Test func `Formatting a partition changes nothing outside it`() throws {
+        try scratch.sh(
+            #"""
+            head -c 8M /dev/urandom >d.img; printf 'label: dos\n2048,4096\n6144,4096\n10240\n' | sfdisk -q d.img; cp d.img old
+            swiftfat format d.img --partition 2 --force
+            cmp -n 3M d.img old; cmp -i 5M d.img old; dd if=d.img of=v.img bs=1M skip=3 count=2
+            """#)
+        try expectClean()
+    }
+
+    @Test(arguments: [
+        ("echo my only copy >v.img", "holds data"), ("head -c 2M /dev/urandom >v.img", "holds data"),
+        ("mkfs.vfat -C v.img 1024", "a FAT12 volume"), ("truncate -s 8M v.img; mkfs.ext4 -q v.img", "an ext4 volume"),
+        ("truncate -s 8M v.img; echo , | sfdisk -q v.img", "(MBR) with 1 partition"),
+    ])
+    func `Data is erased only by force, and not by a bad request even then`(setUp: String, content: String) throws {
+        try scratch.sh("\(setUp); cp v.img old")
+        let outcome = try scratch.run("swiftfat format v.img --size 4M")
+        #expect(outcome.status == 1 && outcome.output.contains(content) && outcome.output.contains("--force"))
+        #expect(try scratch.run("swiftfat format v.img --size 4M --force --label 'A*B'").status == 1)
+        try scratch.sh("cmp v.img old; swiftfat format v.img --size 4M --force")
+        try expectClean()
+    }
+
+    @Test(arguments: [
+        ("", "give --size"), ("-s 0", "too small"), ("-s 1K", "too small"), ("-s 16M -t fat32", "too small for FAT32"),
+        ("-s 1G -t fat12", "too large for FAT12"), ("-s 3T -t fat32", "too large for FAT32"),
+        ("-s 1G -t fat16 --cluster-size 512", "larger cluster size"), ("-s 1G --cluster-size 3000", "power of two"),
+        ("-s 1G --cluster-size 0", "power of two"), ("-s 1M -L TWELVELETTER", "11 characters"),
+        ("-s 3T --table mbr", "MBR cannot"), ("-s 1M --partition 1", "no such file"), ("-s 8191P", "too large"),
+    ])
+    func `A bad request gets one line and leaves no file`(request: String, cause: String) throws {
+        let outcome = try scratch.run("swiftfat format v.img \(request)")
+        #expect(outcome.status == 1 && outcome.output.contains(cause), "\(outcome.output)")
+        #expect(outcome.output.count { $0 == "\n" } == 1)
+        #expect(try scratch.sh("ls") == "")
+    }
+
+    @Test func `An image that the host cannot hold is not left behind`() throws {
+        let outcome = try scratch.run("trap '' XFSZ; ulimit -f 1024; swiftfat format v.img -s 64M")
+        #expect(outcome.output.contains("cannot make the image 64 MiB long"))
+        #expect(try scratch.sh("ls") == "")
+    }
+
+    @Test(.enabled(if: LoopDevice.isAvailable), arguments: ["fat32", "exfat"])
+    func `A disk with 4096-byte sectors gets a volume with those`(type: String) throws {
+        try scratch.sh("truncate -s 600M v.img")
+        let loop = try LoopDevice(on: "v.img", in: scratch, options: "--sector-size 4096")
+        #expect(try scratch.run("swiftfat format \(loop.path) --sector-size 512").status == 1)
+        try scratch.sh("swiftfat format \(loop.path) --type \(type)")
+        #expect(try scratch.sh("blkid -p -o value -s BLOCK_SIZE \(loop.path)") == "4096")
+        try expectClean(loop.path)
+    }
+
+    @Test(.enabled(if: LoopDevice.isAvailable))
+    func `The kernel forgets the partitions that a format has erased`() throws {
+        try scratch.sh("truncate -s 64M v.img")
+        let loop = try LoopDevice(on: "v.img", in: scratch, options: "--partscan")
+        let count = "lsblk --noheadings --list \(loop.path) | wc -l"
+        #expect(
+            try scratch.sh("swiftfat format \(loop.path) --table mbr >/dev/null; partx -u \(loop.path); \(count)")
+                == "2")
+        #expect(try scratch.sh("swiftfat format \(loop.path) --force >/dev/null; \(count)") == "1")
+    }
+
+    @Test(.enabled(if: LoopDevice.isAvailable))
+    func `A volume that another driver has mounted is not formatted by any name`() throws {
+        try scratch.sh("mkdir m; swiftfat format v.img -s 8M -t exfat")
+        let loop = try LoopDevice(on: "v.img", in: scratch)
+        try scratch.sh("mount.exfat-fuse \(loop.path) m")
+        defer { _ = try? scratch.run("umount m") }
+        for name in ["v.img", loop.path] {
+            let outcome = try scratch.run("swiftfat format --force \(name)")
+            #expect(outcome.status == 1 && outcome.output.contains("mounted at \(scratch["m"])"))
+        }
+    }
+}
