@@ -129,11 +129,11 @@ struct FormatCommandTests {
 
     @Test(.enabled(if: LoopDevice.isAvailable))
     func `A volume that another driver has mounted is not formatted by any name`() throws {
-        try scratch.sh("mkdir m; swiftfat format v.img -s 8M -t exfat")
-        let loop = try LoopDevice(on: "v.img", in: scratch)
-        try scratch.sh("mount.exfat-fuse \(loop.path) m")
+        try scratch.sh("mkdir m; swiftfat format v.img -s 16M -t exfat --table mbr")
+        let loop = try LoopDevice(on: "v.img", in: scratch, options: "--partscan")
+        try scratch.sh("partx --update \(loop.path); mount.exfat-fuse \(loop.path)p1 m")
         defer { _ = try? scratch.run("umount m") }
-        for name in ["v.img", loop.path] {
+        for name in ["v.img", loop.path, loop.path + "p1"] {
             let outcome = try scratch.run("swiftfat format --force \(name)")
             #expect(outcome.status == 1 && outcome.output.contains("mounted at \(scratch["m"])"))
         }

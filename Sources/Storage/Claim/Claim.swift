@@ -75,12 +75,12 @@ package final class Claim: Sendable {
             return (holder, { locks.obstacle(to: route.range).flatMap { locks.owner(of: $0, path: route.path ?? "") } })
         }
         let table = MountTable()
-        for (route, locks) in routes {
-            if let holder = route.otherHolder(exclusively: isExclusive, seesLocks: locks != nil, table: table) {
-                return (holder, { nil })
-            }
+        let holders = routes.compactMap {
+            $0.route.otherHolder(exclusively: isExclusive, seesLocks: $0.locks != nil, table: table)
         }
-        return nil
+        // A mounted partition makes its disk busy too, and the mount point is the more useful to know.
+        let mount = holders.first { if case .mount = $0 { true } else { false } }
+        return (mount ?? holders.first).map { ($0, { nil }) }
     }
 
     /// Each route to the volume, with the locks of its file if we may open that.
