@@ -14,12 +14,16 @@ let package = Package(
             // The program then runs where Swift is not installed, and starts sooner.
             linkerSettings: [.unsafeFlags(staticRuntime, .when(configuration: .release))]),
         .target(name: "Mount", dependencies: ["Engine", "Storage", "CFuse", "CLinux"]),
+        .target(name: "Accessories", dependencies: ["CUdev", "Storage"]),
+        .systemLibrary(name: "CUdev", pkgConfig: "libudev", providers: [.apt(["libudev-dev"])]),
         .target(name: "Engine", dependencies: ["Storage"]),
         .target(name: "Storage", dependencies: ["CLinux"]),
         .target(name: "CLinux"),
         .systemLibrary(name: "CFuse", pkgConfig: "fuse3", providers: [.apt(["libfuse3-dev"])]),
 
         .target(name: "TestSupport", dependencies: ["Storage"], path: "Tests/TestSupport"),
+        .executableTarget(name: "DiscoveryProbe", dependencies: ["Accessories"], path: "Tests/DiscoveryProbe"),
+        .testTarget(name: "AccessoriesTests", dependencies: ["Accessories", "DiscoveryProbe", "TestSupport"]),
         .testTarget(name: "StorageTests", dependencies: ["Storage", "TestSupport"]),
         .testTarget(name: "CheckTests", dependencies: ["Engine", "Storage", "TestSupport"]),
         .testTarget(name: "EngineTests", dependencies: ["Engine", "TestSupport"]),

@@ -11,6 +11,8 @@ int linux_disk_sequence(int device, uint64_t *sequence);
 int linux_discard(int device, uint64_t offset, uint64_t length);
 int linux_punch_hole(int file, off_t offset, off_t length);
 
+int linux_event_counter(void);
+
 void linux_name_thread(const char *name);
 pid_t linux_fork(void);
 // Closes every descriptor but `kept`.
