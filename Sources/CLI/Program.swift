@@ -16,6 +16,7 @@ enum Program {
             FormatCommand.self,
             InfoCommand.self,
             LabelCommand.self,
+            CheckCommand.self,
             StatusCommand.self,
             TraceCommand.self,
             HelpCommand.self,

@@ -105,12 +105,12 @@ struct Place: Hashable {
 }
 
 /// One thing that a survey found, with what it takes to put it right.
-struct Fault {
+struct Fault: Equatable {
     let kind: FaultKind
     /// Nil if it concerns the whole volume.
     var place: Place?
-    /// The last good cluster of a chain, or the first cluster of a twin or of a run.
+    /// The last good cluster of a chain, or the first cluster of a renamed file or of a folder.
     var cluster: Cluster?
-    /// How many clusters of a chain are good, or how many a run has.
+    /// How many clusters are good, lost or free, as the kind has it. For a chain in another FAT, which FAT.
     var count = 0
 }

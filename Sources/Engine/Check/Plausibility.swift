@@ -12,7 +12,7 @@ extension Structures {
     }
 
     func hasLegalName(_ record: Record) -> Bool {
-        record.name.isLegal && (layout.format == .exfat || record.hasLegalShortName)
+        record.name.isLegal && (layout.format == .exfat ? record.nameEndsAsStated : record.hasLegalShortName)
     }
 
     /// `metadata` with its sizes and flags made to agree with each other.
@@ -66,8 +66,8 @@ extension Structures {
             switch item {
             case .record(let record): if hasLegalName(record) { good += 1 } else { bad += 1 }
             case .reserved: if layout.format == .exfat { bad += 1 } else { good += 1 }
+            case .end, .unused, .fragment, .damaged(_, .cutOff): break
             case .label, .damaged: bad += 1
-            case .end, .unused, .fragment: break
             }
         }
         return good > 4 * bad
@@ -81,6 +81,14 @@ extension FileName {
 extension Record {
     /// OS/2 gave these files their odd names on purpose.
     private static let systemNames = ["EA DATA. SF", "WP ROOT. SF"].map { Array($0.utf8) }
+
+    /// exFAT only. A reader that goes by the padding, and not by the stated length, would see another name.
+    fileprivate var nameEndsAsStated: Bool {
+        let (whole, rest) = name.units.count.quotientAndRemainder(dividingBy: ExFATRecordFormat.unitsPerSlot)
+        let next = (2 + whole + (rest > 0 ? 1 : 0)) * slotSize
+        return (rest == 0 || bytes[at: (2 + whole) * slotSize + 2 + 2 * rest, as: UInt16.self] == 0)
+            && (next == bytes.count || bytes[next] != ExFATRecordFormat.Kind.name)
+    }
 
     /// FAT only.
     fileprivate var hasLegalShortName: Bool {

@@ -9,7 +9,7 @@ extension Survey {
     }
 
     func claimRoot() throws(VolumeError) {
-        guard case .chain(let first) = layout.root else {
+        guard let first = layout.rootCluster else {
             tree.add(.init())
             return
         }
@@ -85,7 +85,7 @@ extension Survey {
         var claim = Claim()
         var failure: VolumeError?
         do { try follow(from: first, needed: needed, isOpenEnded: isOpenEnded, into: &claim) } catch { failure = error }
-        if failure != nil || claim.fault == .shortChain || claim.fault == .loopingChain,
+        if failure != nil || claim.fault?.gravity == .hazard,
             let spare = spareChain(for: claim, from: first, needed: needed, isOpenEnded: isOpenEnded)
         {
             return spare
@@ -128,7 +128,11 @@ extension Survey {
             claim.extents.append(Run(start: cluster, count: 1))
             let isWhole = claim.extents.clusterCount == needed
             switch try reader.entry(of: cluster) {
-            case .end: claim.fault = isWhole || isOpenEnded ? nil : .shortChain
+            case .end where isWhole || isOpenEnded:
+                // exFAT has one end mark, though Linux takes several.
+                if layout.format == .exfat, try reader.value(at: Int(cluster.number)) != .max {
+                    claim.fault = .longChain
+                }
             case .next(let next) where !isWhole:
                 cluster = next
                 continue

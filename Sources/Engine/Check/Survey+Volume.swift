@@ -8,14 +8,14 @@ extension Survey {
         if layout.volumeSize > device.size { note(.deviceTooSmall) }
         if layout.isFromBackup { return note(.badBootSector) }
         if try [.interruptedHere, .dirtyElsewhere].contains(structures.header.state()) { note(.dirty) }
-        guard let offset = layout.backupOffset else { return }
+        guard let offset = layout.backupOffset, offset != layout.infoOffset else { return }
         var main = try structures.cache.bytes(in: 0..<Layout.atomicSize)
         let backup = try structures.cache.bytes(in: Range(start: offset, count: main.count))
         let spare =
             layout.format == .exfat
             ? try? ExFATBootRegion.layout(on: device, at: offset) : try? FATBootSector.layout(backup)
         guard let spare, spare.heapOffset == layout.heapOffset, spare.heapSize == layout.heapSize,
-            spare.clusterSize == layout.clusterSize
+            spare.clusterSize == layout.clusterSize, spare.rootCluster == layout.rootCluster
         else { return note(.badBackup) }
         let flags = [ExFATBootRegion.flagsOffset, ExFATBootRegion.flagsOffset + 1, ExFATBootRegion.percentInUseOffset]
         let state = layout.extendedBPBOffset.map { [$0 + FATBootSector.Extended.state] } ?? []
@@ -123,6 +123,10 @@ extension Survey {
             }
         }
     }
+}
+
+extension Layout {
+    var rootCluster: Cluster? { if case .chain(let first) = root { first } else { nil } }
 }
 
 extension BitSet {

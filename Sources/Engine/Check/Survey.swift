@@ -50,7 +50,8 @@ final class Survey {
         try reading(nil, inspectSpace)
     }
 
-    func faults(_ kinds: FaultKind...) -> [Fault] { faults.filter { kinds.contains($0.kind) } }
+    func faults(_ kinds: FaultKind...) -> [Fault] { faults(among: kinds) }
+    func faults(among kinds: [FaultKind]) -> [Fault] { faults.filter { kinds.contains($0.kind) } }
     func has(_ kind: FaultKind) -> Bool { faults.contains { $0.kind == kind } }
 
     func note(_ kind: FaultKind, at place: Place? = nil, cluster: Cluster? = nil, count: Int = 0) {

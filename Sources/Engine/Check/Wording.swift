@@ -45,8 +45,9 @@ extension Survey {
         case .badDots: "it does not start with proper `.` and `..` entries"
         case .wrongParent: "its `..` entry does not lead to its parent"
         case .badSize: "the sizes and flags in its record contradict each other"
-        case .badName: "its name, or its short name, is not allowed"
-        case .duplicateName: "another file in the folder has the same name, or the same short name"
+        case .badName: "its name\(layout.format == .exfat ? "" : ", or its short name,") is not allowed"
+        case .duplicateName:
+            "another file in the folder has the same name\(layout.format == .exfat ? "" : " or short name")"
         case .wrongNameHash: "the hash of its name is wrong, so Windows cannot open it"
         case .badDate: "it has an impossible date or time"
         }
@@ -69,6 +70,6 @@ extension Survey {
 }
 
 /// "1 file", "2 files".
-func counted(_ count: Int, _ noun: String, _ plural: String? = nil) -> String {
+package func counted(_ count: Int, _ noun: String, _ plural: String? = nil) -> String {
     "\(count) \(count == 1 ? noun : plural ?? noun + "s")"
 }

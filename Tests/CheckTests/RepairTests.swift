@@ -1,0 +1,199 @@
+import Storage
+import TestSupport
+import Testing
+
+@testable import Engine
+
+extension BlockDevice {
+    func check() throws -> CheckReport { try Checker(device: self).check() }
+    @discardableResult func repair() throws -> CheckReport { try Checker(device: self).repair() }
+    fileprivate func ownContents() throws -> Damage.Contents { try contents().filter { !$0.key.hasPrefix("/FOUND.") } }
+}
+
+@Test(arguments: VolumeFormat.allCases)
+func `A sound volume is clean, and neither check nor repair writes to it`(format: VolumeFormat) throws {
+    let device = Recorder(over: try Specimen.furnished(format).finish())
+
+    for report in [try device.check(), try device.repair()] {
+        #expect(report.result == .clean && report.findings == [])
+        #expect(report.fileCount == 5 && report.folderCount == 3)
+    }
+    #expect(!device.hasBeenWritten)
+}
+
+@Test(arguments: Damage.all)
+func `Damage is found, one repair is enough, and a cut at any write loses nothing`(damage: Damage) throws {
+    for format in damage.formats {
+        let specimen = try Specimen.furnished(format)
+        var expected = try specimen.contents()
+        damage.outcome(&expected)
+        try specimen.finish()
+        try damage.inflict(specimen)
+        try specimen.structures.cache.barrier()
+        let device = Recorder(over: specimen.device)
+
+        #expect(try device.check().findings.contains { $0.kind == damage.kind && !$0.isRemark }, "\(format)")
+        #expect(!device.hasBeenWritten)
+        #expect(try device.repair().result == .repaired, "\(format)")
+
+        #expect(try device.check().findings == [], "\(format)")
+        #expect(try device.ownContents() == expected, "\(format)")
+        try device.expectFsckIsContent()
+        // FAT16 has nothing that FAT12 and FAT32 both lack, and is the slowest to survey.
+        guard format != .fat16 else { continue }
+        let saved = try device.contents().compactMap { $0.key.hasPrefix("/FOUND.") ? $0.value : nil }
+        try device.forEachCut { cut in
+            #expect(try cut.repair().remaining == [], "\(format)")
+            let contents = try cut.contents()
+            #expect(contents.filter { !$0.key.hasPrefix("/FOUND.") } == expected, "\(format)")
+            #expect(saved.allSatisfy { contents.values.contains($0) }, "\(format)")
+        }
+    }
+}
+
+@Test(arguments: VolumeFormat.allCases)
+func `Another system's lost recording and overlong tail are saved in FOUND.000`(format: VolumeFormat) throws {
+    let specimen = try Specimen.furnished(format)
+    var random = SeededRandom(seed: 2)
+    let (recording, tail) = (random.bytes(5 * 512), random.bytes(2 * 512))
+    try specimen.store(recording)
+    let last = try #require(try specimen.item("/notes.txt").extents.last)
+    try specimen.table.link(last, to: specimen.store(tail, isScattered: true)[0])
+    let device = try specimen.finish(.dirtyElsewhere)
+
+    #expect(try device.repair().actions == [.init(path: "/FOUND.000", message: "holds 2 lost chains")])
+
+    #expect(try device.contents()["/FOUND.000/FILE0000.CHK"] == recording)
+    #expect(try device.contents()["/FOUND.000/FILE0001.CHK"] == tail)
+}
+
+@Test(arguments: VolumeFormat.allCases)
+func `What our own interrupted commit left is freed, not saved`(format: VolumeFormat) throws {
+    let specimen = try Specimen.furnished(format)
+    let expected = try specimen.contents()
+    try specimen.store([1, 2, 3])
+    let device = try specimen.finish(.interruptedHere)
+
+    #expect(try device.repair().result == .repaired)
+
+    #expect(try device.contents() == expected)
+}
+
+@Test(arguments: VolumeFormat.allCases)
+func `The files of a lost folder keep their names`(format: VolumeFormat) throws {
+    let specimen = try Specimen.furnished(format)
+    let before = try specimen.contents()
+    let folder = try specimen.item("/photos")
+    try folder.parent.erase(folder.slots)
+    let device = try specimen.finish()
+
+    #expect(try device.repair().result == .repaired)
+
+    let after = try device.contents()
+    for (path, content) in before {
+        #expect(after[path.replacing("/photos", with: "/FOUND.000/DIR0000.CHK")] == content)
+    }
+    try device.expectFsckIsContent()
+}
+
+@Test(arguments: VolumeFormat.allCases)
+func `A full folder grows to take a longer name`(format: VolumeFormat) throws {
+    let specimen = try Specimen.furnished(format)
+    while try specimen.folder("/other").forEachItem({ _, _ in }) <= (format == .exfat ? 29 : 30) {
+        try specimen.add("/other/fifteen letters".prefix(format == .exfat ? 22 : 20).description, size: 1)
+    }
+    let device = Recorder(over: try specimen.finish())
+    let count = try device.check().fileCount
+
+    #expect(try device.repair().result == .repaired)
+
+    #expect(try device.contents().count { $0.value != nil } == count)
+    #expect(try Specimen(on: device).item("/other").extents.clusterCount > 2)
+    try device.expectFsckIsContent()
+}
+
+@Test func `With no room for a copy, a cross-linked file is left whole`() throws {
+    let specimen = try Specimen(.fat12)
+    try specimen.link("/TWO", to: specimen.add("/ONE", size: 300 * kibibyte).record.metadata)
+    let device = try specimen.finish()
+    let before = try device.contents()
+
+    let report = try device.repair()
+
+    #expect(report.result == .damaged && report.obstacle?.hasPrefix("There is no room to give /TWO") == true)
+    #expect(try device.contents() == before)
+}
+
+@Test func `With no cluster for FOUND.000, lost chains are saved in the root`() throws {
+    let specimen = try Specimen(.fat12)
+    try specimen.table.writeChain([Run(indexes: 0..<specimen.layout.clusterCount)])
+    let device = try specimen.finish()
+
+    #expect(try device.repair().result == .repaired)
+
+    #expect(try device.contents().mapValues(\.?.count) == ["/FILE0000.CHK": specimen.layout.heapSize])
+}
+
+@Test func `A good exFAT boot sector is believed, though its stale backup shows fewer faults`() throws {
+    let specimen = try Specimen(.exfat)
+    let root = try specimen.store(specimen.folder("").bytes(of: 0..<16), isScattered: true)
+    var region = try specimen.structures.cache.bytes(in: 0..<12 * 512)
+    region[at: 96, as: UInt32.self] = root[0].number
+    let sum = ExFATBootRegion.checksum(of: region, sectorSize: 512)
+    for offset in stride(from: 11 * 512, to: 12 * 512, by: 4) { region[at: offset, as: UInt32.self] = sum }
+    try specimen.structures.cache.write(region, at: 0)
+    let moved = try Specimen(on: specimen.finish())
+    try moved.add("/new")
+    try moved.patch("/new", keepsChecksum: true) { $0[2] ^= 1 }
+
+    try moved.finish().repair()
+
+    #expect(try moved.device.contents().keys.contains("/new"))
+}
+
+@Test(arguments: VolumeFormat.allCases)
+func `A failing device is reported and not written to`(format: VolumeFormat) throws {
+    let specimen = try Specimen.furnished(format)
+    let device = Recorder(over: try specimen.finish())
+    device.badRange = Range(start: try specimen.folder("/photos/old").offset(of: 0), count: 512)
+
+    let report = try device.repair()
+
+    #expect(report.result == .damaged && report.remaining.allSatisfy { $0.kind == .unreadable })
+    #expect(!device.hasBeenWritten)
+}
+
+@Test func `Folders nested 10,000 deep are checked, and a fault at the bottom is named by its path's end`() throws {
+    let device = MemoryDevice(size: 16 * mebibyte)
+    _ = try VolumeFormatter(format: .exfat, clusterSize: 512).write(to: device)
+    let specimen = try Specimen(on: device)
+    var parent = try specimen.folder("")
+    var slot = try parent.forEachItem { _, _ in }
+    for depth in 1...10_000 {
+        let extents = try specimen.store([UInt8](zeros: 512))
+        var bytes = try specimen.structures.records.record(named: FileName(depth < 10_000 ? "d" : "?"), like: nil) {
+            _ in false
+        }.bytes
+        let metadata = Metadata(
+            size: 512, validSize: 512, firstCluster: extents[0].number, attributes: .folder, isContiguous: true)
+        specimen.structures.records.store(metadata, in: &bytes)
+        try parent.write(bytes, at: slot)
+        (parent, slot) = (FolderSlots(structures: specimen.structures, place: .clusters(extents)), 0)
+    }
+
+    let report = try specimen.finish().check()
+
+    #expect(report.folderCount == 10_000)
+    #expect(report.findings.map(\.path) == ["/…" + String(repeating: "/d", count: 31) + "/?"])
+}
+
+@Test func `The list of findings is bounded, and the count is not`() throws {
+    let specimen = try Specimen(.fat16)
+    let record = try specimen.add("/A").record.bytes
+    let extents = try specimen.store(Array(repeatElement(record, count: 1200).joined()))
+    try specimen.link("/D", to: Metadata(firstCluster: extents[0].number, attributes: .folder))
+
+    let report = try specimen.finish().check()
+
+    #expect(report.errorCount == 1200 && report.findings.count == CheckReport.longestList)
+}
