@@ -75,8 +75,11 @@ struct ExFATRecordFormat: RecordFormat {
     /// Reads the first two of `slots`.
     static func metadata(_ slots: [UInt8]) -> Metadata {
         let data = allocation(in: slots, at: slotSize)
+        // A file that Windows has encrypted starts with a header that holds its keys. If nothing follows the
+        // header, ValidDataLength leaves it out.
+        let header = slots[7] & 0x80 == 0 ? 0 : min(Int(slots[slotSize + 6]) * 4096, data.size)
         return Metadata(
-            size: data.size, validSize: Int(clamping: slots[at: slotSize + 8, as: UInt64.self]),
+            size: data.size, validSize: max(Int(clamping: slots[at: slotSize + 8, as: UInt64.self]), header),
             firstCluster: data.firstCluster,
             created: Stamp(packed: slots[at: 8, as: UInt32.self], hundredths: slots[20], zone: slots[22]),
             modified: Stamp(packed: slots[at: 12, as: UInt32.self], hundredths: slots[21], zone: slots[23]),

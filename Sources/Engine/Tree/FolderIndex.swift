@@ -21,8 +21,8 @@ final class FolderIndex {
     /// For each record length, a slot before which no gap is long enough.
     private var searchStarts: [Int] = []
 
-    /// A short entry that stood alone in one of these slots might adopt the orphaned long name before it.
-    private var fragmentEnds: Set<Int> = []
+    /// FAT: where each orphaned long name starts, by the slot after it.
+    private var orphanStarts: [Int: Int] = [:]
 
     /// Where the end mark belongs, and where it is as of the last commit.
     private(set) var end = 0
@@ -37,7 +37,7 @@ final class FolderIndex {
     var drafts: [Int: Record] = [:]
     /// Single slots to be stored as they are.
     var looseSlots: [Int: [UInt8]] = [:]
-    /// By first slot.
+    /// By the record's first slot.
     var vacancies: [Int: Vacancy] = [:]
     /// The first slot of the vacancy that still has each name.
     var vacatedKeys: [Int: Int] = [:]
@@ -83,8 +83,9 @@ final class FolderIndex {
             guard records.foldersHaveSizes else { break }
             strayAllocations += ExFATRecordFormat.benignAllocations(in: bytes).prefix(64 - strayAllocations.count)
         case .fragment:
-            fragmentEnds.insert(slot + 1)
-            fragmentEnds.remove(slot)
+            guard !records.foldersHaveSizes else { break }
+            let start = orphanStarts.removeValue(forKey: slot) ?? slot
+            orphanStarts[slot + 1] = start
         }
         used.set(Range(start: slot, count: item.slotCount), to: true)
     }
@@ -149,8 +150,10 @@ final class FolderIndex {
         starts[slot] = false
         recordCount -= 1
         drafts[slot] = nil
-        let slots = Range(start: slot, count: record.slotCount)
-        if isStored { vacancies[slot] = Vacancy(slots: slots, isSuperseded: isSuperseded) } else { free(slots) }
+        guard isStored else { return free(Range(start: slot, count: record.slotCount)) }
+        // A long name that a DOS rename left behind goes with its short entry.
+        let start = orphanStarts.isEmpty ? slot : orphanStarts[slot] ?? slot
+        vacancies[slot] = Vacancy(slots: start..<slot + record.slotCount, isSuperseded: isSuperseded)
     }
 
     /// Withdraws a vacancy, as its record is going to be rewritten instead.
@@ -175,7 +178,8 @@ final class FolderIndex {
             start = records.alignedStart(
                 from: used.first(false, in: start..<used.count) ?? used.count, slotCount: count)
             let taken = used.first(true, in: Range(start: start, count: count).clamped(to: 0..<used.count))
-            guard let obstacle = count == 1 && fragmentEnds.contains(start) ? start : taken else { break }
+            // A short entry that stood alone might adopt an orphaned long name before it.
+            guard let obstacle = count == 1 && orphanStarts[start] != nil ? start : taken else { break }
             start = obstacle + 1
         }
         start = records.alignedStart(from: start, slotCount: count)
@@ -197,7 +201,10 @@ final class FolderIndex {
 
     /// Notes that a sealed commit has all the changes. Later commits land after it, so they may reuse its slots.
     func didCommit() {
-        for vacancy in vacancies.values { free(vacancy.slots) }
+        for (slot, vacancy) in vacancies {
+            free(vacancy.slots)
+            if vacancy.slots.lowerBound < slot { orphanStarts[slot] = nil }
+        }
         (drafts, looseSlots, vacancies, vacatedKeys) = ([:], [:], [:], [:])
         storedEnd = end
         isChanged = false
