@@ -27,6 +27,7 @@ let package = Package(
         .testTarget(name: "StorageTests", dependencies: ["Storage", "TestSupport"]),
         .testTarget(name: "CheckTests", dependencies: ["Engine", "Storage", "TestSupport"]),
         .testTarget(name: "EngineTests", dependencies: ["Engine", "TestSupport"]),
+        .testTarget(name: "VolumeTests", dependencies: ["Engine", "TestSupport"]),
         .testTarget(name: "CommandTests", dependencies: ["CLI", "TestSupport"]),
     ]
 )

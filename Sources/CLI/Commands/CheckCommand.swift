@@ -30,7 +30,7 @@ enum CheckCommand: Command {
         defer { source.release() }
         let report: CheckReport
         do {
-            let line = ProgressLine()
+            let line = CheckProgressLine()
             defer { line.clear() }
             let checker = Checker(device: source.device, codePage: codePage, progress: line.show)
             report = try repairs ? checker.repair() : checker.check()
@@ -76,7 +76,7 @@ enum CheckCommand: Command {
 }
 
 /// One line on a terminal that says how far the check has come. A quick check shows none.
-private final class ProgressLine {
+private final class CheckProgressLine {
     private static let interval = Duration.milliseconds(200)
     private let isTerminal = isatty(STDERR_FILENO) == 1
     private var due = Uptime.now + interval

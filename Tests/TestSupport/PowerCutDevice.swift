@@ -1,0 +1,70 @@
+import Glibc
+import Storage
+
+/// A device that notes what is written between flushes, so that a test can see what any cut would leave.
+package final class PowerCutDevice: BlockDevice, @unchecked Sendable {
+    private typealias Sector = (offset: Int, bytes: [UInt8])
+
+    package let sectorSize = 512
+    package let isReadOnly = false
+    private let base: any BlockDevice
+    private let current: MemoryDevice
+    private let monitor = Monitor()
+    private var epochs: [[Sector]] = [[]]
+    private var faults = (reads: 0..<0, writes: 0..<0)
+
+    package init(over base: any BlockDevice) {
+        self.base = base
+        current = MemoryDevice(over: base)
+    }
+
+    package var size: Int { base.size }
+    package var flushCount: Int { monitor.withLock { epochs.count - 1 } }
+    package var sectorsWritten: Int { monitor.withLock { epochs.reduce(0) { $0 + $1.count } } }
+
+    package func failReads(in range: Range<Int>) { monitor.withLock { faults.reads = range } }
+    package func failWrites(in range: Range<Int>) { monitor.withLock { faults.writes = range } }
+
+    package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
+        let range = Range(start: offset, count: buffer.byteCount)
+        if monitor.withLock({ faults.reads.overlaps(range) }) { throw VolumeError(EIO) }
+        try current.read(into: &buffer, at: offset)
+    }
+
+    package func write(_ bytes: RawSpan, at offset: Int) throws(VolumeError) {
+        monitor.lock()
+        defer { monitor.unlock() }
+        if faults.writes.overlaps(Range(start: offset, count: bytes.byteCount)) { throw VolumeError(EIO) }
+        try current.write(bytes, at: offset)
+        for start in stride(from: 0, to: bytes.byteCount, by: sectorSize) {
+            let sector = bytes.withUnsafeBytes { Array($0.part(from: start, count: sectorSize)) }
+            epochs[epochs.count - 1].append((offset + start, sector))
+        }
+    }
+
+    package func flush() { monitor.withLock { epochs.append([]) } }
+
+    /// Visits the device as cuts leave it, with the number of flushes before each.
+    ///
+    /// For each sector written, there is a cut with only that one since the last flush, one with all but that one,
+    /// and one with all up to it. `limit` samples those, if there are more between two flushes.
+    package func forEachCut(limit: Int = .max, _ visit: (any BlockDevice, _ flushes: Int) throws -> Void) throws {
+        let flushed = MemoryDevice(over: base)
+        var random = SeededRandom(seed: 1)
+        for (flushes, sectors) in monitor.withLock({ epochs }).enumerated() {
+            var seen: Set<[Int]> = []
+            let subsets =
+                [[]]
+                + sectors.indices.flatMap { index in
+                    [[index], sectors.indices.filter { $0 != index }, Array(0...index)]
+                }
+            let distinct = subsets.filter { seen.insert($0).inserted }
+            for subset in distinct.shuffled(using: &random).prefix(limit) {
+                let cut = MemoryDevice(over: flushed)
+                for index in subset { try cut.write(sectors[index].bytes, at: sectors[index].offset) }
+                try visit(cut, flushes)
+            }
+            for (offset, bytes) in sectors { try flushed.write(bytes, at: offset) }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+import Engine
+import Storage
+import TestSupport
+
+/// The crash promise, as a judge of what a cut has left.
+struct Promise {
+    /// The state at the last sync before the cut, and each one after it up to the next sync.
+    let states: ArraySlice<Model>
+
+    init(of bench: Workbench, afterFlushes flushes: Int) {
+        let last = bench.syncs.lastIndex { $0.flushes <= flushes } ?? 0
+        let next = bench.syncs.dropFirst(last + 1).first?.state ?? bench.history.count - 1
+        states = bench.history[bench.syncs[last].state...next]
+    }
+
+    /// Mounts the device, which mends it, and says how the promise is broken.
+    func breach(on device: any BlockDevice) -> String? {
+        do {
+            let volume = try Volume(device: device, options: .small)
+            if let reason = volume.readOnlyReason { return reason }
+            let found = try volume.contents()
+            try volume.close()
+            return try breach(in: found) ?? Checker(device: device).check().findings.first.map { "\($0)" }
+        } catch {
+            return "\(error)"
+        }
+    }
+
+    private func breach(in found: [(identity: Int, item: Model.Item)]) -> String? {
+        for (identity, item) in found {
+            let versions = states.compactMap { $0.items[identity] }
+            guard versions.contains(where: { $0.parent == item.parent && $0.name == item.name }) else {
+                return "\(item.name) is where it never was"
+            }
+            if let data = item.data, !Self.isMixture(data, of: versions.compactMap(\.data)) {
+                return "\(item.name) holds bytes that were not written to it"
+            }
+            // Nothing on the disk says that the two records of a file without clusters are one file's.
+            if found.count(where: { $0.identity == identity }) > 1, !versions.contains(where: { $0.data == [] }) {
+                return "\(item.name) is there twice"
+            }
+        }
+        for (identity, item) in states.first?.items ?? [:] {
+            if states.allSatisfy({ $0.items[identity] != nil }), !found.contains(where: { $0.identity == identity }) {
+                return "\(item.name) is lost"
+            }
+            func isNamesake(_ other: Model.Item) -> Bool { other.parent == item.parent && other.name == item.name }
+            if states.allSatisfy({ $0.items.values.contains(where: isNamesake) }),
+                states.allSatisfy({ item.parent == Model.root || $0.items[item.parent] != nil }),
+                !found.contains(where: { isNamesake($0.item) })
+            {
+                return "the name \(item.name) is gone"
+            }
+        }
+        return nil
+    }
+
+    /// The size is one that the file had, and so is each sector's content.
+    private static func isMixture(_ data: [UInt8], of versions: [[UInt8]]) -> Bool {
+        versions.contains(data)
+            || versions.contains { $0.count == data.count }
+                && stride(from: 0, to: data.count, by: 512).allSatisfy { start in
+                    let sector = start..<min(start + 512, data.count)
+                    return versions.contains { $0.count >= sector.upperBound && $0[sector] == data[sector] }
+                }
+    }
+}
+
+extension Workbench {
+    /// Closes the volume, and returns the first way in which any cut breaks the promise.
+    func firstBreach(limit: Int = .max) throws -> String? {
+        struct Breach: Error { let text: String }
+        try close()
+        do {
+            try device.forEachCut(limit: limit) { cut, flushes in
+                if let text = Promise(of: self, afterFlushes: flushes).breach(on: cut) {
+                    throw Breach(text: "after \(flushes) flushes, \(text)")
+                }
+            }
+        } catch let breach as Breach {
+            return breach.text
+        }
+        return nil
+    }
+}

@@ -1,0 +1,213 @@
+import Engine
+import Glibc
+import Storage
+import Synchronization
+import TestSupport
+import Testing
+
+/// Does the same to a volume and to a model of it, expects the same errors, and remembers each state.
+final class Workbench {
+    private final class Clock: Sendable {
+        let seconds = Atomic(1_700_000_000)
+    }
+
+    let volume: Volume
+    private(set) var model: Model
+    private(set) var history: [Model]
+    /// For each sync, which state it made durable, and how many flushes there had been by its end.
+    private(set) var syncs: [(state: Int, flushes: Int)] = [(0, 0)]
+    var random: SeededRandom
+    let device: PowerCutDevice
+    /// The folder that stands for the model's root.
+    private let home: NodeID
+
+    init(over base: any BlockDevice, seed: Int = 1, configure: (inout VolumeOptions) -> Void = { _ in }) throws {
+        device = PowerCutDevice(over: base)
+        let start = try Volume(device: MemoryDevice(over: base), options: .small).model()
+        let clock = Clock()
+        clock.seconds.store(max(start.items.keys.max() ?? 0, 1_700_000_000), ordering: .relaxed)
+        var options = VolumeOptions.small
+        options.now = { Timestamp(seconds: clock.seconds.add(2, ordering: .relaxed).newValue) }
+        configure(&options)
+        volume = try Volume(device: device, options: options)
+        (model, history, random, home) = (start, [start], SeededRandom(seed: seed), .root)
+    }
+
+    /// Works in one folder of a volume that other threads use too.
+    init(sharing other: Workbench, seed: Int) throws {
+        (volume, device) = (other.volume, other.device)
+        home = try volume.create(FileName("thread \(seed)"), in: .root, attributes: .folder).status.id
+        (model, history, random) = (Model(), [], SeededRandom(seed: seed))
+    }
+
+    func sync() throws {
+        try volume.sync()
+        syncs.append((history.count - 1, device.flushCount))
+    }
+
+    func close() throws {
+        try volume.close()
+        syncs.append((history.count - 1, device.flushCount))
+    }
+
+    func agrees() throws -> Bool {
+        Model(items: Dictionary(uniqueKeysWithValues: try volume.contents(of: home))) == model
+    }
+
+    // MARK: Operations
+
+    func create(_ path: String, isFolder: Bool = false) throws {
+        try perform(expecting: model.identity(at: path) == nil ? 0 : EEXIST) {
+            let entry = try inParent(of: path) { try volume.create($1, in: $0, attributes: isFolder ? .folder : []) }
+            volume.forget(entry.status.id)
+            model.items[entry.status.created.seconds] = item(at: path, data: isFolder ? nil : [])
+        }
+    }
+
+    func put(_ path: String, size: Int) throws {
+        try create(path)
+        try write(path, count: size, at: 0)
+    }
+
+    func write(_ path: String, count: Int, at offset: Int? = nil) throws {
+        let bytes = random.bytes(count)
+        try change(path) { file, data in
+            let start = offset ?? data.count
+            let written = try volume.write(bytes, to: file, at: offset)
+            guard written > 0 else { return }
+            data += [UInt8](zeros: max(start + written - data.count, 0))
+            data.put(bytes[..<written], at: start)
+        }
+    }
+
+    func resize(_ path: String, to size: Int, allocating: Bool = false) throws {
+        try change(path) { file, data in
+            try allocating ? volume.allocate(file, upTo: size, keepingSize: false) : volume.resize(file, to: size)
+            data = (allocating ? data : Array(data.prefix(size))) + [UInt8](zeros: max(size - data.count, 0))
+        }
+    }
+
+    func remove(_ path: String) throws {
+        let identity = try #require(model.identity(at: path))
+        try perform(expecting: hasChildren(identity) ? ENOTEMPTY : 0) {
+            try inParent(of: path) { _ = try volume.remove($1, in: $0, isFolder: model.items[identity]?.data == nil) }
+            model.items[identity] = nil
+        }
+    }
+
+    /// Removes a file, and goes on writing to it through a commit.
+    func removeWhileOpen(_ path: String) throws {
+        let before = try #require(model.identity(at: path).flatMap { model.items[$0]?.data })
+        try holding(path) { file in
+            try volume.open(file, forWriting: true)
+            defer { try? volume.close(file) }
+            try remove(path)
+            try sync()
+            let more = random.bytes(700)
+            let written = (try? volume.write(more, to: file, at: nil)) ?? 0
+            #expect(try volume.data(of: file) == before + more[..<written])
+        }
+    }
+
+    func rename(_ path: String, to newPath: String) throws {
+        let source = try #require(model.identity(at: path))
+        let target = model.identity(at: newPath).flatMap { $0 == source ? nil : $0 }
+        let isFolder = model.items[source]?.data == nil
+        var code: Int32 = 0
+        if newPath.lowercased().hasPrefix(path.lowercased() + "/") {
+            code = EINVAL
+        } else if let target {
+            code =
+                (model.items[target]?.data == nil) != isFolder
+                ? (isFolder ? ENOTDIR : EISDIR) : hasChildren(target) ? ENOTEMPTY : 0
+        }
+        try perform(expecting: code) {
+            try inParent(of: path) { folder, name in
+                try inParent(of: newPath) { _ = try volume.rename(name, in: folder, to: $1, in: $0) }
+            }
+            var moved = item(at: newPath, data: model.items[source]?.data)
+            if let target, let replaced = model.items.removeValue(forKey: target) { moved.name = replaced.name }
+            model.items[source] = moved
+        }
+    }
+
+    /// Few names, so that they collide, swap and come back. Some take more than a sector of slots.
+    func doSomething(largestWrite: Int = 1500) throws {
+        let names = [
+            "A", "a", "b.txt", "B.TXT", "Long name é.jpeg", "Long name 2.jpeg",
+            "x" + String(repeating: "y", count: 230),
+        ]
+        let (files, folders) = (model.paths(folders: false), model.paths(folders: true))
+        let folder = ([""] + folders.map { $0 + "/" })[random.below(folders.count + 1)]
+        let fresh = folder + names[random.below(names.count)]
+        let size = random.below(largestWrite)
+        guard let file = files.randomElement(using: &random) else { return try create(fresh) }
+        let someFolder = folders.randomElement(using: &random)
+        switch random.below(20) {
+        case 0...3:
+            try create(fresh)
+            if model.identity(at: fresh).flatMap({ model.items[$0]?.data }) == [] { try write(fresh, count: size) }
+        case 4, 5: try write(file, count: size)
+        case 6: try write(file, count: size, at: random.below(2 * largestWrite))
+        case 7, 8: try resize(file, to: random.below(2 * largestWrite))
+        case 9:
+            try resize(file, to: 0)
+            try write(file, count: size)
+        case 10: try resize(file, to: 2 * size, allocating: true)
+        case 11...13: try rename(file, to: fresh)
+        case 14: try remove(file)
+        case 15: try random.below(4) == 0 ? removeWhileOpen(file) : remove(file)
+        case 16: if folders.count < 5 { try create(fresh, isFolder: true) }
+        case 17: if let someFolder { try remove(someFolder) }
+        default: if let someFolder { try rename(someFolder, to: fresh) }
+        }
+    }
+
+    // MARK: Plumbing
+
+    /// Running out of space is always allowed, and must change nothing.
+    private func perform(expecting code: Int32, _ operation: () throws -> Void) throws {
+        do {
+            try operation()
+            #expect(code == 0)
+        } catch let error as VolumeError {
+            if error.errno != code, error.errno != ENOSPC { throw error }
+        }
+        if !history.isEmpty { history.append(model) }
+    }
+
+    private func change(_ path: String, _ operation: (NodeID, inout [UInt8]) throws -> Void) throws {
+        let identity = try #require(model.identity(at: path))
+        var data = try #require(model.items[identity]?.data)
+        try perform(expecting: 0) {
+            try holding(path) { file in
+                try volume.open(file, forWriting: true)
+                defer { try? volume.close(file) }
+                try operation(file, &data)
+            }
+            model.items[identity]?.data = data
+        }
+    }
+
+    private func hasChildren(_ identity: Int) -> Bool { model.items.values.contains { $0.parent == identity } }
+
+    private func split(_ path: String) -> (parent: String, name: String) {
+        let parts = path.split(separator: "/")
+        return (parts.dropLast().joined(separator: "/"), String(parts[parts.count - 1]))
+    }
+
+    private func item(at path: String, data: [UInt8]?) -> Model.Item {
+        Model.Item(parent: model.identity(at: split(path).parent) ?? -1, name: split(path).name, data: data)
+    }
+
+    func holding<Value>(_ path: String, _ body: (NodeID) throws -> Value) throws -> Value {
+        guard !path.isEmpty else { return try body(home) }
+        let node = try inParent(of: path) { try #require(try volume.lookup($1, in: $0)).status.id }
+        defer { volume.forget(node) }
+        return try body(node)
+    }
+
+    private func inParent<Value>(of path: String, _ body: (NodeID, FileName) throws -> Value) throws -> Value {
+        try holding(split(path).parent) { try body($0, FileName(split(path).name)) }
+    }
+}
