@@ -10,8 +10,6 @@ import Synchronization
 final class RequestLoop: @unchecked Sendable {
     static let largestTransfer = mebibyte
     private static let threadLimit = 24
-    /// The next request usually comes sooner than a sleeping thread could be woken.
-    private static let spinTime = Duration.microseconds(sysconf(Int32(_SC_NPROCESSORS_ONLN)) > 1 ? 50 : 0)
 
     private let monitor = Monitor()
     private let leader = Atomic<pthread_t>(0)
@@ -21,6 +19,8 @@ final class RequestLoop: @unchecked Sendable {
     private var resting: [Condition] = []
     private var threadCount = 0
     private var isOver = false
+    /// Only the leader uses this.
+    private var spin = Spin()
 
     /// Serves requests until the kernel ends the connection or ``stop()`` is called.
     func run(on channel: Int32, serve: @escaping @Sendable (UnsafeMutableRawBufferPointer) -> Void) throws(VolumeError)
@@ -85,16 +85,46 @@ final class RequestLoop: @unchecked Sendable {
 
     /// Nil once the file system has been unmounted.
     private func receive(into buffer: UnsafeMutableRawBufferPointer) -> Int? {
-        let patience = Uptime.now + Self.spinTime
+        var deadline: Uptime?
+        var hasSlept = false
         while true {
             let count = read(channel, buffer.baseAddress, buffer.count)
-            if count > 0 { return count }
+            if count > 0 {
+                if deadline != nil { spin.note(success: !hasSlept) }
+                return count
+            }
             // ENOENT stands for a request that was withdrawn.
-            guard count < 0, [EAGAIN, EINTR, ENOENT].contains(errno) else { return nil }
-            if Uptime.now >= patience {
+            guard count < 0, errno == EAGAIN || errno == EINTR || errno == ENOENT else { return nil }
+            if !hasSlept, deadline == nil { deadline = spin.begin() }
+            if hasSlept || deadline.map({ .now >= $0 }) ?? true {
+                hasSlept = true
                 var event = pollfd(fd: channel, events: Int16(POLLIN), revents: 0)
                 poll(&event, 1, -1)
             }
         }
+    }
+}
+
+/// Decides whether to look for the next request for a moment before sleeping.
+///
+/// It usually comes sooner than a sleeping thread could be woken. But on a busy machine the program that would
+/// send it may be waiting for this very processor, so looking is given up for a while when it keeps failing.
+private struct Spin {
+    private static let time = Duration.microseconds(50)
+    private static let toleratedFailures = 4
+
+    private var failures = 0
+    private var turnsToSkip = 0
+
+    /// When to stop looking, or nil to sleep at once.
+    mutating func begin() -> Uptime? {
+        guard turnsToSkip > 0 else { return .now + Self.time }
+        turnsToSkip -= 1
+        return nil
+    }
+
+    mutating func note(success: Bool) {
+        failures = success ? 0 : min(failures + 1, Self.toleratedFailures + 6)
+        if failures > Self.toleratedFailures { turnsToSkip = 1 << (failures - Self.toleratedFailures) }
     }
 }
