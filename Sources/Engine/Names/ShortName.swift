@@ -97,7 +97,8 @@ extension ShortName {
         let suffix = Self.spell(units[dot...], room: 3, codePage: codePage)
         let stem = Self.spell(units[..<dot], room: 6, codePage: codePage)
         var attempt = 1
-        var tail = UInt32(RotatingSum<UInt16>.of(name.utf8))
+        // FNV-1a. The formats' own checksum gives numbered names too few values.
+        var tail = name.units.reduce(2_166_136_261) { ($0 ^ UInt32($1)) &* 16_777_619 } >> 7
         repeat {
             var base = stem + [UInt8(ascii: "~"), UInt8(ascii: "0") + UInt8(min(attempt, 9))]
             if attempt > 2 {

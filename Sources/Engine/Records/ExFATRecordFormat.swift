@@ -103,6 +103,12 @@ struct ExFATRecordFormat: RecordFormat {
             .filter { $0.size > 0 }
     }
 
+    func hasUnknownPart(_ record: Record) -> Bool {
+        stride(from: 2 * slotSize, to: record.bytes.count, by: slotSize).contains {
+            record.bytes[$0] != Kind.name && record.bytes[$0] & Kind.benign == 0
+        }
+    }
+
     func extraAllocations(of record: Record) -> [Allocation] { Self.benignAllocations(in: record.bytes) }
 
     static func checksum(of slots: [UInt8]) -> UInt16 {

@@ -81,6 +81,7 @@ struct FATRecordFormat: RecordFormat {
             attributes: FileAttributes(rawValue: UInt16(slots[entry + 11])))
     }
 
+    func hasUnknownPart(_ record: Record) -> Bool { false }
     func extraAllocations(of record: Record) -> [Allocation] { [] }
 
     // MARK: Writing

@@ -18,6 +18,8 @@ protocol RecordFormat: Sendable {
     func store(_ metadata: Metadata, in bytes: inout [UInt8])
     /// Cuts the times down to what the format can hold.
     func roundTimes(of metadata: inout Metadata)
+    /// Whether a record has a part that a driver must understand before it changes the file, and we do not.
+    func hasUnknownPart(_ record: Record) -> Bool
     /// Clusters that a record owns besides those of its data.
     func extraAllocations(of record: Record) -> [Allocation]
 

@@ -1,3 +1,4 @@
+import Glibc
 import Storage
 
 /// Names a file or folder for as long as somebody holds it, through renames too. It serves as the inode number.
@@ -27,6 +28,8 @@ final class Node {
     var isChanged = false
     var isRemoved = false
     var hasProgramName = false
+    /// Its record has a part that we do not know. It may be read, moved and removed, but not changed.
+    var isForeign = false
 
     init(id: NodeID, metadata: Metadata) {
         self.id = id
@@ -34,6 +37,10 @@ final class Node {
     }
 
     var isFolder: Bool { metadata.isFolder }
+
+    func requireUnderstood() throws(VolumeError) {
+        if isForeign { throw VolumeError(EPERM, "the file uses an extension of exFAT that is not known") }
+    }
 
     /// Itself, then its parent, and so on up to the root.
     var lineage: some Sequence<Node> { sequence(first: self) { $0.parent } }

@@ -21,6 +21,7 @@ extension Tree {
     func soundIndex(of folder: Node) throws(VolumeError) -> FolderIndex {
         let index = try index(of: folder)
         if let fault = index.fault { throw fault }
+        try folder.requireUnderstood()
         _ = try soundContent(of: folder)
         return index
     }

@@ -65,6 +65,7 @@ final class Tree {
         if let node = nodes.node(at: slot, in: folder, home: home) { return node }
         let node = nodes.makeNode(record.metadata, home: home)
         node.hasProgramName = record.name.isProgramName
+        node.isForeign = records.hasUnknownPart(record)
         nodes.attach(node, at: slot, in: folder, home: home)
         return node
     }

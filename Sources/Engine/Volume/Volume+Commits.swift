@@ -17,8 +17,8 @@ struct CommitSchedule {
     /// Writes that are copying data. While one waits for a slow device, that is no pause.
     var writersAtWork = 0
     var isWritingCommit = false
-    /// Commits have gone out without flushes.
-    var owesFlush = false
+    /// How many commits have been followed by a flush.
+    var flushedCount = 0
     /// The free count that we wrote rests on the volume's own hint, and is to be verified when there is time.
     var owesCensus = false
 }
@@ -44,8 +44,10 @@ extension Volume {
         }
     }
 
+    private var owesFlush: Bool { schedule.flushedCount < tree.commits.doneCount }
+
     var isSettled: Bool {
-        !tree.hasUnsealedChanges && tree.commits.waiting.isEmpty && !tree.dirtyFlag.isUnsettled && !schedule.owesFlush
+        !tree.hasUnsealedChanges && tree.commits.waiting.isEmpty && !tree.dirtyFlag.isUnsettled && !owesFlush
             && schedule.writersAtWork == 0
     }
 
@@ -99,6 +101,7 @@ extension Volume {
         let commit = tree.commits.waiting[0]
         let flushes = options.writePolicy == .delayed || options.isSynchronous
         if flushes { options.willWait() }
+        let wasFlushed = !owesFlush
         schedule.isWritingCommit = true
         do throws(VolumeError) {
             try monitor.withoutLock { () throws(VolumeError) in
@@ -109,28 +112,23 @@ extension Volume {
                 if options.discards { for run in commit.released { try? device.discard(layout.range(of: run)) } }
             }
             tree.finishCommit()
+            if flushes { schedule.flushedCount = tree.commits.doneCount }
         } catch {
             fail(error)
         }
         schedule.isWritingCommit = false
         // The background thread sleeps for good once all is settled, and has to learn that it no longer is.
-        if flushes || !schedule.owesFlush { schedule.wake.wakeOne() }
-        if !flushes { schedule.owesFlush = true }
+        if wasFlushed || !owesFlush { schedule.wake.wakeOne() }
         monitor.wakeAll()
     }
 
     private func flushIfOwed() throws(VolumeError) {
-        while schedule.isWritingCommit { waitForOthers() }
-        if let failure = tree.commits.failure { throw Self.loss(failure) }
-        guard schedule.owesFlush else { return }
+        guard owesFlush else { return }
+        let done = tree.commits.doneCount
         options.willWait()
-        schedule.isWritingCommit = true
-        defer {
-            (schedule.isWritingCommit, schedule.owesFlush) = (false, false)
-            monitor.wakeAll()
-        }
         do throws(VolumeError) {
             try monitor.withoutLock { () throws(VolumeError) in try device.flush() }
+            schedule.flushedCount = max(schedule.flushedCount, done)
         } catch {
             fail(error)
             throw Self.loss(error)
@@ -157,7 +155,7 @@ extension Volume {
                 let due = min(
                     quietSince + CommitSchedule.pause, (schedule.firstUnsealedChange ?? now) + CommitSchedule.interval)
                 if now < due { monitor.wait(for: schedule.wake, until: due) } else { try? commit() }
-            } else if tree.dirtyFlag.isUnsettled || schedule.owesFlush {
+            } else if tree.dirtyFlag.isUnsettled || owesFlush {
                 schedule.firstUnsealedChange = nil
                 let due = quietSince + CommitSchedule.rest
                 if now < due { monitor.wait(for: schedule.wake, until: due) } else { try? settle(flushing: true) }

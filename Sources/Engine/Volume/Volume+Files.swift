@@ -9,7 +9,10 @@ extension Volume {
             try reading { () throws(VolumeError) in
                 let node = try tree.node(id)
                 guard !node.isFolder else { throw VolumeError(EISDIR) }
-                if forWriting { try requireWritable() }
+                if forWriting {
+                    try requireWritable()
+                    try node.requireUnderstood()
+                }
                 let content = try forWriting ? tree.soundContent(of: node) : tree.content(of: node)
                 content.openCount += 1
                 node.holders += 1

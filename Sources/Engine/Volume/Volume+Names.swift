@@ -96,6 +96,7 @@ extension Volume {
         try traced(.update, id) { () throws(VolumeError) in
             try changing { () throws(VolumeError) in
                 let node = try tree.node(id)
+                try node.requireUnderstood()
                 tree.update(node, with: update)
                 return tree.status(of: node)
             }

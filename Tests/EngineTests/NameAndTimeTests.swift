@@ -1,0 +1,75 @@
+import Glibc
+import Storage
+import TestSupport
+import Testing
+
+@testable import Engine
+
+@Suite struct NameAndTimeTests {
+    @Test func `Any UTF-16 survives the way through UTF-8, lone surrogates too`() {
+        var random = SeededRandom(seed: 1)
+        let alphabet: [UInt16] = [0x41, 0x7F, 0x80, 0x7FF, 0x800, 0xD800, 0xDBFF, 0xDC00, 0xDFFF, 0xFFFF]
+        for _ in 0..<500 {
+            let name = FileName(units: (0..<4).map { _ in alphabet[random.below(alphabet.count)] })
+            #expect(name.utf8.withUnsafeBufferPointer(FileName.init(utf8:)) == name)
+        }
+        #expect(FileName("é語😀").utf8 == Array("é語😀".utf8))
+    }
+
+    @Test(arguments: [[0x80], [0xC0, 0xAF], [0xE9], [0xE2, 0x82], [0xF4, 0x90, 0x80, 0x80], [0xFF]] as [[UInt8]])
+    func `Bytes that are not UTF-8 make no name`(bytes: [UInt8]) {
+        #expect(bytes.withUnsafeBufferPointer(FileName.init(utf8:)) == nil)
+    }
+
+    @Test(arguments: [
+        ("Holiday photo.jpeg", 437, "HOLIDA~1.JPE"), (".profile", 437, "PROFIL~1"), ("a+b.tar.gz", 437, "A_BTAR~1.GZ"),
+        ("õ.txt", 850, "Õ~1.TXT"), ("õ.txt", 437, "_~1.TXT"), ("a日本語.txt", 932, "A日本~1.TXT"), ("😀", 437, "_~1"),
+    ])
+    func `An alias is made of whole characters of the code page`(name: String, page: Int, alias: String) throws {
+        let codePage = try CodePage(page)
+        let short = ShortName(aliasFor: FileName(name), codePage: codePage) { _ in false }
+        #expect(short.text(in: codePage, caseFlags: 0) == FileName(alias) && short.bytes[0] != 0xE5)
+    }
+
+    @Test func `Names with one prefix get distinct aliases after few tries`() {
+        var (taken, tries) = (Set<FileName>(), 0)
+        for number in 0..<2000 {
+            let short = ShortName(aliasFor: FileName("Holiday photo \(number).jpeg"), codePage: .standard) {
+                tries += 1
+                return taken.contains($0)
+            }
+            taken.insert(short.text(in: .standard, caseFlags: 0))
+        }
+        #expect(taken.count == 2000 && tries < 4 * 2000)
+    }
+
+    @Test func `The standard up-case table is the specification's`() {
+        let bytes = UpcaseTable.standardBytes
+        #expect(bytes.count == 5836 && RotatingSum<UInt32>.of(bytes) == UpcaseTable.standardChecksum)
+        #expect(UpcaseTable(stored: bytes).upper == UpcaseTable.standard.upper)
+    }
+
+    @Test func `Every day of the format's range has the date that the C library gives it`() {
+        for day in 3652..<50_403 {
+            var (seconds, parts) = (day * 86_400 + day, tm())
+            gmtime_r(&seconds, &parts)
+            let stamp = Stamp(wallClock: seconds, nanoseconds: 0, utcOffset: nil)
+            let date = (parts.tm_year - 80) << 9 | (parts.tm_mon + 1) << 5 | parts.tm_mday
+            if stamp.packed >> 16 != date || stamp.wallClock != seconds { Issue.record("day \(day)") }
+        }
+    }
+
+    @Test(arguments: [(Int.min, 315_532_800), (0, 315_532_800), (Int.max, 4_354_819_199)])
+    func `A time outside the range becomes its first or last`(given: Int, stored: Int) {
+        var keeper = Timekeeper(zone: .fixed(secondsEast: 0), format: .exfat)
+        #expect(keeper.time(of: keeper.stamp(for: Timestamp(seconds: given))).seconds == stored)
+    }
+
+    @Test(arguments: [-11 * 3600, 20_700, 1234])
+    func `exFAT's times mean the same in any other zone`(offset: Int) {
+        var writer = Timekeeper(zone: .fixed(secondsEast: offset), format: .exfat)
+        var reader = Timekeeper(zone: .fixed(secondsEast: 3600), format: .exfat)
+        let time = Timestamp(seconds: 1_700_000_001, nanoseconds: 120_000_000)
+        #expect(reader.time(of: writer.stamp(for: time)) == time)
+    }
+}

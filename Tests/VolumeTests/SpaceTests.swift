@@ -1,0 +1,106 @@
+import Glibc
+import Storage
+import TestSupport
+import Testing
+
+@testable import Engine
+
+@Suite struct SpaceTests {
+    private func formatted(_ format: VolumeFormat, size: Int, clusterSize: Int) throws -> MemoryDevice {
+        let device = MemoryDevice(size: size)
+        try VolumeFormatter(format: format, clusterSize: clusterSize).write(to: device)
+        return device
+    }
+
+    private func header(of device: any BlockDevice) throws -> Structures {
+        try Structures(device: device, layout: Layout(probing: device), cacheSize: 0)
+    }
+
+    private func newFile(_ name: String, on volume: Volume) throws -> NodeID {
+        let file = try volume.create(FileName(name), in: .root).status.id
+        try volume.open(file, forWriting: true)
+        return file
+    }
+
+    private func runs(of file: NodeID, on volume: Volume) throws -> Int {
+        try #require(volume.tree.nodes[file]?.content).extents.runs.count
+    }
+
+    @Test(arguments: [0, 5])
+    func `A stale free count causes no ENOSPC, and is corrected`(stale: Int) throws {
+        let device = try formatted(.fat32, size: 160 * mebibyte, clusterSize: 512)
+        let structures = try header(of: device)
+        try structures.header.store(.init(freeCount: stale))
+        try structures.cache.barrier()
+
+        let volume = try Volume(device: device, options: .small)
+        let file = try newFile("a", on: volume)
+        #expect(try volume.write([UInt8](zeros: 100 * 512), to: file, at: 0) == 100 * 512)
+        try volume.close()
+        #expect(try header(of: device).header.summary()?.freeCount == volume.layout.clusterCount - 101)
+    }
+
+    @Test func `A plausible but wrong free count is corrected in the background`() throws {
+        let device = try formatted(.fat32, size: 160 * mebibyte, clusterSize: 512)
+        let structures = try header(of: device)
+        try structures.header.store(.init(freeCount: 60_000))
+        try structures.cache.barrier()
+
+        let volume = try Volume(device: device, options: .small)
+        try volume.startBackgroundWork()
+        _ = try volume.create(FileName("a"), in: .root)
+        let truth = volume.layout.clusterCount - 1
+        for _ in 0..<1200 where try header(of: device).header.summary()?.freeCount != truth { usleep(100_000) }
+        #expect(try header(of: device).header.summary()?.freeCount == truth)
+        try volume.close()
+    }
+
+    @Test func `A large FAT32 volume tells its free space without reading its FAT`() throws {
+        let volume = try Volume(device: formatted(.fat32, size: 2047 * gibibyte, clusterSize: 32 * kibibyte))
+        #expect(try volume.freeClusterCount() == volume.layout.clusterCount - 1)
+        #expect(volume.activity.bytesRead < mebibyte)
+    }
+
+    @Test(arguments: [VolumeFormat.fat16, .exfat])
+    func `Files that are written side by side stay in long runs`(format: VolumeFormat) throws {
+        let volume = try Volume(device: formatted(format, size: 128 * mebibyte, clusterSize: 4096), options: .small)
+        let files = try ["a", "b", "c"].map { try newFile($0, on: volume) }
+        let chunk = [UInt8](zeros: 128 * kibibyte)
+        for _ in 0..<64 {
+            for file in files { _ = try volume.write(chunk, to: file, at: nil) }
+        }
+        for file in files { #expect(try runs(of: file, on: volume) <= 4) }
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `Preallocation passes over small gaps, and a reservation ends with the close`(format: VolumeFormat) throws {
+        let bench = try Workbench(over: Blank.device(format))
+        for number in 0..<6 { try bench.put("\(number)", size: 1024) }
+        for number in [0, 2, 4] { try bench.remove("\(number)") }
+        try bench.close()
+        let volume = try Volume(device: bench.device, options: .small)
+        let file = try newFile("big", on: volume)
+        let free = try volume.freeClusterCount()
+        try volume.allocate(file, upTo: 4096, keepingSize: false)
+        try volume.allocate(file, upTo: 8192, keepingSize: true)
+        #expect(try runs(of: file, on: volume) == 1 && volume.status(of: file).size == 4096)
+        #expect(try volume.freeClusterCount() == free - 16)
+        try volume.close(file)
+        #expect(try volume.freeClusterCount() == free - 8)
+        try volume.close()
+        #expect(try bench.device.fsckComplaints() == [])
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `A size that does not fit is refused, and takes no space`(format: VolumeFormat) throws {
+        let volume = try Volume(device: Blank.device(format), options: .small)
+        let file = try newFile("a", on: volume)
+        let free = try volume.freeClusterCount()
+        for size in [(free + 1) * 512, Int(UInt32.max), .max] {
+            let code = size > volume.layout.largestFile ? EFBIG : ENOSPC
+            #expect(#expect(throws: VolumeError.self) { try volume.resize(file, to: size) }?.errno == code)
+            #expect(throws: VolumeError.self) { try volume.write([1], to: file, at: size) }
+            #expect(try volume.freeClusterCount() == free && volume.status(of: file).size == 0)
+        }
+    }
+}
