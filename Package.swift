@@ -31,3 +31,9 @@ let package = Package(
         .testTarget(name: "CommandTests", dependencies: ["CLI", "TestSupport"]),
     ]
 )
+
+// Only libFuzzer can link this program, so it exists only for Scripts/fuzz.
+if Context.environment["SWIFTFAT_FUZZ"] != nil {
+    package.targets.append(.target(name: "Fuzzing", dependencies: ["Engine", "Storage"], path: "Tests/Fuzzing"))
+    package.targets.append(.executableTarget(name: "FuzzEntry", dependencies: ["Fuzzing"], path: "Tests/FuzzEntry"))
+}

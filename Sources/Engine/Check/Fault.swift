@@ -11,6 +11,7 @@ package enum FaultKind: String, CaseIterable, Codable, Sendable {
     case dirty
     case badTableStart = "bad-fat-start"
     case tablesDiffer = "fats-differ"
+    case reservedBits = "reserved-fat-bits"
     case badBitmap = "bad-bitmap"
     case badUpcaseTable = "bad-upcase-table"
     case wrongFreeCount = "wrong-free-count"
@@ -73,7 +74,8 @@ package enum FaultKind: String, CaseIterable, Codable, Sendable {
         case .dirty, .tablesDiffer, .wrongFreeCount, .staleHint, .longChain, .lostClusters, .twin, .renameMark,
             .fragment, .unfinishedRecord, .staleLongName, .entriesPastEnd, .debrisPastEnd, .wrongParent:
             .leftover
-        case .badBackup, .backupDiffers, .badTableStart, .labelsDiffer, .oddLabel, .strayEntry, .badDots, .badSize,
+        case .badBackup, .backupDiffers, .badTableStart, .reservedBits, .labelsDiffer, .oddLabel, .strayEntry, .badDots,
+            .badSize,
             .badName, .duplicateName, .wrongNameHash, .badDate:
             .cosmetic
         }
@@ -82,7 +84,9 @@ package enum FaultKind: String, CaseIterable, Codable, Sendable {
     /// Whether sound volumes have this too, because common systems leave it behind and none minds it.
     package var isRemark: Bool {
         switch self {
-        case .backupDiffers, .staleHint, .labelsDiffer, .oddLabel, .renameMark, .staleLongName, .debrisPastEnd: true
+        case .backupDiffers, .reservedBits, .staleHint, .labelsDiffer, .oddLabel, .renameMark, .staleLongName,
+            .debrisPastEnd:
+            true
         default: false
         }
     }

@@ -38,25 +38,36 @@ extension Survey {
         guard layout.format != .exfat else { return }
         var reader = ClusterTable.Reader(structures.table)
         if try reader.value(at: 0) | 0x0F != structures.table.endMark { note(.badTableStart) }
-        var differ = false
-        try forEachTableDifference { _, _ in differ = true }
+        var (differ, hasReservedBits) = (false, false)
+        try forEachTablePiece { bytes, start throws(VolumeError) in
+            try forEachDifference(from: bytes, at: start) { _, _ in differ = true }
+            guard layout.format == .fat32, !hasReservedBits else { return }
+            // The first two entries are no cluster's.
+            hasReservedBits = stride(from: start == 0 ? 11 : 3, to: bytes.count, by: 4).contains { bytes[$0] > 0x0F }
+        }
+        if hasReservedBits { note(.reservedBits) }
         if differ { note(.tablesDiffer) }
     }
 
-    /// Visits each piece of the first FAT that a copy lacks, with the offset where the copy should have it.
-    func forEachTableDifference(_ visit: ([UInt8], Int) throws(VolumeError) -> Void) throws(VolumeError) {
-        guard layout.tableOffsets.count > 1 else { return }
+    /// Visits the first FAT as the device has it, with the place of each piece in it.
+    func forEachTablePiece(_ visit: ([UInt8], Int) throws(VolumeError) -> Void) throws(VolumeError) {
         let size = structures.table.span(of: Run(indexes: 0..<layout.clusterCount)).upperBound
         try (0..<size).forEachPiece(of: 256 * kibibyte) { piece throws(VolumeError) in
             progress(.tables(percent: piece.lowerBound * 100 / size))
-            let starts = layout.tableOffsets.map { $0 + piece.lowerBound }
-            let first = try device.bytes(in: Range(start: starts[0], count: piece.count))
-            for start in starts.dropFirst() {
-                let copy = try device.bytes(in: Range(start: start, count: piece.count))
-                guard copy != first else { continue }
-                try first.indices.forEachPiece(of: 4096) { page throws(VolumeError) in
-                    if first[page] != copy[page] { try visit(Array(first[page]), start + page.lowerBound) }
-                }
+            let range = Range(start: layout.tableOffsets[0] + piece.lowerBound, count: piece.count)
+            try visit(device.bytes(in: range), piece.lowerBound)
+        }
+    }
+
+    /// Visits the parts of such a piece that a copy lacks, with the offset where the copy should have them.
+    func forEachDifference(
+        from piece: [UInt8], at start: Int, _ visit: ([UInt8], Int) throws(VolumeError) -> Void
+    ) throws(VolumeError) {
+        for base in layout.tableOffsets.dropFirst() {
+            let copy = try device.bytes(in: Range(start: base + start, count: piece.count))
+            guard copy != piece else { continue }
+            try piece.indices.forEachPiece(of: 4096) { page throws(VolumeError) in
+                if piece[page] != copy[page] { try visit(Array(piece[page]), base + start + page.lowerBound) }
             }
         }
     }

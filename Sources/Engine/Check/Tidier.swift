@@ -81,8 +81,8 @@ struct Tidier {
     /// Copies the first FAT over the others. It reads the device, so all edits must have been written.
     func copyTables() throws(VolumeError) {
         guard survey.has(.tablesDiffer) else { return }
-        try survey.forEachTableDifference { bytes, offset throws(VolumeError) in
-            try structures.cache.write(bytes, at: offset)
+        try survey.forEachTablePiece { piece, start throws(VolumeError) in
+            try survey.forEachDifference(from: piece, at: start, structures.cache.write)
             try spill()
         }
     }

@@ -15,6 +15,7 @@ extension Survey {
         case .dirty: "the volume was not unmounted cleanly"
         case .badTableStart: "the first entry of the FAT is invalid"
         case .tablesDiffer: "the copies of the FAT differ"
+        case .reservedBits: "the FAT has entries whose four reserved bits are set"
         case .badBitmap: "the map of free space is missing or damaged"
         case .badUpcaseTable: "the table of upper-case letters is missing or damaged"
         case .wrongFreeCount: "the stored count of free clusters is wrong; there are \(fault.count)"
