@@ -25,7 +25,8 @@ let package = Package(
         .executableTarget(name: "DiscoveryProbe", dependencies: ["Accessories"], path: "Tests/DiscoveryProbe"),
         .testTarget(name: "AccessoriesTests", dependencies: ["Accessories", "DiscoveryProbe", "TestSupport"]),
         .testTarget(name: "StorageTests", dependencies: ["Storage", "TestSupport"]),
-        .testTarget(name: "CheckTests", dependencies: ["Engine", "Storage", "TestSupport"]),
+        .target(name: "Fuzzing", dependencies: ["Engine", "Storage"], path: "Tests/Fuzzing"),
+        .testTarget(name: "CheckTests", dependencies: ["Engine", "Fuzzing", "Storage", "TestSupport"]),
         .testTarget(name: "EngineTests", dependencies: ["Engine", "TestSupport"]),
         .testTarget(name: "VolumeTests", dependencies: ["Engine", "TestSupport"]),
         .testTarget(name: "CommandTests", dependencies: ["CLI", "TestSupport"]),
@@ -34,6 +35,5 @@ let package = Package(
 
 // Only libFuzzer can link this program, so it exists only for Scripts/fuzz.
 if Context.environment["SWIFTFAT_FUZZ"] != nil {
-    package.targets.append(.target(name: "Fuzzing", dependencies: ["Engine", "Storage"], path: "Tests/Fuzzing"))
     package.targets.append(.executableTarget(name: "FuzzEntry", dependencies: ["Fuzzing"], path: "Tests/FuzzEntry"))
 }

@@ -139,6 +139,15 @@ struct Damage: CustomTestStringConvertible, Sendable {
         } outcome: {
             rename(picture, to: "/photos/b.JPG")(&$0)
         },
+        Damage("a long name with a cluster", .badName, on: fat) { try $0.patch(long) { $0[26] = 1 } },
+        Damage("a label with a size", .labelWithClusters, on: fat) {
+            var label = try $0.structures.records.labelSlot("LABEL")
+            label[28] = 1
+            try $0.folder("").write(label, at: $0.folder("").forEachItem { _, _ in })
+        },
+        Damage("a name that goes on past its length", .badName, on: [.exfat]) {
+            try $0.patch(notes) { $0[64 + 2 + 2 * 9] = 0x41 }
+        },
         Damage("the thirteenth month", .badDate) { try $0.change(notes) { $0.modified.packed = 0x51A1_0000 } },
         Damage("a folder with a size", .badSize, on: fat) { try $0.patch("/other") { $0[$0.count - 4] = 1 } },
         Damage("a wrong `..`", .wrongParent, on: fat) {

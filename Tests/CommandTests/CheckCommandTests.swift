@@ -91,4 +91,13 @@ struct CheckCommandTests {
         let outcome = try scratch.run("swiftfat check \(words)")
         #expect(outcome.status == status && outcome.output.count { $0 == "\n" } == 1, "\(outcome.output)")
     }
+
+    @Test func `A mounted volume is refused`() throws {
+        try scratch.sh("mkfs.vfat -C v.img 1440; mkdir m; swiftfat mount v.img m")
+        defer { _ = try? scratch.run("swiftfat unmount m") }
+        for words in ["check", "check --repair"] {
+            let outcome = try scratch.run("swiftfat \(words) v.img")
+            #expect(outcome.status == 8 && outcome.output.contains("mounted"), "\(outcome.output)")
+        }
+    }
 }

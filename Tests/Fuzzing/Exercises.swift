@@ -12,13 +12,30 @@ func exerciseDisk(_ disk: any BlockDevice) -> String? {
 }
 
 func exerciseVolume(_ device: any BlockDevice) -> String? {
-    mend(MemoryDevice(over: device))
-    guard (try? Checker(device: device).check()) != nil else { return nil }
+    let before = contents(of: device)
+    let stirred = MemoryDevice(over: device)
+    try? Volume(device: stirred, options: .repeatable(isReadOnly: false)).stir()
+    guard let verdict = try? Checker(device: device).check() else { return nil }
     do {
+        // A stale long name is a mere remark until the file after it goes.
+        let isSound = verdict.result == .clean && !verdict.findings.contains { $0.kind == .staleLongName }
+        if isSound, case let after = try Checker(device: stirred).check(), after.result != .clean {
+            return "use damaged a clean volume: \(after.findings)"
+        }
         let report = try Checker(device: device).repair()
-        if report.obstacle == "Run the repair again." { return "one repair was not enough: \(report.remaining)" }
-        return nil
+        if report.obstacle == Checker.runAgain { return "one repair was not enough: \(report.remaining)" }
     } catch {
         return "a volume that could be checked could not be repaired: \(error)"
     }
+    let after = contents(of: device)
+    for file in before where file.count >= 512 && file.allSatisfy({ $0 == file[0] && $0 >= UInt8(ascii: "p") }) {
+        if !after.contains(where: { $0.count { $0 == file[0] } >= file.count }) { return "the repair lost a file" }
+    }
+    return nil
+}
+
+private func contents(of device: any BlockDevice) -> [[UInt8]] {
+    guard let volume = try? Volume(device: device, options: .repeatable(isReadOnly: true)) else { return [] }
+    defer { try? volume.close() }
+    return volume.contents()
 }

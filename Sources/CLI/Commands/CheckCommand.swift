@@ -1,8 +1,8 @@
 import Engine
-import Glibc
 import Storage
 
 enum CheckCommand: Command {
+    private static let progressInterval = Duration.milliseconds(200)
     private static let repair = Option(name: "repair", help: "Put right what is wrong, keeping all that can be kept")
     private static let codePage = Option(
         name: "codepage", value: ("N", .number), help: "The DOS code page of FAT's short names (default: 437)")
@@ -30,9 +30,13 @@ enum CheckCommand: Command {
         defer { source.release() }
         let report: CheckReport
         do {
-            let line = CheckProgressLine()
+            var (line, due) = (ProgressLine(), Uptime.now + progressInterval)
             defer { line.clear() }
-            let checker = Checker(device: source.device, codePage: codePage, progress: line.show)
+            let checker = Checker(device: source.device, codePage: codePage) { progress in
+                guard Uptime.now >= due else { return }
+                due = Uptime.now + progressInterval
+                line.show(progress.text)
+            }
             report = try repairs ? checker.repair() : checker.check()
         } catch {
             // The usual advice on damage is to run this very command.
@@ -75,31 +79,13 @@ enum CheckCommand: Command {
     }
 }
 
-/// One line on a terminal that says how far the check has come. A quick check shows none.
-private final class CheckProgressLine {
-    private static let interval = Duration.milliseconds(200)
-    private let isTerminal = isatty(STDERR_FILENO) == 1
-    private var due = Uptime.now + interval
-    private var isShown = false
-
-    func show(_ progress: CheckProgress) {
-        guard isTerminal, Uptime.now >= due else { return }
-        due = Uptime.now + Self.interval
-        isShown = true
-        switch progress {
-        case .folders(let files, let folders): replace(with: "Reading folders: \(files) files in \(folders) folders")
-        case .tables(let percent): replace(with: "Comparing the FATs: \(percent)%")
-        case .space(let percent): replace(with: "Checking free space: \(percent)%")
-        case .repairing: replace(with: "Repairing")
+extension CheckProgress {
+    fileprivate var text: String {
+        switch self {
+        case .folders(let files, let folders): "Reading folders: \(files) files in \(counted(folders, "folder"))"
+        case .tables(let percent): "Comparing the FATs: \(percent)%"
+        case .space(let percent): "Checking free space: \(percent)%"
+        case .repairing: "Repairing"
         }
-    }
-
-    func clear() {
-        if isShown { replace(with: "") }
-    }
-
-    private func replace(with text: String) {
-        let bytes = Array("\r\u{1B}[K\(text)".utf8)
-        _ = write(STDERR_FILENO, bytes, bytes.count)
     }
 }

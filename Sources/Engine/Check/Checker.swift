@@ -3,6 +3,9 @@ import Storage
 
 /// Checks and repairs a volume that nothing else is using.
 package struct Checker {
+    /// The obstacle when a repair has given up for no reason that it can name.
+    package static let runAgain = "Run the repair again."
+
     private static let cacheSize = 16 * mebibyte
     /// One fault can hide another, so a repair surveys again after each step. Real damage takes a dozen at most.
     private static let mostSteps = 100
@@ -55,7 +58,7 @@ package struct Checker {
         }
         report.conclude(with: survey)
         report.actions = log.actions
-        report.obstacle = report.result == .damaged ? survey.obstacle ?? log.obstacle ?? "Run the repair again." : nil
+        report.obstacle = report.result == .damaged ? survey.obstacle ?? log.obstacle ?? Self.runAgain : nil
         return report
     }
 

@@ -12,7 +12,8 @@ extension Structures {
     }
 
     func hasLegalName(_ record: Record) -> Bool {
-        record.name.isLegal && (layout.format == .exfat ? record.nameEndsAsStated : record.hasLegalShortName)
+        record.name.isLegal
+            && (layout.format == .exfat ? record.nameEndsAsStated : record.hasLegalShortName && record.hasSoundPieces)
     }
 
     /// `metadata` with its sizes and flags made to agree with each other.
@@ -88,6 +89,13 @@ extension Record {
         let next = (2 + whole + (rest > 0 ? 1 : 0)) * slotSize
         return (rest == 0 || bytes[at: (2 + whole) * slotSize + 2 + 2 * rest, as: UInt16.self] == 0)
             && (next == bytes.count || bytes[next] != ExFATRecordFormat.Kind.name)
+    }
+
+    /// FAT only. Windows drops a long name whose slots have a type or a cluster.
+    fileprivate var hasSoundPieces: Bool {
+        stride(from: 0, to: bytes.count - slotSize, by: slotSize).allSatisfy {
+            bytes[$0 + 12] == 0 && bytes[at: $0 + 26, as: UInt16.self] == 0
+        }
     }
 
     /// FAT only.

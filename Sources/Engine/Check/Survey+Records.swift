@@ -66,7 +66,8 @@ extension Survey {
     private func inspectLabel(_ bytes: [UInt8], at place: Place) {
         let isFirst = place.folder == FolderTree.root && label == nil
         if isFirst { label = (place.slots.lowerBound, bytes) }
-        if let format = structures.records as? FATRecordFormat, format.metadata(bytes).firstCluster != 0 {
+        let metadata = (structures.records as? FATRecordFormat)?.metadata(bytes)
+        if let metadata, metadata.firstCluster != 0 || metadata.size != 0 || metadata.isFolder {
             if isFirst { note(.labelWithClusters, at: place) } else { extend(.garbage, over: place) }
         } else if !isFirst {
             extend(.strayEntry, over: place)

@@ -42,11 +42,11 @@ extension Survey {
         case .damagedRecord: "its record is malformed, or does not match its checksum"
         case .garbage: "it holds \(entries) of nonsense"
         case .strayEntry: "it holds a label, `.` or `..` where none belongs"
-        case .labelWithClusters: "the volume's label points to clusters"
+        case .labelWithClusters: "the volume's label has the size, clusters or type of a file or folder"
         case .badDots: "it does not start with proper `.` and `..` entries"
         case .wrongParent: "its `..` entry does not lead to its parent"
         case .badSize: "the sizes and flags in its record contradict each other"
-        case .badName: "its name\(layout.format == .exfat ? "" : ", or its short name,") is not allowed"
+        case .badName: "its name\(layout.format == .exfat ? "" : ", or its short name,") is malformed or not allowed"
         case .duplicateName:
             "another file in the folder has the same name\(layout.format == .exfat ? "" : " or short name")"
         case .wrongNameHash: "the hash of its name is wrong, so Windows cannot open it"

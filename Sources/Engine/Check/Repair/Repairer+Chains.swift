@@ -87,6 +87,7 @@ extension Repairer {
             guard let place = fault.place else { return }
             let slots = try tree.slots(of: place.folder)
             var label = try slots.bytes(of: place.slots)
+            label[11] = UInt8(FileAttributes.label.rawValue)
             label[at: 20, as: UInt16.self] = 0
             label.put([UInt8](zeros: 6), at: 26)
             try slots.write(label, at: place.slots.lowerBound)

@@ -1,0 +1,27 @@
+import Engine
+import Foundation
+import Fuzzing
+import Storage
+import TestSupport
+import Testing
+
+@Test func `The fuzzer's seeds are sound`() throws {
+    for seed in Seed.volumes {
+        let report = try seed.mutated(by: []).check()
+        #expect(report.result == .clean && report.fileCount == 5 && report.folderCount == 3)
+    }
+    #expect(
+        try Seed.disks.map { try PartitionTable(on: $0.mutated(by: []))?.partitions.map(\.number) } == [
+            [1, 5, 6], [1],
+        ])
+}
+
+@Test(arguments: 0..<(Int(ProcessInfo.processInfo.environment["N"] ?? "") ?? 24))
+func `After random damage and one repair, the distribution's checker is content`(number: Int) throws {
+    var random = SeededRandom(seed: number)
+    let patches = random.bytes(8 * (1 + random.below(10)))
+    let device = Seed.volumes[number % 4].mutated(by: patches[...])
+
+    #expect(Fuzzer.run([UInt8(number % 4)] + patches) == nil)
+    if (try? device.repair())?.result == .repaired { try device.expectFsckIsContent() }
+}
