@@ -90,6 +90,11 @@ struct Damage: CustomTestStringConvertible, Sendable {
             let span = try $0.table.span(of: Run(start: $0.item(notes).extents[1], count: 1))
             try $0.structures.cache.write([0], at: $0.layout.tableOffsets[0] + span.lowerBound)
         },
+        Damage("a chain that only the second FAT has, without its end mark", .badInFirstTable, on: fat) {
+            try $0.table.set($0.item(notes).extents[3], to: 1)
+            let span = try $0.table.span(of: Run(start: $0.item(notes).extents[1], count: 1))
+            try $0.structures.cache.write([0], at: $0.layout.tableOffsets[0] + span.lowerBound)
+        },
         Damage("a size past the volume's end", .shortChain, on: [.exfat]) {
             try $0.change("/photos/old/C.JPG") { $0.size = 1 << 50 }
         } outcome: {
@@ -205,6 +210,9 @@ struct Damage: CustomTestStringConvertible, Sendable {
             try $0.structures.cache.writeZeros(Range(start: $0.layout.tableOffsets[1] + 12, count: 400))
         },
         Damage("a wrong first FAT entry", .badTableStart, on: fat) { try $0.table.store(0..<1) { _ in 0 } },
+        Damage("FSInfo without its last signature", .wrongFreeCount, on: [.fat32]) {
+            try $0.structures.cache.write([0], at: 1023)
+        },
         Damage("no FSInfo", .wrongFreeCount, on: [.fat32]) { try $0.structures.cache.writeZeros(512..<1024) },
         Damage("a short bitmap", .badBitmap, on: [.exfat]) {
             try $0.structures.cache.write(

@@ -1,5 +1,4 @@
 import Engine
-import Foundation
 import Fuzzing
 import Storage
 import TestSupport
@@ -16,7 +15,7 @@ import Testing
         ])
 }
 
-@Test(arguments: 0..<(Int(ProcessInfo.processInfo.environment["N"] ?? "") ?? 24))
+@Test(arguments: 0..<24)
 func `After random damage and one repair, the distribution's checker is content`(number: Int) throws {
     var random = SeededRandom(seed: number)
     let patches = random.bytes(8 * (1 + random.below(10)))

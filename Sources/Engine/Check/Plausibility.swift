@@ -91,10 +91,10 @@ extension Record {
             && (next == bytes.count || bytes[next] != ExFATRecordFormat.Kind.name)
     }
 
-    /// FAT only. Windows drops a long name whose slots have a type or a cluster.
+    /// FAT only. Windows drops a long name whose slots have other attributes, a type or a cluster.
     fileprivate var hasSoundPieces: Bool {
         stride(from: 0, to: bytes.count - slotSize, by: slotSize).allSatisfy {
-            bytes[$0 + 12] == 0 && bytes[at: $0 + 26, as: UInt16.self] == 0
+            bytes[at: $0 + 11, as: UInt16.self] == 0x0F && bytes[at: $0 + 26, as: UInt16.self] == 0
         }
     }
 

@@ -143,13 +143,13 @@ extension Survey {
         claim.fault = claim.extents.runs.contains { $0.contains(cluster) } ? .loopingChain : .crossLink
     }
 
-    /// Trades a broken claim for the chain in another FAT, if that one is just right and crosses no other.
+    /// Trades a broken claim for the chain in another FAT, if that one has all the clusters and crosses no other.
     private func spareChain(for broken: Claim, from first: Cluster, needed: Int, isOpenEnded: Bool) -> Claim? {
         for copy in layout.tableOffsets.indices.dropFirst() where spareSteps > 0 {
             guard let chain = try? structures.table.chain(from: first, limit: needed, copy: copy) else { continue }
             let count = chain.extents.clusterCount
             spareSteps -= count
-            guard chain.ending == .mark, isOpenEnded ? count >= broken.extents.clusterCount : count == needed else {
+            guard isOpenEnded ? chain.ending == .mark && count >= broken.extents.clusterCount : count == needed else {
                 continue
             }
             for run in broken.extents.runs { owned.set(run.indexes, to: false) }

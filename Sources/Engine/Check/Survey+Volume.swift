@@ -127,7 +127,8 @@ extension Survey {
         } else if let offset = layout.infoOffset {
             let sector = try structures.cache.bytes(in: Range(start: offset, count: Layout.atomicSize))
             let (stated, next) = (sector[at: 488, as: UInt32.self], sector[at: 492, as: UInt32.self])
-            if try structures.header.summary() == nil || stated != .max && Int(stated) != freeCount {
+            let isSigned = try structures.header.summary() != nil && sector.suffix(4) == [0, 0, 0x55, 0xAA]
+            if !isSigned || stated != .max && Int(stated) != freeCount {
                 note(.wrongFreeCount, count: freeCount)
             } else if stated == .max || next != .max && Int(next) > layout.clusterCount + 2 {
                 note(.staleHint)

@@ -18,7 +18,7 @@ extension Survey {
         case .reservedBits: "the FAT has entries whose four reserved bits are set"
         case .badBitmap: "the map of free space is missing or damaged"
         case .badUpcaseTable: "the table of upper-case letters is missing or damaged"
-        case .wrongFreeCount: "the stored count of free clusters is wrong; there are \(fault.count)"
+        case .wrongFreeCount: "the stored count of free clusters is wrong or unusable; there are \(fault.count)"
         case .staleHint: "the stored hint about free space is out of date"
         case .labelsDiffer: "the label in the boot sector is not the one in the root folder"
         case .oddLabel: "the label is too long, or has a character that labels cannot hold"

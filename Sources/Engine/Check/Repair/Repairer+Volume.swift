@@ -89,7 +89,7 @@ extension Repairer {
             let media = try cache.bytes(in: 21..<22)[0]
             try table.store(0..<1) { _ in table.endMark & ~0x0F | UInt32(media & 0x0F) }
         }
-        if let offset = layout.infoOffset, try structures.header.summary() == nil {
+        if let offset = layout.infoOffset, survey.has(.wrongFreeCount) {
             try cache.write(Array("RRaA".utf8), at: offset)
             try cache.write(Array("rrAa".utf8), at: offset + 484)
             try cache.write([0, 0, 0x55, 0xAA], at: offset + 508)
