@@ -92,10 +92,11 @@ extension Repairer {
             label.put([UInt8](zeros: 6), at: 26)
             try slots.write(label, at: place.slots.lowerBound)
         default:
-            try survey.compareSpace(lost: { _ in }) { run throws(VolumeError) in
+            func markUsed(_ run: Run) throws(VolumeError) {
                 try structures.ledger?.markUsed(run)
                 try tidier.spill()
             }
+            try survey.compareSpace(lost: { _ in }, markedFree: markUsed)
         }
     }
 
