@@ -1,8 +1,9 @@
-import Engine
 import Fuzzing
 import Storage
 import TestSupport
 import Testing
+
+@testable import Engine
 
 @Test func `The fuzzer's seeds are sound`() throws {
     for seed in Seed.volumes {
@@ -22,5 +23,8 @@ func `After random damage and one repair, the distribution's checker is content`
     let device = Seed.volumes[number % 4].mutated(by: patches[...])
 
     #expect(Fuzzer.run([UInt8(number % 4)] + patches) == nil)
-    if (try? device.repair())?.result == .repaired { try device.expectFsckIsContent() }
+    guard (try? device.repair())?.result == .repaired else { return }
+    // Without an extended BPB, fsck.vfat takes boot code for a label and a dirty flag.
+    let layout = try Layout(probing: device)
+    if layout.format == .exfat || layout.extendedBPBOffset != nil { try device.expectFsckIsContent() }
 }
