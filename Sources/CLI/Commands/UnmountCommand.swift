@@ -1,7 +1,6 @@
 import Glibc
 import Mount
 import Storage
-import Synchronization
 
 enum UnmountCommand: Command {
     private static let target = Argument(
@@ -19,7 +18,7 @@ enum UnmountCommand: Command {
         }
 
         // Unmounting may itself take until all is written, and progress is to show meanwhile.
-        let refusal = Mutex<VolumeError?>(nil)
+        let refusal = Locked<VolumeError?>(nil)
         let unmounting = try SystemThread(name: "unmount") {
             do throws(VolumeError) { try mount.unmount() } catch { refusal.withLock { $0 = error } }
         }

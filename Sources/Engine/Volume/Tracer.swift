@@ -1,6 +1,5 @@
 import Glibc
 import Storage
-import Synchronization
 
 /// One finished operation on a volume.
 public struct TraceRecord: Sendable, Codable, CustomStringConvertible {
@@ -49,7 +48,7 @@ package final class Tracer: Sendable {
     }
 
     private static let ringLength = 32
-    private let state = Mutex(State())
+    private let state = Locked(State())
 
     /// Calls `observer` after each operation, on that operation's thread. Returns a token for removing it.
     package func addObserver(_ observer: @escaping Observer) -> Int {

@@ -6,7 +6,7 @@ import Synchronization
 package enum Log {
     private static let isDetached = Atomic(false)
     /// Said before detaching, and owed to the system log too.
-    private static let early = Mutex<[String]>([])
+    private static let early = Locked<[String]>([])
 
     /// Something that the user should know.
     package static func notice(_ message: String) {

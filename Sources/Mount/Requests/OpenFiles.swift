@@ -1,6 +1,5 @@
 import Engine
 import Storage
-import Synchronization
 
 /// How one open file description moves its data. It is kept in the kernel's file handle.
 struct Handle: OptionSet {
@@ -26,7 +25,7 @@ final class OpenFiles: Sendable {
         var lastWritingOpen: Uptime?
     }
 
-    private let state = Mutex(State())
+    private let state = Locked(State())
 
     /// `isInBurst` says that files are being opened for writing in quick succession.
     func open(_ node: NodeID, reads: Bool, writes: Bool, isAlias: Bool) -> (handle: Handle, isInBurst: Bool) {

@@ -2,10 +2,9 @@ import CFuse
 import Engine
 import Glibc
 import Storage
-import Synchronization
 
 /// What libfuse last had to say. It has one logger for the whole process.
-private let lastComplaint = Mutex("")
+private let lastComplaint = Locked("")
 
 /// A libfuse session: one mount, and the connection over which its requests come. It lasts as long as the process.
 final class Session: @unchecked Sendable {

@@ -1,7 +1,6 @@
 import CFuse
 import Engine
 import Storage
-import Synchronization
 
 /// Lets the kernel, whose name cache minds letter case, see one file under several spellings.
 ///
@@ -22,7 +21,7 @@ final class Spellings: Sendable {
     }
 
     private static let aliasBit: fuse_ino_t = 1 << 63
-    private let state = Mutex(State())
+    private let state = Locked(State())
 
     static func isAlias(_ inode: fuse_ino_t) -> Bool { inode & aliasBit != 0 }
 

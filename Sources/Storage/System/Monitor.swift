@@ -16,6 +16,7 @@ package final class Monitor: @unchecked Sendable {
     }
 
     package func lock() { pthread_mutex_lock(mutex) }
+    package func tryLock() -> Bool { pthread_mutex_trylock(mutex) == 0 }
     package func unlock() { pthread_mutex_unlock(mutex) }
 
     @inlinable
