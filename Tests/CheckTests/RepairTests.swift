@@ -112,6 +112,26 @@ func `A full folder grows to take a longer name`(format: VolumeFormat) throws {
     try device.expectFsckIsContent()
 }
 
+@Test func `Lost exFAT folders that lie back to back with their files are all found at once`() throws {
+    let device = MemoryDevice(size: 4 * mebibyte)
+    _ = try VolumeFormatter(format: .exfat, clusterSize: 4096).write(to: device)
+    let volume = try Volume(device: device)
+    for number in 0..<20 {
+        let folder = try volume.create(FileName("d\(number)"), in: .root, attributes: .folder).status.id
+        let file = try volume.create(FileName("f"), in: folder).status.id
+        try volume.open(file, forWriting: true)
+        _ = try [UInt8](repeating: 1, count: 5000).withUnsafeBytes { try volume.write(file, $0, at: 0) }
+        try volume.close(file)
+    }
+    try volume.close()
+    let specimen = try Specimen(on: device)
+    for item in try (0..<20).map({ try specimen.item("/d\($0)") }) { try item.parent.erase(item.slots) }
+
+    #expect(try specimen.finish().repair().actions == [.init(path: "/FOUND.000", message: "holds 20 lost folders")])
+
+    #expect(try device.contents().count { $0.key.hasSuffix("/f") && $0.value?.count == 5000 } == 20)
+}
+
 @Test func `With no room for a copy, a cross-linked file is left whole`() throws {
     let specimen = try Specimen(.fat12)
     try specimen.link("/TWO", to: specimen.add("/ONE", size: 300 * kibibyte).record.metadata)

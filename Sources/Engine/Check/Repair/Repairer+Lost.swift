@@ -19,10 +19,11 @@ extension Repairer {
                 taken.insert(structures.records.upcase.folded(name))
             }
         }
-        let folders = try lostFolders()
+        var lost = try LostSpace(survey)
+        let folders = try lost.folders().prefix(Self.mostFindsPerFolder).map { Find(extents: $0, isFolder: true) }
         guard folders.isEmpty else { return try save(folders, taken: &taken) }
         var finds: [Find] = []
-        try forEachLostChain { extents throws(VolumeError) in
+        try lost.takeChains { extents throws(VolumeError) in
             finds.append(Find(extents: extents))
             guard finds.count == Self.mostFindsPerFolder else { return }
             try save(finds, taken: &taken)
@@ -30,97 +31,6 @@ extension Repairer {
         }
         if !finds.isEmpty { try save(finds, taken: &taken) }
     }
-
-    // MARK: Finding
-
-    private func forEachLostChain(_ visit: (Extents) throws(VolumeError) -> Void) throws(VolumeError) {
-        var lost = BitSet(count: layout.clusterCount)
-        var followers = ClusterSet()
-        var reader = ClusterTable.Reader(table)
-        try survey.compareSpace { run throws(VolumeError) in
-            lost.set(run.indexes, to: true)
-            for cluster in run {
-                if case .next(let next) = try reader.entry(of: cluster) { followers.insert(Run(start: next, count: 1)) }
-            }
-        }
-        // What is left after the chains that have a start are the circles.
-        for takesAny in [false, true] {
-            var index = 0
-            while let start = lost.first(true, in: index..<lost.count) {
-                index = start + 1
-                guard takesAny || !followers.contains(Cluster(index: start)) else { continue }
-                try visit(takeChain(from: Cluster(index: start), outOf: &lost, followers: followers))
-            }
-        }
-    }
-
-    private func takeChain(
-        from first: Cluster, outOf lost: inout BitSet, followers: ClusterSet
-    ) throws(VolumeError) -> Extents {
-        var reader = ClusterTable.Reader(table)
-        var (extents, cluster) = (Extents(), first)
-        while true {
-            lost[cluster.index] = false
-            extents.append(Run(start: cluster, count: 1))
-            guard extents.clusterCount < layout.largestFile / layout.clusterSize else { return extents }
-            let entry = try reader.entry(of: cluster)
-            let neighbour = cluster.advanced(by: 1)
-            if case .next(let next) = entry, lost[next.index] {
-                cluster = next
-            } else if layout.format == .exfat, entry != .end, neighbour.index < lost.count, lost[neighbour.index],
-                !followers.contains(neighbour)
-            {
-                // Most exFAT files lie in one piece, and have no chain.
-                cluster = neighbour
-            } else {
-                return extents
-            }
-        }
-    }
-
-    /// The lost folders that no other lost folder holds.
-    private func lostFolders() throws(VolumeError) -> [Find] {
-        var (found, inner) = ([Find](), Set<UInt32>())
-        try forEachLostChain { extents throws(VolumeError) in
-            guard found.count < Self.mostFindsPerFolder, let folder = try asFolder(extents) else { return }
-            var (children, isStale) = ([UInt32](), false)
-            try FolderSlots(structures: structures, place: .clusters(folder)).forEachItem { _, item in
-                guard case .record(let record) = item,
-                    let first = layout.cluster(numbered: record.metadata.firstCluster)
-                else { return }
-                if record.metadata.isFolder { children.append(first.number) }
-                // It was deleted long ago if its files' clusters have gone to others.
-                if survey.owned[first.index] { isStale = true }
-            }
-            guard !isStale else { return }
-            found.append(Find(extents: folder, isFolder: true))
-            inner.formUnion(children)
-        }
-        let outer = found.filter { !inner.contains($0.extents[0].number) }
-        return outer.isEmpty ? Array(found.prefix(1)) : outer
-    }
-
-    /// The part of a lost chain that is a folder, if it starts with one.
-    private func asFolder(_ extents: Extents) throws(VolumeError) -> Extents? {
-        var folder = extents
-        folder.truncate(to: layout.largestFolder / layout.clusterSize)
-        let slots = FolderSlots(structures: structures, place: .clusters(folder))
-        if let format = structures.records as? FATRecordFormat {
-            let dot = try slots.bytes(of: 0..<1)
-            return dot.starts(with: FATRecordFormat.dot) && format.metadata(dot).firstCluster == extents[0].number
-                ? folder : nil
-        }
-        var count = 0
-        while count < folder.clusterCount, try structures.looksLikeFolder(folder[count]) {
-            count += 1
-            let last = count * layout.clusterSize / slotSize - 1
-            if try slots.bytes(of: last..<last + 1)[0] == 0 { break }
-        }
-        folder.truncate(to: count)
-        return count > 0 ? folder : nil
-    }
-
-    // MARK: Saving
 
     /// The new folder is written whole before the root gets its record.
     private func save(_ finds: [Find], taken: inout Set<FileName>) throws(VolumeError) {
