@@ -28,3 +28,15 @@ func `After random damage and one repair, the distribution's checker is content`
     let layout = try Layout(probing: device)
     if layout.format == .exfat || layout.extendedBPBOffset != nil { try device.expectFsckIsContent() }
 }
+
+@Test func `A nameless exFAT set just before a false end mark does not hold up the repair`() throws {
+    let specimen = try Specimen.furnished(.exfat)
+    let item = try specimen.link("/other/again", to: specimen.item("/photos").record.metadata)
+    try specimen.add("/other/hidden", size: 10)
+    try item.parent.write([UInt8](zeros: slotSize), at: item.slot + 2)
+    let device = try specimen.finish()
+
+    #expect(try device.repair().result == .repaired)
+
+    #expect(try device.contents().keys.contains("/other/hidden"))
+}

@@ -35,7 +35,14 @@ final class FolderEditor {
         records.store(record.metadata, in: &new)
         let slots = try tree.slots(of: place.folder)
         let old = try slots.bytes(of: place.slots)
-        guard new.count <= old.count else { return try move(from: place, as: record, mayGrow: mayGrow) }
+        guard new.count <= old.count else {
+            if try move(from: place, as: record, mayGrow: mayGrow) { return true }
+            // A set that has lost its name has only its clusters to keep, and those will be saved as lost.
+            guard survey.layout.format == .exfat, place.slots.count == 2, mayGrow else { return false }
+            try slots.erase(place.slots)
+            moves[place] = Place(folder: place.folder)
+            return true
+        }
 
         // The slot that makes the record exist stays where it is: first on exFAT, last on FAT.
         let start = records.foldersHaveSizes ? 0 : old.count - new.count
