@@ -30,6 +30,7 @@ let package = Package(
         .testTarget(name: "EngineTests", dependencies: ["Engine", "TestSupport"]),
         .testTarget(name: "VolumeTests", dependencies: ["Engine", "TestSupport"]),
         .testTarget(name: "CommandTests", dependencies: ["CLI", "TestSupport"]),
+        .testTarget(name: "MountTests", dependencies: ["CLI", "Mount", "TestSupport"], exclude: ["helpers.sh"]),
     ]
 )
 
