@@ -23,7 +23,13 @@ enum Program {
         ]
     }
 
-    static func main() { exit(run(Array(CommandLine.arguments.dropFirst()))) }
+    static func main() {
+        // A volume would take the number of a closed stream, and then our messages. Writing to these still fails.
+        for stream in STDIN_FILENO...STDERR_FILENO where fcntl(stream, F_GETFD) < 0 {
+            guard open("/", O_RDONLY) == stream else { exit(EXIT_FAILURE) }
+        }
+        exit(run(Array(CommandLine.arguments.dropFirst())))
+    }
 
     static func command(named word: String) throws(VolumeError) -> any Command.Type {
         if let command = commands.first(where: { $0.syntax.name == word }) { return command }
