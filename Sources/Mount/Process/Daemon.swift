@@ -5,6 +5,11 @@ import Storage
 /// A process that goes on in the background, once it has told the command that started it that all is well.
 package struct Daemon {
     private let readiness: Int32
+    /// The caller's other files. Keeping them would keep its locks held and its pipes from ending.
+    private let inherited = SystemFiles.names(in: "/proc/self/fd").compactMap { Int32($0) }.filter {
+        // All of our own are marked to close on exec, which an inherited one cannot be.
+        $0 > STDERR_FILENO && fcntl($0, F_GETFD) == 0
+    }
 
     /// Returns only in the new process. The old one exits when the new one is ready, or with its status if it fails.
     ///
@@ -30,6 +35,7 @@ package struct Daemon {
         let nothing = open("/dev/null", O_RDWR)
         for stream in [STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO] { dup2(nothing, stream) }
         if nothing > STDERR_FILENO { close(nothing) }
+        for number in inherited { close(number) }
         Log.detach()
         _ = send(readiness, "!", 1, Int32(MSG_NOSIGNAL))
         close(readiness)
