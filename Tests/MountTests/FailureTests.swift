@@ -50,7 +50,8 @@ import Testing
             #"""
             up_in_foreground; echo a >m/a; sync m/a; exec 3>m/b
             truncate -s 0 v.img; losetup --set-capacity $volume
-            fails "Input/output error" dd if=/dev/zero bs=1M count=4 conv=fsync of=/dev/fd/3; exec 3>&-
+            write() { dd if=/dev/zero bs=1M count=4 conv=fsync >&3; }
+            fails "Input/output error" write; exec 3>&-
             fails "Read-only" mkdir m/d; holds "$(swiftfat status m)" FAILED
             refused lost unmount m; is_unmounted
             wait $driver || status=$?; same 1 "$status"; holds "$(cat log)" lost

@@ -44,14 +44,24 @@ package final class Disk: BlockDevice {
             defer { withExtendedLifetime(bounce) {} }
             bounce?.bytes.copyMemory(from: bytes)
             try requireSameMedium()
-            try descriptor.write(bounce.map { UnsafeRawBufferPointer($0.bytes) } ?? bytes, at: offset)
+            do throws(VolumeError) {
+                try descriptor.write(bounce.map { UnsafeRawBufferPointer($0.bytes) } ?? bytes, at: offset)
+            } catch {
+                // Past the end of a device that has gone, Linux says that there is no space left.
+                try requirePresence()
+                throw error
+            }
         }
     }
 
     package func flush() throws(VolumeError) {
         try descriptor.flush()
         try requireSameMedium()
-        // Writes to a device that has been pulled out can seem to succeed, but its size drops to zero.
+        try requirePresence()
+    }
+
+    /// Writes to a device that has been pulled out can seem to succeed, but its size drops to zero.
+    private func requirePresence() throws(VolumeError) {
         guard lseek(descriptor.number, 0, SEEK_END) >= size else { throw VolumeError(EIO, "the device has gone") }
     }
 
