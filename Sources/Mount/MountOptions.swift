@@ -51,6 +51,9 @@ package struct MountOptions {
     }
 
     private mutating func take(_ word: Word) throws(VolumeError) {
+        // To the kernel, the highest id means nobody at all, and it refuses to change such a file.
+        func id(_ text: String) -> UInt32? { UInt32(text).flatMap { $0 == .max ? nil : $0 } }
+
         switch word.name {
         case "ro", "rw": volume.isReadOnly = try word.flag() == "ro"
         case "sync", "async", "dirsync": volume.isSynchronous = try word.flag() != "async"
@@ -59,8 +62,8 @@ package struct MountOptions {
         case "flush": commitsOnClose = try word.isOn()
         case "showexec": permissions.showsPrograms = try word.isOn()
         case "rodir": permissions.protectsFolders = try word.isOn()
-        case "uid": permissions.user = try word.value("a user") { UInt32($0) ?? getpwnam($0)?.pointee.pw_uid }
-        case "gid": permissions.group = try word.value("a group") { UInt32($0) ?? getgrnam($0)?.pointee.gr_gid }
+        case "uid": permissions.user = try word.value("a user") { id($0) ?? getpwnam($0)?.pointee.pw_uid }
+        case "gid": permissions.group = try word.value("a group") { id($0) ?? getgrnam($0)?.pointee.gr_gid }
         case "umask": (permissions.folderMask, permissions.fileMask) = (try word.mask(), try word.mask())
         case "dmask": permissions.folderMask = try word.mask()
         case "fmask": permissions.fileMask = try word.mask()
@@ -86,7 +89,8 @@ package struct MountOptions {
             volume.cacheSize = try word.value("a size from 4M to 64G") {
                 Int(size: $0).flatMap { VolumeOptions.cacheSizes.contains($0) ? $0 : nil }
             }
-        case _ where Self.forKernel.contains(word.name): kernelOptions.append(word.text)
+        case _ where Self.forKernel.contains(word.name):
+            kernelOptions.append(word.name.hasSuffix("context") ? word.text : String(try word.flag()))
         case _ where Self.ignored.contains(word.name) || word.name.lowercased().hasPrefix("x-"): break
         case _ where Self.unsupported.contains(word.name):
             throw VolumeError(EINVAL, "the mount option '\(word.name)' is not supported", remedy: "Leave it out.")
