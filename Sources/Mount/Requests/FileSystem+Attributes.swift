@@ -21,7 +21,8 @@ extension FileSystem {
     /// A file that is open needs no name, and `fstat` could not look again.
     func requireFreshName(of inode: fuse_ino_t) throws(VolumeError) {
         let node = NodeID(rawValue: inode)
-        if kernel.clearSuspicion(of: node), !openFiles.isOpen(node) { throw VolumeError(ESTALE) }
+        guard kernel.isSuspect(node), !openFiles.isOpen(node) else { return }
+        if kernel.clearSuspicion(of: node) { throw VolumeError(ESTALE) }
     }
 
     func setAttributes(_ request: Request, _ inode: fuse_ino_t, to new: stat, fields: Int32) throws(VolumeError) {

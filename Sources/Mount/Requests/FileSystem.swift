@@ -68,6 +68,7 @@ final class FileSystem: @unchecked Sendable {
     }
 
     func forget(_ inode: fuse_ino_t, count: UInt64) {
+        kernel.clearSuspicion(of: NodeID(rawValue: inode))
         volume.forget(spellings.node(inode), count: Int(clamping: count))
         spellings.forget(inode, count: count)
     }

@@ -11,6 +11,9 @@ final class KernelCache: @unchecked Sendable {
         let node: NodeID
     }
 
+    /// A call that found a node by its stale name may still be on its way to us after the name has been dropped.
+    private static let grace = Duration.seconds(1)
+
     private let session: OpaquePointer
     private let monitor = Monitor()
     private var queue: [StaleName] = []
@@ -47,16 +50,24 @@ final class KernelCache: @unchecked Sendable {
         hasSuspects.load(ordering: .relaxed) && monitor.withLock { suspects.remove(node) != nil }
     }
 
+    func isSuspect(_ node: NodeID) -> Bool {
+        hasSuspects.load(ordering: .relaxed) && monitor.withLock { suspects.contains(node) }
+    }
+
     private func dropNames() {
         monitor.lock()
         while true {
+            let due = Uptime.now + Self.grace
+            while queue.isEmpty, Uptime.now < due { monitor.wait(until: due) }
+            if queue.isEmpty {
+                suspects = []
+                hasSuspects.store(false, ordering: .relaxed)
+            }
             while queue.isEmpty { monitor.wait() }
             let stale = queue.removeFirst()
             monitor.withoutLock {
                 stale.name.withCString { _ = fuse_lowlevel_notify_inval_entry(session, stale.parent, $0, $1) }
             }
-            if !queue.contains(where: { $0.node == stale.node }) { suspects.remove(stale.node) }
-            hasSuspects.store(!suspects.isEmpty, ordering: .relaxed)
         }
     }
 }
