@@ -21,6 +21,7 @@ let package = Package(
         .target(name: "CLinux"),
         .systemLibrary(name: "CFuse", pkgConfig: "fuse3", providers: [.apt(["libfuse3-dev"])]),
 
+        .executableTarget(name: "PacedDisk", dependencies: ["CFuse", "Storage"], path: "Benchmarks/PacedDisk"),
         .target(name: "TestSupport", dependencies: ["Storage"], path: "Tests/TestSupport"),
         .executableTarget(name: "DiscoveryProbe", dependencies: ["Accessories"], path: "Tests/DiscoveryProbe"),
         .testTarget(name: "AccessoriesTests", dependencies: ["Accessories", "DiscoveryProbe", "TestSupport"]),

@@ -73,7 +73,7 @@ up_in_foreground() {
 # Unmounts, and has fsck judge the volume.
 down() {
     swiftfat unmount m
-    sound
+    sound v.img
 }
 
 remount() {

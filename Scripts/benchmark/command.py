@@ -1,0 +1,154 @@
+"""Times swiftfat beside exfat-fuse, fusefat and the raw device. Run it as root, after `swift build -c release`.
+
+Each job starts on a cold mount with default options, and ends when the driver has exited and the
+device is flushed. Figures are medians; the spread is the range of our times over their median.
+What a driver wrote is read back, and ours is also judged by fsck.
+
+groups:
+  large   write and read one large file
+  tree    copy, read, list and delete a tree of small files
+  folder  fill one folder with more and more files
+  growth  ten times the work, 2 TiB, a million files, latency, fragments (swiftfat alone)
+  link    a large copy over `swiftfat serve`, against the link's rate (swiftfat alone)
+
+The last two make their own disks, and run only if they are named.
+"""
+
+import argparse
+import os
+import platform
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from . import charts, comparison, disks, growth, link, table
+from .drivers import PEERS, US
+from .system import Failure, Settings, TooSlow
+
+DISKS: dict[str, Callable[[Settings], AbstractContextManager[disks.Disk]]] = {
+    "memory": disks.memory,
+    "stick": disks.stick,
+}
+SOLOS: dict[str, list[growth.Probe]] = {"growth": growth.PROBES, "link": [link.large_copy]}
+PACKAGES = {
+    "exfat": {"mkfs.exfat": "exfatprogs", "mount.exfat-fuse": "exfat-fuse"},
+    "fat32": {"mkfs.vfat": "dosfstools", "fusefat": "fusefat"},
+}
+
+
+def list_of(known: list[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = known if text == "all" else text.split(",")
+        if not set(names) <= set(known):
+            raise argparse.ArgumentTypeError(f"choose among {','.join(known)}, or all")
+        return list(dict.fromkeys(names))
+
+    return parse
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--disks", type=list_of([*DISKS]), default="memory,stick", help="default: %(default)s")
+    where("--device", type=Path, help="ERASE this block device, once you confirm it, and run there")
+    add("--kinds", type=list_of([*PEERS]), default="exfat,fat32", help="default: %(default)s")
+    add(
+        "--groups", type=list_of([*comparison.GROUPS, *SOLOS]), default="large,tree,folder", help="default: %(default)s"
+    )
+    add("--runs", type=int, default=3, help="how often each job runs (default: %(default)s)")
+    add("--limit", type=float, metavar="SECONDS", help="give a job up after this (default: 6, or 60 on a device)")
+    add("--scale", type=float, default=1, help="multiply the size of every job")
+    add("--quick", action="store_true", help="one run of tiny jobs, which only shows that the benchmark works")
+    add("--charts", type=Path, metavar="DIR", help="write speed.svg and folder.svg there")
+    built = Path(__file__).resolve().parents[2] / ".build/release"
+    add("--binaries", type=Path, default=built, metavar="DIR", help="where swiftfat and PacedDisk are")
+    arguments = parser.parse_args()
+    if arguments.limit is None:
+        arguments.limit = 60 if arguments.device else 6
+    if arguments.quick:
+        arguments.runs, arguments.scale = 1, 0.01
+    if not all(0 < number < 1e6 for number in (arguments.runs, arguments.limit, arguments.scale)):
+        parser.error("--runs, --limit and --scale take positive numbers")
+    return arguments
+
+
+def require_tools(arguments: argparse.Namespace) -> None:
+    if os.geteuid() != 0:
+        raise Failure("block devices need root. Run it with sudo.")
+    for name in ("swiftfat", "PacedDisk"):
+        if not (arguments.binaries / name).exists():
+            raise Failure(f"there is no {arguments.binaries / name}. Run `swift build -c release`.")
+    missing = [
+        package for kind in arguments.kinds for tool, package in PACKAGES[kind].items() if not shutil.which(tool)
+    ]
+    if missing:
+        raise Failure(f"some tools are missing. Run `Scripts/setup {' '.join(missing)}`.")
+
+
+def run_comparison(settings: Settings, arguments: argparse.Namespace) -> Iterator[comparison.Result]:
+    groups = [group for group in arguments.groups if group in comparison.GROUPS]
+    if not groups:
+        return
+    places: list[AbstractContextManager[disks.Disk]] = (
+        [nullcontext(disks.confirmed(arguments.device))]
+        if arguments.device
+        else [DISKS[name](settings) for name in arguments.disks]
+    )
+    for place in places:
+        with place as disk:
+            for kind in settings.kinds:
+                table.print_heading(disk.name, kind)
+                for group in groups:
+                    for results in comparison.compare(settings, disk, kind, group):
+                        table.print_job(results)
+                        yield from results
+
+
+def run_solos(settings: Settings, groups: list[str]) -> bool:
+    """Returns whether all went well."""
+    is_sound = True
+    for group, kind in ((group, kind) for group in groups if group in SOLOS for kind in settings.kinds):
+        print(f"\n{group}, {kind}")
+        for probe in SOLOS[group]:
+            try:
+                for name, finding in probe(settings, kind):
+                    print(f"{name:<45}{finding}", flush=True)
+            except Failure as failure:
+                print(f"{probe.__name__.replace('_', ' '):<45}failed: {failure}", flush=True)
+                is_sound = False
+    return is_sound
+
+
+def benchmark(arguments: argparse.Namespace) -> int:
+    require_tools(arguments)
+    if arguments.charts:
+        arguments.charts.mkdir(parents=True, exist_ok=True)
+    print(f"Linux {platform.release()}, {os.cpu_count()} processors; runs of each job: {arguments.runs}.")
+    if not arguments.device:
+        print(f"The stick is {disks.STICK}.")
+    with tempfile.TemporaryDirectory(prefix="swiftfat-bench-", dir="/dev/shm") as scratch:
+        binaries = arguments.binaries.resolve()
+        settings = Settings(binaries, Path(scratch), arguments.kinds, arguments.runs, arguments.limit, arguments.scale)
+        results = list(run_comparison(settings, arguments))
+        if arguments.charts:
+            print("", *(f"Wrote {path}" for path in charts.write_charts(results, arguments.charts)), sep="\n")
+        is_sound = run_solos(settings, arguments.groups)
+    failures = [result.failure for result in results if result.driver == US and result.failure]
+    return 0 if is_sound and all(isinstance(failure, TooSlow) for failure in failures) else 1
+
+
+def main() -> int:
+    # Either signal unwinds, which takes away the mounts and the loop devices.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return benchmark(parse_arguments())
+    except (Failure, OSError) as failure:
+        print(f"bench: {failure}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

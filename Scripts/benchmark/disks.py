@@ -1,0 +1,117 @@
+"""The block devices that jobs run on."""
+
+import os
+import stat
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from .system import GIB, KIB, Failure, Settings, await_start, run
+
+# An ordinary USB 3 stick: microseconds for each read, write and flush, then bytes per second.
+LATENCIES = (300, 800, 2000)
+READ_RATE = 80_000_000
+WRITE_RATE = 30_000_000
+STICK = (
+    f"simulated; it takes one command at a time, reads {READ_RATE / 1e6:g} MB/s after {LATENCIES[0]} µs, "
+    f"writes {WRITE_RATE / 1e6:g} MB/s after {LATENCIES[1]} µs, and flushes in {LATENCIES[2]} µs"
+)
+
+
+@dataclass(frozen=True)
+class Disk:
+    name: str
+    path: Path
+
+    def format(self, kind: str, cluster_size: int = 32 * KIB) -> None:
+        """Uses the distribution's tools, so that no driver gets a layout of its own choosing."""
+        if kind == "exfat":
+            run("mkfs.exfat", "-c", cluster_size, self.path)
+        else:
+            sector_size = int(run("blockdev", "--getss", self.path))
+            run("mkfs.vfat", "-I", "-F", 32, "-s", cluster_size // sector_size, self.path)
+
+    def check(self, kind: str) -> None:
+        run("fsck.exfat" if kind == "exfat" else "fsck.vfat", "-n", self.path)
+
+    def flush(self) -> None:
+        with self.path.open("rb") as device:
+            os.fsync(device.fileno())
+
+    def drop_cache(self) -> None:
+        run("blockdev", "--flushbufs", self.path)
+
+    def traffic(self) -> tuple[int, int]:
+        """The bytes read and written so far, as the kernel counts them."""
+        number = self.path.stat().st_rdev
+        fields = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}/stat").read_text().split()
+        return int(fields[2]) * 512, int(fields[6]) * 512
+
+
+@contextmanager
+def sparse_image(settings: Settings, size: int) -> Iterator[Path]:
+    with tempfile.NamedTemporaryFile(dir=settings.scratch, suffix=".img") as file:
+        file.truncate(size)
+        yield Path(file.name)
+
+
+@contextmanager
+def loop(name: str, file: Path, *options: str) -> Iterator[Disk]:
+    path = Path(run("losetup", "--find", "--show", "--sector-size", 512, *options, file))
+    try:
+        yield Disk(name, path)
+    finally:
+        run("losetup", "--detach", path)
+
+
+@contextmanager
+def memory(settings: Settings, size: int = 4 * GIB) -> Iterator[Disk]:
+    with sparse_image(settings, size) as image, loop("memory", image) as disk:
+        yield disk
+
+
+@contextmanager
+def paced(settings: Settings, image: Path) -> Iterator[Disk]:
+    file = image.with_suffix(".paced")
+    file.touch()
+    words = [settings.binaries / "PacedDisk", image, file, *LATENCIES, READ_RATE, WRITE_RATE]
+    # In a session of its own, Ctrl-C does not take it from under a driver.
+    with subprocess.Popen([str(word) for word in words], start_new_session=True) as server:
+        await_start(server, lambda: file.stat().st_size > 0)
+        try:
+            # Without direct I/O, the loop driver may cut each request into pages.
+            with loop("stick", file, "--direct-io=on") as disk:
+                yield disk
+        finally:
+            run("umount", "--lazy", file)
+
+
+@contextmanager
+def stick(settings: Settings) -> Iterator[Disk]:
+    with sparse_image(settings, 4 * GIB) as image, paced(settings, image) as disk:
+        yield disk
+
+
+def confirmed(given: Path) -> Disk:
+    """A real device, once the user has agreed to lose what is on it."""
+    path = given.resolve()
+    if not stat.S_ISBLK(path.stat().st_mode):
+        raise Failure(f"{given} is not a block device")
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_EXCL))
+    except OSError as error:
+        raise Failure(f"cannot have {given} to ourselves: {error.strerror}. Unmount it first.") from None
+    if int(run("blockdev", "--getsize64", path)) < 3 * GIB:
+        raise Failure(f"{given} is too small: the jobs need 3 GiB")
+    print(run("lsblk", "--output", "NAME,SIZE,MODEL,FSTYPE,LABEL", path))
+    try:
+        answer = input(f"Everything on {given} will be ERASED. To go on, type its path: ")
+    except EOFError:
+        answer = ""
+    if answer.strip() not in (str(given), str(path)):
+        raise Failure("not confirmed, so nothing was written")
+    run("wipefs", "--all", path)
+    return Disk(path.name, path)

@@ -1,0 +1,203 @@
+"""How our time and memory grow with the work, and how we treat flash. No other driver takes part."""
+
+import errno
+import mmap
+import os
+import random
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from . import disks, workloads
+from .disks import Disk
+from .drivers import RAW, Sample, Work, measure, mounted
+from .layout import Layout
+from .system import GIB, KIB, MIB, Failure, Settings, run
+
+# What was measured, and what came out.
+Finding = tuple[str, str]
+Probe = Callable[[Settings, str], Iterator[Finding]]
+
+
+def sample(settings: Settings, disk: Disk, work: Work) -> Sample:
+    """These jobs are far larger than the others, and get more time."""
+    return measure(settings, disk, work, limit=settings.limit * 30)
+
+
+def ratio(times: dict[int, list[float]], unit: str) -> str:
+    (few, short), (many, long) = ((count, median(seconds)) for count, seconds in sorted(times.items()))
+    return f"{long / short:.1f} times as long: {many:,} {unit} in {long:.3f} s, {few:,} in {short:.3f} s"
+
+
+def crowded_folder(settings: Settings, kind: str) -> Iterator[Finding]:
+    few = settings.scaled(10_000) if kind == "exfat" else min(settings.scaled(2000), 2000)
+    times: dict[int, list[float]] = {few: [], 10 * few: []}
+
+    def fill(root: Path, count: int) -> None:
+        workloads.fill_folder(root / "photos", count)
+
+    with disks.memory(settings) as disk:
+        for count in list(times) * settings.runs:
+            disk.format(kind)
+            times[count].append(sample(settings, disk, partial(fill, count=count)).seconds)
+    yield "names with one prefix in a folder", ratio(times, "files")
+
+
+def fragments(settings: Settings, kind: str) -> Iterator[Finding]:
+    def fill(root: Path) -> None:
+        with (root / "file").open("wb", buffering=0) as file:
+            try:
+                while file.write(b"x" * MIB):
+                    pass
+            except OSError as error:
+                if error.errno != errno.ENOSPC:
+                    raise
+        if left := os.statvfs(root).f_bfree:
+            raise Failure(f"the volume was full with {left} clusters free")
+
+    def read_at_random(root: Path, count: int) -> None:
+        # Direct reads, since the kernel's cache would answer a different share of them in each case.
+        file, buffer = os.open(root / "file", os.O_RDONLY | os.O_DIRECT), mmap.mmap(-1, 4 * KIB)
+        try:
+            for index in random.Random(3).choices(range(os.fstat(file).st_size // (4 * KIB)), k=count):
+                os.preadv(file, [buffer], index * 4 * KIB)
+        finally:
+            os.close(file)
+
+    few = max(settings.scaled(10_000), 500)
+    filling: dict[int, list[float]] = {}
+    reading: dict[int, list[float]] = {}
+    for wanted in [few, 10 * few] * settings.runs:
+        # The formatters keep up to 2 MiB for themselves.
+        with disks.memory(settings, 2 * wanted * 4 * KIB + (2 * MIB if kind == "exfat" else 0)) as disk:
+            disk.format(kind, 4 * KIB)
+            with disk.path.open("r+b") as device:
+                Layout(device).scatter()
+            seconds = sample(settings, disk, fill).seconds
+            with disk.path.open("rb") as filled:
+                (count,) = Layout(filled).runs_of_files()
+            if count < 0.9 * wanted:
+                raise Failure(f"the file has {count} fragments, not about {wanted}")
+            filling.setdefault(wanted, []).append(seconds)
+            reading.setdefault(wanted, []).append(sample(settings, disk, partial(read_at_random, count=wanted)).seconds)
+    yield "filling scattered free space", ratio(filling, "fragments")
+    yield "one random read for each fragment", ratio(reading, "fragments")
+
+
+def huge_volume(settings: Settings, kind: str) -> Iterator[Finding]:
+    with disks.sparse_image(settings, 0) as image:
+        run(settings.swiftfat, "format", image, "--type", kind, "--size", 2048 * GIB)
+        with image.open("rb") as file:
+            layout = Layout(file)
+            size, offset = layout.ledger_size, layout.ledger_offset
+
+        def read_ledger(device: Path) -> None:
+            flags = "iflag=direct,skip_bytes"
+            run("dd", f"if={device}", "of=/dev/null", "bs=1M", f"skip={offset}", f"count={-(-size // MIB)}", flags)
+
+        times, reads = [], []
+        with disks.paced(settings, image) as disk:
+            for _ in range(settings.runs):
+                disk.drop_cache()
+                before, start = disk.traffic()[0], time.perf_counter()
+                with mounted(settings, disk.path) as mount:
+                    os.statvfs(mount.folder)
+                    times.append(time.perf_counter() - start)
+                    reads.append(disk.traffic()[0] - before)
+            text = f"{median(times):.3f} s and {median(reads) / KIB:,.0f} KiB read; "
+            if kind == "exfat":
+                raw = median(measure(settings, disk, read_ledger, RAW).seconds for _ in range(settings.runs))
+                text += f"{median(times) / raw:.2f} times as long as reading its bitmap of {size / KIB:,.0f} KiB"
+            else:
+                text += f"its FAT has {size / KIB:,.0f} KiB"
+    yield "mount and df, 2 TiB stick", text
+
+
+def million_files(settings: Settings, kind: str) -> Iterator[Finding]:
+    folders = settings.scaled(1000)
+
+    def fill(root: Path) -> None:
+        for number in range(folders):
+            workloads.fill_folder(root / f"album {number}", 1000)
+
+    with disks.memory(settings) as disk:
+        disk.format(kind)
+        sample(settings, disk, fill)
+        listing = sample(settings, disk, partial(workloads.list_tree, count=folders * 1000))
+    peak = (listing.peak_memory or 0) / MIB
+    yield f"listing {folders * 1000:,} files", f"{peak:.0f} MiB resident at the peak, {listing.seconds:.1f} s"
+
+
+def beside_a_copy(settings: Settings, kind: str) -> Iterator[Finding]:
+    size = settings.scaled(128) * MIB
+    source = workloads.large_file(settings, size)
+    idle: list[float] = []
+    busy: list[float] = []
+
+    def look(folder: Path) -> float:
+        time.sleep(0.002)
+        start = time.perf_counter()
+        for entry in os.scandir(folder):
+            entry.stat()
+        return time.perf_counter() - start
+
+    def copy(root: Path) -> None:
+        run("cp", source, root / "large")
+        run("sync", root / "large")
+
+    def work(root: Path) -> None:
+        idle.extend(look(root / "photos") for _ in range(100))
+        with ThreadPoolExecutor(1) as pool:
+            copying = pool.submit(copy, root)
+            while not busy or not copying.done():
+                busy.append(look(root / "photos"))
+            copying.result()
+
+    with disks.stick(settings) as disk:
+        disk.format(kind)
+        sample(settings, disk, lambda root: workloads.fill_folder(root / "photos", 20))
+        written = sample(settings, disk, work).bytes_written
+    yield (
+        "ls -l of 20 files during a copy",
+        f"median {median(busy) * 1e3:.2f} ms, worst {max(busy) * 1e3:.2f} ms; {median(idle) * 1e3:.2f} ms when idle",
+    )
+    yield f"bytes written by a copy of {size // MIB} MiB", f"{written / size:.4f} times its size"
+
+
+def four_files(settings: Settings, kind: str) -> Iterator[Finding]:
+    size = settings.scaled(128) * MIB
+
+    def write_in_turns(root: Path) -> None:
+        with ExitStack() as stack:
+            files = [stack.enter_context((root / str(number)).open("wb", buffering=0)) for number in range(4)]
+            for file in files * (size // (64 * KIB)):
+                file.write(b"x" * (64 * KIB))
+
+    def read(root: Path, readers: int) -> None:
+        with ThreadPoolExecutor(readers) as pool:
+            list(pool.map(workloads.read_file, root.iterdir()))
+
+    times: dict[int, list[float]] = {1: [], 4: []}
+    with disks.memory(settings) as disk:
+        disk.format(kind)
+        sample(settings, disk, write_in_turns)
+        with disk.path.open("rb") as device:
+            runs = Layout(device).runs_of_files()
+        for readers in list(times) * settings.runs:
+            times[readers].append(sample(settings, disk, partial(read, readers=readers)).seconds)
+    yield (
+        f"four files of {size // MIB} MiB written side by side",
+        f"{', '.join(map(str, runs))} runs, {size * len(runs) / sum(runs) / MIB:.1f} MiB long on average",
+    )
+    alone, together = median(times[1]), median(times[4])
+    yield (
+        "four readers at once",
+        f"{alone / together:.2f} times as fast as in turn, at {4 * size / together / 1e6:,.0f} MB/s",
+    )
+
+
+PROBES: list[Probe] = [crowded_folder, fragments, huge_volume, million_files, beside_a_copy, four_files]

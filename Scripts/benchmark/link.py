@@ -1,0 +1,44 @@
+"""How much of a slow link's rate a large copy gets."""
+
+import subprocess
+import time
+from collections.abc import Iterator
+from statistics import median
+
+from . import disks, workloads
+from .drivers import Work, mounted
+from .growth import Finding
+from .system import GIB, MIB, Settings, await_start, run
+
+RATE = 4 * MIB
+LATENCY_MS = 1
+
+
+def large_copy(settings: Settings, kind: str) -> Iterator[Finding]:
+    size = settings.scaled(16) * MIB
+    source = workloads.large_file(settings, size)
+    works: dict[str, Work] = {
+        "write": lambda root: run("cp", source, root / "large"),
+        "read": lambda root: run("cmp", source, root / "large"),
+    }
+    times: dict[str, list[float]] = {name: [] for name in works}
+    with disks.sparse_image(settings, 4 * GIB) as image:
+        run(settings.swiftfat, "format", image, "--type", kind)
+        socket = image.with_suffix(".socket")
+        words = [settings.swiftfat, "serve", image, socket, "--bandwidth", RATE, "--latency", LATENCY_MS]
+        with subprocess.Popen([str(word) for word in words], start_new_session=True) as server:
+            try:
+                await_start(server, socket.exists)
+                for name in list(works) * settings.runs:
+                    with mounted(settings, f"link:{socket}") as mount:
+                        start = time.perf_counter()
+                        mount.perform(works[name], settings.limit + size / RATE)
+                    times[name].append(time.perf_counter() - start)
+            finally:
+                server.terminate()
+    for name, seconds in times.items():
+        rate = size / median(seconds)
+        yield (
+            f"{name} {size // MIB} MiB over a link",
+            f"{rate / 1e6:.2f} MB/s, {rate / RATE:.0%} of its {RATE / 1e6:.2f} MB/s ({LATENCY_MS} ms each way)",
+        )

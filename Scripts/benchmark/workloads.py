@@ -1,0 +1,59 @@
+"""The files that jobs copy, and the things that they do on a mount."""
+
+import os
+import random
+from pathlib import Path
+
+from .system import KIB, MIB, Failure, Settings, run
+
+
+def large_file(settings: Settings, size: int) -> Path:
+    """A file of noise, of a whole number of MiB."""
+    path = settings.scratch / f"large-{size}"
+    if not path.exists():
+        noise = random.Random(1)
+        with path.open("wb") as file:
+            for _ in range(size // MIB):
+                file.write(noise.randbytes(MIB))
+    return path
+
+
+def tree(settings: Settings, count: int) -> Path:
+    """Files like a project's: twenty to a folder, with a median of 4 KiB and a few that are far larger."""
+    root = settings.scratch / f"tree-{count}"
+    if not root.exists():
+        noise = random.Random(2)
+        for number in range(count):
+            folder = root / f"part {number // 200}" / f"module {number // 20}"
+            folder.mkdir(parents=True, exist_ok=True)
+            size = min(int(4 * KIB * noise.lognormvariate(0, 1.3)), MIB)
+            (folder / f"source file {number}.txt").write_bytes(noise.randbytes(size))
+    return root
+
+
+def read_file(path: Path) -> None:
+    buffer = bytearray(MIB)
+    with path.open("rb", buffering=0) as file:
+        while file.readinto(buffer):
+            pass
+
+
+def read_tree(root: Path) -> None:
+    run("find", root, "-type", "f", "-exec", "sh", "-c", 'cat "$@" >/dev/null', "sh", "{}", "+")
+
+
+def list_tree(root: Path, count: int) -> None:
+    """Looks at the size of every file, as `ls -lR` does."""
+    require_count(len(run("find", root, "-type", "f", "-printf", "%s\n").split()), count)
+
+
+def fill_folder(folder: Path, count: int) -> None:
+    """Makes empty files whose long names all start alike, as a camera's do."""
+    folder.mkdir()
+    for number in range(count):
+        os.close(os.open(f"{folder}/Holiday photo {number:07}.jpg", os.O_WRONLY | os.O_CREAT | os.O_EXCL))
+
+
+def require_count(found: int, expected: int) -> None:
+    if found != expected:
+        raise Failure(f"found {found} files of {expected}")
