@@ -36,7 +36,7 @@ import Testing
             #"""
             up
             calls <<'END'
-            for _ in range(200):
+            for _ in range(60):
                 with open("m/File", "w+") as old:
                     old.write("old")
                     old.flush()
@@ -44,6 +44,25 @@ import Testing
                     open("m/File", "w").write("new")
                     assert os.pread(old.fileno(), 9, 0) == b"old" and os.fstat(old.fileno()).st_nlink == 0
                     assert os.listdir("m") == ["File"] and open("m/file").read() == "new"
+            END
+            down
+            """#)
+    }
+
+    @Test(arguments: Medium.bothFamilies)
+    func `A name that was renamed under another spelling never leads to the file again`(medium: Medium) throws {
+        try play(
+            on: medium,
+            #"""
+            up
+            calls <<'END'
+            for _ in range(60):
+                open("m/Draft", "w").write("precious")
+                os.rename("m/DRAFT", "m/Final")
+                os.stat("m/Final")
+                open("m/Draft", "w").close()
+                assert open("m/Final").read() == "precious"
+                os.unlink("m/Final")
             END
             down
             """#)

@@ -18,11 +18,15 @@ extension FileSystem {
         reply(request, inode, try volume.status(of: spellings.node(inode)))
     }
 
-    /// A file that is open needs no name, and `fstat` could not look again.
-    func requireFreshName(of inode: fuse_ino_t) throws(VolumeError) {
+    /// A file that is open needs no name, and `fstat` could not look again. Opening always goes by a name.
+    func requireFreshName(of inode: fuse_ino_t, isOpening: Bool = false) throws(VolumeError) {
         let node = NodeID(rawValue: inode)
-        guard kernel.isSuspect(node), !openFiles.isOpen(node) else { return }
-        if kernel.clearSuspicion(of: node) { throw VolumeError(ESTALE) }
+        guard kernel.isSuspect(node) else { return }
+        loop.willWait()
+        kernel.awaitDroppedNames()
+        guard isOpening || !openFiles.isOpen(node) else { return }
+        kernel.clearSuspicion(of: node)
+        throw VolumeError(ESTALE)
     }
 
     func setAttributes(_ request: Request, _ inode: fuse_ino_t, to new: stat, fields: Int32) throws(VolumeError) {

@@ -8,8 +8,7 @@ extension FileSystem {
     private static let allocateKeepSize: Int32 = 1
 
     func open(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
-        // Opening always goes by a name, and can look again even if others have the file open.
-        if kernel.clearSuspicion(of: NodeID(rawValue: inode)) { throw VolumeError(ESTALE) }
+        try requireFreshName(of: inode, isOpening: true)
         var file = file
         try open(inode, &file)
         if file.flags & O_TRUNC != 0 {

@@ -56,19 +56,20 @@ final class FileSystem: @unchecked Sendable {
         return attributes
     }
 
-    func timeout(for inode: fuse_ino_t) -> Double { Spellings.isAlias(inode) ? 0 : Self.forever }
+    func timeout(for inode: fuse_ino_t) -> Double {
+        Spellings.isAlias(inode) || kernel.isSuspect(NodeID(rawValue: inode)) ? 0 : Self.forever
+    }
 
     /// Describes a node that we hold on the kernel's behalf.
     func parameters(for entry: FolderEntry, askedAs name: FileName, in parent: fuse_ino_t) -> fuse_entry_param {
         let inode = spellings.inode(for: entry, askedAs: name, in: parent)
-        if !Spellings.isAlias(inode) { kernel.clearSuspicion(of: entry.status.id) }
+        if !Spellings.isAlias(inode) { kernel.noteLookup(of: entry.status.id) }
         return fuse_entry_param(
             ino: inode, generation: 0, attr: attributes(of: entry.status), attr_timeout: timeout(for: inode),
             entry_timeout: timeout(for: inode))
     }
 
     func forget(_ inode: fuse_ino_t, count: UInt64) {
-        kernel.clearSuspicion(of: NodeID(rawValue: inode))
         volume.forget(spellings.node(inode), count: Int(clamping: count))
         spellings.forget(inode, count: count)
     }

@@ -32,7 +32,7 @@ final class KernelCache: @unchecked Sendable {
     }
 
     /// The kernel takes a name back only once the request that changed it is over, so another thread has to ask.
-    /// Until then, any use of the node has to fetch its attributes, and can be turned away by ``clearSuspicion(of:)``.
+    /// Until then, any use of the node has to fetch its attributes, and can be turned away: see ``isSuspect(_:)``.
     func dropName(_ name: FileName, in parent: fuse_ino_t, of node: NodeID) {
         monitor.withLock {
             queue.append(StaleName(parent: parent, name: name, node: node))
@@ -44,14 +44,25 @@ final class KernelCache: @unchecked Sendable {
         dropAttributes(of: node)
     }
 
-    /// True if the node may have been reached by a stale name. `ESTALE` then makes the kernel look again.
-    @discardableResult
-    func clearSuspicion(of node: NodeID) -> Bool {
-        hasSuspects.load(ordering: .relaxed) && monitor.withLock { suspects.remove(node) != nil }
+    func clearSuspicion(of node: NodeID) {
+        if hasSuspects.load(ordering: .relaxed) { monitor.withLock { _ = suspects.remove(node) } }
     }
 
+    /// True if the node may have been reached by a stale name. `ESTALE` then makes the kernel look again.
     func isSuspect(_ node: NodeID) -> Bool {
         hasSuspects.load(ordering: .relaxed) && monitor.withLock { suspects.contains(node) }
+    }
+
+    /// The kernel has a true name for the node. That ends the suspicion, unless it may still have a stale one too.
+    func noteLookup(of node: NodeID) {
+        guard hasSuspects.load(ordering: .relaxed) else { return }
+        monitor.withLock { if !queue.contains(where: { $0.node == node }) { suspects.remove(node) } }
+    }
+
+    /// The wait has a limit, since the request that waits may hold a lock that the kernel needs for this.
+    func awaitDroppedNames() {
+        let due = Uptime.now + Self.grace
+        monitor.withLock { while !queue.isEmpty, Uptime.now < due { monitor.wait(until: due) } }
     }
 
     private func dropNames() {
@@ -64,10 +75,12 @@ final class KernelCache: @unchecked Sendable {
                 hasSuspects.store(false, ordering: .relaxed)
             }
             while queue.isEmpty { monitor.wait() }
-            let stale = queue.removeFirst()
+            let stale = queue[0]
             monitor.withoutLock {
                 stale.name.withCString { _ = fuse_lowlevel_notify_inval_entry(session, stale.parent, $0, $1) }
             }
+            queue.removeFirst()
+            monitor.wakeAll()
         }
     }
 }
