@@ -69,6 +69,21 @@ import Testing
     }
 
     @Test(arguments: Medium.images)
+    func `Appends under two spellings do not overwrite each other`(medium: Medium) throws {
+        try play(
+            on: medium,
+            #"""
+            up
+            calls <<'END'
+            stored = os.open("m/Log", os.O_RDWR | os.O_APPEND | os.O_CREAT)
+            other = os.open("m/LOG", os.O_WRONLY | os.O_APPEND)
+            for file, byte in [(stored, b"a"), (other, b"b")] * 3: os.write(file, byte)
+            END
+            same ababab "$(cat m/Log)"; down
+            """#)
+    }
+
+    @Test(arguments: Medium.images)
     func `Names are compared unit by unit, through the up-case table`(medium: Medium) throws {
         try play(
             on: medium,

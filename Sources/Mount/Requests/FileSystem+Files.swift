@@ -89,13 +89,18 @@ extension FileSystem {
         let node = spellings.node(inode)
         let isDirect = Handle(rawValue: file.fh).contains(.direct)
         // Another spelling may have moved the end since the kernel last heard.
-        let appends = isDirect && file.flags & O_APPEND != 0
+        let appends = file.flags & O_APPEND != 0 && file.writepage == 0 && (isDirect || openFiles.hasUsedAlias(node))
         let count = try volume.write(node, bytes, at: appends ? nil : offset)
         if Spellings.isAlias(inode) || isDirect && openFiles.mayHavePages(node) {
             loop.willWait()
             kernel.dropPages(of: node, from: offset, count: appends ? nil : count)
         }
         fuse_reply_write(request.pointer, count)
+        if appends, !isDirect {
+            // The kernel has cached the bytes where it thought that the end was, and held those pages until now.
+            loop.willWait()
+            kernel.dropPages(of: node, from: offset, count: nil)
+        }
     }
 
     func allocate(_ request: Request, _ inode: fuse_ino_t, mode: Int32, upTo end: Int) throws(VolumeError) {

@@ -18,6 +18,7 @@ final class OpenFiles: Sendable {
     private struct Usage {
         var handles = 0
         var hasUsedCache = false
+        var hasUsedAlias = false
     }
 
     private struct State {
@@ -34,6 +35,7 @@ final class OpenFiles: Sendable {
             let isDirect = isAlias || !reads && !usage.hasUsedCache
             usage.handles += 1
             if !isDirect { usage.hasUsedCache = true }
+            if isAlias { usage.hasUsedAlias = true }
             state.usage[node] = usage
             guard writes else { return (isDirect ? .direct : [], false) }
             let now = Uptime.now
@@ -53,5 +55,6 @@ final class OpenFiles: Sendable {
     }
 
     func isOpen(_ node: NodeID) -> Bool { state.withLock { $0.usage[node] != nil } }
+    func hasUsedAlias(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.hasUsedAlias ?? false } }
     func mayHavePages(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.hasUsedCache ?? false } }
 }
