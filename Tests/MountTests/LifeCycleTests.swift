@@ -95,6 +95,15 @@ import Testing
             """#)
     }
 
+    @Test func `A hang-up ends a mount, unless it was started under nohup`() throws {
+        try play(
+            #"""
+            make_volume fat12
+            env --default-signal=HUP swiftfat mount -f v.img m & eventually is_mounted; kill -HUP $!; wait $!; is_unmounted
+            nohup swiftfat mount -f v.img m & eventually is_mounted; kill -HUP $!; sleep 0.5; echo a >m/a; down
+            """#)
+    }
+
     @Test func `Paths may hold spaces, commas and backslashes`() throws {
         try play(
             #"""

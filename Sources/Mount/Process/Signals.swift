@@ -9,6 +9,12 @@ enum Signals {
     private static var stopping: sigset_t {
         var set = sigset_t()
         for number in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&set, number) }
+        // `nohup` has us ignore a hang-up, but one that is held back would be delivered all the same.
+        var hangUp = sigaction()
+        sigaction(SIGHUP, nil, &hangUp)
+        if unsafeBitCast(hangUp.__sigaction_handler, to: Int.self) == unsafeBitCast(SIG_IGN, to: Int.self) {
+            sigdelset(&set, SIGHUP)
+        }
         return set
     }
 
