@@ -143,6 +143,15 @@ import Testing
             """#)
     }
 
+    @Test func `An exFAT folder goes on past 65,536 entries`() throws {
+        try play(
+            #"""
+            # Each of these names takes 16 entries.
+            make_volume exfat; up; mkdir m/d; seq -f m/d/%0210g 4200 | xargs touch
+            remount; same 4200 "$(names m/d | wc -w)"; down
+            """#)
+    }
+
     @Test func `A FAT folder is full at 65,536 entries, and a fixed root sooner`() throws {
         try play(
             #"""
