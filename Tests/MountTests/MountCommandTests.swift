@@ -86,6 +86,7 @@ import Testing
             eventually grep -q sleep /proc/$sleeper/comm
             refused "sleep ($sleeper)" unmount m; is_mounted
             kill $sleeper; wait; swiftfat unmount $volume; is_unmounted; sound
+            up; (cd m; exec swiftfat unmount .); is_unmounted
             """#)
     }
 

@@ -12,6 +12,8 @@ enum UnmountCommand: Command {
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         let mount = try ActiveMount.named(call[target])
+        // We may have been started in the volume, and are not to keep it busy ourselves.
+        _ = chdir("/")
         guard let reports = try? mount.reports() else {
             try mount.unmount()
             throw unconfirmed(mount)
