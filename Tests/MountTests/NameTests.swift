@@ -83,6 +83,36 @@ import Testing
             """#)
     }
 
+    @Test(arguments: ["m/File", "m/FILE"])
+    func `A page that is dirty through a mapping does not undo a later write`(spelling: String) throws {
+        try play(
+            #"""
+            up; echo 0123456789 >m/File
+            calls <<'END'
+            import mmap
+            writer = os.open("\#(spelling)", os.O_WRONLY)
+            view = mmap.mmap(os.open("m/File", os.O_RDWR), 0)
+            view[0:1] = b"M"
+            os.pwrite(writer, b"W", 5)
+            view.flush()
+            END
+            remount; same M1234W6789 "$(cat m/File)"; down
+            """#)
+    }
+
+    @Test func `A folder that is open survives a rename under another spelling`() throws {
+        try play(
+            #"""
+            up; mkdir -p m/top/sub
+            calls <<'END'
+            folder = os.open("m/top/sub", os.O_RDONLY)
+            os.rename("m/TOP/sub", "m/TOP/new")
+            assert os.fstat(folder).st_ino == os.stat("m/top/new").st_ino
+            END
+            down
+            """#)
+    }
+
     @Test(arguments: Medium.images)
     func `Names are compared unit by unit, through the up-case table`(medium: Medium) throws {
         try play(

@@ -90,11 +90,15 @@ extension FileSystem {
         let isDirect = Handle(rawValue: file.fh).contains(.direct)
         // Another spelling may have moved the end since the kernel last heard.
         let appends = file.flags & O_APPEND != 0 && file.writepage == 0 && (isDirect || openFiles.hasUsedAlias(node))
-        let count = try volume.write(node, bytes, at: appends ? nil : offset)
-        if Spellings.isAlias(inode) || isDirect && openFiles.mayHavePages(node) {
+        func dropOvertakenPages() {
+            guard Spellings.isAlias(inode) || isDirect && openFiles.mayHavePages(node) else { return }
             loop.willWait()
-            kernel.dropPages(of: node, from: offset, count: appends ? nil : count)
+            kernel.dropPages(of: node, from: offset, count: appends ? nil : bytes.count)
         }
+        // Dropping a page that is dirty through a mapping writes it back, which must not come after this write.
+        dropOvertakenPages()
+        let count = try volume.write(node, bytes, at: appends ? nil : offset)
+        dropOvertakenPages()
         fuse_reply_write(request.pointer, count)
         if appends, !isDirect {
             // The kernel has cached the bytes where it thought that the end was, and held those pages until now.
@@ -113,9 +117,13 @@ extension FileSystem {
     /// The file must be open.
     func resize(_ inode: fuse_ino_t, to size: Int) throws(VolumeError) {
         let node = spellings.node(inode)
+        func dropPages() {
+            guard Spellings.isAlias(inode) else { return }
+            loop.willWait()
+            kernel.dropPages(of: node, from: 0, count: nil)
+        }
+        dropPages()
         try volume.resize(node, to: size)
-        guard Spellings.isAlias(inode) else { return }
-        loop.willWait()
-        kernel.dropPages(of: node, from: 0, count: nil)
+        dropPages()
     }
 }

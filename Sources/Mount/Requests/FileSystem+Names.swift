@@ -67,6 +67,18 @@ extension FileSystem {
         request.succeed()
     }
 
+    /// An open folder needs nothing of the volume. It is only counted, for ``requireFreshName(of:isOpening:)``.
+    func openFolder(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) {
+        var file = file
+        _ = openFiles.open(spellings.node(inode), reads: true, writes: false, isAlias: false)
+        if fuse_reply_open(request.pointer, &file) != 0 { openFiles.close(spellings.node(inode)) }
+    }
+
+    func releaseFolder(_ request: Request, _ inode: fuse_ino_t) {
+        openFiles.close(spellings.node(inode))
+        request.succeed()
+    }
+
     /// Offsets 1 and 2 follow the dots. The rest are the volume's positions, moved up by two.
     func list(_ request: Request, _ inode: fuse_ino_t, room: Int, offset: Int, withAttributes: Bool) throws(VolumeError)
     {

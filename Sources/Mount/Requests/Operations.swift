@@ -63,6 +63,8 @@ extension FileSystem {
         }
         table.symlink = { request, _, _, _ in Request(pointer: request).fail(EPERM) }
         table.link = { request, _, _, _ in Request(pointer: request).fail(EPERM) }
+        table.opendir = { request, inode, file in serve(request) { $0.openFolder($1, inode, file!.pointee) } }
+        table.releasedir = { request, inode, _ in serve(request) { $0.releaseFolder($1, inode) } }
         table.readdir = { request, inode, room, offset, _ in
             serve(request) { try $0.list($1, inode, room: room, offset: offset, withAttributes: false) }
         }
