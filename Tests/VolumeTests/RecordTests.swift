@@ -49,6 +49,14 @@ import Testing
         #expect(data[..<4096].contains { $0 != 0 } == isEncrypted)
     }
 
+    @Test func `A ValidDataLength beyond the size uncovers no old bytes when the file grows`() throws {
+        let volume = try Volume(device: volume(.exfat) { $0[at: 40, as: UInt64.self] = 50_000 }, options: .small)
+        let file = try firstFile(on: volume)
+        try volume.open(file, forWriting: true)
+        try volume.resize(file, to: 20_000)
+        #expect(try volume.data(of: file)[5000...] == [UInt8](zeros: 15_000)[...])
+    }
+
     @Test func `A rename keeps reserved fields and a vendor's entry`() throws {
         let vendor = [0xE0, 0] + [UInt8](repeating: 0x77, count: 30)
         let device = try volume(.exfat) { bytes in

@@ -91,6 +91,43 @@ import Testing
         #expect(try bench.device.fsckComplaints() == [])
     }
 
+    @Test func `A full root has room again as soon as files are removed or renamed`() throws {
+        let volume = try Volume(device: Blank.device(.fat16), options: .small)
+        for number in 0..<511 { _ = try volume.create(FileName("A\(number)"), in: .root) }
+        try volume.sync()
+        for number in 0..<3 {
+            try volume.rename(FileName("A\(number)"), in: .root, to: FileName("B\(number)"), in: .root)
+        }
+        for number in 3..<511 { try volume.remove(FileName("A\(number)"), in: .root, isFolder: false) }
+        for number in 3..<512 { _ = try volume.create(FileName("B\(number)"), in: .root) }
+        #expect(#expect(throws: VolumeError.self) { try volume.create(FileName("C"), in: .root) }?.errno == ENOSPC)
+    }
+
+    @Test func `Trimming takes no space from a writer, and harms no file`() throws {
+        let bench = try Workbench(over: Blank.device(.exfat))
+        let volume = bench.volume
+        try bench.create("a")
+        let trimming = try Job { for _ in 0..<20 { _ = try volume.trim(0 ..< .max, minimum: 0) } }
+        for _ in 0..<200 { try bench.write("a", count: 512) }
+        try trimming.finish()
+        #expect(try bench.agrees() && bench.model.items.values.first?.data?.count == 200 * 512)
+    }
+
+    @Test(arguments: [VolumeFormat.fat32, .exfat])
+    func `Sealing a commit reads nothing, as it holds the lock`(format: VolumeFormat) throws {
+        let volume = try Volume(device: formatted(format, size: 64 * mebibyte, clusterSize: 512), options: .small)
+        let files = try ["a", "b"].map { try newFile($0, on: volume) }
+        for size in [3 * mebibyte, 6 * mebibyte] {
+            for file in files { try volume.resize(file, to: size) }
+        }
+        try volume.monitor.withLock {
+            for miss in volume.tree.structures.cache.misses(in: volume.tree.ledgerToBeEdited) { volume.fetch(miss) }
+            let before = volume.device.bytesRead
+            try volume.tree.seal()
+            #expect(volume.device.bytesRead == before)
+        }
+    }
+
     @Test(arguments: VolumeFormat.allCases)
     func `A size that does not fit is refused, and takes no space`(format: VolumeFormat) throws {
         let volume = try Volume(device: Blank.device(format), options: .small)

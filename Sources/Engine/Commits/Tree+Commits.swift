@@ -22,17 +22,37 @@ extension Tree {
         changes = Changes()
     }
 
-    /// Seals, and then queues the free count and the clean flag.
+    /// Seals, and then queues the free count and the clean flag. `force` stores the count of a clean volume too.
     func settle(force: Bool = false) throws(VolumeError) {
         try seal()
         guard dirtyFlag.isUnsettled || force else { return }
         try building { () throws(VolumeError) in
             if let allocator { try structures.header.store(allocator.summary) }
             let summary = structures.cache.takeBatch()
-            if dirtyFlag.isOurs { try structures.header.setState(dirtyFlag.damage == nil ? .clean : .dirtyElsewhere) }
+            if dirtyFlag.isOurs, dirtyFlag.isUnsettled {
+                try structures.header.setState(dirtyFlag.damage == nil ? .clean : .dirtyElsewhere)
+            }
             commits.append(Commit(steps: [(.summarize, summary), (.conclude, structures.cache.takeBatch())]))
         }
         dirtyFlag.isUnsettled = false
+    }
+
+    /// The parts of the FAT and the bitmap that sealing is going to edit, so that they can be read beforehand.
+    var ledgerToBeEdited: [Range<Int>] {
+        var runs = changes.freed
+        var chained = layout.format == .exfat ? [] : runs
+        for node in changes.nodes where !node.isRemoved {
+            guard let content = node.content, content.wasResized else { continue }
+            let isNewlyChained = node.metadata.isContiguous && content.extents.runs.count > 1
+            let first = isNewlyChained ? 0 : max(content.storedClusterCount - 1, 0)
+            let gained = content.extents.runs(in: first..<content.extents.clusterCount)
+            runs += gained
+            if layout.format != .exfat || content.extents.runs.count > 1 { chained += gained }
+        }
+        let tables = layout.tableOffsets.flatMap { base in
+            chained.map(structures.table.span).map { Range(start: base + $0.lowerBound, count: $0.count) }
+        }
+        return tables + ((allocator?.ledger as? AllocationBitmap).map { runs.flatMap($0.storage) } ?? [])
     }
 
     /// Notes that the oldest commit is durable.

@@ -18,8 +18,10 @@ final class FolderIndex {
     private var slotByKey: [Int: Int32] = [:]
     /// Further records with a key that is taken, which is all but always a duplicate name.
     private var collisions: [Int: [Int32]] = [:]
-    /// For each record length, a slot before which no gap is long enough.
-    private var searchStarts: [Int] = []
+    /// Slots that have come free, oldest first.
+    private var freed: [Range<Int>] = []
+    /// For each record length, how far the folder and the freed slots have been searched in vain.
+    private var searched: [(slot: Int, freed: Int)] = []
 
     /// FAT: where each orphaned long name starts, by the slot after it.
     private var orphanStarts: [Int: Int] = [:]
@@ -172,19 +174,29 @@ final class FolderIndex {
 
     /// Where a record of `count` slots would go. If that is past the folder's end, the folder has to grow.
     func gap(of count: Int) -> Range<Int> {
-        while searchStarts.count <= count { searchStarts.append(0) }
-        var start = searchStarts[count]
-        while start < used.count {
-            start = records.alignedStart(
-                from: used.first(false, in: start..<used.count) ?? used.count, slotCount: count)
+        while searched.count <= count { searched.append((0, 0)) }
+        while searched[count].freed < freed.count {
+            let hole = freed[searched[count].freed]
+            let end = min(hole.upperBound, searched[count].slot, used.count)
+            let start = firstFit(of: count, from: max(hole.lowerBound - count, 0), before: end)
+            if start < end { return Range(start: start, count: count) }
+            searched[count].freed += 1
+        }
+        searched[count].slot = firstFit(of: count, from: searched[count].slot, before: used.count)
+        return Range(start: searched[count].slot, count: count)
+    }
+
+    /// The first slot at which the record can start, or one at or after `limit` if none does before it.
+    private func firstFit(of count: Int, from first: Int, before limit: Int) -> Int {
+        var start = first
+        while start < limit {
+            start = records.alignedStart(from: used.first(false, in: start..<limit) ?? limit, slotCount: count)
             let taken = used.first(true, in: Range(start: start, count: count).clamped(to: 0..<used.count))
             // A short entry that stood alone might adopt an orphaned long name before it.
             guard let obstacle = count == 1 && orphanStarts[start] != nil ? start : taken else { break }
             start = obstacle + 1
         }
-        start = records.alignedStart(from: start, slotCount: count)
-        searchStarts[count] = start
-        return Range(start: start, count: count)
+        return records.alignedStart(from: start, slotCount: count)
     }
 
     func occupy(_ slots: Range<Int>) {
@@ -194,9 +206,9 @@ final class FolderIndex {
 
     func free(_ slots: Range<Int>) {
         used.set(slots, to: false)
-        for count in searchStarts.indices {
-            searchStarts[count] = min(searchStarts[count], max(slots.lowerBound - count, 0))
-        }
+        freed.append(slots)
+        // Starting the search afresh costs little when it happens this seldom, and keeps the list short.
+        if freed.count > 64 + used.count / 64 { (freed, searched) = ([], []) }
     }
 
     /// Notes that a sealed commit has all the changes. Later commits land after it, so they may reuse its slots.

@@ -34,6 +34,7 @@ final class Node {
     init(id: NodeID, metadata: Metadata) {
         self.id = id
         self.metadata = metadata
+        self.metadata.validSize = min(metadata.validSize, metadata.size)
     }
 
     var isFolder: Bool { metadata.isFolder }

@@ -83,7 +83,7 @@ extension Tree {
     private var lackOfSpace: VolumeError { releasingCount > 0 ? Self.awaitsCommit : Self.full }
 
     /// How many clusters become available once everything so far is on the device.
-    var releasingCount: Int { changes.releasedCount + commits.releasedCount }
+    var releasingCount: Int { changes.releasedCount + commits.releasedCount + trimmingCount }
 
     /// Gives up all but the first `count` clusters.
     func cut(_ content: Content, to count: Int) {

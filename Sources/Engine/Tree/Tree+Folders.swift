@@ -76,14 +76,19 @@ extension Tree {
     /// Finds `count` free slots, growing the folder if need be.
     func room(for count: Int, in folder: Node, _ index: FolderIndex) throws(VolumeError) -> Int {
         let gap = index.gap(of: count)
-        while gap.upperBound > index.used.count {
-            guard case .clusters = index.slots.place, gap.upperBound * slotSize <= layout.largestFolder else {
-                throw VolumeError(ENOSPC, "the folder holds as many names as \(layout.format.title) allows")
+        do throws(VolumeError) {
+            while gap.upperBound > index.used.count {
+                guard case .clusters = index.slots.place, gap.upperBound * slotSize <= layout.largestFolder else {
+                    throw VolumeError(ENOSPC, "the folder holds as many names as \(layout.format.title) allows")
+                }
+                let content = try soundContent(of: folder)
+                try prepareToResize(folder)
+                try extendFolder(content)
+                didExtend(folder, content, index)
             }
-            let content = try soundContent(of: folder)
-            try prepareToResize(folder)
-            try extendFolder(content)
-            didExtend(folder, content, index)
+        } catch {
+            // The slots of removed records come free with the next commit.
+            throw error.errno == ENOSPC && !index.vacancies.isEmpty ? Self.awaitsCommit : error
         }
         return gap.lowerBound
     }

@@ -25,6 +25,8 @@ final class Tree {
     var changes = Changes()
     var commits: CommitQueue
     var dirtyFlag: DirtyFlag
+    /// Free clusters that are out of reach while the device discards them.
+    var trimmingCount = 0
 
     init(structures: Structures, options: VolumeOptions, isClean: Bool) throws(VolumeError) {
         self.structures = structures

@@ -70,6 +70,7 @@ extension Volume {
     }
 
     func commit() throws(VolumeError) {
+        for miss in tree.structures.cache.misses(in: tree.ledgerToBeEdited) { fetch(miss) }
         schedule.firstUnsealedChange = nil
         do { try tree.seal() } catch { throw Self.loss(error) }
         try writeSealedCommits()

@@ -35,10 +35,17 @@ extension Volume {
                 try requireWritable()
                 let run = (try allocator.firstFree(from: start, limit: .max) ?? end..<end).clamped(to: start..<end)
                 if !run.isEmpty { try allocator.take(run) }
+                tree.trimmingCount += run.count
                 return run
             }
             guard !run.isEmpty else { break }
-            defer { monitor.withLock { allocator.release(run) } }
+            defer {
+                monitor.withLock {
+                    allocator.release(run)
+                    tree.trimmingCount -= run.count
+                    monitor.wakeAll()
+                }
+            }
             if run.count * layout.clusterSize >= minimum {
                 options.willWait()
                 try device.discard(layout.range(of: run))
@@ -67,11 +74,9 @@ extension Volume {
     /// One step of a census in the background. At the end, the stored count is corrected if it was wrong.
     func continueCensus() {
         guard let allocator = tree.allocator else { return }
-        let believed = allocator.freeCount
-        let more = try? countSome(from: Cluster(index: 0))
-        guard more == nil || allocator.isCounted else { return }
+        guard (try? countSome(from: Cluster(index: 0))) == nil else { return }
         schedule.owesCensus = false
-        if allocator.isCounted, allocator.freeCount != believed { try? tree.settle(force: true) }
+        if allocator.isCounted { try? tree.settle(force: true) }
     }
 
     /// Reads a stretch of the ledger, around the cache and without the lock. Returns where the stretch ended.

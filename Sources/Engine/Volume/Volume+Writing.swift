@@ -82,14 +82,21 @@ extension Volume {
     private func planning(
         _ id: NodeID, _ decide: (Node, Content) throws(VolumeError) -> WritePlan
     ) throws(VolumeError) -> WritePlan {
-        try reading { () throws(VolumeError) in
-            let (node, content) = try awaitTurn(at: id)
-            if let failure = tree.commits.failure { throw Self.loss(failure) }
-            try requireWritable()
-            let plan = try decide(node, content)
-            content.activity = .writing
-            schedule.writersAtWork += 1
-            return plan
+        monitor.lock()
+        defer { monitor.unlock() }
+        do {
+            return try attempting { () throws(VolumeError) in
+                let (node, content) = try awaitTurn(at: id)
+                if let failure = tree.commits.failure { throw Self.loss(failure) }
+                try requireWritable()
+                let plan = try decide(node, content)
+                content.activity = .writing
+                schedule.writersAtWork += 1
+                return plan
+            }
+        } catch {
+            try didChange()  // The file's record may have moved on the way.
+            throw error
         }
     }
 
@@ -97,7 +104,7 @@ extension Volume {
     private func reserve(
         _ range: Range<Int>, for node: Node, _ content: Content, acceptingLess: Bool
     ) throws(VolumeError) -> Range<Int> {
-        guard range.upperBound > min(node.metadata.validSize, node.metadata.size) else { return range }
+        guard range.upperBound > node.metadata.validSize else { return range }
         if content.shrunkInCommit > tree.commits.doneCount { throw Tree.awaitsCommit }
         guard range.lowerBound <= layout.heapSize else { throw Tree.full }
         try tree.prepareToResize(node)
@@ -114,7 +121,7 @@ extension Volume {
     }
 
     private func makePlan(_ range: Range<Int>, of node: Node, _ content: Content) -> WritePlan {
-        let valid = min(node.metadata.validSize, node.metadata.size)
+        let valid = node.metadata.validSize
         var paddedEnd = range.upperBound
         if range.upperBound > valid {
             let clusterEnd = range.upperBound.roundedUp(to: layout.clusterSize)
@@ -156,7 +163,7 @@ extension Volume {
                 throw VolumeError(error.errno == ENOSPC ? ENOSPC : EIO, error.context)
             }
             let (node, end) = (plan.node, plan.range.upperBound)
-            if end > min(node.metadata.validSize, node.metadata.size) {
+            if end > node.metadata.validSize {
                 (node.metadata.validSize, node.metadata.size) = (end, max(node.metadata.size, end))
                 plan.content.wasResized = true
                 tree.noteChange(of: node)

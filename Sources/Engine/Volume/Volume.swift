@@ -140,16 +140,24 @@ package final class Volume: @unchecked Sendable {
             } catch {
                 if error == Tree.awaitsCommit {
                     try commit()
+                    if tree.trimmingCount > 0 { waitForOthers() }
                 } else if error == SectorCache.wouldWait, let miss = cache.miss {
-                    options.willWait()
-                    let bytes = monitor.withoutLock { try? cache.device.bytes(in: miss.range) }
-                    if let bytes { cache.fill(miss, with: bytes) }
-                    misses = bytes == nil ? Self.missLimit : misses + 1
+                    misses = fetch(miss) ? misses + 1 : Self.missLimit
                 } else {
                     throw error
                 }
             }
         }
+    }
+
+    /// Reads into the sector cache without the lock, which the caller holds. False if the device refuses.
+    @discardableResult
+    func fetch(_ miss: SectorCache.Miss) -> Bool {
+        let cache = tree.structures.cache
+        options.willWait()
+        guard let bytes = monitor.withoutLock({ try? cache.device.bytes(in: miss.range) }) else { return false }
+        cache.fill(miss, with: bytes)
+        return true
     }
 
     /// Waits under the lock for another thread's operation, from within one of our own.

@@ -8,6 +8,7 @@ import Glibc
 /// A page may also hold stale bytes of a neighbouring file. They do no harm: only edited sectors are written.
 package final class SectorCache {
     private static let pageSize = 4096
+    private static let leastRead = 16 * kibibyte
 
     fileprivate final class Page {
         var bytes: [UInt8]
@@ -85,6 +86,23 @@ package final class SectorCache {
     package func page(around offset: Int) throws(VolumeError) -> (start: Int, bytes: [UInt8]) {
         try device.requireWithin(offset..<offset + 1)
         return (offset.roundedDown(to: Self.pageSize), try page(at: offset, wantedUpTo: offset + 1).bytes)
+    }
+
+    /// The reads that would bring `ranges` into the cache, as far as a quarter of it holds them.
+    package func misses(in ranges: [Range<Int>]) -> [Miss] {
+        var missing: Set<Int> = []
+        for range in ranges where missing.count < capacity / 4 {
+            // A little more, since whatever fills the range is probably still at work.
+            let wanted = (range.lowerBound..<range.upperBound + Self.leastRead / 2).clamped(to: 0..<device.size)
+            let numbers = wanted.lowerBound / Self.pageSize..<wanted.upperBound.units(of: Self.pageSize)
+            for number in numbers.prefix(capacity / 4) where pages[number] == nil { missing.insert(number) }
+        }
+        var reads: [Range<Int>] = []
+        for start in missing.sorted().map({ $0 * Self.pageSize }) {
+            let first = reads.last?.upperBound == start ? reads.removeLast().lowerBound : start
+            reads.append(first..<min(start + Self.pageSize, device.size))
+        }
+        return reads.map { Miss(range: $0, epoch: epoch) }
     }
 
     /// Takes in the bytes that were read for a miss.
@@ -175,7 +193,7 @@ package final class SectorCache {
     private func fetch(from first: Int, upTo wanted: Int) throws(VolumeError) {
         let start = first * Self.pageSize
         let ahead = start == lastFetch.upperBound ? 4 * lastFetch.count : 0
-        let length = min(max(wanted - start, ahead, 16 * kibibyte), mebibyte, capacity / 4 * Self.pageSize)
+        let length = min(max(wanted - start, ahead, Self.leastRead), mebibyte, capacity / 4 * Self.pageSize)
         let limit = first + length.units(of: Self.pageSize)
         let end = (first..<limit).first { pages[$0] != nil } ?? limit
         let range = start..<min(end * Self.pageSize, device.size)
