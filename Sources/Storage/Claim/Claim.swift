@@ -21,6 +21,14 @@ package final class Claim: Sendable {
         self.isForMount = isForMount
     }
 
+    /// Describes an exclusive claim on something with no file of its own. `name` is what its mounts show as their source.
+    package init(on name: String, lockFile: Descriptor, isForMount: Bool) {
+        locks = RangeLocks(descriptor: lockFile)
+        route = Route(path: name, node: nil, range: 0..<1)
+        isExclusive = true
+        self.isForMount = isForMount
+    }
+
     /// Who would keep us out at this moment.
     package var holder: Holder? { obstacle()?.holder }
 
