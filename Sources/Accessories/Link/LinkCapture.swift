@@ -1,0 +1,65 @@
+import Glibc
+import Storage
+
+/// A file of the bytes that crossed a link, damage included.
+///
+/// Each record is the sender's four-letter tag, a 32-bit length, a 64-bit Unix time in microseconds, and the bytes.
+package struct LinkCapture: Sendable {
+    enum Sender: String, CaseIterable {
+        case host = "HOST"
+        case accessory = "ACCY"
+    }
+
+    private static let headerSize = 16
+
+    private let file: Descriptor
+
+    /// Appends to `path`. A new file is private, because it will hold the contents of the volume's files.
+    package init(path: String) throws(VolumeError) {
+        file = try Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_APPEND, mode: 0o600)
+    }
+
+    /// A capture that fails must not fail the link, so errors are ignored.
+    func record(_ bytes: ArraySlice<UInt8>, from sender: Sender) {
+        var time = timespec()
+        clock_gettime(CLOCK_REALTIME, &time)
+        var record = Array(sender.rawValue.utf8) + [UInt8](zeros: Self.headerSize - 4) + bytes
+        record[at: 4, as: UInt32.self] = UInt32(bytes.count)
+        record[at: 8, as: Int.self] = time.tv_sec * 1_000_000 + time.tv_nsec / 1000
+        write(file.number, record, record.count)
+    }
+
+    /// Gives one line for each frame in the capture at `path`, and for each stretch of damage.
+    package static func decode(path: String, emit: (String) -> Void) throws(VolumeError) {
+        let file = try Descriptor(path: path, flags: O_RDONLY)
+        var transcript = Transcript()
+        defer { for sender in Sender.allCases { transcript.finish(sender).forEach(emit) } }
+        var offset = 0
+        while case let header = try read(headerSize, from: file), !header.isEmpty {
+            guard header.count == headerSize,
+                let sender = Sender(rawValue: String(decoding: header[..<4], as: UTF8.self)),
+                case let count = Int(header[at: 4, as: UInt32.self]), count <= mebibyte
+            else {
+                throw VolumeError(
+                    EINVAL, "\(path.printable) has no captured traffic at byte \(offset)",
+                    remedy: "SWIFTFAT_CAPTURE or `swiftfat serve --capture` makes a capture.")
+            }
+            transcript.add(try read(count, from: file), from: sender, at: header[at: 8, as: Int.self]).forEach(emit)
+            offset += headerSize + count
+        }
+    }
+
+    /// Gives fewer bytes only at the end. It does not seek, so the capture may be a pipe.
+    private static func read(_ count: Int, from file: Descriptor) throws(VolumeError) -> [UInt8] {
+        var (bytes, done) = ([UInt8](zeros: count), 0)
+        while done < count {
+            let moved = bytes[done...].withUnsafeMutableBytes { rest in
+                retryingInterrupts { Glibc.read(file.number, rest.baseAddress, rest.count) }
+            }
+            guard moved >= 0 else { throw .system("cannot read the capture") }
+            guard moved > 0 else { break }
+            done += moved
+        }
+        return Array(bytes[..<done])
+    }
+}

@@ -1,0 +1,69 @@
+import Glibc
+import Storage
+
+/// The serial port or Unix socket of a link, and the claim that lets one host at a time use it.
+///
+/// Even a reader needs the link to itself, because a new session ends the one before.
+package struct LinkPort: Sendable {
+    package static let prefix = "link:"
+
+    package let claim: Claim
+    private let path: String
+    /// Nil for a socket.
+    private let serialPort: Descriptor?
+
+    /// The path in a source such as `link:/dev/ttyACM0`. Nil if the source is no link.
+    package static func path(in source: String) -> String? {
+        source.utf8.starts(with: prefix.utf8) ? String(source.unicodeScalars.dropFirst(prefix.count)) : nil
+    }
+
+    /// Sends nothing and takes no claim yet. Errors leave it to the caller to name the path.
+    package init(path given: String, isForMount: Bool = false) throws(VolumeError) {
+        guard let path = SystemFiles.realPath(of: given), let status = SystemFiles.status(of: path) else {
+            guard errno == ENOENT else { throw VolumeError(errno) }
+            throw VolumeError(ENOENT, "there is no such socket or serial port", remedy: "`swiftfat serve` makes one.")
+        }
+        let lockFile: Descriptor
+        switch status.st_mode & S_IFMT {
+        case S_IFSOCK:
+            lockFile = try Self.lockFile(at: path + ".lock", like: status)
+            serialPort = nil
+        case S_IFCHR:
+            lockFile = try Descriptor(path: path, flags: O_RDWR | O_NOCTTY | O_NONBLOCK)
+            serialPort = lockFile
+        default:
+            throw VolumeError(ENOTSOCK, "this is no socket or serial port", remedy: "Leave out `\(Self.prefix)`.")
+        }
+        self.path = path
+        claim = Claim(on: Self.prefix + path, lockFile: lockFile, isForMount: isForMount)
+    }
+
+    /// The source in its standard spelling.
+    package var name: String { Self.prefix + path }
+
+    /// Opens a session. Take the claim first. The variable `SWIFTFAT_CAPTURE` names a file to record the traffic in.
+    package func connect(isReadOnly: Bool = false, timeout: Duration = LinkDevice.defaultTimeout) throws(VolumeError)
+        -> LinkDevice
+    {
+        let capturePath = getenv("SWIFTFAT_CAPTURE").map { String(cString: $0) } ?? ""
+        let dial: LinkConnection.Redial = { [path] () throws(VolumeError) in try ByteStream(connectingTo: path) }
+        let stream = if let serialPort { try ByteStream(serialPort: serialPort) } else { try dial() }
+        return try LinkDevice(
+            stream: stream, redial: serialPort == nil ? dial : nil,
+            isReadOnly: isReadOnly, timeout: timeout,
+            capture: capturePath.isEmpty ? nil : LinkCapture(path: capturePath), keeping: claim)
+    }
+
+    /// A socket cannot be opened, so a file beside it bears the locks. Whoever may connect may lock.
+    private static func lockFile(at path: String, like socket: stat) throws(VolumeError) -> Descriptor {
+        do {
+            let file = try Descriptor(path: path, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o600)
+            _ = fchown(file.number, socket.st_uid, socket.st_gid)
+            fchmod(file.number, socket.st_mode & 0o666)
+            return file
+        } catch {
+            guard error.errno == EEXIST else { throw error }
+            return try Descriptor(path: path, flags: O_RDWR | O_NOFOLLOW)
+        }
+    }
+}

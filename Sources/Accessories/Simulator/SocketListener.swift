@@ -1,0 +1,44 @@
+import Glibc
+import Storage
+
+/// A Unix socket that waits for hosts. Its file goes when it does.
+package final class SocketListener: Sendable {
+    let descriptor: Descriptor
+    private let path: String
+
+    /// Replaces the socket of a server that has died, and nothing else. Only the owner may connect.
+    package init(path: String) throws(VolumeError) {
+        var status = stat()
+        if lstat(path, &status) == 0 {
+            guard status.st_mode & S_IFMT == S_IFSOCK else {
+                throw VolumeError(EEXIST, "this exists and is no socket", remedy: "Choose another name.")
+            }
+            guard try Descriptor.unixSocket().refuses(path) else {
+                throw VolumeError(EADDRINUSE, "something is already listening here", remedy: "Choose another name.")
+            }
+            unlink(path)
+        }
+        let socket = try Descriptor.unixSocket()
+        fchmod(socket.number, 0o600)
+        guard try socket.call(bind, with: path) == 0, listen(socket.number, 8) == 0 else {
+            throw .system("cannot listen")
+        }
+        descriptor = socket
+        self.path = path
+    }
+
+    deinit { unlink(path) }
+
+    func accept() -> ByteStream? {
+        let number = Glibc.accept(descriptor.number, nil, nil)
+        guard number >= 0 else { return nil }
+        _ = fcntl(number, F_SETFD, FD_CLOEXEC)
+        return ByteStream(socket: Descriptor(owning: number))
+    }
+}
+
+extension Descriptor {
+    fileprivate func refuses(_ path: String) throws(VolumeError) -> Bool {
+        try call(connect, with: path) != 0 && errno == ECONNREFUSED
+    }
+}
