@@ -6,14 +6,16 @@ let staticRuntime = ["-static-stdlib", "-l_FoundationCShims", "-l_FoundationColl
 let package = Package(
     name: "swiftfat",
     products: [
-        .executable(name: "swiftfat", targets: ["CLI"])
+        .executable(name: "swiftfat", targets: ["CLI"]),
+        .library(name: "SwiftFAT", targets: ["SwiftFAT"]),
     ],
     targets: [
         .executableTarget(
-            name: "CLI", dependencies: ["Mount", "Engine", "Storage"],
+            name: "CLI", dependencies: ["Mount", "SwiftFAT", "Accessories", "Engine", "Storage"],
             // The program then runs where Swift is not installed, and starts sooner.
             linkerSettings: [.unsafeFlags(staticRuntime, .when(configuration: .release))]),
         .target(name: "Mount", dependencies: ["Engine", "Storage", "CFuse", "CLinux"]),
+        .target(name: "SwiftFAT", dependencies: ["Accessories", "Engine", "Storage", "CLinux"]),
         .target(name: "Accessories", dependencies: ["CUdev", "Storage"]),
         .systemLibrary(name: "CUdev", pkgConfig: "libudev", providers: [.apt(["libudev-dev"])]),
         .target(name: "Engine", dependencies: ["Storage"]),
@@ -25,6 +27,8 @@ let package = Package(
         .target(name: "TestSupport", dependencies: ["Storage"], path: "Tests/TestSupport"),
         .executableTarget(name: "DiscoveryProbe", dependencies: ["Accessories"], path: "Tests/DiscoveryProbe"),
         .testTarget(name: "AccessoriesTests", dependencies: ["Accessories", "DiscoveryProbe", "TestSupport"]),
+        .executableTarget(name: "TurnTaker", dependencies: ["SwiftFAT"], path: "Tests/TurnTaker"),
+        .testTarget(name: "LibraryTests", dependencies: ["SwiftFAT", "TurnTaker", "TestSupport"]),
         .testTarget(name: "StorageTests", dependencies: ["Storage", "TestSupport"]),
         .target(name: "Fuzzing", dependencies: ["Engine", "Storage"], path: "Tests/Fuzzing"),
         .testTarget(name: "CheckTests", dependencies: ["Engine", "Fuzzing", "Storage", "TestSupport"]),

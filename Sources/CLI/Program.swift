@@ -19,6 +19,9 @@ enum Program {
             CheckCommand.self,
             StatusCommand.self,
             TraceCommand.self,
+            WatchCommand.self,
+            ServeCommand.self,
+            DecodeCommand.self,
             HelpCommand.self,
         ]
     }

@@ -8,6 +8,8 @@ public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
     public let context: String
     /// What the user can do about it, as a sentence.
     public let remedy: String?
+    /// Where the volume is mounted, if that is why it could not be opened.
+    public private(set) var mountPoint: String?
 
     /// Makes an error. Without a `context`, the system's text for `errno` stands in.
     public init(_ errno: Int32, _ context: String? = nil, remedy: String? = nil) {
@@ -38,6 +40,11 @@ extension VolumeError {
 
     /// The same error, said of a path or a device.
     package func about(_ subject: String) -> Self {
-        Self(errno, "\(subject): \(context)", remedy: remedy)
+        Self(errno, "\(subject): \(context)", remedy: remedy, mountPoint: mountPoint)
+    }
+
+    package init(_ errno: Int32, _ context: String, remedy: String?, mountPoint: String?) {
+        self.init(errno, context, remedy: remedy)
+        self.mountPoint = mountPoint
     }
 }

@@ -36,7 +36,7 @@ final class Bench {
             tcgetattr(near, &cooked)
             let stream = try ByteStream(serialPort: end)
             tcsetattr(near, TCSANOW, &cooked)
-            thread = try SystemThread(name: "accessory") { accessory.serve(stream) }
+            thread = try SystemThread(name: "accessory") { try? accessory.serve(port: stream) }
         } else {
             path = self.scratch["socket"]
             let listener = try SocketListener(path: path)

@@ -12,7 +12,7 @@ struct ConformanceTests {
 
         static let realDevice = ProcessInfo.processInfo.environment["SWIFTFAT_TEST_DEVICE"]
         static let available = allCases.filter {
-            ($0 != .real || realDevice != nil) && ($0 != .loop || access("/dev/loop-control", W_OK) == 0)
+            ($0 != .real || realDevice != nil) && ($0 != .loop || LoopDevice.isAvailable)
         }
 
         func with(_ body: (any BlockDevice) throws -> Void) throws {
@@ -23,9 +23,10 @@ struct ConformanceTests {
                 try scratch.sh("truncate -s \(area) image")
                 try body(scratch.image("image"))
             case .loop:
-                let node = try scratch.sh("truncate -s \(area) image; losetup --find --show --sector-size 4096 image")
-                defer { _ = try? scratch.sh("losetup --detach \(node)") }
-                try body(DeviceFile(path: node, mode: .readWrite).device)
+                try scratch.sh("truncate -s \(area) image")
+                let loop = try LoopDevice(on: "image", in: scratch, options: "--sector-size 4096")
+                defer { withExtendedLifetime(loop) {} }
+                try body(DeviceFile(path: loop.path, mode: .readWrite).device)
             case .socket, .terminal, .faultySocket:
                 let faults = WireConditions.Fault.allCases.map { ($0, self == .faultySocket ? 0.01 : 0) }
                 let bench = try Bench(overTerminal: self == .terminal, faults: Dictionary(uniqueKeysWithValues: faults))

@@ -1,9 +1,8 @@
-import Foundation
 import TestSupport
 import Testing
 
 struct DiscoveryTests {
-    private let probe = Bundle.main.bundlePath + "/DiscoveryProbe"
+    private let probe = Scratch.productsFolder + "/DiscoveryProbe"
 
     private func run(_ arguments: String = "", with tree: String) throws -> String {
         try Scratch().sh(

@@ -3,7 +3,7 @@ import Glibc
 import Storage
 
 /// A change in what is plugged in.
-package enum AccessoryEvent: Hashable, Sendable {
+public enum AccessoryEvent: Hashable, Sendable {
     /// It was plugged in. A card in a built-in slot is an accessory of its own, and arrives like a stick.
     case arrived(Accessory)
     /// It was pulled out. This is how it last looked.

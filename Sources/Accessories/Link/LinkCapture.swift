@@ -30,10 +30,9 @@ package struct LinkCapture: Sendable {
     }
 
     /// Gives one line for each frame in the capture at `path`, and for each stretch of damage.
-    package static func decode(path: String, emit: (String) -> Void) throws(VolumeError) {
+    package static func decode(path: String, emit: (String) throws(VolumeError) -> Void) throws(VolumeError) {
         let file = try Descriptor(path: path, flags: O_RDONLY)
         var transcript = Transcript()
-        defer { for sender in Sender.allCases { transcript.finish(sender).forEach(emit) } }
         var offset = 0
         while case let header = try read(headerSize, from: file), !header.isEmpty {
             guard header.count == headerSize,
@@ -44,9 +43,11 @@ package struct LinkCapture: Sendable {
                     EINVAL, "\(path.printable) has no captured traffic at byte \(offset)",
                     remedy: "SWIFTFAT_CAPTURE or `swiftfat serve --capture` makes a capture.")
             }
-            transcript.add(try read(count, from: file), from: sender, at: header[at: 8, as: Int.self]).forEach(emit)
+            let bytes = try read(count, from: file)
+            for line in transcript.add(bytes, from: sender, at: header[at: 8, as: Int.self]) { try emit(line) }
             offset += headerSize + count
         }
+        for line in Sender.allCases.flatMap({ transcript.finish($0) }) { try emit(line) }
     }
 
     /// Gives fewer bytes only at the end. It does not seek, so the capture may be a pipe.

@@ -137,7 +137,7 @@ final class LinkConnection: @unchecked Sendable {
         try requireTimeLeft()
         shutdown(stream.descriptor.number, Int32(SHUT_RDWR))
         monitor.withoutLock { _ = usleep(5000) }
-        do { stream = try redial() } catch { throw gone }
+        do { stream = try redial() } catch { throw VolumeError(ENODEV, "\(gone): \(error.context)") }
         (parser, outbox) = (FrameParser(), [])
         window.considerAllLost()
     }

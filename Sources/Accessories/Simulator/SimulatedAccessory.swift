@@ -42,8 +42,14 @@ package final class SimulatedAccessory: @unchecked Sendable {
         }
     }
 
+    /// Serves on a serial port until it is stopped. There, a disconnection only loses what is under way.
+    package func serve(port: ByteStream) throws(VolumeError) {
+        repeat { serve(port) } while inbound.isBroken || outbound.isBroken
+        guard stopped.wait(until: .now) == .rung else { throw VolumeError(ENODEV, "the port has hung up") }
+    }
+
     /// Serves until the stream breaks or the accessory is stopped.
-    package func serve(_ stream: ByteStream) {
+    private func serve(_ stream: ByteStream) {
         var (splitter, parser) = (
             TimedParser(limit: responder.payloadLimit), TimedParser(limit: responder.payloadLimit)
         )

@@ -26,7 +26,7 @@ enum CheckCommand: Command {
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         let codePage = try call.number(of: codePage).map(CodePage.init) ?? .standard
         let repairs = call.has(repair)
-        let source = try Source(path: call[.source], partition: call.partition, access: repairs ? .write : .read)
+        let source = try Source.fileOrLink(call[.source], partition: call.partition, access: repairs ? .write : .read)
         defer { source.release() }
         let report: CheckReport
         do {

@@ -2,7 +2,8 @@ import Engine
 import Storage
 
 enum FormatCommand: Command {
-    private static let target = Argument(name: "TARGET", kind: .file, help: "An image file or a block device")
+    private static let target = Argument(
+        name: "TARGET", kind: .file, help: "An image file, a block device or link:PATH")
     private static let type = Option(
         name: "type", letter: "t", value: ("TYPE", .choice(VolumeFormat.allCases.map(\.rawValue))), help: "The format")
     private static let size = Option(
@@ -42,7 +43,7 @@ enum FormatCommand: Command {
         let layout = try FormatTarget(
             path: call[target], partition: call.partition, size: call.size(of: size),
             wantsTable: call.value(of: table).map { $0 == "mbr" }, mayErase: call.has(force)
-        ).format(with: formatter) { Terminal.report($0.description) }
+        ).formatFileOrLink(with: formatter) { Terminal.report($0.description) }
 
         let name = call[target].printable + (call.partition.map { ", partition \($0)," } ?? "")
         try Terminal.print(

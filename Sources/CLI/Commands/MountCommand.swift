@@ -43,8 +43,8 @@ enum MountCommand: Command {
         let options = try MountOptions(parsing: call.values(of: options))
         let mountPoint = try Driver.prepare(mountPoint: call[folder])
         let daemon = call.has(foreground) ? nil : try Daemon()
-        let source = try Source(
-            path: call[.source], partition: call.number(of: .partition),
+        let source = try Source.fileOrLink(
+            call[.source], partition: call.number(of: .partition),
             access: .mount(readOnly: options.volume.isReadOnly))
         let driver = try Driver(mounting: Driver.Medium(source), on: mountPoint, options: options)
         try driver.dropPrivileges()

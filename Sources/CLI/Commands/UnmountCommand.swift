@@ -1,3 +1,4 @@
+import Engine
 import Glibc
 import Mount
 import Storage
@@ -11,7 +12,7 @@ enum UnmountCommand: Command {
         details: "Fails if a program is using the volume, and names it. Fails too if any change could not be written.")
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        let mount = try ActiveMount.named(call[target])
+        let mount = try ActiveMount.named(Source.standardName(of: call[target]))
         // We may have been started in the volume, and are not to keep it busy ourselves.
         _ = chdir("/")
         guard let reports = try? mount.reports() else {

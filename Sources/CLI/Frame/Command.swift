@@ -54,7 +54,7 @@ struct Argument {
     let help: String
     var isOptional = false
 
-    static let source = Self(name: "SOURCE", kind: .file, help: "An image file or a block device")
+    static let source = Self(name: "SOURCE", kind: .file, help: "An image file, a block device or link:PATH")
 }
 
 /// A word that starts with a dash, and perhaps its value.

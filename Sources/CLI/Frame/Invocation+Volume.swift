@@ -14,7 +14,7 @@ extension Invocation {
         options.isReadOnly = access != .write
         options.mendsView = access != .inspect
         options.log = Terminal.report
-        let source = try Source(path: self[.source], partition: number(of: .partition), access: access)
+        let source = try Source.fileOrLink(self[.source], partition: number(of: .partition), access: access)
         do {
             return (source, try Volume(device: source.device, options: options))
         } catch {

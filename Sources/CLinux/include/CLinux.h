@@ -12,6 +12,8 @@ int linux_discard(int device, uint64_t offset, uint64_t length);
 int linux_punch_hole(int file, off_t offset, off_t length);
 
 int linux_event_counter(void);
+int linux_memory_file(const char *name);
+int linux_rename_without_replacing(const char *from, const char *to);
 
 void linux_name_thread(const char *name);
 pid_t linux_fork(void);

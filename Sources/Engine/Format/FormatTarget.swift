@@ -28,6 +28,19 @@ package struct FormatTarget {
         }
     }
 
+    /// Formats a device that has no file, and that the caller has claimed. Errors do not name it.
+    package func format(_ whole: any BlockDevice, with formatter: VolumeFormatter) throws(VolumeError) -> Layout {
+        guard size == nil else { throw VolumeError(EINVAL, "only an image file can be given a size") }
+        guard wantsTable != true || partition == nil else {
+            throw VolumeError(EINVAL, "a partition cannot hold a partition table", remedy: "Leave out --table.")
+        }
+        let range = try range(on: whole)
+        let old = whole.slice(range)
+        if !mayErase, let content = try Self.content(of: old) { throw Self.occupied(by: content) }
+        return try formatter.write(
+            to: old, placement: wantsTable == true ? .partitioned : .bare(start: range.lowerBound))
+    }
+
     private func createIfMissing(for formatter: VolumeFormatter) throws(VolumeError) -> Bool {
         guard SystemFiles.status(of: path) == nil, errno == ENOENT, partition == nil else { return false }
         guard let size else {

@@ -49,7 +49,7 @@ package struct Layout: Sendable {
         serial.map { "\(String(hex: $0 >> 16, digits: 4))-\(String(hex: $0 & 0xFFFF, digits: 4))" }
     }
 
-    var heapSize: Int { clusterCount * clusterSize }
+    package var heapSize: Int { clusterCount * clusterSize }
     var largestFile: Int { format == .exfat ? .max : Int(UInt32.max) }
     var largestFolder: Int { format == .exfat ? 256 * mebibyte : 2 * mebibyte }
 

@@ -60,6 +60,17 @@ package final class Source: Sendable {
         }
     }
 
+    /// The volume on a device that has no file, and that has been claimed as a whole.
+    package init(on whole: any BlockDevice, name: String, partition: Int?, access: Access, claim: Claim)
+        throws(VolumeError)
+    {
+        let location = try VolumeLocation(on: whole, partition: partition)
+        device = whole.slice(location.range)
+        (path, self.partition, self.claim) = (name, location.partition, claim)
+        (isImage, exclusiveDevicePath) = (false, nil)
+        isWriteProtected = access.mode != .readOnly && whole.isReadOnly
+    }
+
     /// Lets others have the volume. Flush it first.
     package func release() { claim?.release() }
 }

@@ -20,6 +20,8 @@ package struct FileStatus: Sendable, Equatable {
 package struct FolderEntry: Sendable {
     package let name: FileName
     package let status: FileStatus
+
+    package init(name: FileName, status: FileStatus) { (self.name, self.status) = (name, status) }
 }
 
 /// What a rename did.

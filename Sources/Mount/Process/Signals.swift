@@ -5,7 +5,7 @@ import Storage
 /// Whose last operations to log if the process crashes. It is set once, before the handler is.
 nonisolated(unsafe) private var crashTracer: Tracer?
 
-enum Signals {
+package enum Signals {
     private static var stopping: sigset_t {
         var set = sigset_t()
         for number in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&set, number) }
@@ -19,7 +19,7 @@ enum Signals {
     }
 
     /// Holds back the signals that ask us to stop, on this thread and all that it starts, for ``awaitStop()``.
-    static func hold() {
+    package static func hold() {
         var set = stopping
         pthread_sigmask(SIG_BLOCK, &set, nil)
         // A shell starts background jobs with SIGINT ignored, and an ignored signal is thrown away.
@@ -28,7 +28,7 @@ enum Signals {
         signal(SIGXFSZ, SIG_IGN)
     }
 
-    static func awaitStop() {
+    package static func awaitStop() {
         var (set, number): (sigset_t, Int32) = (stopping, 0)
         while sigwait(&set, &number) != 0 {}
     }

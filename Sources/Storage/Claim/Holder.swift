@@ -27,7 +27,7 @@ package enum Holder: Equatable, Sendable {
         case .mount(let candidates):
             VolumeError(
                 EBUSY, "in use, mounted at \(candidates.map(\.printable).joined(separator: " or "))",
-                remedy: "Unmount it first.")
+                remedy: "Unmount it first.", mountPoint: candidates.count == 1 ? candidates[0] : nil)
         case .driverWithoutMount:
             VolumeError(
                 EBUSY, "in use by \(who()), whose mount is detached or in another namespace",

@@ -1,0 +1,115 @@
+import Glibc
+
+extension FileSystem {
+    /// The whole of a file. For a large one, use a ``FileReader``.
+    public func read(_ path: String) async throws(VolumeError) -> [UInt8] {
+        let file = try await open(path, for: .reading)
+        return try await running { () throws(VolumeError) in
+            try await file.read(0..<file.size())
+        } then: { () throws(VolumeError) in
+            try await file.close()
+        }
+    }
+
+    /// Makes or replaces a file, durably. Readers, and a power cut, find the old file or the new one and never a part.
+    public func write(_ bytes: [UInt8], to path: String) async throws(VolumeError) {
+        let path = try Path(path)
+        try await publish(path, replacing: true) { file throws(VolumeError) in
+            try await file.write(bytes, at: 0)
+        }
+        try await sync(path.parent.description)
+    }
+
+    /// Makes a folder, and any that lead to it. Those that exist are left as they are.
+    public func createFolders(_ path: String) async throws(VolumeError) {
+        var folder = try Path("/")
+        for name in try Path(path).names {
+            folder = folder.appending(name)
+            if try await existing(folder)?.kind == .folder { continue }
+            do {
+                try await createFolder(folder.description)
+            } catch {
+                guard error.errno == EEXIST, try await existing(folder)?.kind == .folder else { throw error }
+            }
+            try await sync(folder.parent.description)
+        }
+    }
+
+    /// Removes a file, or a folder with all that is in it.
+    public func removeTree(_ path: String) async throws(VolumeError) {
+        do {
+            return try await remove(path)
+        } catch {
+            guard error.errno == ENOTEMPTY else { throw error }
+        }
+        for item in try await list(path) {
+            try requireNotCancelled()
+            try await removeTree("\(path)/\(item.name)")
+        }
+        try await remove(path)
+    }
+
+    /// Nil if there is no such file or folder.
+    func existing(_ path: Path) async throws(VolumeError) -> FileInfo? {
+        do {
+            return try await info(at: path.description)
+        } catch {
+            guard error.errno == ENOENT else { throw error }
+            return nil
+        }
+    }
+
+    /// Fills a file under a temporary name, and gives it its own only once it is whole.
+    func publish(_ path: Path, replacing: Bool, fill: (any OpenFile) async throws(VolumeError) -> Void)
+        async throws(VolumeError)
+    {
+        _ = try path.requireName()
+        let draft = path.parent.appending(Draft.newName()).description
+        let file: any OpenFile
+        do { file = try await open(draft, for: .creating) } catch { throw error.about(draft, as: path) }
+        do throws(VolumeError) {
+            try await running { () throws(VolumeError) in
+                try await fill(file)
+                // The old file must not go before the new one is safe.
+                if replacing { try await file.sync() }
+            } then: { () throws(VolumeError) in
+                try await file.close()
+            }
+            try await move(draft, to: path.description, replacing: replacing)
+        } catch {
+            try? await remove(draft)
+            throw error.about(draft, as: path)
+        }
+    }
+}
+
+/// The names of files that are still being written. Each tells whose it is, so that a dead program's can be removed.
+enum Draft {
+    private static let (prefix, suffix) = (".swiftfat-", ".part")
+
+    static func newName() -> String {
+        "\(prefix)\(getpid())-\(String(hex: UInt64.random(in: 0 ... .max), digits: 16))\(suffix)"
+    }
+
+    static func isDraft(_ name: String) -> Bool { author(of: name) != nil }
+
+    static func isAbandoned(_ name: String) -> Bool {
+        author(of: name).map { kill($0, 0) != 0 && errno == ESRCH } ?? false
+    }
+
+    private static func author(of name: String) -> pid_t? {
+        guard name.hasPrefix(prefix), name.hasSuffix(suffix) else { return nil }
+        let fields = name.dropFirst(prefix.count).dropLast(suffix.count).split(separator: "-")
+        return fields.count == 2 && fields[1].count == 16 ? pid_t(fields[0]) : nil
+    }
+}
+
+extension VolumeError {
+    /// The caller never heard of the draft, so an error about it names the file that it stands for.
+    fileprivate func about(_ draft: String, as path: Path) -> Self {
+        for subject in ["\(draft) to \(path)", draft].map({ "\($0.printable): " }) where context.hasPrefix(subject) {
+            return Self(errno, String(context.dropFirst(subject.count)), remedy: remedy).about("\(path)".printable)
+        }
+        return self
+    }
+}

@@ -1,0 +1,102 @@
+import Glibc
+import Storage
+import Synchronization
+
+/// An open file of a ``HostFolder``.
+final class HostFile: OpenFile {
+    private let descriptor: Mutex<Descriptor?>
+    private let path: String
+
+    init(_ descriptor: Descriptor, path: String) {
+        self.descriptor = Mutex(descriptor)
+        self.path = path
+    }
+
+    deinit {
+        // Closing can wait for a file system's driver.
+        if let file = descriptor.withLock({ $0.take() }) { BlockingPool.shared.submit { _ = file } }
+    }
+
+    func size() async throws(VolumeError) -> Int {
+        try await perform { file throws(VolumeError) in try file.status().st_size }
+    }
+
+    func read(_ range: Range<Int>) async throws(VolumeError) -> [UInt8] {
+        try await perform { file throws(VolumeError) in
+            try [UInt8](reading: range, ofFileOfSize: file.status().st_size) { buffer, offset throws(VolumeError) in
+                let count = retryingInterrupts { pread(file.number, buffer.baseAddress, buffer.count, offset) }
+                guard count >= 0 else { throw VolumeError(errno) }
+                return count
+            }
+        }
+    }
+
+    func write(_ bytes: [UInt8], at offset: Int) async throws(VolumeError) {
+        try await perform { file throws(VolumeError) in
+            try bytes.span.withUnsafeBytes { bytes throws(VolumeError) in try file.write(bytes, at: offset) }
+        }
+    }
+
+    func resize(to size: Int) async throws(VolumeError) {
+        try await perform { file throws(VolumeError) in
+            if retryingInterrupts({ ftruncate(file.number, size) }) != 0 { throw VolumeError(errno) }
+        }
+    }
+
+    func sync() async throws(VolumeError) { try await perform { file throws(VolumeError) in try file.syncAll() } }
+
+    func close() async throws(VolumeError) {
+        try await blocking { [self] () throws(VolumeError) in
+            guard let file = descriptor.withLock({ $0.take() }) else { return }
+            defer { withExtendedLifetime(file) {} }
+            // Closing a copy reports a failed write, and leaves the descriptor to reads that are under way.
+            let copy = fcntl(file.number, F_DUPFD_CLOEXEC, 0)
+            if copy >= 0, Glibc.close(copy) != 0 { throw VolumeError(errno).about(path.printable) }
+        }
+    }
+
+    private func perform<Value: Sendable>(_ body: @escaping @Sendable (Descriptor) throws(VolumeError) -> Value)
+        async throws(VolumeError) -> Value
+    {
+        try await blocking { [self] () throws(VolumeError) in
+            try concerning(path) { () throws(VolumeError) in
+                guard let file = descriptor.withLock({ $0 }) else {
+                    throw VolumeError(EBADF, "the file has been closed")
+                }
+                defer { withExtendedLifetime(file) {} }
+                return try body(file)
+            }
+        }
+    }
+}
+
+extension Descriptor {
+    func syncAll() throws(VolumeError) {
+        defer { withExtendedLifetime(self) {} }
+        if retryingInterrupts({ fsync(number) }) != 0 { throw VolumeError(errno) }
+    }
+}
+
+extension [UInt8] {
+    /// Takes only as much memory as the file has bytes in `range`. `read` returns zero at the end of the file.
+    init(
+        reading range: Range<Int>, ofFileOfSize size: Int,
+        with read: (UnsafeMutableRawBufferPointer, _ offset: Int) throws(VolumeError) -> Int
+    ) throws(VolumeError) {
+        guard range.lowerBound >= 0 else { throw VolumeError(EINVAL, "a file has no bytes before its start") }
+        let wanted = range.clamped(to: 0..<size).count
+        var failure: VolumeError?
+        self.init(unsafeUninitializedCapacity: wanted) { buffer, count in
+            do throws(VolumeError) {
+                while count < wanted {
+                    let rest = UnsafeMutableRawBufferPointer(buffer).part(from: count, count: wanted - count)
+                    guard case let moved = try read(rest, range.lowerBound + count), moved > 0 else { return }
+                    count += moved
+                }
+            } catch {
+                failure = error
+            }
+        }
+        if let failure { throw failure }
+    }
+}

@@ -1,0 +1,43 @@
+import Glibc
+import Storage
+
+/// Lets many use a thing at once, and lets one close it once they have left.
+final class Gate: @unchecked Sendable {
+    private let monitor = Monitor()
+    private let name: String
+    private var userCount = 0
+    private var isOpen = true
+    private var closing: Result<Void, VolumeError>?
+
+    init(guarding name: String) { self.name = name }
+
+    var isShut: Bool { monitor.withLock { !isOpen } }
+
+    func pass<Value>(_ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
+        try monitor.withLock { () throws(VolumeError) in
+            guard isOpen else { throw VolumeError(EBADF, "the \(name) has been closed") }
+            userCount += 1
+        }
+        defer {
+            monitor.withLock {
+                userCount -= 1
+                if !isOpen { monitor.wakeAll() }
+            }
+        }
+        return try body()
+    }
+
+    /// Only the first call runs `close`. Every call waits for it, and gets its outcome.
+    func shut(_ close: () throws(VolumeError) -> Void) throws(VolumeError) {
+        monitor.lock()
+        defer { monitor.unlock() }
+        if isOpen {
+            isOpen = false
+            while userCount > 0 { monitor.wait() }
+            closing = monitor.withoutLock { Result(catching: close) }
+            monitor.wakeAll()
+        }
+        while closing == nil { monitor.wait() }
+        try closing?.get()
+    }
+}

@@ -1,0 +1,49 @@
+import Glibc
+
+/// A path within a file system, with no `.` or `..` left in it.
+struct Path: CustomStringConvertible {
+    /// A damaged volume can have a folder inside itself. This ends a walk through it.
+    private static let depthLimit = 1024
+
+    let names: [String]
+
+    init(_ text: String) throws(VolumeError) {
+        var names: [String] = []
+        // By scalars: as characters, a slash and a following accent would be one.
+        for name in text.unicodeScalars.split(separator: "/").map(String.init) where name != "." {
+            if name != ".." {
+                names.append(name)
+            } else if names.popLast() == nil {
+                throw VolumeError(EINVAL, "the path leads out of the root")
+            }
+        }
+        guard !text.utf8.contains(0) else { throw VolumeError(EINVAL, "a path cannot hold a zero byte") }
+        guard names.count <= Self.depthLimit else { throw VolumeError(ELOOP, "the folders are nested too deeply") }
+        self.names = names
+    }
+
+    private init(names: [String]) { self.names = names }
+
+    /// The root is its own parent.
+    var parent: Path { Path(names: names.dropLast()) }
+
+    var description: String { "/" + names.joined(separator: "/") }
+
+    func appending(_ name: String) -> Path { Path(names: names + [name]) }
+
+    /// The last name, for operations that the root does not allow.
+    func requireName() throws(VolumeError) -> String {
+        guard let name = names.last else { throw VolumeError(EBUSY, "this is the root folder") }
+        return name
+    }
+}
+
+/// Says of any error that it concerns `path`.
+func concerning<Value>(_ path: String, _ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
+    do { return try body() } catch { throw error.about(path.printable) }
+}
+
+extension [FileInfo] {
+    /// By bytes, since `String` takes two spellings of an accent for one name, and a volume does not.
+    var sortedByName: Self { sorted { $0.name.utf8.lexicographicallyPrecedes($1.name.utf8) } }
+}

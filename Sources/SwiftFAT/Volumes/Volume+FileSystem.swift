@@ -1,0 +1,152 @@
+import Engine
+import Glibc
+import Storage
+
+extension Volume: FileSystem {
+    public func info(at path: String) async throws(VolumeError) -> FileInfo {
+        try await walking(to: path) { walk, path throws(VolumeError) in FileInfo(try walk.entry(at: path)) }
+    }
+
+    public func list(_ path: String) async throws(VolumeError) -> [FileInfo] {
+        try await walking(to: path) { walk, path throws(VolumeError) in
+            let folder = try walk.folder(at: path)
+            var (items, position, isComplete) = ([FileInfo](), 0, false)
+            // In batches, since the volume is locked while it lists.
+            while !isComplete {
+                let limit = items.count + 1024
+                try walk.engine.list(folder, from: position) { entry, next in
+                    guard items.count < limit else { return false }
+                    items.append(FileInfo(entry))
+                    position = next
+                    return true
+                }
+                isComplete = items.count < limit
+            }
+            return items.sortedByName
+        }
+    }
+
+    public func open(_ path: String, for mode: OpenMode) async throws(VolumeError) -> any OpenFile {
+        try await walking(to: path) { [self] walk, path throws(VolumeError) in
+            let entry = try mode == .creating ? walk.create(path) : walk.entry(at: path)
+            if mode == .updating, entry.status.attributes.contains(.readOnly), !entry.status.isFolder {
+                throw VolumeError(EACCES, "the file is read-only", remedy: "Clear that attribute first.")
+            }
+            if mode == .creating { didChange(entry) }
+            try engine.open(entry.status.id, forWriting: mode != .reading)
+            return VolumeFile(entry, at: "\(path)", of: self, isWritable: mode != .reading)
+        }
+    }
+
+    public func createFolder(_ path: String) async throws(VolumeError) {
+        try await walking(to: path) { [self] walk, path throws(VolumeError) in
+            didChange(try walk.create(path, attributes: .folder))
+        }
+    }
+
+    public func remove(_ path: String) async throws(VolumeError) {
+        try await walking(to: path) { [self] walk, path throws(VolumeError) in
+            let name = FileName(try path.requireName())
+            try engine.remove(name, in: walk.folder(at: path.parent), isFolder: walk.entry(at: path).status.isFolder)
+            didChange()
+        }
+    }
+
+    public func move(_ path: String, to newPath: String, replacing: Bool = false) async throws(VolumeError) {
+        try await walking(to: path, subject: "\(path) to \(newPath)") { [self] walk, path throws(VolumeError) in
+            let newPath = try Path(newPath)
+            let renaming = try engine.rename(
+                FileName(path.requireName()), in: walk.folder(at: path.parent), to: FileName(newPath.requireName()),
+                in: walk.folder(at: newPath.parent), mayReplace: replacing)
+            didChange(renaming.moved)
+        }
+    }
+
+    public func update(_ path: String, attributes: FileAttributes? = nil, modified: Timestamp? = nil)
+        async throws(VolumeError)
+    {
+        try await walking(to: path) { [self] walk, path throws(VolumeError) in
+            try engine.update(
+                walk.entry(at: path).status.id, with: FileUpdate(attributes: attributes, modified: modified))
+            didChange()
+        }
+    }
+
+    /// Returns once everything that has been done to the volume would survive a power cut, whatever the path.
+    public func sync(_ path: String = "/") async throws(VolumeError) {
+        try await perform { [engine] () throws(VolumeError) in try engine.sync() }
+    }
+
+    public func changeHints(in path: String) async throws(VolumeError) -> AsyncStream<String?> {
+        try await walking(to: path) { [self] walk, path throws(VolumeError) in
+            // The folder stays held while it is watched, so that its id stays its own.
+            let held = Walk(engine: engine)
+            return watchers.stream(for: try held.folder(at: path)) { BlockingPool.shared.submit { _ = held } }
+        }
+    }
+
+    /// Tells the watchers. Those of the folder that holds `written` hear its name.
+    func didChange(_ written: FolderEntry? = nil) {
+        watchers.send { folder in folder == written?.status.parent ? written?.name.description : nil }
+    }
+
+    private func walking<Value: Sendable>(
+        to path: String, subject: String? = nil, _ work: @escaping @Sendable (Walk, Path) throws(VolumeError) -> Value
+    ) async throws(VolumeError) -> Value {
+        try await perform(on: subject ?? path) { [engine] () throws(VolumeError) in
+            let walk = Walk(engine: engine)
+            defer { withExtendedLifetime(walk) {} }
+            return try work(walk, Path(path))
+        }
+    }
+}
+
+/// Follows paths for one operation, on one thread, and holds every node that it meets until it goes.
+private final class Walk: @unchecked Sendable {
+    let engine: Engine.Volume
+    private var held: [NodeID] = []
+
+    init(engine: Engine.Volume) { self.engine = engine }
+
+    deinit { for id in held.reversed() { engine.forget(id) } }
+
+    func entry(at path: Path) throws(VolumeError) -> FolderEntry {
+        guard let name = path.names.last else {
+            return FolderEntry(name: FileName(""), status: try engine.status(of: .root))
+        }
+        return try child(name, of: folder(at: path.parent))
+    }
+
+    func folder(at path: Path) throws(VolumeError) -> NodeID {
+        var folder = NodeID.root
+        for name in path.names {
+            let status = try child(name, of: folder).status
+            guard status.isFolder else { throw VolumeError(ENOTDIR) }
+            folder = status.id
+        }
+        return folder
+    }
+
+    func create(_ path: Path, attributes: FileAttributes = []) throws(VolumeError) -> FolderEntry {
+        guard let name = path.names.last else { throw VolumeError(EEXIST) }
+        let entry = try engine.create(FileName(name), in: folder(at: path.parent), attributes: attributes)
+        held.append(entry.status.id)
+        return entry
+    }
+
+    private func child(_ name: String, of folder: NodeID) throws(VolumeError) -> FolderEntry {
+        guard let entry = try engine.lookup(FileName(name), in: folder) else { throw VolumeError(ENOENT) }
+        held.append(entry.status.id)
+        return entry
+    }
+}
+
+extension FileInfo {
+    fileprivate init(_ entry: FolderEntry) {
+        let status = entry.status
+        self.init(
+            name: entry.name.description, kind: status.isFolder ? .folder : .file,
+            size: status.isFolder ? 0 : status.size,
+            modified: status.modified, created: status.created, attributes: status.attributes.intersection(.settable))
+    }
+}
