@@ -1,4 +1,5 @@
 import Accessories
+import Fuzzing
 import Storage
 import TestSupport
 import Testing
@@ -75,6 +76,11 @@ struct FrameTests {
         #expect(parser.events(after: [UInt8](zeros: 400)) == [])
         #expect(parser.bufferedCount < Frame.headerSize)
         #expect(parser.events(after: frames[0].bytes) == [.frame(frames[0])])
+    }
+
+    @Test func `Random streams break none of the fuzzer's promises`() {
+        var random = SeededRandom(seed: 5)
+        for _ in 0..<100 { #expect(exerciseLink(random.bytes(random.below(512))[...]) == nil) }
     }
 
     @Test func `An identity that makes no sense is refused`() throws {

@@ -7,6 +7,7 @@ package enum Fuzzer {
     package static let targets: [Target] =
         Seed.volumes.map { seed -> Target in { exerciseVolume(seed.mutated(by: $0)) } }
         + Seed.disks.map { seed -> Target in { exerciseDisk(seed.mutated(by: $0)) } }
+        + [exerciseLink]
 
     package static func run(_ input: [UInt8]) -> String? {
         guard let choice = input.first.map(Int.init), choice < targets.count else { return nil }

@@ -5,7 +5,7 @@ import Storage
 ///
 /// Each record is the sender's four-letter tag, a 32-bit length, a 64-bit Unix time in microseconds, and the bytes.
 package struct LinkCapture: Sendable {
-    enum Sender: String, CaseIterable {
+    package enum Sender: String, CaseIterable {
         case host = "HOST"
         case accessory = "ACCY"
     }

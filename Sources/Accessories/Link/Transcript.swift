@@ -1,20 +1,22 @@
 import Storage
 
 /// Turns captured traffic into lines for people.
-struct Transcript {
+package struct Transcript {
     private var parsers: [LinkCapture.Sender: FrameParser] = [:]
     private var reportedSkips: [LinkCapture.Sender: Int] = [:]
     private var start: Int?
     private var elapsed = 0
 
-    mutating func add(_ bytes: [UInt8], from sender: LinkCapture.Sender, at microseconds: Int) -> [String] {
+    package init() {}
+
+    package mutating func add(_ bytes: [UInt8], from sender: LinkCapture.Sender, at microseconds: Int) -> [String] {
         elapsed = max(microseconds &- (start ?? microseconds), 0)
         start = start ?? microseconds
         parsers[sender, default: FrameParser()].append(bytes[...])
         return lines(from: sender)
     }
 
-    mutating func finish(_ sender: LinkCapture.Sender) -> [String] {
+    package mutating func finish(_ sender: LinkCapture.Sender) -> [String] {
         parsers[sender]?.notePause()
         return lines(from: sender) + skipped(by: sender)
     }
