@@ -26,7 +26,8 @@ let package = Package(
         .executableTarget(name: "PacedDisk", dependencies: ["CFuse", "Storage"], path: "Benchmarks/PacedDisk"),
         .target(name: "TestSupport", dependencies: ["Storage"], path: "Tests/TestSupport"),
         .executableTarget(name: "DiscoveryProbe", dependencies: ["Accessories"], path: "Tests/DiscoveryProbe"),
-        .testTarget(name: "AccessoriesTests", dependencies: ["Accessories", "DiscoveryProbe", "Fuzzing", "TestSupport"]),
+        .testTarget(
+            name: "AccessoriesTests", dependencies: ["Accessories", "DiscoveryProbe", "Fuzzing", "TestSupport"]),
         .executableTarget(name: "TurnTaker", dependencies: ["SwiftFAT"], path: "Tests/TurnTaker"),
         .testTarget(name: "LibraryTests", dependencies: ["SwiftFAT", "TurnTaker", "TestSupport"]),
         .testTarget(name: "StorageTests", dependencies: ["Storage", "TestSupport"]),

@@ -57,6 +57,7 @@ struct SharingTests {
         try await volume.createFolder("doomed")
         #expect(await reach(.invalid, in: shared))
         #expect(log.withLock { $0.contains { $0.contains("mkdir /doomed") } })
+        #expect(await code { try await shared.yield() } == EIO)
         device.isBroken.store(false, ordering: .relaxed)
         #expect(try await shared.withTurn { try await $0.names() } == [])
     }

@@ -98,11 +98,11 @@ extension Medium {
         }
     }
 
-    /// Runs blocking work on the medium, and names the medium in any error.
+    /// Runs blocking work on the medium, which may wait for its holder, and names the medium in any error.
     func perform<Value: Sendable>(
-        in pool: BlockingPool = .waiters, _ work: @escaping @Sendable () throws(VolumeError) -> Value
+        _ work: @escaping @Sendable () throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
-        try await blocking(in: pool) { () throws(VolumeError) in try concerning(name, work) }
+        try await blocking(in: .waiters) { () throws(VolumeError) in try concerning(name, work) }
     }
 }
 

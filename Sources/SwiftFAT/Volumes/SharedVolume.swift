@@ -66,6 +66,7 @@ public actor SharedVolume {
     }
 
     /// Ends the turn, if there is one: it closes the volume, which stores everything, and lets the next program in.
+    /// It throws if any of the turn's changes were lost.
     public func yield() async throws(VolumeError) {
         guard let volume else { return }
         let outcome: Result<Void, VolumeError>
@@ -174,11 +175,14 @@ public actor SharedVolume {
 
     private func adopt(_ observed: Status) async {
         guard !Task.isCancelled else { return }
-        if observed.state == .using || observed.state == .busy {
+        guard observed.state == .inactive || observed.state == .invalid else {
             return set(observed.state, isWanted: observed.isWanted)
         }
-        // A failed volume is of no more use to us, and must not keep others out.
-        if volume != nil { try? await yield() } else { endTurn(as: observed.state) }
+        watcher?.cancel()
+        // A failed volume must not keep others out. It stays ours, so that `yield` can tell of the loss.
+        let ended = volume
+        try? await ended?.close()
+        if ended === volume { set(observed.state) }
     }
 
     private func endTurn(as state: State) {
