@@ -66,4 +66,9 @@ struct CommandLineTests {
             try Terminal.json(["a\u{1B}\u{9B}\u{202E}\n/é"], onOneLine: true).lowercased()
                 == #"["a\u001b\u009b\u202e\n/é"]"#)
     }
+
+    @Test func `info shows a partition by its number`() throws {
+        let script = "swiftfat format disk --size 16M --table mbr >/dev/null; swiftfat info disk | grep Partition"
+        #expect(try Scratch().sh(script) == "Partition  1")
+    }
 }

@@ -25,7 +25,7 @@ enum InfoCommand: Command {
                 truncated ? "cut short: the device is smaller than the volume" : dirty ? "dirty, or in use" : "clean"
             let rows: [(name: String, value: String?)] = [
                 ("Type", type.title), ("Label", label.isEmpty ? "(none)" : label.printable),
-                ("Serial", serial.isEmpty ? "(none)" : serial), ("Partition", partition.map(String.init)),
+                ("Serial", serial.isEmpty ? "(none)" : serial), ("Partition", partition.map { "\($0)" }),
                 ("Size", String(byteCount: size)), ("Free", String(byteCount: freeBytes)),
                 ("Clusters", "\(clusters) of \(String(byteCount: clusterSize))"),
                 ("Sectors", "\(sectorSize) bytes"), ("State", state),
