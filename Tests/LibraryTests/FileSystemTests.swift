@@ -104,13 +104,14 @@ struct FileSystemTests {
             find in -exec touch -d '2020-02-02 02:02:02' {} +; mkfs.vfat -C image 20000
             """)
         let host = try await HostFolder(scratch.path)
-        var reports: [CopyProgress] = []
+        let heard = Mutex<[CopyProgress]>([])
         try await Volume.with(.path(scratch["image"])) { volume in
-            try await host.copy("in", to: "Copy", in: volume) { reports.append($0) }
+            try await host.copy("in", to: "Copy", in: volume) { report in heard.withLock { $0.append(report) } }
             #expect(await code { try await host.copy("in", to: "copy", in: volume) } == EEXIST)
             try await host.copy("in", to: "copy", in: volume, replacing: true)
             try await volume.copy("COPY", to: "out", in: host)
         }
+        let reports = heard.withLock { $0 }
         #expect(reports.map(\.copiedBytes) == reports.map(\.copiedBytes).sorted() && reports.count > 3)
         #expect(reports.last?.copiedBytes == 2_500_003 && reports.allSatisfy { $0.totalBytes == 2_500_003 })
         try scratch.sh(

@@ -18,7 +18,7 @@ extension FileSystem {
     /// it starts. A copy that fails or is cancelled leaves the files that were finished, and no part of another.
     public func copy(
         _ path: String, to newPath: String, in destination: some FileSystem, replacing: Bool = false,
-        progress: (CopyProgress) -> Void = { _ in }
+        progress: @Sendable (CopyProgress) -> Void = { _ in }
     ) async throws(VolumeError) {
         var steps: [CopyStep] = []
         let (source, target) = (try Path(path), try Path(newPath))
