@@ -1,14 +1,13 @@
 import Glibc
 import Storage
-import Synchronization
 
 /// An open file of a ``HostFolder``.
 final class HostFile: OpenFile {
-    private let descriptor: Mutex<Descriptor?>
+    private let descriptor: Locked<Descriptor?>
     private let path: String
 
     init(_ descriptor: Descriptor, path: String) {
-        self.descriptor = Mutex(descriptor)
+        self.descriptor = Locked(descriptor)
         self.path = path
     }
 

@@ -1,3 +1,4 @@
+import Storage
 import Synchronization
 
 /// Hands values to any number of streams.
@@ -5,7 +6,7 @@ final class Broadcast<Topic: Sendable, Value: Sendable>: Sendable {
     private typealias Listener = (topic: Topic, continuation: AsyncStream<Value>.Continuation)
 
     /// Nil once finished.
-    private let listeners = Mutex<[Int: Listener]?>([:])
+    private let listeners = Locked<[Int: Listener]?>([:])
     private let lastKey = Atomic(0)
 
     func stream(for topic: Topic, startingWith first: Value? = nil, onEnd: @escaping @Sendable () -> Void = {})

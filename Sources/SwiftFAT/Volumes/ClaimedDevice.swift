@@ -1,6 +1,5 @@
 import Glibc
 import Storage
-import Synchronization
 
 /// A volume's bytes, and the claim on them. Nothing gets through once the claim has been released.
 final class ClaimedDevice: BlockDevice {
@@ -13,12 +12,12 @@ final class ClaimedDevice: BlockDevice {
     let size: Int
     let sectorSize: Int
     let isReadOnly: Bool
-    private let access: Mutex<Access?>
+    private let access: Locked<Access?>
 
     init(_ range: Range<Int>, of whole: any BlockDevice, behind door: Door) {
         let part = whole.slice(range)
         (size, sectorSize, isReadOnly) = (part.size, part.sectorSize, part.isReadOnly)
-        access = Mutex(Access(whole: whole, part: part, door: door))
+        access = Locked(Access(whole: whole, part: part, door: door))
     }
 
     deinit { release() }

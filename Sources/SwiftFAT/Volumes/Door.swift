@@ -3,7 +3,6 @@ import CLinux
 import Engine
 import Glibc
 import Storage
-import Synchronization
 
 /// The way to a medium: a claim that has yet to be taken, and what lies behind it. Every call may block.
 struct Door: Sendable {
@@ -120,7 +119,7 @@ private final class LockAnchor: Sendable {
         weak var anchor: LockAnchor?
     }
 
-    private static let all = Mutex<[String: Reference]>([:])
+    private static let all = Locked<[String: Reference]>([:])
 
     private let file: Descriptor
 

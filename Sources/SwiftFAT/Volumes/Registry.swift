@@ -1,5 +1,4 @@
 import Storage
-import Synchronization
 
 /// The process's drivers: one for each accessory protocol, and one for each file system.
 ///
@@ -12,8 +11,8 @@ public enum Registry {
     /// Opens a file system. The device stays claimed until the last reference to it goes.
     public typealias Opener = @Sendable (any BlockDevice) throws(VolumeError) -> any FileSystem
 
-    private static let drivers = Mutex<[AccessoryProtocol: AccessoryDriver]>([:])
-    private static let fileSystems = Mutex<[(probe: Probe, open: Opener)]>([])
+    private static let drivers = Locked<[AccessoryProtocol: AccessoryDriver]>([:])
+    private static let fileSystems = Locked<[(probe: Probe, open: Opener)]>([])
 
     /// Adds or replaces the driver for a protocol. Those for `usb`, `mmc` and `link` are built in.
     public static func registerDriver(for protocol: AccessoryProtocol, _ driver: @escaping AccessoryDriver) {

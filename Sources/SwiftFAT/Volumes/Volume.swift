@@ -2,7 +2,6 @@ import Accessories
 import Engine
 import Glibc
 import Storage
-import Synchronization
 
 /// A FAT12, FAT16, FAT32 or exFAT volume, used with no mount.
 ///
@@ -55,8 +54,8 @@ public final class Volume: Sendable {
     let engine: Engine.Volume
     let gate = Gate(guarding: "volume")
     let watchers = Broadcast<NodeID, String?>()
-    private let device: Mutex<ClaimedDevice?>
-    private let sinkToken = Mutex<Int?>(nil)
+    private let device: Locked<ClaimedDevice?>
+    private let sinkToken = Locked<Int?>(nil)
 
     /// Opens the volume on a medium, and mends what a power cut or a killed program left.
     ///
@@ -94,7 +93,7 @@ public final class Volume: Sendable {
         settings.log = options.log ?? Options.systemLog
         engine = try Engine.Volume(device: device, options: settings)
         format = engine.layout.format
-        self.device = Mutex(device)
+        self.device = Locked(device)
         try engine.startBackgroundWork()
     }
 
