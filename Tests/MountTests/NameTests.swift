@@ -89,7 +89,6 @@ import Testing
             #"""
             up; echo 0123456789 >m/File
             calls <<'END'
-            import mmap
             writer = os.open("\#(spelling)", os.O_WRONLY)
             view = mmap.mmap(os.open("m/File", os.O_RDWR), 0)
             view[0:1] = b"M"

@@ -5,7 +5,8 @@ import Storage
 extension Volume {
     /// Nil if the folder has no such name. Otherwise the caller now holds the node.
     package func lookup(_ name: FileName, in folder: NodeID) throws(VolumeError) -> FolderEntry? {
-        try traced(.lookup, folder, name, code: { $0 == nil ? ENOENT : 0 }) { () throws(VolumeError) in
+        func code(of entry: FolderEntry?) -> Int32 { entry == nil ? ENOENT : 0 }
+        return try traced(.lookup, folder, name, code: code) { () throws(VolumeError) in
             try reading { () throws(VolumeError) in
                 guard let child = try tree.child(named: name, in: tree.node(folder)) else { return nil }
                 child.node.holders += 1
