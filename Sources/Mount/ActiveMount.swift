@@ -8,8 +8,10 @@ package struct ActiveMount: Sendable {
 
     package var mountPoint: String { entry.mountPoint }
 
-    /// The user who mounted it.
-    var owner: uid_t { entry.options.first { $0.hasPrefix("user_id=") }.flatMap { uid_t($0.dropFirst(8)) } ?? 0 }
+    /// The user who mounted it, or for whom root did.
+    package var owner: uid_t {
+        entry.options.first { $0.hasPrefix("user_id=") }.flatMap { uid_t($0.dropFirst(8)) } ?? 0
+    }
 
     package static var all: [Self] { MountTable().entries.filter(\.isOurs).map(Self.init) }
 

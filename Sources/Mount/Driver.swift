@@ -63,7 +63,11 @@ package final class Driver: @unchecked Sendable {
     }
 
     /// Mounts on a folder that has been through ``prepare(mountPoint:)``. Requests wait until ``serve()``.
-    package init(mounting medium: Medium, on mountPoint: String, options: MountOptions) throws(VolumeError) {
+    ///
+    /// With `forOwner`, root mounts in the name of the files' owner, who may then unmount as if it were their own.
+    package init(mounting medium: Medium, on mountPoint: String, options: MountOptions, forOwner: Bool = false)
+        throws(VolumeError)
+    {
         Signals.hold()
         var volumeOptions = options.volume
         volumeOptions.writePolicy = medium.isImage ? .immediate : .delayed
@@ -82,7 +86,13 @@ package final class Driver: @unchecked Sendable {
             if medium.exclusiveDevicePath != nil { words += ["blkdev", "blksize=4096"] }
         }
         let fileSystem = FileSystem(volume: volume, options: options, loop: loop)
-        session = try Session(mounting: fileSystem, at: mountPoint, options: words + options.kernelOptions)
+        do {
+            // libfuse notes the real user in the mount table, which is where umount and fusermount3 look.
+            let realUser = getuid()
+            if forOwner { _ = setreuid(options.owner, .max) }
+            defer { if forOwner { _ = setreuid(realUser, .max) } }
+            session = try Session(mounting: fileSystem, at: mountPoint, options: words + options.kernelOptions)
+        }
         guard let mount = ActiveMount.all.last(where: { $0.mountPoint == mountPoint }) else {
             umount2(mountPoint, Int32(MNT_DETACH))
             throw VolumeError(EIO, "the mount does not show in /proc/self/mountinfo", remedy: "Mount /proc first.")

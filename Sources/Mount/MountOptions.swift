@@ -11,6 +11,9 @@ package struct MountOptions {
     /// What the kernel itself acts on.
     var kernelOptions: [String] = []
 
+    /// Who owns the files.
+    package var owner: uid_t { permissions.user }
+
     private var characterSet: String?
     private var forcesUTF8 = false
 

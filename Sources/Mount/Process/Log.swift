@@ -21,7 +21,8 @@ package enum Log {
         if isDetached.load(ordering: .relaxed) || getenv("JOURNAL_STREAM") != nil { toSystemLog(message) }
     }
 
-    static func detach() {
+    /// From now on, everything goes to the system log.
+    package static func detach() {
         isDetached.store(true, ordering: .relaxed)
         for message in early.withLock({ $0 }) { toSystemLog(message) }
     }
