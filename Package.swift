@@ -11,9 +11,10 @@ let package = Package(
     ],
     targets: [
         .executableTarget(
-            name: "CLI", dependencies: ["Mount", "SwiftFAT", "Accessories", "Engine", "Storage"],
+            name: "CLI", dependencies: ["Automount", "Mount", "SwiftFAT", "Accessories", "Engine", "Storage"],
             // The program then runs where Swift is not installed, and starts sooner.
             linkerSettings: [.unsafeFlags(staticRuntime, .when(configuration: .release))]),
+        .target(name: "Automount", dependencies: ["Accessories", "Mount", "Engine", "Storage", "CLinux"]),
         .target(name: "Mount", dependencies: ["Engine", "Storage", "CFuse", "CLinux"]),
         .target(name: "SwiftFAT", dependencies: ["Accessories", "Engine", "Storage", "CLinux"]),
         .target(name: "Accessories", dependencies: ["CUdev", "Storage"]),

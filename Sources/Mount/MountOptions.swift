@@ -39,17 +39,19 @@ package struct MountOptions {
 
     /// Each list is separated by commas. A later option overrides an earlier one.
     package init(parsing lists: [String]) throws(VolumeError) {
-        for list in lists {
-            var isQuoted = false
-            let words = list.split {
-                if $0 == "\"" { isQuoted.toggle() }
-                return $0 == "," && !isQuoted
-            }
-            for word in words { try take(Word(word)) }
-        }
+        for word in lists.flatMap(Self.words) { try take(Word(word)) }
         if let characterSet, !forcesUTF8, !["utf8", "utf-8"].contains(characterSet.lowercased()) {
             throw VolumeError(
                 EINVAL, "names are always UTF-8, not \(characterSet.printable)", remedy: "Use iocharset=utf8.")
+        }
+    }
+
+    /// Splits a list at the commas that are not in quotes.
+    package static func words(in list: String) -> [Substring] {
+        var isQuoted = false
+        return list.split {
+            if $0 == "\"" { isQuoted.toggle() }
+            return $0 == "," && !isQuoted
         }
     }
 

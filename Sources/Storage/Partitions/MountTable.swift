@@ -35,7 +35,7 @@ package struct MountTable: Sendable {
     }
 
     /// The kernel writes white space and backslashes as a backslash and three octal digits.
-    private static func unescaped(_ field: Substring.UTF8View) -> String {
+    package static func unescaped(_ field: Substring.UTF8View) -> String {
         var (rest, bytes) = (field, [UInt8]())
         while let byte = rest.popFirst() {
             if byte == UInt8(ascii: "\\"), let code = UInt8(String(decoding: rest.prefix(3), as: UTF8.self), radix: 8) {
