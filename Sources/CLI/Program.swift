@@ -14,28 +14,38 @@ enum Program {
             MountCommand.self,
             UnmountCommand.self,
             FormatCommand.self,
+            CheckCommand.self,
             InfoCommand.self,
             LabelCommand.self,
-            CheckCommand.self,
+            ListCommand.self,
             StatusCommand.self,
             TraceCommand.self,
             WatchCommand.self,
             ServeCommand.self,
             DecodeCommand.self,
+            ConfigCommand.self,
             HelpCommand.self,
         ]
     }
+
+    /// Commands that people have no need to type.
+    static var plumbing: [any Command.Type] { [AutomountCommand.self, GenerateCommand.self] }
+
+    /// Commands that run when the program is called by their name, through a link.
+    static var helpers: [any Command.Type] { [MountHelper.self, FsckHelper.self, MkfsHelper.self] }
 
     static func main() {
         // A volume would take the number of a closed stream, and then our messages. Writing to these still fails.
         for stream in STDIN_FILENO...STDERR_FILENO where fcntl(stream, F_GETFD) < 0 {
             guard open("/", O_RDONLY) == stream else { exit(EXIT_FAILURE) }
         }
-        exit(run(Array(CommandLine.arguments.dropFirst())))
+        let calledAs = CommandLine.arguments.first?.split(separator: "/").last ?? ""
+        let helper = helpers.map { $0.syntax.name }.filter { $0 == calledAs }
+        exit(run(helper + CommandLine.arguments.dropFirst()))
     }
 
     static func command(named word: String) throws(VolumeError) -> any Command.Type {
-        if let command = commands.first(where: { $0.syntax.name == word }) { return command }
+        if let command = (commands + plumbing + helpers).first(where: { $0.syntax.name == word }) { return command }
         throw .unknown("command", word, among: commands.map { $0.syntax.name }, help: "\(name) --help")
     }
 

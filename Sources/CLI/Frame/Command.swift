@@ -13,7 +13,14 @@ protocol Command {
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus
 }
 
-/// The one description of a command, from which come its parser and its help.
+extension Command {
+    /// Runs the command on behalf of another.
+    static func run(with words: [String]) throws(VolumeError) -> ExitStatus {
+        try run(Invocation(words[...], syntax: syntax))
+    }
+}
+
+/// The one description of a command, from which come its parser, its help, the manual and the completions.
 struct Syntax {
     struct FailureStatuses {
         /// The command line does not fit the syntax.
@@ -68,7 +75,9 @@ struct Option {
     /// Whether it may be given several values.
     var isRepeatable = false
 
-    func matches(_ word: String) -> Bool { word == "--\(name)" || word == letter.map { "-\($0)" } }
+    var spellings: [String] { ["--\(name)"] + (letter.map { ["-\($0)"] } ?? []) }
+
+    func matches(_ word: String) -> Bool { spellings.contains(word) }
 
     static let help = Self(name: "help", letter: "h", help: "Show this help")
     static let version = Self(name: "version", letter: "V", help: "Show the version")

@@ -7,6 +7,7 @@ enum Help {
             Program.summary,
             "Usage: \(Program.name) COMMAND [ARGUMENTS]",
             table("Commands", Program.commands.map { ($0.syntax.name, $0.syntax.summary) }),
+            table("For scripts and the system", Program.plumbing.map { ($0.syntax.name, $0.syntax.summary) }),
             table("Options", [Option.help, .version].map(row)),
             "`\(Program.name) help COMMAND` says more about a command.",
         ].joined(separator: "\n\n")
@@ -26,11 +27,14 @@ enum Help {
 
     static func usage(of syntax: Syntax) -> String {
         let arguments = syntax.arguments.map { $0.isOptional ? "[\($0.name)]" : $0.name }
-        return ([Program.name, syntax.name] + arguments + (syntax.options.isEmpty ? [] : ["[OPTIONS]"]))
+        let isHelper = Program.helpers.contains { $0.syntax.name == syntax.name }
+        return
+            ((isHelper ? [] : [Program.name]) + [syntax.name] + arguments
+            + (syntax.options.isEmpty ? [] : ["[OPTIONS]"]))
             .joined(separator: " ")
     }
 
-    private static func row(for option: Option) -> (String, String) {
+    static func row(for option: Option) -> (String, String) {
         let term = (option.letter.map { "-\($0), " } ?? "    ") + "--\(option.name)"
         guard let value = option.value else { return (term, option.help) }
         let choices = if case .choice(let words) = value.kind { ": " + words.joined(separator: ", ") } else { "" }

@@ -1,0 +1,28 @@
+import Storage
+
+/// What fsck(8) runs for the type `swiftfat`.
+enum FsckHelper: Command {
+    private static let repairing = [
+        Option(name: "auto", letter: "a", help: "Repair, as `swiftfat check --repair` does"),
+        Option(name: "preen", letter: "p", help: "The same"),
+        Option(name: "yes", letter: "y", help: "The same"),
+    ]
+    private static let readOnly = Option(
+        name: "no", letter: "n", help: "Change nothing, whatever else is given (the default)")
+    private static let ignored = [
+        Option(name: "force", letter: "f", help: "Ignored: every check is a full one"),
+        Option(name: "verbose", letter: "v", help: "Ignored: every finding is shown"),
+        Option(name: "interactive", letter: "r", help: "Ignored: no questions are asked"),
+        Option(name: "write", letter: "w", help: "Ignored"),
+    ]
+
+    static let syntax = Syntax(
+        name: "fsck.swiftfat", summary: "Check a volume for fsck(8) and at boot.", arguments: [.source],
+        options: repairing + [readOnly] + ignored, details: "The exit status is that of `swiftfat check`.",
+        failureStatuses: CheckCommand.syntax.failureStatuses)
+
+    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
+        let repairs = repairing.contains(where: call.has) && !call.has(readOnly)
+        return try CheckCommand.run(with: (repairs ? ["--repair"] : []) + ["--", call[.source]])
+    }
+}

@@ -1,0 +1,58 @@
+/// Turns the commands' descriptions into a completion function for zsh.
+enum ZshCompletion {
+    static var script: String {
+        let commands = Program.commands.map { $0.syntax }
+        return """
+            #compdef \(Program.name)
+            # From `\(Program.name) generate zsh`.
+
+            if ((CURRENT == 2)); then
+                local -a commands=(
+            \(commands.map { "        " + quoted("\($0.name):\($0.summary)") }.joined(separator: "\n"))
+                )
+                _describe command commands
+                return
+            fi
+
+            shift words
+            ((CURRENT--))
+            case $words[1] in
+            \(commands.map(branch).joined(separator: "\n"))
+            esac
+            """
+    }
+
+    private static func branch(for syntax: Syntax) -> String {
+        let options = (syntax.options + [.help]).flatMap { option in
+            option.spellings.map { word in
+                let rivals = option.isRepeatable ? "*" : "(\(option.spellings.joined(separator: " ")))"
+                let joint = option.value == nil ? "" : word.hasPrefix("--") ? "=" : "+"
+                let value = option.value.map { ":\($0.name):\(action(for: $0.kind))" } ?? ""
+                return "\(rivals)\(word)\(joint)[\(escaped(option.help))]\(value)"
+            }
+        }
+        let arguments = syntax.arguments.map {
+            "\($0.isOptional ? "::" : ":")\(escaped($0.help)):\(action(for: $0.kind))"
+        }
+        let words = ["_arguments -s -S"] + (options + arguments).map(quoted)
+        return "    \(syntax.name))\n        \(words.joined(separator: " \\\n            "))\n        ;;"
+    }
+
+    private static func action(for kind: ValueKind) -> String {
+        switch kind {
+        case .file: "_files"
+        case .folder: "_files -/"
+        case .command: action(for: .choice(Program.commands.map { $0.syntax.name }))
+        case .choice(let words): "(\(words.joined(separator: " ")))"
+        case .text, .number, .size: " "
+        }
+    }
+
+    private static func escaped(_ text: String) -> String {
+        text.map { "[]:\\".contains($0) ? "\\\($0)" : "\($0)" }.joined()
+    }
+
+    private static func quoted(_ text: String) -> String {
+        "'" + text.map { $0 == "'" ? #"'\''"# : "\($0)" }.joined() + "'"
+    }
+}
