@@ -31,6 +31,7 @@ let package = Package(
             name: "AccessoriesTests", dependencies: ["Accessories", "DiscoveryProbe", "Fuzzing", "TestSupport"]),
         .executableTarget(name: "TurnTaker", dependencies: ["SwiftFAT"], path: "Tests/TurnTaker"),
         .testTarget(name: "LibraryTests", dependencies: ["SwiftFAT", "TurnTaker", "TestSupport"]),
+        .testTarget(name: "AutomountTests", dependencies: ["Automount", "CLI", "TestSupport"]),
         .testTarget(name: "StorageTests", dependencies: ["Storage", "TestSupport"]),
         .target(name: "Fuzzing", dependencies: ["Accessories", "Engine", "Storage"], path: "Tests/Fuzzing"),
         .testTarget(name: "CheckTests", dependencies: ["Engine", "Fuzzing", "Storage", "TestSupport"]),

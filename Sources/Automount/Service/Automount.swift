@@ -15,10 +15,12 @@ package struct Automount {
     private let log: VisitLog
 
     /// Takes a node such as `/dev/sdb1`, or just its name. The device may be gone.
-    package init(device: String) {
+    package init(device: String) { self.init(device: device, visits: VisitLog.standardFolder) }
+
+    init(device: String, visits: String) {
         let path = device.hasPrefix("/") ? device : "/dev/\(device)"
         node = SystemFiles.realPath(of: path) ?? path
-        log = VisitLog(device: String(node.split(separator: "/").last ?? ""))
+        log = VisitLog(device: String(node.split(separator: "/").last ?? ""), folder: visits)
     }
 
     /// Our mount of the device. One that somebody made by hand does not count.
