@@ -70,12 +70,12 @@ struct InstallationTests {
         let script = #"""
             zmodload zsh/zpty
             zpty shell zsh -f
-            zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -uD; swiftfat() { print -r "$*" >result }'
+            zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -u -D; swiftfat() { echo $* >result }'
             zpty -w shell $'swiftfat form\t--ty\tex\t-L A mkfs.s\t; exit'
             while zpty -r shell line; do :; done
             """#
         try scratch.sh(
-            #"swiftfat generate zsh >_swiftfat; timeout 60 zsh -fc "$S" || true"#, environment: ["S": script])
-        #expect(try scratch.sh("cat result").hasPrefix("format --type=exfat -L A mkfs.swiftfat"))
+            #"swiftfat generate zsh >_swiftfat; timeout 60 zsh -fc "$S""#, environment: ["S": script])
+        #expect(try scratch.sh("cat result") == "format --type=exfat -L A mkfs.swiftfat")
     }
 }

@@ -28,7 +28,8 @@ enum AutomountCommand: Command {
             """)
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        if getenv("JOURNAL_STREAM") != nil, isatty(STDERR_FILENO) == 0, getppid() == 1 { Log.detach() }
+        // Only a unit has systemd as its parent. A terminal may inherit the variable.
+        if getenv("JOURNAL_STREAM") != nil, getppid() == 1 { Log.detach() }
         guard let step = Step(rawValue: call[step]) else { return syntax.failureStatuses.usage }
         guard step == .owner || geteuid() == 0 else {
             throw VolumeError(EPERM, "only root can do this", remedy: "`swiftfat mount` mounts by hand.")
