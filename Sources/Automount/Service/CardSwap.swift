@@ -9,6 +9,8 @@ import Storage
 /// The reader's nodes stay, so systemd ends nothing by itself. And the kernel keeps the old card's partitions, and
 /// ignores the new card's, if any of them was in use at that moment.
 package struct CardSwap {
+    private static let waiting = "waiting for programs to close their files on the card before"
+
     private let disk: String
 
     /// Takes the kernel's name for the whole disk, such as `sdb`.
@@ -28,6 +30,9 @@ package struct CardSwap {
     private var isHandled: Bool {
         logs.contains { log in log.currentMedium.map { $0 == log.latest?.medium } ?? false }
     }
+
+    /// Why the card in the reader cannot be mounted yet.
+    package var obstacle: String? { hasCard && SystemFiles.status(of: staleSign) != nil ? Self.waiting : nil }
 
     /// Ends the old card's mounts, and has the new card's made.
     package func follow() throws(VolumeError) {
@@ -56,7 +61,7 @@ package struct CardSwap {
             // The first refusals may only be udev having a look.
             if attempts == 10 {
                 guard hasCard else { return false }
-                Log.notice("\(node): the new card must wait until programs close their files on the one before")
+                Log.notice("\(node): \(Self.waiting)")
             }
             usleep(attempts < 10 ? 200_000 : 1_000_000)
         }

@@ -28,7 +28,7 @@ enum ListCommand: Command {
             (node, name, `protocol`) = (accessory.node, accessory.name, accessory.protocol.rawValue)
             (manufacturer, model, serialNumber) = (accessory.manufacturer, accessory.model, accessory.serialNumber)
             size = accessory.size
-            volumes = accessory.volumes.map(VolumeListing.init)
+            volumes = accessory.volumes.map { VolumeListing($0, on: accessory) }
         }
 
         var text: String {
@@ -50,11 +50,12 @@ enum ListCommand: Command {
         let mountPoints: [String]
         let refusal: String?
 
-        init(_ volume: Accessory.Volume) {
+        init(_ volume: Accessory.Volume, on accessory: Accessory) {
             (node, partition, size) = (volume.node, volume.partition, volume.size)
             (type, label, serial) = (volume.fileSystem, volume.label, volume.uuid)
             mountPoints = MountTable().entries.filter { $0.source == volume.node }.map(\.mountPoint)
-            refusal = mountPoints.isEmpty ? Automount(device: volume.node).refusal : nil
+            let reason = CardSwap(disk: accessory.node).obstacle ?? Automount(device: volume.node).refusal
+            refusal = mountPoints.isEmpty ? reason : nil
         }
 
         var text: String {
