@@ -90,6 +90,12 @@ struct CandidateTests {
         #expect(objection(fstab: "# Mine\n\(source)\t/mnt vfat noauto 0 0\n") == "line 2 of /etc/fstab names it")
     }
 
+    @Test func `A serial port is mounted as a link, unless fstab names it`() {
+        let port = Candidate(node: "/dev/ttyACM0", isOnAccessory: true, isLink: true) { _ in nil }
+        #expect(port.source == "link:/dev/ttyACM0" && port.objection(fstab: "") == nil)
+        #expect(port.objection(fstab: "link:/dev/ttyACM0 /mnt swiftfat") == "line 1 of /etc/fstab names it")
+    }
+
     @Test func `A link to the device names it too`() throws {
         let scratch = try Scratch()
         try scratch.sh("ln -s /dev/null link")

@@ -6,6 +6,9 @@ import Storage
 
 /// The automatic mount of one device. Its steps are those of `swiftfat@.service`, each in a process of its own.
 package struct Automount {
+    /// Opens a SOURCE as the command line spells it.
+    package typealias Opener = (String, _ partition: Int?, Source.Access) throws(VolumeError) -> Source
+
     private enum Outcome {
         case mounted(Driver)
         case leftAlone(because: String)
@@ -26,19 +29,21 @@ package struct Automount {
     /// Our mount of the device. One that somebody made by hand does not count.
     package var mount: ActiveMount? {
         let folder = log.latest?.visit.folder
-        return ActiveMount.all.last { $0.mountPoint == folder && $0.entry.source == node }
+        return ActiveMount.all.last {
+            $0.mountPoint == folder && [node, LinkPort.prefix + node].contains($0.entry.source)
+        }
     }
 
     /// Why the volume that is there now was not mounted.
     package var refusal: String? { log.latest.flatMap { $0.medium == log.currentMedium ? $0.visit.refusal : nil } }
 
     /// Mounts the volume unless it is to be left alone, and serves it until it is unmounted.
-    package func run() throws(VolumeError) {
+    package func run(opening open: Opener) throws(VolumeError) {
         guard mount == nil else { throw VolumeError(EBUSY, "\(node.printable) is mounted already") }
         let medium = log.currentMedium
         let outcome: Outcome
         do {
-            outcome = try start(medium: medium)
+            outcome = try start(medium: medium, opening: open)
         } catch {
             cleanUp()
             // A partition that has vanished may be back in a moment, and deserves another try.
@@ -71,21 +76,23 @@ package struct Automount {
         for root in ((try? Configuration(contentsOf: nil)) ?? Configuration()).roots { MountFolder.sweep(root) }
     }
 
-    private func start(medium: String?) throws(VolumeError) -> Outcome {
+    private func start(medium: String?, opening open: Opener) throws(VolumeError) -> Outcome {
         let device = try Udev().device(atNode: node)
         let fstab = SystemFiles.text(at: "/etc/fstab") ?? ""
-        if let objection = try Candidate(device, node: node).objection(fstab: fstab) {
+        let candidate = try Candidate(device, node: node)
+        if let objection = candidate.objection(fstab: fstab) {
             return .leftAlone(because: objection)
         }
         // A file that cannot be read may be meant to exclude or protect this very volume, so that is an error.
         let configuration = try Configuration(contentsOf: nil)
-        let (label, serial) = try identify(options: MountOptions(parsing: configuration.settings().options))
+        let (label, serial) = try identify(
+            open(candidate.source, nil, .inspect), options: MountOptions(parsing: configuration.settings().options))
         let settings = configuration.settings(label: label, serial: serial)
         if settings.isExcluded == true { return .leftAlone(because: "\(Configuration.standardPath) excludes it") }
 
         let owner = Owner(seat: device["ID_SEAT"] ?? "seat0")
         let options = try MountOptions(parsing: [owner.mountOptions] + settings.options + ["nosuid,nodev"])
-        let source = try Source(path: node, partition: nil, access: .mount(readOnly: options.volume.isReadOnly))
+        let source = try open(candidate.source, nil, .mount(readOnly: options.volume.isReadOnly))
         let folder = try MountFolder.make(
             in: settings.folder, names: FolderName.candidates(label: label, serial: serial))
         defer { withExtendedLifetime(folder) {} }
@@ -105,10 +112,13 @@ package struct Automount {
     }
 
     /// Asks the volume, since udev does not know a label's code page, and may still describe the card before.
-    private func identify(options: MountOptions) throws(VolumeError) -> (label: String?, serial: String?) {
+    private func identify(_ source: Source, options: MountOptions) throws(VolumeError) -> (
+        label: String?, serial: String?
+    ) {
+        defer { source.release() }
         var reading = VolumeOptions()
         (reading.isReadOnly, reading.mendsView, reading.codePage) = (true, false, options.volume.codePage)
-        let volume = try Volume(device: Source(path: node, partition: nil, access: .inspect).device, options: reading)
+        let volume = try Volume(device: source.device, options: reading)
         return (try? volume.label(), volume.layout.serialText)
     }
 }

@@ -1,3 +1,4 @@
+import Accessories
 import Glibc
 import Storage
 
@@ -70,7 +71,8 @@ final class MountFolder {
     /// A stick that is put straight back may get another node, and be here before its old mount has gone.
     private static func awaitDeparture(from path: String) {
         let deadline = Uptime.now + patience
-        while let old = mount(on: path), old.isOurs, SystemFiles.status(of: old.source) == nil, Uptime.now < deadline {
+        while let old = mount(on: path), old.isOurs, Uptime.now < deadline {
+            guard SystemFiles.status(of: LinkPort.path(in: old.source) ?? old.source) == nil else { return }
             usleep(100_000)
         }
     }

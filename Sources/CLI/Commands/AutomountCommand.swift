@@ -1,4 +1,5 @@
 import Automount
+import Engine
 import Glibc
 import Mount
 import Storage
@@ -40,7 +41,7 @@ enum AutomountCommand: Command {
         }
         do throws(VolumeError) {
             switch step {
-            case .run: try Automount(device: name()).run()
+            case .run: try Automount(device: name()).run(opening: Source.fileOrLink)
             case .stop: try Automount(device: name()).stop()
             case .clean: try Automount(device: name()).cleanUp()
             case .swap: try CardSwap(disk: name()).follow()

@@ -22,6 +22,8 @@ enum ListCommand: Command {
         let serialNumber: String?
         let size: Int?
         let volumes: [VolumeListing]
+        /// Only for a link, whose volumes udev cannot see.
+        let mountPoints: [String]?
 
         init(_ accessory: Accessory, event: String? = nil) {
             self.event = event
@@ -29,11 +31,14 @@ enum ListCommand: Command {
             (manufacturer, model, serialNumber) = (accessory.manufacturer, accessory.model, accessory.serialNumber)
             size = accessory.size
             volumes = accessory.volumes.map { VolumeListing($0, on: accessory) }
+            mountPoints = accessory.protocol == .link ? MountTable().mountPoints(of: LinkPort.prefix + node) : nil
         }
 
         var text: String {
-            let capacity = size.map { String(byteCount: $0) } ?? (`protocol` == "link" ? nil : "no card")
-            let facts = [name, capacity, serialNumber.map { "serial number \($0)" }].compactMap(\.self)
+            let capacity = size.map { String(byteCount: $0) } ?? (mountPoints == nil ? "no card" : nil)
+            let facts =
+                [name, capacity, serialNumber.map { "serial number \($0)" }].compactMap(\.self)
+                + (mountPoints ?? []).map { "on \($0)" }
             let heading = (event.map { "\($0): " } ?? "") + "\(node)  \(facts.joined(separator: ", "))"
             let details = event?.hasSuffix("removed") == true ? [] : volumes.map(\.text)
             return ([heading] + details).map(\.printable).joined(separator: "\n")
@@ -53,7 +58,7 @@ enum ListCommand: Command {
         init(_ volume: Accessory.Volume, on accessory: Accessory) {
             (node, partition, size) = (volume.node, volume.partition, volume.size)
             (type, label, serial) = (volume.fileSystem, volume.label, volume.uuid)
-            mountPoints = MountTable().entries.filter { $0.source == volume.node }.map(\.mountPoint)
+            mountPoints = MountTable().mountPoints(of: volume.node)
             let reason = CardSwap(disk: accessory.node).obstacle ?? Automount(device: volume.node).refusal
             refusal = mountPoints.isEmpty ? reason : nil
         }
@@ -96,5 +101,11 @@ enum ListCommand: Command {
             }
         }
         return .success
+    }
+}
+
+extension MountTable {
+    fileprivate func mountPoints(of source: String) -> [String] {
+        entries.filter { $0.source == source }.map(\.mountPoint)
     }
 }
