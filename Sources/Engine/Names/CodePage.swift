@@ -19,11 +19,19 @@ package struct CodePage: Sendable, Equatable {
 
     private var name: String { "CP\(number)" }
 
-    func decode(_ bytes: [UInt8]) -> [UInt16] {
-        if bytes.allSatisfy({ $0 < 0x80 }) { return bytes.map(UInt16.init) }
-        // Bytes that the code page lacks pass as Latin-1, so that different names stay different.
-        guard let wide = convert(bytes, from: name, to: "UTF-16LE") else { return bytes.map(UInt16.init) }
-        return stride(from: 0, to: wide.count - 1, by: 2).map { wide[at: $0, as: UInt16.self] }
+    func decode(_ bytes: some Collection<UInt8>) -> [UInt16] {
+        var units: [UInt16] = []
+        decode(bytes, onto: &units)
+        return units
+    }
+
+    func decode(_ bytes: some Collection<UInt8>, onto units: inout [UInt16]) {
+        if bytes.contains(where: { $0 >= 0x80 }), let wide = convert(Array(bytes), from: name, to: "UTF-16LE") {
+            units += stride(from: 0, to: wide.count - 1, by: 2).map { wide[at: $0, as: UInt16.self] }
+        } else {
+            // Bytes that the code page lacks pass as Latin-1, so that different names stay different.
+            for byte in bytes { units.append(UInt16(byte)) }
+        }
     }
 
     /// One byte or two, or nil if the code page lacks the character.

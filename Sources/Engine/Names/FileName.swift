@@ -46,8 +46,12 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
                 value = (value - 0xD7C0) << 10 | UInt32(units[index] & 0x3FF)
                 index += 1
             }
+            guard value >= 0x80 else {
+                bytes.append(UInt8(value))
+                continue
+            }
             let length = Self.utf8Length(of: value)
-            let lead: UInt8 = length == 1 ? 0 : ~(0xFF >> length)
+            let lead: UInt8 = ~(0xFF >> length)
             bytes.append(lead | UInt8(value >> (6 * (length - 1))))
             for rest in (0..<length - 1).reversed() { bytes.append(0x80 | UInt8(value >> (6 * rest) & 0x3F)) }
         }
@@ -106,10 +110,12 @@ extension FileName {
 }
 
 extension FileName {
-    private static let programSuffixes = [".EXE", ".COM", ".BAT"].map { Array($0.utf16) }
+    private static let programSuffixes = ["EXE", "COM", "BAT"].map { $0.utf16.reduce(0) { $0 << 16 | Int($1) } }
 
     /// Whether DOS would run a file of this name.
     var isProgramName: Bool {
-        Self.programSuffixes.contains { $0.elementsEqual(units.suffix(4)) { $0 == UpcaseTable.standard[$1] } }
+        guard units.count >= 4, units[units.count - 4] == Self.dot else { return false }
+        let suffix = units.suffix(3).reduce(0) { $0 << 16 | Int($1 & ~0x20) }
+        return Self.programSuffixes.contains(suffix)
     }
 }

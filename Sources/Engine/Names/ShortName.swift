@@ -56,12 +56,18 @@ struct ShortName: Equatable {
 
     func text(in codePage: CodePage, caseFlags: UInt8) -> FileName {
         let plain = Self.unescaped(bytes)
-        func half(_ range: Range<Int>, _ flag: UInt8) -> [UInt16] {
-            let units = codePage.decode(Self.trimmed(plain[range]))
-            return caseFlags & flag == 0 ? units : units.map(Self.lowercased)
+        var units: [UInt16] = []
+        units.reserveCapacity(Self.length + 1)
+        for (range, flag) in [(0..<8, Self.lowerBase), (8..<11, Self.lowerExtension)] {
+            let half = Self.trimmed(plain[range])
+            if flag == Self.lowerExtension, !half.isEmpty { units.append(FileName.dot) }
+            let start = units.count
+            codePage.decode(half, onto: &units)
+            if caseFlags & flag != 0 {
+                for index in start..<units.count { units[index] = Self.lowercased(units[index]) }
+            }
         }
-        let suffix = half(8..<11, Self.lowerExtension)
-        return FileName(units: half(0..<8, Self.lowerBase) + (suffix.isEmpty ? [] : [FileName.dot] + suffix))
+        return FileName(units: units)
     }
 
     static func allows(_ byte: UInt8) -> Bool {
@@ -76,8 +82,8 @@ struct ShortName: Equatable {
     static func unescaped(_ bytes: [UInt8]) -> [UInt8] { bytes[0] == 0x05 ? [0xE5] + bytes.dropFirst() : bytes }
 
     /// Some devices pad with zeros, not blanks.
-    static func trimmed(_ bytes: ArraySlice<UInt8>) -> [UInt8] {
-        bytes.lastIndex { $0 != blank && $0 != 0 }.map { Array(bytes[...$0]) } ?? []
+    static func trimmed(_ bytes: ArraySlice<UInt8>) -> ArraySlice<UInt8> {
+        bytes.lastIndex { $0 != blank && $0 != 0 }.map { bytes[...$0] } ?? []
     }
 
     private static func lowercased(_ unit: UInt16) -> UInt16 {

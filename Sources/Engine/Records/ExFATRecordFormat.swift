@@ -42,7 +42,8 @@ struct ExFATRecordFormat: RecordFormat {
         case (Kind.inUse | Kind.secondary)...: return .fragment
         default: break
         }
-        let found = 1 + stride(from: slotSize, to: slots.count, by: slotSize).prefix { slots[$0] >= Kind.stream }.count
+        var found = 1
+        while found * slotSize < slots.count, slots[found * slotSize] >= Kind.stream { found += 1 }
         guard found == claimedSlotCount(slots) else {
             return .damaged(slotCount: found, found * slotSize == slots.count ? .cutOff : .malformed)
         }
@@ -109,12 +110,16 @@ struct ExFATRecordFormat: RecordFormat {
         }
     }
 
-    func extraAllocations(of record: Record) -> [Allocation] { Self.benignAllocations(in: record.bytes) }
+    func extraAllocations(of record: Record) -> [Allocation] {
+        Self.extras(of: record).isEmpty ? [] : Self.benignAllocations(in: record.bytes)
+    }
 
     static func checksum(of slots: [UInt8]) -> UInt16 {
         var sum = RotatingSum<UInt16>()
-        sum.add(slots[..<2])
-        sum.add(slots[4...])
+        slots.withUnsafeBufferPointer {
+            sum.add($0[..<2])
+            sum.add($0[4...])
+        }
         return sum.value
     }
 

@@ -44,9 +44,12 @@ struct FolderSlots {
     }
 
     func item(at slot: Int) throws(VolumeError) -> FolderItem {
-        let first = try bytes(of: slot..<slot + 1)
-        let claimed = structures.records.claimedSlotCount(first)
-        return structures.records.item(claimed == 1 ? first : try bytes(of: slot..<min(slot + claimed, count)))
+        // Most items end within their sector, so one read will do.
+        var slots = try bytes(of: slot..<min((slot + 1).roundedUp(to: slotsPerAtom), count))
+        let end = min(slot + structures.records.claimedSlotCount(slots), count)
+        let surplus = slots.count - (end - slot) * slotSize
+        if surplus >= 0 { slots.removeLast(surplus) } else { slots = try bytes(of: slot..<end) }
+        return structures.records.item(slots)
     }
 
     /// Visits every item before the end mark, and returns the slot of that mark, or ``count`` if there is none.

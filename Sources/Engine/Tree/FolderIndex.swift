@@ -109,14 +109,13 @@ final class FolderIndex {
     func find(_ name: FileName) throws(VolumeError) -> (slot: Int, record: Record)? {
         let key = key(of: name)
         guard let first = slotByKey[key] else { return nil }
-        var found: (slot: Int, record: Record)?
-        for slot in [first] + (collisions[key] ?? []) {
-            let record = try record(at: Int(slot))
-            if record.name == name { return (Int(slot), record) }
-            let matches = [record.name, record.alias].contains { $0.map { records.upcase.matches($0, name) } ?? false }
-            if matches, found == nil { found = (Int(slot), record) }
-        }
-        return found
+        let usual = (slot: Int(first), record: try record(at: Int(first)))
+        if usual.record.name == name { return usual }
+        var candidates = [usual]
+        for slot in collisions[key] ?? [] { candidates.append((Int(slot), try record(at: Int(slot)))) }
+        func matches(_ stored: FileName?) -> Bool { stored.map { records.upcase.matches($0, name) } ?? false }
+        return candidates.first { $0.record.name == name }
+            ?? candidates.first { matches($0.record.name) || matches($0.record.alias) }
     }
 
     func key(of name: FileName) -> Int { records.upcase.key(of: name) }
