@@ -27,6 +27,8 @@ extension FileSystem {
             throw VolumeError(EEXIST).about("\(step.target)".printable)
         }
 
+        try await destination.requireDistinct(steps.filter { $0.exists && $0.item.kind == .file }.map(\.target))
+
         let total = steps.reduce(0) { $0 + $1.item.size }
         var copied = 0
         for step in steps {
@@ -65,6 +67,25 @@ extension FileSystem {
             try await plan(
                 child, from: source.appending(child.name), to: target.appending(child.name), in: destination,
                 mayExist: old != nil, into: &steps)
+        }
+    }
+
+    /// Two names that differ only in letter case may both lead to one file, and the second copy would replace the first.
+    private func requireDistinct(_ paths: [Path]) async throws(VolumeError) {
+        for namesakes in Dictionary(grouping: paths, by: { "\($0)".uppercased() }).values where namesakes.count > 1 {
+            var files: Set<[UInt8]> = []
+            for path in namesakes {
+                // The stored spelling, as far as the listings tell it.
+                var stored = try Path("/")
+                for name in path.names {
+                    let names = try await list("\(stored)").map(\.name)
+                    let exact = names.first { $0.utf8.elementsEqual(name.utf8) }
+                    stored = stored.appending(exact ?? names.first { $0.uppercased() == name.uppercased() } ?? name)
+                }
+                guard files.insert(Array("\(stored)".utf8)).inserted else {
+                    throw VolumeError(EEXIST).about("\(path)".printable)
+                }
+            }
         }
     }
 

@@ -69,9 +69,10 @@ extension FileSystem {
         do { file = try await open(draft, for: .creating) } catch { throw error.about(draft, as: path) }
         do throws(VolumeError) {
             try await running { () throws(VolumeError) in
+                if replacing { await (self as? HostFolder)?.copyMode(of: path.description, to: draft) }
                 try await fill(file)
-                // The old file must not go before the new one is safe.
-                if replacing { try await file.sync() }
+                // The name must not land before the data. A volume's commits see to that by themselves.
+                if replacing || !(self is Volume) { try await file.sync() }
             } then: { () throws(VolumeError) in
                 try await file.close()
             }

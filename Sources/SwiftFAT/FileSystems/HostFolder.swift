@@ -10,15 +10,16 @@ public struct HostFolder: FileSystem {
     /// The folder's absolute path.
     public let root: String
     private let device: dev_t
+    private let unmounting: UnmountWatch?
 
     /// Takes a folder that exists.
     public init(_ path: String) async throws(VolumeError) {
-        (root, device) = try await blocking { () throws(VolumeError) in
+        (root, device, unmounting) = try await blocking { () throws(VolumeError) in
             guard let root = SystemFiles.realPath(of: path), let status = SystemFiles.status(of: root) else {
                 throw VolumeError(errno).about(path.printable)
             }
             guard status.isFolder else { throw VolumeError(ENOTDIR).about(path.printable) }
-            return (root, status.st_dev)
+            return (root, status.st_dev, UnmountWatch(folder: root, on: status.st_dev))
         }
     }
 
@@ -99,6 +100,13 @@ public struct HostFolder: FileSystem {
         try await perform(path) { full throws(VolumeError) in try FolderWatch(path: full).hints() }
     }
 
+    /// Gives a new file the mode of the one that it is to replace, which may be private.
+    func copyMode(of path: String, to draft: String) async {
+        try? await perform(path) { full throws(VolumeError) in
+            if let old = SystemFiles.status(of: full) { chmod(try resolve(draft), old.st_mode & 0o777) }
+        }
+    }
+
     private func perform<Value: Sendable>(
         _ path: String, subject: String? = nil, _ body: @escaping @Sendable (String) throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
@@ -115,7 +123,9 @@ public struct HostFolder: FileSystem {
     private func requirePresent() throws(VolumeError) {
         let status = SystemFiles.status(of: root)
         guard status != nil || errno == ENOENT else { throw VolumeError(errno) }
-        guard status?.st_dev == device else { throw VolumeError(ENODEV, "\(root.printable) has gone") }
+        guard status?.st_dev == device, unmounting?.hasFired != true else {
+            throw VolumeError(ENODEV, "\(root.printable) has gone")
+        }
     }
 
     private func require(_ result: Int32) throws(VolumeError) {

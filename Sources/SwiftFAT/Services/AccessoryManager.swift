@@ -9,14 +9,19 @@ public enum AccessoryManager {
     }
 
     /// An arrival for each accessory that is plugged in, and then every change, until the reading task is cancelled.
-    public static func events() async throws(VolumeError) -> AsyncStream<AccessoryEvent> {
+    /// If udev fails, the stream throws a ``VolumeError``.
+    public static func events() async throws(VolumeError) -> AsyncThrowingStream<AccessoryEvent, any Error> {
         let monitor = try await blocking { () throws(VolumeError) in try AccessoryMonitor() }
-        let (stream, continuation) = AsyncStream<AccessoryEvent>.makeStream()
+        let (stream, continuation) = AsyncThrowingStream<AccessoryEvent, any Error>.makeStream()
         continuation.onTermination = { _ in monitor.stop() }
         for accessory in monitor.initial { continuation.yield(.arrived(accessory)) }
         _ = try SystemThread(name: "swiftfat udev") {
-            while let event = try? monitor.next() { continuation.yield(event) }
-            continuation.finish()
+            do {
+                while let event = try monitor.next() { continuation.yield(event) }
+                continuation.finish()
+            } catch {
+                continuation.finish(throwing: error)
+            }
         }
         return stream
     }

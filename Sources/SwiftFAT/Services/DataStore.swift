@@ -28,7 +28,7 @@ public struct DataStore: Sendable {
     public func store(id: String? = nil, _ make: @escaping @Sendable () throws -> [UInt8]?) async throws -> String? {
         let id = id ?? UUID().uuidString.lowercased()
         let path = try path(of: id)
-        guard let bytes = try await blocking(make) else { return nil }
+        guard let bytes = try await blocking(in: .closures, make) else { return nil }
         try requireNotCancelled()
         try await fileSystem.write(bytes, to: path)
         return id
@@ -44,7 +44,7 @@ public struct DataStore: Sendable {
         } catch {
             if error.errno == ENOENT { return nil } else { throw error }
         }
-        return try await blocking { try transform(bytes) }
+        return try await blocking(in: .closures) { try transform(bytes) }
     }
 
     /// Stores a value as JSON, and returns its identifier.

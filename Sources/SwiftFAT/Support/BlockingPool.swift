@@ -13,6 +13,8 @@ func blocking<Value: Sendable, Failure>(
 /// Threads that come with the work, and go when they have been idle for a while.
 final class BlockingPool: @unchecked Sendable {
     static let shared = BlockingPool(threadLimit: 32)
+    /// For users' closures, which may themselves wait for the library.
+    static let closures = BlockingPool(threadLimit: 32)
     /// For waits that only other work can end, and that therefore must not take its threads.
     static let waiters = BlockingPool(threadLimit: .max)
     private static let idleLimit = Duration.seconds(5)
