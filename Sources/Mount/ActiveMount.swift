@@ -19,10 +19,10 @@ package struct ActiveMount: Sendable {
     package static func named(_ path: String, orWithin: Bool = false) throws(VolumeError) -> Self {
         let entries = MountTable().entries
         let real = resolve(path)
-        let holder = entries.filter { real.hasPrefix($0.mountPoint + "/") }.max {
+        let holder = entries.filter { real.utf8.starts(with: ($0.mountPoint + "/").utf8) }.max {
             $0.mountPoint.count < $1.mountPoint.count
         }
-        if let entry = entries.last(where: { $0.mountPoint == real }) {
+        if let entry = entries.last(where: { $0.isOn(real) }) {
             guard entry.isOurs else {
                 throw VolumeError(
                     EINVAL, "\(path.printable) is a mount of type \(entry.type.printable), not one of ours")
@@ -31,7 +31,7 @@ package struct ActiveMount: Sendable {
         }
         let disk = SystemFiles.status(of: real).flatMap { $0.isBlockDevice ? BlockNode(DeviceNumber($0.st_rdev)) : nil }
         let sources = [real] + (disk?.partitions.compactMap(\.path) ?? [])
-        let found = entries.filter { $0.isOurs && sources.contains($0.source) }
+        let found = entries.filter { $0.isOurs && sources.map { Array($0.utf8) }.contains(Array($0.source.utf8)) }
         if found.count > 1 {
             throw VolumeError(
                 EINVAL,
@@ -54,7 +54,7 @@ package struct ActiveMount: Sendable {
     }
 
     /// Whether its mount point still leads to it.
-    package var isInPlace: Bool { MountTable().entries.last { $0.mountPoint == mountPoint }?.device == entry.device }
+    package var isInPlace: Bool { MountTable().entries.last { $0.isOn(mountPoint) }?.device == entry.device }
 
     /// Under fuseblk this returns once the driver has written everything. Otherwise it returns at once.
     package func unmount(lazily: Bool = false) throws(VolumeError) {

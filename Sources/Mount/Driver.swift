@@ -93,7 +93,7 @@ package final class Driver: @unchecked Sendable {
             defer { if forOwner { _ = setreuid(realUser, .max) } }
             session = try Session(mounting: fileSystem, at: mountPoint, options: words + options.kernelOptions)
         }
-        guard let mount = ActiveMount.all.last(where: { $0.mountPoint == mountPoint }) else {
+        guard let mount = ActiveMount.all.last(where: { $0.entry.isOn(mountPoint) }) else {
             umount2(mountPoint, Int32(MNT_DETACH))
             throw VolumeError(EIO, "the mount does not show in /proc/self/mountinfo", remedy: "Mount /proc first.")
         }

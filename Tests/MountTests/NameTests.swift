@@ -86,6 +86,7 @@ import Testing
     @Test(arguments: ["m/File", "m/FILE"])
     func `A page that is dirty through a mapping does not undo a later write`(spelling: String) throws {
         try play(
+            on: Medium.images[0],
             #"""
             up; echo 0123456789 >m/File
             calls <<'END'
@@ -99,8 +100,22 @@ import Testing
             """#)
     }
 
+    @Test func `Mount points that differ only in how an accent is composed are told apart`() throws {
+        try play(
+            on: Medium.images[0],
+            #"""
+            composed=$'Caf\u00e9' decomposed=$'Cafe\u0301'
+            mkdir "$composed" "$decomposed"; cp v.img w.img
+            swiftfat mount v.img "$composed"; swiftfat mount w.img "$decomposed"
+            swiftfat unmount "$composed"
+            left=$(findmnt -no SOURCE "$composed" || true)$(findmnt -no SOURCE "$decomposed" || true)
+            swiftfat unmount "${left}"; same "$PWD/w.img" "$left"
+            """#)
+    }
+
     @Test func `A folder that is open survives a rename under another spelling`() throws {
         try play(
+            on: Medium.images[0],
             #"""
             up; mkdir -p m/top/sub
             calls <<'END'

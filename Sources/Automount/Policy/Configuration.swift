@@ -33,6 +33,8 @@ package struct Configuration: Equatable, Sendable {
 
     var sections: [Scope: Settings] = [:]
 
+    var mindsLabels: Bool { sections.keys.contains { if case .label = $0 { true } else { false } } }
+
     /// The settings for one volume. Its serial counts for more than its label, and that for more than the rest.
     func settings(label: String? = nil, serial: String? = nil) -> Settings {
         [Scope.all, label.map { .label($0.uppercased()) }, serial.map(Scope.serial)]

@@ -30,7 +30,7 @@ package struct Automount {
     package var mount: ActiveMount? {
         let folder = log.latest?.visit.folder
         return ActiveMount.all.last {
-            $0.mountPoint == folder && [node, LinkPort.prefix + node].contains($0.entry.source)
+            folder.map($0.entry.isOn) == true && [node, LinkPort.prefix + node].contains($0.entry.source)
         }
     }
 
@@ -85,13 +85,14 @@ package struct Automount {
         }
         // A file that cannot be read may be meant to exclude or protect this very volume, so that is an error.
         let configuration = try Configuration(contentsOf: nil)
-        let (label, serial) = try identify(
-            open(candidate.source, nil, .inspect), options: MountOptions(parsing: configuration.settings().options))
+        let (label, serial) = try identify(open(candidate.source, nil, .inspect), for: configuration)
         let settings = configuration.settings(label: label, serial: serial)
         if settings.isExcluded == true { return .leftAlone(because: "\(Configuration.standardPath) excludes it") }
 
         let owner = Owner(seat: device["ID_SEAT"] ?? "seat0")
-        let options = try MountOptions(parsing: [owner.mountOptions] + settings.options + ["nosuid,nodev"])
+        // Only fuseblk makes `umount` wait, so a link must leave nothing unwritten.
+        let defaults = [owner.mountOptions] + (candidate.isLink ? ["sync"] : [])
+        let options = try MountOptions(parsing: defaults + settings.options + ["nosuid,nodev"])
         let source = try open(candidate.source, nil, .mount(readOnly: options.volume.isReadOnly))
         let folder = try MountFolder.make(
             in: settings.folder, names: FolderName.candidates(label: label, serial: serial))
@@ -112,13 +113,16 @@ package struct Automount {
     }
 
     /// Asks the volume, since udev does not know a label's code page, and may still describe the card before.
-    private func identify(_ source: Source, options: MountOptions) throws(VolumeError) -> (
+    private func identify(_ source: Source, for configuration: Configuration) throws(VolumeError) -> (
         label: String?, serial: String?
     ) {
         defer { source.release() }
+        let options = try MountOptions(parsing: configuration.settings().options)
         var reading = VolumeOptions()
         (reading.isReadOnly, reading.mendsView, reading.codePage) = (true, false, options.volume.codePage)
         let volume = try Volume(device: source.device, options: reading)
-        return (try? volume.label(), volume.layout.serialText)
+        // A setting for a label may be meant to protect this very volume.
+        let label = try configuration.mindsLabels ? volume.label() : (try? volume.label())
+        return (label, volume.layout.serialText)
     }
 }

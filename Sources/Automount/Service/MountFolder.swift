@@ -78,6 +78,6 @@ final class MountFolder {
     }
 
     private static func mount(on path: String) -> MountTable.Entry? {
-        MountTable().entries.last { $0.mountPoint == path }
+        MountTable().entries.last { $0.isOn(path) }
     }
 }

@@ -12,6 +12,9 @@ package struct MountTable: Sendable {
         /// Whether the file system itself is read-only, and not just this view of it.
         package let isReadOnly: Bool
 
+        /// Compares bytes, since `==` takes composed and decomposed accents for the same.
+        package func isOn(_ path: String) -> Bool { mountPoint.utf8.elementsEqual(path.utf8) }
+
         package var isOurs: Bool { type == "fuse.swiftfat" || type == "fuseblk.swiftfat" }
     }
 
