@@ -24,7 +24,7 @@ let package = Package(
         .target(name: "CLinux"),
         .systemLibrary(name: "CFuse", pkgConfig: "fuse3", providers: [.apt(["libfuse3-dev"])]),
 
-        .executableTarget(name: "PacedDisk", dependencies: ["CFuse", "Storage"], path: "Benchmarks/PacedDisk"),
+        .executableTarget(name: "PacedDisk", dependencies: ["CFuse", "Storage"], path: "Scripts/benchmark/PacedDisk"),
         .target(name: "TestSupport", dependencies: ["Storage"], path: "Tests/TestSupport"),
         .executableTarget(name: "DiscoveryProbe", dependencies: ["Accessories"], path: "Tests/DiscoveryProbe"),
         .testTarget(

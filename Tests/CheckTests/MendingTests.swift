@@ -34,13 +34,13 @@ func `Mending clears away all that a commit can leave, also if it is cut at any 
     let specimen = try Specimen.furnished(format)
     let (expected, free) = (expectedAfterRenames(try specimen.contents()), try specimen.freeCount())
     try interrupt(specimen)
-    let device = Recorder(over: try specimen.finish(.interruptedHere))
+    let device = PowerCutDevice(over: try specimen.finish(.interruptedHere))
 
     let mending = try device.mend()
 
     #expect(mending.isClean && mending.hazard == nil && mending.notes.count == 1)
     try device.expectFsckIsContent()
-    try device.forEachCut { cut in
+    try device.forEachCut { cut, _ in
         if try Specimen(on: cut).structures.header.state() != .clean { #expect(try cut.mend().isClean) }
         let after = try Specimen(on: cut)
         #expect(try Survey(after.structures).faults.map(\.kind) == [])
@@ -84,12 +84,12 @@ func `A cross-link makes the mount read-only, drops our mark and frees nothing`(
 @Test(arguments: VolumeFormat.allCases)
 func `A folder that cannot be read is a hazard, and its files keep their clusters`(format: VolumeFormat) throws {
     let specimen = try Specimen.furnished(format)
-    let device = Recorder(over: try specimen.finish(.interruptedHere))
-    device.badRange = Range(start: try specimen.folder("/photos/old").offset(of: 0), count: 512)
+    let device = PowerCutDevice(over: try specimen.finish(.interruptedHere))
+    device.failReads(in: Range(start: try specimen.folder("/photos/old").offset(of: 0), count: 512))
 
     #expect(try device.mend().hazard?.hasSuffix("cannot be read") == true)
 
-    device.badRange = 0..<0
+    device.failReads(in: 0..<0)
     #expect(try device.faults() == [.dirty])
 }
 
@@ -150,9 +150,9 @@ func `Mending never frees a cluster that is marked bad`(format: VolumeFormat) th
     try specimen.finish()
     try specimen.structures.cache.write([0], at: 0x26)
     try specimen.structures.cache.barrier()
-    let device = Recorder(over: specimen.device)
+    let device = PowerCutDevice(over: specimen.device)
 
     let mending = try device.mend()
 
-    #expect(mending.notes == [] && mending.hazard == nil && !device.hasBeenWritten)
+    #expect(mending.notes == [] && mending.hazard == nil && device.sectorsWritten == 0)
 }

@@ -12,13 +12,13 @@ extension BlockDevice {
 
 @Test(arguments: VolumeFormat.allCases)
 func `A sound volume is clean, and neither check nor repair writes to it`(format: VolumeFormat) throws {
-    let device = Recorder(over: try Specimen.furnished(format).finish())
+    let device = PowerCutDevice(over: try Specimen.furnished(format).finish())
 
     for report in [try device.check(), try device.repair()] {
         #expect(report.result == .clean && report.findings == [])
         #expect(report.fileCount == 5 && report.folderCount == 3)
     }
-    #expect(!device.hasBeenWritten)
+    #expect(device.sectorsWritten == 0)
 }
 
 @Test(arguments: Damage.all)
@@ -30,10 +30,10 @@ func `Damage is found, one repair is enough, and a cut at any write loses nothin
         try specimen.finish()
         try damage.inflict(specimen)
         try specimen.structures.cache.barrier()
-        let device = Recorder(over: specimen.device)
+        let device = PowerCutDevice(over: specimen.device)
 
         #expect(try device.check().findings.contains { $0.kind == damage.kind && !$0.isRemark }, "\(format)")
-        #expect(!device.hasBeenWritten)
+        #expect(device.sectorsWritten == 0)
         #expect(try device.repair().result == .repaired, "\(format)")
 
         #expect(try device.check().findings == [], "\(format)")
@@ -42,7 +42,7 @@ func `Damage is found, one repair is enough, and a cut at any write loses nothin
         // FAT16 has nothing that FAT12 and FAT32 both lack, and is the slowest to survey.
         guard format != .fat16 else { continue }
         let saved = try device.contents().compactMap { $0.key.hasPrefix("/FOUND.") ? $0.value : nil }
-        try device.forEachCut { cut in
+        try device.forEachCut { cut, _ in
             #expect(try cut.repair().remaining == [], "\(format)")
             let contents = try cut.contents()
             #expect(contents.filter { !$0.key.hasPrefix("/FOUND.") } == expected, "\(format)")
@@ -102,7 +102,7 @@ func `A full folder grows to take a longer name`(format: VolumeFormat) throws {
     while try specimen.folder("/other").forEachItem({ _, _ in }) <= (format == .exfat ? 29 : 30) {
         try specimen.add("/other/fifteen letters".prefix(format == .exfat ? 22 : 20).description, size: 1)
     }
-    let device = Recorder(over: try specimen.finish())
+    let device = PowerCutDevice(over: try specimen.finish())
     let count = try device.check().fileCount
 
     #expect(try device.repair().result == .repaired)
@@ -174,13 +174,13 @@ func `A full folder grows to take a longer name`(format: VolumeFormat) throws {
 @Test(arguments: VolumeFormat.allCases)
 func `A failing device is reported and not written to`(format: VolumeFormat) throws {
     let specimen = try Specimen.furnished(format)
-    let device = Recorder(over: try specimen.finish())
-    device.badRange = Range(start: try specimen.folder("/photos/old").offset(of: 0), count: 512)
+    let device = PowerCutDevice(over: try specimen.finish())
+    device.failReads(in: Range(start: try specimen.folder("/photos/old").offset(of: 0), count: 512))
 
     let report = try device.repair()
 
     #expect(report.result == .damaged && report.remaining.allSatisfy { $0.kind == .unreadable })
-    #expect(!device.hasBeenWritten)
+    #expect(device.sectorsWritten == 0)
 }
 
 @Test func `Folders nested 10,000 deep are checked, and a fault at the bottom is named by its path's end`() throws {

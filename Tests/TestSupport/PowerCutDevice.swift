@@ -42,6 +42,7 @@ package final class PowerCutDevice: BlockDevice, @unchecked Sendable {
         }
     }
 
+    package func discard(_ range: Range<Int>) throws(VolumeError) { try writeZeros(range) }
     package func flush() { monitor.withLock { epochs.append([]) } }
 
     /// Visits the device as cuts leave it, with the number of flushes before each.

@@ -104,7 +104,7 @@ import Testing
     }
 
     @Test func `Trimming takes no space from a writer, and harms no file`() throws {
-        let bench = try Workbench(over: Blank.device(.exfat))
+        let bench = try Workbench(over: Blank.device(.fat12))
         let volume = bench.volume
         try bench.create("a")
         let trimming = try Job { for _ in 0..<20 { _ = try volume.trim(0 ..< .max, minimum: 0) } }

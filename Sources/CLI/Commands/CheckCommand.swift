@@ -4,12 +4,10 @@ import Storage
 enum CheckCommand: Command {
     private static let progressInterval = Duration.milliseconds(200)
     private static let repair = Option(name: "repair", help: "Put right what is wrong, keeping all that can be kept")
-    private static let codePage = Option(
-        name: "codepage", value: ("N", .number), help: "The DOS code page of FAT's short names (default: 437)")
 
     static let syntax = Syntax(
         name: "check", summary: "Look for damage on a volume, and repair it if asked.", arguments: [.source],
-        options: [repair, .json, .partition, codePage],
+        options: [repair, .json, .partition, .codePage],
         details: """
             Without --repair nothing is written. A repair saves lost data in FOUND.000, and gives files that share \
             clusters a copy each. The volume must not be mounted.
@@ -24,7 +22,7 @@ enum CheckCommand: Command {
         failureStatuses: .init(usage: 16, other: 8))
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        let codePage = try call.number(of: codePage).map(CodePage.init) ?? .standard
+        let codePage = try call.number(of: .codePage).map(CodePage.init) ?? .standard
         let repairs = call.has(repair)
         let source = try Source.fileOrLink(call[.source], partition: call.partition, access: repairs ? .write : .read)
         defer { source.release() }

@@ -5,10 +5,7 @@ import Storage
 package enum ChildProcess {
     /// Runs a program from the search path, and returns its exit status and the start of what it printed.
     package static func run(_ words: [String]) throws(VolumeError) -> (status: Int32, output: String) {
-        var ends: [Int32] = [0, 0]
-        guard socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) == 0 else {
-            throw .system("cannot run \(words[0])")
-        }
+        let ends = try socketPair(for: "cannot run \(words[0])")
         defer { close(ends[0]) }
         var (actions, attributes, noSignals) = (posix_spawn_file_actions_t(), posix_spawnattr_t(), sigset_t())
         posix_spawn_file_actions_init(&actions)
@@ -33,6 +30,15 @@ package enum ChildProcess {
         }
         while output.last == UInt8(ascii: "\n") { output.removeLast() }
         return (status(of: child), String(decoding: output, as: UTF8.self))
+    }
+
+    /// Two connected descriptors, which close on exec.
+    static func socketPair(for attempt: String) throws(VolumeError) -> [Int32] {
+        var ends: [Int32] = [0, 0]
+        guard socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) == 0 else {
+            throw .system(attempt)
+        }
+        return ends
     }
 
     /// Waits for a child to end. A signal counts as 128 and its number, as in a shell.

@@ -15,10 +15,7 @@ package struct Daemon {
     ///
     /// Call this before any thread is started.
     package init() throws(VolumeError) {
-        var ends: [Int32] = [0, 0]
-        guard socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) == 0 else {
-            throw .system("cannot go into the background")
-        }
+        let ends = try ChildProcess.socketPair(for: "cannot go into the background")
         let child = linux_fork()
         guard child >= 0 else { throw .system("cannot go into the background") }
         close(ends[child == 0 ? 0 : 1])

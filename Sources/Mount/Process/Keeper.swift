@@ -9,10 +9,7 @@ struct Keeper {
     private let line: Descriptor
 
     init(for mount: ActiveMount) throws(VolumeError) {
-        var ends: [Int32] = [0, 0]
-        guard socketpair(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) == 0 else {
-            throw .system("cannot start a process")
-        }
+        let ends = try ChildProcess.socketPair(for: "cannot start a process")
         let child = linux_fork()
         guard child >= 0 else { throw .system("cannot start a process") }
         if child == 0 { Self.keep(mount, line: ends[1]) }
