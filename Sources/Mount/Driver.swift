@@ -97,6 +97,7 @@ package final class Driver: @unchecked Sendable {
             umount2(mountPoint, Int32(MNT_DETACH))
             throw VolumeError(EIO, "the mount does not show in /proc/self/mountinfo", remedy: "Mount /proc first.")
         }
+        session.prepareToRaiseReadAhead(of: mount.entry)
         self.mount = mount
         self.medium = medium
         fileSystem.onDestroy = { self.finish() }

@@ -8,10 +8,13 @@ private let lastComplaint = Locked("")
 
 /// A libfuse session: one mount, and the connection over which its requests come. It lasts as long as the process.
 final class Session: @unchecked Sendable {
+    private static let initOpcode: UInt32 = 26
     private static let syncFileSystemOpcode: UInt32 = 50
+    private static let readAheadKibibytes = "1024"
 
     private let session: OpaquePointer
     private let fileSystem: FileSystem
+    private var readAheadSetting: Descriptor?
 
     /// Says why mounting cannot work, before anything else is tried.
     static func requireFuse() throws(VolumeError) {
@@ -47,15 +50,28 @@ final class Session: @unchecked Sendable {
         fileSystem.kernel = KernelCache(session: session)
     }
 
+    /// The kernel reads ahead only 128 KiB under FUSE, unless root says otherwise once the session has begun.
+    /// So the setting is opened while we still are root, and written later.
+    func prepareToRaiseReadAhead(of mount: MountTable.Entry) {
+        let name = "\(mount.device)" + (mount.type.hasPrefix("fuseblk") ? "-fuseblk" : "")
+        readAheadSetting = try? Descriptor(path: "/sys/class/bdi/\(name)/read_ahead_kb", flags: O_WRONLY)
+    }
+
     /// Returns when the file system has been unmounted, or the loop stopped.
     func serve() throws(VolumeError) {
         try fileSystem.loop.run(on: fuse_session_fd(session)) { request in
-            if request.loadUnaligned(fromByteOffset: 4, as: UInt32.self) == Self.syncFileSystemOpcode {
+            let opcode = request.loadUnaligned(fromByteOffset: 4, as: UInt32.self)
+            if opcode == Self.syncFileSystemOpcode {
                 return self.syncFileSystem(unique: request.loadUnaligned(fromByteOffset: 8, as: UInt64.self))
             }
             var buffer = fuse_buf()
             (buffer.mem, buffer.size) = (request.baseAddress, request.count)
             fuse_session_process_buf(self.session, &buffer)
+            if opcode == Self.initOpcode, let setting = self.readAheadSetting.take() {
+                withExtendedLifetime(setting) {
+                    _ = write(setting.number, Self.readAheadKibibytes, Self.readAheadKibibytes.utf8.count)
+                }
+            }
         }
     }
 
