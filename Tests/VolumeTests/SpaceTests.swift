@@ -91,6 +91,24 @@ import Testing
         #expect(try bench.device.fsckComplaints() == [])
     }
 
+    @Test func `Reading ahead stops at the end of a large file`() throws {
+        let device = try formatted(.exfat, size: 32 * mebibyte, clusterSize: 4096)
+        let writer = try Volume(device: device)
+        try writer.resize(newFile("a", on: writer), to: 5 * mebibyte)
+        try writer.close()
+
+        let volume = try Volume(device: device)
+        try volume.startBackgroundWork()
+        let file = try #require(try volume.lookup(FileName("a"), in: .root)).status.id
+        try volume.open(file)
+        let (before, buffer) = (volume.device.bytesRead, AlignedBuffer(count: 128 * kibibyte))
+        for offset in stride(from: 0, to: 5 * mebibyte, by: buffer.bytes.count) {
+            #expect(try volume.read(file, into: buffer.bytes, at: offset) == buffer.bytes.count)
+        }
+        try volume.close()
+        #expect(volume.device.bytesRead - before == 5 * mebibyte)
+    }
+
     @Test func `A full root has room again as soon as files are removed or renamed`() throws {
         let volume = try Volume(device: Blank.device(.fat16), options: .small)
         for number in 0..<511 { _ = try volume.create(FileName("A\(number)"), in: .root) }

@@ -57,7 +57,7 @@ extension Volume {
     {
         try traced(.read, id) { () throws(VolumeError) in
             guard offset >= 0 else { throw VolumeError(EINVAL) }
-            let (content, count, pieces) = try reading { () throws(VolumeError) in
+            let (content, count, pieces, fence) = try reading { () throws(VolumeError) in
                 let (node, content) = try openFile(id)
                 while content.activity == .shrinking { waitForOthers() }
                 let count = min(buffer.count, max(node.metadata.size - offset, 0))
@@ -67,7 +67,10 @@ extension Volume {
                 }
                 content.readerCount += 1
                 let stored = Range(start: offset, count: count).clamped(to: 0..<node.metadata.validSize)
-                return (content, count, content.extents.locate(stored, in: layout))
+                // What follows a small file is often wanted next. After a large one, it would only hold things up.
+                let end = min(node.metadata.validSize, mapped)
+                let fence = end > 4 * mebibyte ? content.extents.locate(end - 1, in: layout) + 1 : nil
+                return (content, count, content.extents.locate(stored, in: layout), fence)
             }
             defer {
                 monitor.withLock {
@@ -77,7 +80,7 @@ extension Volume {
             }
             var done = 0
             for piece in pieces {
-                try data.read(into: buffer.part(from: done, count: piece.count), at: piece.lowerBound)
+                try data.read(into: buffer.part(from: done, count: piece.count), at: piece.lowerBound, fence: fence)
                 done += piece.count
             }
             buffer.part(from: done, count: count - done).clear()

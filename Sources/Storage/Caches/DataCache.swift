@@ -57,12 +57,14 @@ package final class DataCache: @unchecked Sendable {
 
     // MARK: Reading
 
-    package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError) {
+    /// Reading ahead from here does not pass `fence`.
+    package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int, fence: Int? = nil) throws(VolumeError)
+    {
         let range = Range(start: offset, count: buffer.count)
         try device.requireWithin(range)
         monitor.lock()
         defer { monitor.unlock() }
-        if !pumps.isEmpty, let ahead = readAhead.advice(after: range) { want(ahead) }
+        if !pumps.isEmpty, let ahead = readAhead.advice(after: range, fence: fence) { want(ahead) }
         try range.forEachPiece(of: DataWindow.size) { piece throws(VolumeError) in
             let window = try loadedWindow(for: piece)
             buffer.part(from: piece.lowerBound - offset, count: piece.count)

@@ -18,7 +18,7 @@ struct ReadAhead {
 
     init(reach: Int) { self.reach = reach }
 
-    mutating func advice(after read: Range<Int>) -> Range<Int>? {
+    mutating func advice(after read: Range<Int>, fence: Int?) -> Range<Int>? {
         // Threads may deliver neighbouring requests slightly out of order.
         let leeway = max(Self.harmlessGap, 2 * read.count)
         guard let index = streams.lastIndex(where: { abs(read.lowerBound - $0.end) <= leeway }) else {
@@ -34,7 +34,8 @@ struct ReadAhead {
         // The further a stream has come, the further it is trusted to go.
         let span = min(2 * (stream.end - stream.start), reach)
         let step = min(1 << (Int.bitWidth - 1 - max(span / 2, 4096).leadingZeroBitCount), DataWindow.size)
-        let target = (stream.end + span).roundedDown(to: step)
+        var target = (stream.end + span).roundedDown(to: step)
+        if let fence, fence >= read.upperBound { target = min(target, fence) }
         guard target > stream.fetchedTo else { return nil }
         defer { stream.fetchedTo = target }
         return stream.fetchedTo..<target
