@@ -16,7 +16,6 @@ package struct BitSet: Sendable {
     }
 
     package var setCount: Int { words.reduce(0) { $0 + $1.nonzeroBitCount } }
-    package var isClear: Bool { words.allSatisfy { $0 == 0 } }
 
     package func setCount(in range: Range<Int>) -> Int {
         var total = 0

@@ -58,8 +58,6 @@ package final class UdevDevice {
 
     /// Such as `/dev/sdb1`.
     package var node: String? { text(udev_device_get_devnode(handle)) }
-    /// Such as `sdb1`.
-    package var kernelName: String { text(udev_device_get_sysname(handle)) ?? "" }
     package var sysfsPath: String { text(udev_device_get_syspath(handle)) ?? "" }
     package var subsystem: String? { text(udev_device_get_subsystem(handle)) }
     /// For block devices, `disk` or `partition`.

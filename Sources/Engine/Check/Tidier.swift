@@ -55,9 +55,7 @@ struct Tidier {
             guard let folder = fault.place?.folder, let parent = tree.folders[folder].place?.folder else { return }
             let slots = try tree.slots(of: folder)
             var dotDot = try slots.bytes(of: 1..<2)
-            var metadata = format.metadata(dotDot)
-            metadata.firstCluster = tree.dotDotValue(forChildOf: parent)
-            format.store(metadata, in: &dotDot)
+            format.setParent(tree.dotDotValue(forChildOf: parent), in: &dotDot)
             try slots.write(dotDot, at: 1)
         }
     }

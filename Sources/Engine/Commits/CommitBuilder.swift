@@ -216,9 +216,7 @@ struct CommitBuilder {
             let slots = try tree.slots(of: folder)
             var dotDot = try slots.bytes(of: 1..<2)
             guard dotDot.starts(with: FATRecordFormat.dotDot) else { continue }
-            var metadata = fat.metadata(dotDot)
-            metadata.firstCluster = dotDotCluster(of: folder)
-            fat.store(metadata, in: &dotDot)
+            fat.setParent(dotDotCluster(of: folder), in: &dotDot)
             try slots.write(dotDot, at: 1)
         }
     }

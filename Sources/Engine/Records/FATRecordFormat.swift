@@ -161,6 +161,13 @@ struct FATRecordFormat: RecordFormat {
         }
     }
 
+    /// Points a folder's `..` slot at another parent.
+    func setParent(_ cluster: UInt32, in dotDot: inout [UInt8]) {
+        var metadata = metadata(dotDot)
+        metadata.firstCluster = cluster
+        store(metadata, in: &dotDot)
+    }
+
     func head(ofSlotCount count: Int) -> Range<Int> { count - 1..<count }
     func alignedStart(from slot: Int, slotCount: Int) -> Int { slot }
     func unusedMark(replacing firstByte: UInt8) -> UInt8 { Self.deleted }

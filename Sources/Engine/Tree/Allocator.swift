@@ -193,7 +193,7 @@ final class Allocator {
         if let bits = changedGroups[group] ?? uniformBits(of: group) { return bits }
         if let lastRead, lastRead.group == group { return lastRead.bits }
         let bits = try ledger.usage(of: clusters(in: group), in: cache)
-        noteCount(bits.count - bits.setCount(in: 0..<bits.count), of: group)
+        noteCount(bits.count - bits.setCount, of: group)
         lastRead = (group, bits)
         return bits
     }
