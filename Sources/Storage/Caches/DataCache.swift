@@ -4,6 +4,7 @@ import Glibc
 ///
 /// It takes any byte range, from any thread. It holds its lock while it copies, and never while the device works.
 /// Without ``startPumps()`` it has no threads, and callers do the transfers that they would otherwise wait for.
+/// Unwritten data is then bounded by memory alone, and not by a ``Backlog``, so that a run repeats exactly.
 package final class DataCache: @unchecked Sendable {
     package struct Statistics: Sendable {
         package var unwrittenBytes = 0
@@ -12,12 +13,11 @@ package final class DataCache: @unchecked Sendable {
 
     /// Two, so that the device has its next command before it has finished the last.
     private static let pumpCount = 2
-    /// How much unwritten data may gather, as time on this device. It bounds what a commit has to wait for.
-    private static let backlogTime = Duration.milliseconds(400)
 
     private let device: any BlockDevice
     private let sectorSize: Int
     private let willWait: @Sendable () -> Void
+    private let now: @Sendable () -> Uptime
     private let arena: WindowArena
     private let dirtyWindowLimit: Int
 
@@ -27,8 +27,7 @@ package final class DataCache: @unchecked Sendable {
     /// Oldest first.
     private var dirtyWindows: [DataWindow] = []
     private var leavingWindows: [DataWindow] = []
-    private var unwrittenBytes = 0
-    private var backlogLimit = 4 * DataWindow.size
+    private var backlog = Backlog()
     private var uses = 0
     private var tickets = 0
     private var failure: VolumeError?
@@ -38,10 +37,14 @@ package final class DataCache: @unchecked Sendable {
     private var isStopping = false
 
     /// `willWait` is called on a thread just before it waits for the device.
-    package init(device: any BlockDevice, byteLimit: Int, willWait: @escaping @Sendable () -> Void = {}) {
+    package init(
+        device: any BlockDevice, byteLimit: Int, willWait: @escaping @Sendable () -> Void = {},
+        now: @escaping @Sendable () -> Uptime = { .now }
+    ) {
         let windowCount = max(byteLimit / DataWindow.size, 2)
         self.device = device
         self.willWait = willWait
+        self.now = now
         sectorSize = device.sectorSize
         arena = WindowArena(windowCount: windowCount)
         dirtyWindowLimit = max(windowCount * 3 / 4, 1)
@@ -52,7 +55,7 @@ package final class DataCache: @unchecked Sendable {
     package var ticket: Int { monitor.withLock { tickets } }
 
     package var statistics: Statistics {
-        monitor.withLock { Statistics(unwrittenBytes: unwrittenBytes, cachedBytes: windows.count * DataWindow.size) }
+        monitor.withLock { Statistics(unwrittenBytes: backlog.bytes, cachedBytes: windows.count * DataWindow.size) }
     }
 
     // MARK: Reading
@@ -110,8 +113,10 @@ package final class DataCache: @unchecked Sendable {
         try device.requireWithin(range)
         monitor.lock()
         defer { monitor.unlock() }
-        try range.forEachPiece(of: DataWindow.size) { piece throws(VolumeError) in
-            let window = try writableWindow(for: piece)
+        var rest = range
+        while !rest.isEmpty {
+            let (window, piece) = try writableWindow(forStartOf: rest)
+            rest = piece.upperBound..<rest.upperBound
             let target = window.bytes.part(from: piece.lowerBound - window.start, count: piece.count)
             let source = Range(start: piece.lowerBound - offset, count: piece.count).clamped(to: bytes.indices)
             target.copyMemory(from: bytes.part(from: source.lowerBound, count: source.count))
@@ -119,12 +124,13 @@ package final class DataCache: @unchecked Sendable {
 
             tickets += 1
             window.valid.set(sectors(of: piece), to: true)
-            unwrittenBytes += window.dirty.set(sectors(of: piece), to: true) * sectorSize
+            backlog.runs += 1 - window.dirtyRuns(touching: sectors(of: piece)).count
+            backlog.bytes += window.dirty.set(sectors(of: piece), to: true) * sectorSize
             if window.dirtySince == nil {
                 window.dirtySince = tickets
                 dirtyWindows.append(window)
             }
-            if window.isRipe { work.wakeOne() }
+            if window.isRipe || isPressed { work.wakeOne() }
         }
     }
 
@@ -162,13 +168,15 @@ package final class DataCache: @unchecked Sendable {
         }
     }
 
-    /// A window in which `piece` can be overwritten now: there is room, and its partial sectors have been read.
-    private func writableWindow(for piece: Range<Int>) throws(VolumeError) -> DataWindow {
-        let sectors = sectors(of: piece)
+    /// The first piece of `range`, once it can be overwritten: there is room, and its partial sectors have been read.
+    private func writableWindow(forStartOf range: Range<Int>) throws(VolumeError) -> (DataWindow, Range<Int>) {
         while true {
             if let failure { throw failure }
+            let portion = pumps.isEmpty ? DataWindow.size : max(backlog.portion, sectorSize)
+            let piece = range.clamped(to: Range(start: range.lowerBound.roundedDown(to: portion), count: portion))
+            let sectors = sectors(of: piece)
             let isDirty = windows[piece.lowerBound.roundedDown(to: DataWindow.size)]?.dirtySince != nil
-            if unwrittenBytes >= backlogLimit
+            if !pumps.isEmpty && !backlog.hasRoom(for: piece.count)
                 || !isDirty && dirtyWindows.count + leavingWindows.count >= dirtyWindowLimit
             {
                 makeRoom()
@@ -182,10 +190,13 @@ package final class DataCache: @unchecked Sendable {
             } else if piece.upperBound % sectorSize != 0, !window.valid[sectors.upperBound - 1] {
                 try load(sectors.suffix(1), of: window)
             } else {
-                return window
+                return (window, piece)
             }
         }
     }
+
+    /// The device is idle, although much is waiting.
+    private var isPressed: Bool { leavingWindows.isEmpty && backlog.isHalfFull }
 
     private func makeRoom() {
         guard leavingWindows.isEmpty, let oldest = dirtyWindows.first(where: \.canLeave) else { return wait() }
@@ -194,10 +205,7 @@ package final class DataCache: @unchecked Sendable {
     }
 
     private func writeOut(_ window: DataWindow) {
-        while let run = window.dirty.firstRun(of: true, in: (window.moving.last?.upperBound ?? 0)..<window.dirty.count)
-        {
-            window.moving.append(run)
-        }
+        window.moving = window.dirtyRuns(touching: window.allSectors)
         window.dirty.set(window.allSectors, to: false)
         (window.leavingSince, window.dirtySince) = (window.dirtySince, nil)
         dirtyWindows.removeAll { $0 === window }
@@ -206,13 +214,14 @@ package final class DataCache: @unchecked Sendable {
 
         let writes = window.moving.map { place(of: $0, in: window) }
         let byteCount = writes.reduce(0) { $0 + $1.bytes.count }
-        let start = Uptime.now
+        let start = now()
         do throws(VolumeError) {
             try monitor.withoutLock { () throws(VolumeError) in
                 for (bytes, offset) in writes { try device.write(UnsafeRawBufferPointer(bytes), at: offset) }
             }
-            unwrittenBytes -= byteCount
-            if byteCount == DataWindow.size { adaptBacklog(toWindowTime: (.now - start) / leavingWindows.count) }
+            backlog.bytes -= byteCount
+            backlog.runs -= writes.count
+            backlog.learn(bytes: byteCount, runs: writes.count, took: now() - start)
         } catch {
             // The window keeps the data, so that it can still be read and saved elsewhere.
             window.dirtySince = window.leavingSince
@@ -220,12 +229,7 @@ package final class DataCache: @unchecked Sendable {
         }
         (window.moving, window.leavingSince) = ([], nil)
         leavingWindows.removeAll { $0 === window }
-        if window.isRipe { work.wakeOne() }
-    }
-
-    private func adaptBacklog(toWindowTime time: Duration) {
-        let fitting = Int(min(Self.backlogTime / max(time, .microseconds(1)), Double(dirtyWindowLimit)))
-        backlogLimit = (backlogLimit + max(fitting, Self.pumpCount + 1) * DataWindow.size) / 2
+        if window.isRipe || isPressed { work.wakeOne() }
     }
 
     private func fail(_ error: VolumeError) -> VolumeError {
@@ -269,7 +273,8 @@ package final class DataCache: @unchecked Sendable {
         tickets += 1
         dirtyWindows.removeAll { range.contains($0.start) }
         for window in windows.values where range.contains(window.start) {
-            unwrittenBytes -= window.dirty.set(window.allSectors, to: false) * sectorSize
+            backlog.runs -= window.dirtyRuns(touching: window.allSectors).count
+            backlog.bytes -= window.dirty.set(window.allSectors, to: false) * sectorSize
             window.valid.set(window.allSectors, to: false)
             window.dirtySince = nil
         }
@@ -322,6 +327,8 @@ package final class DataCache: @unchecked Sendable {
                 _ = try? loadedWindow(for: wanted.removeFirst())
             } else if failure == nil, let window = dirtyWindows.first(where: \.isRipe) {
                 writeOut(window)
+            } else if failure == nil, isPressed, let oldest = dirtyWindows.first(where: \.canLeave) {
+                writeOut(oldest)
             } else {
                 monitor.wait(for: work)
             }

@@ -29,6 +29,16 @@ final class DataWindow {
     var isRipe: Bool { canLeave && dirty[dirty.count - 1] }
 
     func isMoving(_ sectors: Range<Int>) -> Bool { moving.contains { $0.overlaps(sectors) } }
+
+    /// The stretches of dirty sectors within `sectors` and the one sector on either side.
+    func dirtyRuns(touching sectors: Range<Int>) -> [Range<Int>] {
+        let reach = (sectors.lowerBound - 1..<sectors.upperBound + 1).clamped(to: allSectors)
+        var runs: [Range<Int>] = []
+        while let run = dirty.firstRun(of: true, in: (runs.last?.upperBound ?? reach.lowerBound)..<reach.upperBound) {
+            runs.append(run)
+        }
+        return runs
+    }
 }
 
 /// Memory for windows. It is only taken from the system as it is touched.
