@@ -60,6 +60,16 @@ package struct BitSet: Sendable {
         first(value, in: range).map { $0..<(first(!value, in: $0..<range.upperBound) ?? range.upperBound) }
     }
 
+    package func forEachRun<Failure>(
+        of value: Bool, in range: Range<Int>, _ visit: (Range<Int>) throws(Failure) -> Void
+    ) throws(Failure) {
+        var start = range.lowerBound
+        while let run = firstRun(of: value, in: start..<range.upperBound) {
+            try visit(run)
+            start = run.upperBound
+        }
+    }
+
     private static func mask(of piece: Range<Int>) -> UInt64 {
         (UInt64.max >> UInt64(64 - piece.count)) << UInt64(piece.lowerBound & 63)
     }

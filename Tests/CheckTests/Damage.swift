@@ -203,7 +203,7 @@ struct Damage: CustomTestStringConvertible, Sendable {
             try $0.structures.cache.writeZeros(Range(start: #require($0.layout.backupOffset), count: 512))
         },
         Damage("Windows' dirty flag", .dirty, on: [.fat16, .fat32]) { specimen in
-            let bit = try #require(specimen.structures.header.tableCleanBit)
+            let bit: UInt32 = specimen.layout.format == .fat16 ? 1 << 15 : 1 << 27
             try specimen.table.store(1..<2) { _ in specimen.table.endMark & ~bit }
         },
         Damage("a stale second FAT", .tablesDiffer, on: fat) {

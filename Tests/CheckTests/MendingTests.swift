@@ -30,36 +30,36 @@ private func expectedAfterRenames(_ before: [String: [UInt8]?]) -> [String: [UIn
 }
 
 @Test(arguments: VolumeFormat.allCases)
-func `Mending clears away all that a commit can leave, also if it is cut at any write`(format: VolumeFormat) throws {
+func `Renames that bear our mark are settled without a note, also if that is cut at any write`(format: VolumeFormat)
+    throws
+{
     let specimen = try Specimen.furnished(format)
     let (expected, free) = (expectedAfterRenames(try specimen.contents()), try specimen.freeCount())
-    try interrupt(specimen)
+    try specimen.halfRename("/photos/old", to: "/other/moved")
+    try specimen.halfRename("/notes.txt", to: "/other/notes under a name that takes several slots.txt")
     let device = PowerCutDevice(over: try specimen.finish(.interruptedHere))
 
-    let mending = try device.mend()
+    #expect(try device.mend().isClean)
 
-    #expect(mending.isClean && mending.hazard == nil && mending.notes.count == 1)
     try device.expectFsckIsContent()
     try device.forEachCut { cut, _ in
-        if try Specimen(on: cut).structures.header.state() != .clean { #expect(try cut.mend().isClean) }
-        let after = try Specimen(on: cut)
-        #expect(try Survey(after.structures).faults.map(\.kind) == [])
-        #expect(try after.contents() == expected)
-        #expect(try after.freeCount() == free)
+        try cut.mend()
+        #expect(try cut.faults().isSubset(of: [.dirty, .fragment, .wrongParent]))
+        #expect(try cut.contents() == expected && Specimen(on: cut).freeCount() == free)
     }
 }
 
-@Test(arguments: VolumeFormat.allCases)
-func `On a volume that another system left dirty, only our renames are settled`(format: VolumeFormat) throws {
+@Test(arguments: VolumeFormat.allCases, [VolumeHeader.State.dirtyElsewhere, .interruptedHere])
+func `With no note, only our renames are settled`(format: VolumeFormat, state: VolumeHeader.State) throws {
     let specimen = try Specimen.furnished(format)
     let expected = expectedAfterRenames(try specimen.contents())
     try interrupt(specimen)
-    let device = try specimen.finish(.dirtyElsewhere)
+    let device = try specimen.finish(state)
 
     let mending = try device.mend()
 
     #expect(!mending.isClean && mending.hazard == nil)
-    #expect(mending.notes.last?.contains("swiftfat check --repair") == true)
+    #expect(mending.remarks.last?.contains("swiftfat check --repair") == true)
     #expect(try device.contents() == expected)
     #expect(try Specimen(on: device).freeCount() == specimen.freeCount())
     let left = try device.faults()
@@ -107,17 +107,17 @@ func `A folder whose new record lies under another half-moved folder keeps one r
 }
 
 @Test(arguments: VolumeFormat.allCases)
-func `A marked record gives way to one of the same name, whose size decides`(format: VolumeFormat) throws {
+func `A marked record gives way to one of the same name, and its clusters are kept`(format: VolumeFormat) throws {
     let specimen = try Specimen.furnished(format)
     try specimen.change("/notes.txt") { $0.attributes.insert(.superseded) }
     let free = try #require(try specimen.freeCount())
     try specimen.link("/NOTES.TXT", to: Metadata())
     let device = try specimen.finish(.interruptedHere)
 
-    #expect(try device.mend().isClean)
+    try device.mend()
 
     #expect(try device.contents().keys.filter { $0.uppercased() == "/NOTES.TXT" } == ["/NOTES.TXT"])
-    #expect(try Specimen(on: device).freeCount() == free + 4)
+    #expect(try Specimen(on: device).freeCount() == free)
 }
 
 @Test(arguments: VolumeFormat.allCases)
@@ -132,16 +132,16 @@ func `Mending never frees a cluster that is marked bad`(format: VolumeFormat) th
     #expect(try Specimen(on: device).freeCount() == specimen.freeCount())
 }
 
-@Test func `A long exFAT set that its folder's end cuts off is removed`() throws {
+@Test func `A long exFAT set that its folder's end cuts off is removed by a repair`() throws {
     let specimen = try Specimen.furnished(.exfat)
     let expected = try specimen.contents()
     try specimen.link("/other/" + String(repeating: "n", count: 255), to: Metadata())
     try specimen.change("/other") { ($0.size, $0.validSize) = (512, 512) }
     let device = try specimen.finish(.interruptedHere)
 
-    #expect(try device.mend().isClean)
+    #expect(try Checker(device: device).repair().result == .repaired)
 
-    #expect(try device.contents() == expected)
+    #expect(try device.contents().filter { !$0.key.hasPrefix("/FOUND.") } == expected)
     try device.expectFsckIsContent()
 }
 
@@ -154,5 +154,5 @@ func `Mending never frees a cluster that is marked bad`(format: VolumeFormat) th
 
     let mending = try device.mend()
 
-    #expect(mending.notes == [] && mending.hazard == nil && device.sectorsWritten == 0)
+    #expect(mending.remarks == [] && mending.hazard == nil && device.sectorsWritten == 0)
 }

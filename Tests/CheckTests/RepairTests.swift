@@ -69,14 +69,46 @@ func `Another system's lost recording and overlong tail are saved in FOUND.000`(
 
 @Test(arguments: VolumeFormat.allCases)
 func `What our own interrupted commit left is freed, not saved`(format: VolumeFormat) throws {
-    let specimen = try Specimen.furnished(format)
-    let expected = try specimen.contents()
-    try specimen.store([1, 2, 3])
-    let device = try specimen.finish(.interruptedHere)
+    let device = PowerCutDevice(over: try Specimen.furnished(format).finish())
+    let volume = try Volume(device: device)
+    let file = try volume.create(FileName("new"), in: .root).status.id
+    try volume.open(file, forWriting: true)
+    try volume.resize(file, to: 3000)
+    try volume.close()
+
+    var leaks = 0
+    try device.forEachFlush { cut in
+        if try cut.faults().contains(.lostClusters) { leaks += 1 }
+        #expect(try cut.repair().result != .damaged)
+        #expect(try !cut.contents().keys.contains("/FOUND.000"))
+    }
+    #expect(leaks > 0)
+}
+
+@Test(arguments: [true, false])
+func `A FAT32 boot sector with a wrong size is restored from the backup`(isLarger: Bool) throws {
+    let specimen = try Specimen.furnished(.fat32)
+    let (device, expected) = (try specimen.finish(), try specimen.contents())
+    let sound = try device.bytes(in: 0..<512)
+    var boot = sound
+    // The larger size fits no device. The smaller one holds every file, and only the free count speaks against it.
+    if isLarger { (boot[at: 19, as: UInt16.self], boot[35]) = (0, 1) } else { boot[at: 19, as: UInt16.self] = 1024 }
+    try device.write(boot, at: 0)
 
     #expect(try device.repair().result == .repaired)
 
-    #expect(try device.contents() == expected)
+    #expect(try device.bytes(in: 0..<512) == sound && device.contents() == expected)
+}
+
+@Test func `Short names that look alike only in the wrong code page are left alone`() throws {
+    let specimen = try Specimen.furnished(.fat16)
+    // Two Russian words in code page 866. In 437 they differ only as é and É.
+    for (name, first) in [("ONE", UInt8(0x82)), ("TWO", 0x90)] {
+        try specimen.add("/\(name)", size: 10)
+        try specimen.patch("/\(name)") { $0.put([first, 0x8E, 0x84, 0x80], at: 0) }
+    }
+
+    #expect(try specimen.finish().faults() == [])
 }
 
 @Test(arguments: VolumeFormat.allCases)

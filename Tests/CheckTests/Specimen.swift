@@ -22,7 +22,7 @@ final class Specimen {
         try scratch.sh(
             """
             mkfs.vfat -C -F12 -s1 fat12 512; mkfs.vfat -C -F16 -s1 fat16 2200; mkfs.vfat -C -F32 -s1 fat32 1024
-            truncate -s 3M exfat; mkfs.exfat -c 512 -b 4096 exfat
+            truncate -s 3M exfat; mkfs.exfat -c 512 -b 16384 exfat
             """)
         return try VolumeFormat.allCases.reduce(into: [VolumeFormat: MemoryDevice]()) { blanks, format in
             let bytes = [UInt8](try Data(contentsOf: URL(filePath: scratch[format.rawValue])))
@@ -216,10 +216,7 @@ extension BlockDevice {
     }
 
     @discardableResult
-    func mend() throws -> Mending {
-        let structures = try Specimen(on: self).structures
-        return try Mending.perform(on: structures, state: structures.header.state())
-    }
+    func mend() throws -> Mending { try Mending(of: Specimen(on: self).structures) }
 
     /// Fails the test unless the distribution's checker is content.
     func expectFsckIsContent(sourceLocation: SourceLocation = #_sourceLocation) throws {

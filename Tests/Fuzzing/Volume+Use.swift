@@ -1,4 +1,5 @@
 import Engine
+import Glibc
 import Storage
 
 extension VolumeOptions {
@@ -19,9 +20,17 @@ extension Volume {
     private static let mostEntries = 2000
 
     func append(_ bytes: [UInt8], to file: NodeID) throws {
+        try changing(file) { file in _ = try bytes.withUnsafeBytes { try write(file, $0, at: nil) } }
+    }
+
+    /// Damage may make a volume refuse a change, but only a slip of ours can make it say that the file is not open.
+    private func changing(_ file: NodeID, _ change: (NodeID) throws -> Void) throws {
         try open(file, forWriting: true)
         defer { try? close(file) }
-        _ = try bytes.withUnsafeBytes { try write(file, $0, at: nil) }
+        do { try change(file) } catch let error as VolumeError {
+            precondition(error.errno != EBADF, "\(error)")
+            throw error
+        }
     }
 
     /// All that can be listed, parents first.
@@ -56,7 +65,7 @@ extension Volume {
             switch index % 4 {
             case 0: _ = try? rename(entry.name, in: folder, to: FileName("moved \(index)"), in: .root)
             case 1: try? append([UInt8](repeating: 1, count: 600), to: entry.status.id)
-            case 2: try? resize(entry.status.id, to: 100)
+            case 2: try? changing(entry.status.id) { try resize($0, to: 100) }
             default: _ = try? remove(entry.name, in: folder, isFolder: entry.status.isFolder)
             }
         }

@@ -12,6 +12,8 @@ package final class PowerCutDevice: BlockDevice, @unchecked Sendable {
     private let monitor = Monitor()
     private var epochs: [[Sector]] = [[]]
     private var faults = (reads: 0..<0, writes: 0..<0)
+    private var failingCalls = 0..<0
+    private var calls = 0
 
     package init(over base: any BlockDevice) {
         self.base = base
@@ -25,16 +27,27 @@ package final class PowerCutDevice: BlockDevice, @unchecked Sendable {
     package func failReads(in range: Range<Int>) { monitor.withLock { faults.reads = range } }
     package func failWrites(in range: Range<Int>) { monitor.withLock { faults.writes = range } }
 
+    /// How many reads, writes and flushes there have been.
+    package var callCount: Int { monitor.withLock { calls } }
+    /// Fails the calls with these numbers, whatever they are.
+    package func failCalls(_ numbers: Range<Int>) { monitor.withLock { failingCalls = numbers } }
+
+    /// The lock is held.
+    private func countCall(failing: Bool = false) throws(VolumeError) {
+        calls += 1
+        if failing || failingCalls.contains(calls - 1) { throw VolumeError(EIO) }
+    }
+
     package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
         let range = Range(start: offset, count: buffer.byteCount)
-        if monitor.withLock({ faults.reads.overlaps(range) }) { throw VolumeError(EIO) }
+        try monitor.withLock { () throws(VolumeError) in try countCall(failing: faults.reads.overlaps(range)) }
         try current.read(into: &buffer, at: offset)
     }
 
     package func write(_ bytes: RawSpan, at offset: Int) throws(VolumeError) {
         monitor.lock()
         defer { monitor.unlock() }
-        if faults.writes.overlaps(Range(start: offset, count: bytes.byteCount)) { throw VolumeError(EIO) }
+        try countCall(failing: faults.writes.overlaps(Range(start: offset, count: bytes.byteCount)))
         try current.write(bytes, at: offset)
         for start in stride(from: 0, to: bytes.byteCount, by: sectorSize) {
             let sector = bytes.withUnsafeBytes { Array($0.part(from: start, count: sectorSize)) }
@@ -43,7 +56,22 @@ package final class PowerCutDevice: BlockDevice, @unchecked Sendable {
     }
 
     package func discard(_ range: Range<Int>) throws(VolumeError) { try writeZeros(range) }
-    package func flush() { monitor.withLock { epochs.append([]) } }
+
+    package func flush() throws(VolumeError) {
+        try monitor.withLock { () throws(VolumeError) in
+            try countCall()
+            epochs.append([])
+        }
+    }
+
+    /// Visits the device as each flush leaves it.
+    package func forEachFlush(_ visit: (any BlockDevice) throws -> Void) throws {
+        let flushed = MemoryDevice(over: base)
+        for sectors in monitor.withLock({ epochs }) {
+            for (offset, bytes) in sectors { try flushed.write(bytes, at: offset) }
+            try visit(MemoryDevice(over: flushed))
+        }
+    }
 
     /// Visits the device as cuts leave it, with the number of flushes before each.
     ///

@@ -10,7 +10,7 @@ enum Blank {
             case .fat12: (400, "mkfs.vfat -F12 -s1 -r512")
             case .fat16: (2200, "mkfs.vfat -F16 -s1 -r512")
             case .fat32: (400, "mkfs.vfat -F32 -s1")
-            case .exfat: (3072, "mkfs.exfat -c512 -b4096")
+            case .exfat: (3072, "mkfs.exfat -c512 -b16384")
             }
         let scratch = try Scratch()
         try scratch.sh("head -c \(kibibytes ?? size)K /dev/zero | tr '\\0' S >v.img; \(command) v.img")

@@ -6,93 +6,6 @@ import Testing
 @testable import Engine
 
 @Suite struct PowerCutTests {
-    private static let longName = String(repeating: "n", count: 240)
-
-    /// A closed volume with a few files in it.
-    private func furnished(_ format: VolumeFormat, _ furnish: (Workbench) throws -> Void = { _ in }) throws
-        -> any BlockDevice
-    {
-        let bench = try Workbench(over: Blank.device(format))
-        for folder in ["d", "d/inner", "e"] { try bench.create(folder, isFolder: true) }
-        for (path, size) in [
-            ("a", 1100), ("Second file", 600), ("d/c", 1500), ("e/\(Self.longName)", 100), ("empty", 0),
-        ] {
-            try bench.put(path, size: size)
-        }
-        try furnish(bench)
-        try bench.close()
-        return bench.device
-    }
-
-    enum Scenario: CaseIterable {
-        case append, swapNames, saveByRename, backupThenCreate, removeThenCreate, overwrite, shrinkThenGrow, grow
-        case emptyAFolder, exchangeFolders, replaceAFolder, deleteWhileOpen, growAFolder, changeCase, reuseClusters
-
-        func run(on bench: Workbench) throws {
-            switch self {
-            case .append:
-                try bench.write("a", count: 1200)
-                try bench.sync()
-                try bench.write("a", count: 600)
-                try bench.rename("a", to: "d/\(longName)")
-            case .swapNames:
-                for (from, to) in [("a", "t"), ("Second file", "a"), ("t", "Second file")] {
-                    try bench.rename(from, to: to)
-                }
-            case .saveByRename:
-                try bench.put("draft", size: 900)
-                try bench.rename("draft", to: "a")
-                try bench.rename("d/c", to: "e/\(longName)")
-            case .backupThenCreate:
-                try bench.rename("a", to: "a~")
-                try bench.put("a", size: 700)
-            case .removeThenCreate:
-                for (old, new) in [("a", "a"), ("Second file", "SECOND FILE")] {
-                    try bench.remove(old)
-                    try bench.put(new, size: 700)
-                }
-            case .overwrite:
-                try bench.resize("a", to: 0)
-                try bench.write("a", count: 800)
-                try bench.write("d/c", count: 900, at: 300)
-            case .shrinkThenGrow:
-                try bench.resize("d/c", to: 100)
-                try bench.write("d/c", count: 1000)
-                try bench.resize("a", to: 600)
-            case .grow:
-                try bench.resize("a", to: 2500)
-                try bench.resize("empty", to: 1100, allocating: true)
-                try bench.write("d/c", count: 10, at: 2200)
-            case .emptyAFolder:
-                try bench.rename("d/c", to: "c")
-                for path in ["d/inner", "d", "e/\(longName)", "e"] { try bench.remove(path) }
-            case .exchangeFolders:
-                try bench.rename("d/inner", to: "inner")
-                try bench.rename("d", to: "inner/d")
-                try bench.rename("e", to: "inner/d/e")
-            case .replaceAFolder:
-                try bench.rename("e/\(longName)", to: "saved")
-                try bench.rename("d", to: "e")
-            case .deleteWhileOpen:
-                try bench.removeWhileOpen("a")
-                try bench.put("new", size: 1200)
-            case .growAFolder:
-                try bench.rename("a", to: "d/\(longName)")
-                try bench.write("d/\(longName)", count: 600)
-                for number in 1...4 { try bench.create("d/A photograph, number \(number).jpeg") }
-            case .changeCase:
-                for (from, to) in [("a", "A"), ("empty", "Empty"), ("d", "D")] { try bench.rename(from, to: to) }
-            case .reuseClusters:
-                try bench.put("filler", size: 1)
-                try bench.sync()
-                try bench.remove("filler")
-                try bench.remove("a")
-                try bench.sync()
-                try bench.put("d/new", size: 1500)
-            }
-        }
-    }
-
     @Test(arguments: VolumeFormat.allCases)
     func `A cut at any write of a short workload keeps the promise`(format: VolumeFormat) throws {
         let base = try furnished(format)
@@ -115,6 +28,7 @@ import Testing
             }
             #expect(try bench.firstBreach(limit: seeds.count > 1 ? 12 : 2) == nil, "seed \(seed)")
         }
+        if seeds.count > 1 { print("\(cutCount.load(ordering: .relaxed)) cuts so far") }
     }
 
     @Test(arguments: VolumeFormat.allCases)
@@ -163,6 +77,45 @@ import Testing
         #expect(mendings > 3)
     }
 
+    @Test(arguments: VolumeFormat.allCases)
+    func `Cuts keep the promise while threads write, commit and overwrite at once`(format: VolumeFormat) throws {
+        let bench = try Workbench(over: furnished(format))
+        try bench.volume.startBackgroundWork()
+        let (volume, isDone) = (bench.volume, Locked(false))
+        let committer = try Job { while !isDone.withLock({ $0 }) { try volume.sync() } }
+        for step in 1...60 {
+            try bench.doSomething()
+            // The start of a new cluster is what a note looks at.
+            if let file = bench.model.paths(folders: false).last { try bench.write(file, count: 20, at: 0) }
+            if step % 10 == 0 { try bench.sync() }
+        }
+        isDone.withLock { $0 = true }
+        try committer.finish()
+        #expect(try bench.firstBreach(limit: 2) == nil)
+    }
+
+    @Test(arguments: [VolumeFormat.fat32, .exfat])
+    func `A file that spans the allocator's groups comes and goes under any cut`(format: VolumeFormat) throws {
+        let base = MemoryDevice(size: 40 * mebibyte)
+        try VolumeFormatter(format: format, clusterSize: 512).write(to: base)
+        let structures = try Structures(device: base, layout: Layout(probing: base), cacheSize: 0)
+        let worn = Run(indexes: 100..<32_760)
+        try structures.table.store(102..<32_762) { _ in structures.table.endMark - 8 }
+        try structures.ledger?.markUsed(worn)
+        try structures.header.store(.init(freeCount: structures.layout.clusterCount - worn.count - 1))
+        try structures.cache.barrier()
+
+        let bench = try Workbench(over: base)
+        try bench.put("across", size: 150 * 512)
+        try bench.sync()
+        let extents = try bench.holding("across") {
+            try bench.volume.tree.content(of: bench.volume.tree.node($0)).extents
+        }
+        #expect(extents[0].index < 32_768 && extents[149].index > 32_768)
+        try bench.remove("across")
+        #expect(try bench.firstBreach(limit: 1) == nil)
+    }
+
     @Test(arguments: Phase.allCases)
     func `Every flush is needed`(omitted: Phase) throws {
         let format = omitted == .summarize ? VolumeFormat.fat32 : .fat16
@@ -172,8 +125,9 @@ import Testing
         try bench.put("new", size: 1600)
         if omitted == .link { try bench.write("a", count: 1200) }
         try bench.rename("d/c", to: "e/c")
-        try bench.remove("Second file")
-        let breach = try bench.firstBreach()
+        for path in ["Second file", "e/\(longName)"] { try bench.remove(path) }
+        var breach = try bench.firstBreach()
+        try bench.device.forEachCut { cut, _ in if try cut.hidesUnfinishedWork() { breach = "a flag says clean" } }
         // Without the last flush nothing is lost, but the volume is not yet clean when it is said to be.
         var staysDirty = false
         try bench.device.forEachCut { cut, flushes in
@@ -219,7 +173,7 @@ import Testing
             if isFolder { try turnIntoFolder(secondRecordOn: device) }
 
             let bench = try Workbench(over: device)
-            try isFolder ? bench.put("tail/\(Self.longName)", size: 10) : bench.write("tail", count: 1000)
+            try isFolder ? bench.put("tail/\(longName)", size: 10) : bench.write("tail", count: 1000)
             try bench.sync()
             if !isFolder { try bench.resize("tail", to: 10) }
             #expect(try bench.firstBreach() == nil)

@@ -1,6 +1,11 @@
-import Engine
 import Storage
+import Synchronization
 import TestSupport
+
+@testable import Engine
+
+/// How many cuts have been judged in this run.
+let cutCount = Atomic(0)
 
 /// The crash promise, as a judge of what a cut has left.
 struct Promise {
@@ -35,8 +40,7 @@ struct Promise {
             if let data = item.data, !Self.isMixture(data, of: versions.compactMap(\.data)) {
                 return "\(item.name) holds bytes that were not written to it"
             }
-            // Nothing on the disk says that the two records of a file without clusters are one file's.
-            if found.count(where: { $0.identity == identity }) > 1, !versions.contains(where: { $0.data == [] }) {
+            if found.count(where: { $0.identity == identity }) > 1 {
                 return "\(item.name) is there twice"
             }
         }
@@ -55,14 +59,29 @@ struct Promise {
         return nil
     }
 
-    /// The size is one that the file had, and so is each sector's content.
+    /// Each sector's content is one that it had. So is the size, unless the file was still being filled with zeros.
     private static func isMixture(_ data: [UInt8], of versions: [[UInt8]]) -> Bool {
-        versions.contains(data)
-            || versions.contains { $0.count == data.count }
+        func isSize(of version: [UInt8]) -> Bool {
+            version.count >= data.count && version[data.count...].allSatisfy { $0 == 0 }
+        }
+        return versions.contains(data)
+            || versions.contains(where: isSize)
                 && stride(from: 0, to: data.count, by: 512).allSatisfy { start in
                     let sector = start..<min(start + 512, data.count)
                     return versions.contains { $0.count >= sector.upperBound && $0[sector] == data[sector] }
                 }
+    }
+}
+
+extension BlockDevice {
+    /// Whether a FAT16 or FAT32 volume has a commit's leftovers while either of its flags says that it is clean.
+    func hidesUnfinishedWork() throws -> Bool {
+        let structures = try Camera(on: self).structures
+        let faults = Set(try Survey(structures).faults.map(\.kind))
+        let entry = try bytes(in: Range(start: structures.layout.tableOffsets[0], count: 8))
+        let isCleanInTable = structures.layout.format == .fat16 ? entry[3] & 0x80 != 0 : entry[7] & 0x08 != 0
+        return try !faults.isDisjoint(with: [.lostClusters, .twin, .renameMark, .fragment])
+            && (isCleanInTable || structures.header.state() != .interruptedHere)
     }
 }
 
@@ -73,6 +92,7 @@ extension Workbench {
         try close()
         do {
             try device.forEachCut(limit: limit) { cut, flushes in
+                cutCount.add(1, ordering: .relaxed)
                 if let text = Promise(of: self, afterFlushes: flushes).breach(on: cut) {
                     throw Breach(text: "after \(flushes) flushes, \(text)")
                 }

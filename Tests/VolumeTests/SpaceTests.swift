@@ -91,6 +91,24 @@ import Testing
         #expect(try bench.device.fsckComplaints() == [])
     }
 
+    @Test(arguments: VolumeFormat.allCases)
+    func `A removed file that is still to be forgotten is in nobody's way, and gets no zeros`(format: VolumeFormat)
+        throws
+    {
+        let device = PowerCutDevice(over: try Blank.device(format))
+        let volume = try Volume(device: device, options: .small)
+        let size = try volume.freeClusterCount() * 512
+        for _ in 0..<3 {
+            let file = try newFile("big", on: volume)
+            try volume.resize(file, to: size)
+            try volume.close(file)
+            try volume.remove(FileName("big"), in: .root, isFolder: false)
+            #expect(try volume.freeClusterCount() * 512 == size)
+        }
+        try volume.close()
+        if format == .exfat { #expect(device.sectorsWritten < 50) }
+    }
+
     @Test func `Reading ahead stops at the end of a large file`() throws {
         let device = try formatted(.exfat, size: 32 * mebibyte, clusterSize: 4096)
         let writer = try Volume(device: device)
@@ -139,6 +157,7 @@ import Testing
             for file in files { try volume.resize(file, to: size) }
         }
         try volume.monitor.withLock {
+            try volume.writeAllOwedZeros()
             for miss in volume.tree.structures.cache.misses(in: volume.tree.ledgerToBeEdited) { volume.fetch(miss) }
             let before = volume.device.bytesRead
             try volume.tree.seal()

@@ -71,9 +71,10 @@ final class Workbench {
 
     func write(_ path: String, count: Int, at offset: Int? = nil) throws {
         let bytes = random.bytes(count)
-        try change(path) { file, data in
+        try change(path, growth: (offset ?? 0) + count) { file, data in
             let start = offset ?? data.count
             let written = try volume.write(bytes, to: file, at: offset)
+            #expect(try written == count || volume.freeClusterCount() == 0)
             guard written > 0 else { return }
             data += [UInt8](zeros: max(start + written - data.count, 0))
             data.put(bytes[..<written], at: start)
@@ -81,7 +82,7 @@ final class Workbench {
     }
 
     func resize(_ path: String, to size: Int, allocating: Bool = false) throws {
-        try change(path) { file, data in
+        try change(path, growth: size) { file, data in
             try allocating ? volume.allocate(file, upTo: size, keepingSize: false) : volume.resize(file, to: size)
             data = (allocating ? data : Array(data.prefix(size))) + [UInt8](zeros: max(size - data.count, 0))
         }
@@ -100,12 +101,13 @@ final class Workbench {
         let before = try #require(model.identity(at: path).flatMap { model.items[$0]?.data })
         try holding(path) { file in
             try volume.open(file, forWriting: true)
-            defer { try? volume.close(file) }
             try remove(path)
             try sync()
             let more = random.bytes(700)
-            let written = (try? volume.write(more, to: file, at: nil)) ?? 0
+            var written = 0
+            try perform(expecting: 0, growth: more.count) { written = try volume.write(more, to: file, at: nil) }
             #expect(try volume.data(of: file) == before + more[..<written])
+            try volume.close(file)
         }
     }
 
@@ -165,25 +167,27 @@ final class Workbench {
 
     // MARK: Plumbing
 
-    /// Running out of space is always allowed, and must change nothing.
-    private func perform(expecting code: Int32, _ operation: () throws -> Void) throws {
+    /// Running out of space must change nothing. It takes less room than `growth` bytes, a long name and a new folder need.
+    private func perform(expecting code: Int32, growth: Int = 0, _ operation: () throws -> Void) throws {
         do {
             try operation()
             #expect(code == 0)
-        } catch let error as VolumeError {
-            if error.errno != code, error.errno != ENOSPC { throw error }
-        }
+        } catch let error as VolumeError where error.errno != code {
+            let needed = (growth + 21 * 32).units(of: volume.layout.clusterSize) + 1
+            guard error.errno == ENOSPC, try volume.freeClusterCount() < needed else { throw error }
+        } catch is VolumeError {}
         if !history.isEmpty { history.append(model) }
     }
 
-    private func change(_ path: String, _ operation: (NodeID, inout [UInt8]) throws -> Void) throws {
+    private func change(_ path: String, growth: Int, _ operation: (NodeID, inout [UInt8]) throws -> Void) throws {
         let identity = try #require(model.identity(at: path))
         var data = try #require(model.items[identity]?.data)
-        try perform(expecting: 0) {
+        try perform(expecting: 0, growth: growth) {
             try holding(path) { file in
                 try volume.open(file, forWriting: true)
-                defer { try? volume.close(file) }
-                try operation(file, &data)
+                let outcome = Result { try operation(file, &data) }
+                try volume.close(file)
+                try outcome.get()
             }
             model.items[identity]?.data = data
         }

@@ -24,7 +24,7 @@ package struct Checker {
 
     /// Writes nothing. Throws only if there is no volume to check.
     package func check() throws(VolumeError) -> CheckReport {
-        let layout = try Layout(probing: device)
+        let layout = try likeliestLayout()
         do {
             return CheckReport(try firstSurvey(of: layout))
         } catch  where layout.volumeSize > device.size {
@@ -40,7 +40,7 @@ package struct Checker {
     /// A cut at any write loses nothing, and leaves the volume marked dirty for the next repair.
     package func repair() throws(VolumeError) -> CheckReport {
         guard !device.isReadOnly else { throw VolumeError(EROFS, "a read-only device cannot be repaired") }
-        let layout = try Layout(probing: device)
+        let layout = try likeliestLayout()
         guard layout.volumeSize <= device.size else {
             var report = try check()
             report.remaining = report.findings.filter { !$0.isRemark }
@@ -49,6 +49,14 @@ package struct Checker {
 
         var survey = try firstSurvey(of: layout)
         var report = CheckReport(survey)
+        if survey.obstacle == nil, !survey.layout.isFromBackup, survey.structures.ledger != nil,
+            try survey.structures.header.hasMark() || Notebook(survey.structures).hasNote
+        {
+            let structures = survey.structures
+            _ = consume survey
+            _ = try Mending(of: structures)
+            survey = try self.survey(of: layout)
+        }
         let log = RepairLog()
         var attempts: [RepairStep: [Fault]] = [:]
         for _ in 0..<Self.mostSteps {
@@ -70,10 +78,6 @@ package struct Checker {
         progress(.repairing)
         let (header, cache) = (survey.structures.header, survey.structures.cache)
         let state = try header.state()
-        if state == .interruptedHere {
-            _ = try Mending.perform(after: survey, state: state)
-            return true
-        }
         for step in RepairStep.allCases {
             let faults = survey.faults(among: step.kinds)
             if faults.isEmpty { continue }
@@ -84,7 +88,7 @@ package struct Checker {
             if step == .cleanFlag, survey.faults.contains(where: { !$0.kind.isRemark && $0.kind != .dirty }) { break }
             attempts[step] = faults
             if state == .clean {
-                // Without our mark, so that a mount after a cut leaves lost clusters to the next repair.
+                // Without our mark, so that a mount after a cut leaves the volume to the next repair.
                 try header.setState(.dirtyElsewhere)
                 try cache.barrier()
             }
@@ -95,12 +99,23 @@ package struct Checker {
         return false
     }
 
+    /// A FAT32 boot sector that claims more than the device has is the damaged one, if the volume is whole without that.
+    private func likeliestLayout() throws(VolumeError) -> Layout {
+        let main = try Layout(probing: device)
+        guard main.volumeSize > device.size, let backup = Layout(backupOn: device), backup.volumeSize <= device.size,
+            let survey = try? survey(of: backup),
+            !survey.faults.contains(where: { $0.kind.gravity == .hazard && $0.kind != .badBootSector })
+        else { return main }
+        return backup
+    }
+
     /// FAT32's boot sector has no checksum, so it can be damaged and still make sense. Its backup may fit better.
     private func firstSurvey(of layout: Layout) throws(VolumeError) -> Survey {
         func doubt(_ survey: Survey) -> Int {
             let grave = survey.faults.count { $0.kind.gravity > .leftover && $0.kind != .badBootSector }
             return grave + (survey.faults(.lostClusters).first?.count ?? 0)
                 + survey.faults(.badTableStart, .badDots).count
+                + (survey.structures.header.summary()?.freeCount == survey.freeCount ? 0 : 1)
         }
         let main = try survey(of: layout)
         guard layout.format == .fat32, main.has(.badBackup), doubt(main) > 0, let backup = Layout(backupOn: device),

@@ -62,4 +62,16 @@ extension FolderSlots {
 
 extension RecordFormat {
     func isInUse(firstByte: UInt8) -> Bool { firstByte != 0 && unusedMark(replacing: firstByte) != firstByte }
+
+    /// Keys for a record's name, and for its alias if that is another.
+    ///
+    /// The volume does not say its code page, so short names beyond ASCII are the same only if their bytes are.
+    func comparableNames(of record: Record) -> (name: Int, alias: Int?) {
+        let name = upcase.key(of: record.name)
+        guard !foldersHaveSizes else { return (name, nil) }
+        let stored = record.bytes.suffix(slotSize).prefix(ShortName.length)
+        let isPlain = stored.allSatisfy { $0 < 0x80 && $0 != 0x05 }
+        let short = isPlain ? record.alias.map(upcase.key) ?? name : stored.hashValue
+        return record.alias == nil ? (short, nil) : (name, short == name ? nil : short)
+    }
 }

@@ -71,12 +71,11 @@ package enum FaultKind: String, CaseIterable, Codable, Sendable {
         case .badUpcaseTable, .emptyWithClusters, .folderTooLong, .badVendorData, .damagedRecord, .garbage,
             .labelWithClusters:
             .structural
-        case .dirty, .tablesDiffer, .wrongFreeCount, .staleHint, .longChain, .lostClusters, .twin, .renameMark,
+        case .tablesDiffer, .longChain, .lostClusters, .twin, .renameMark,
             .fragment, .unfinishedRecord, .staleLongName, .entriesPastEnd, .debrisPastEnd, .wrongParent:
             .leftover
         case .badBackup, .backupDiffers, .badTableStart, .reservedBits, .labelsDiffer, .oddLabel, .strayEntry, .badDots,
-            .badSize,
-            .badName, .duplicateName, .wrongNameHash, .badDate:
+            .dirty, .wrongFreeCount, .staleHint, .badSize, .badName, .duplicateName, .wrongNameHash, .badDate:
             .cosmetic
         }
     }

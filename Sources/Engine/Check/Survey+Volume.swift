@@ -6,7 +6,11 @@ extension Survey {
 
     func inspectBootSectors() throws(VolumeError) {
         if layout.volumeSize > device.size { note(.deviceTooSmall) }
-        if layout.isFromBackup { return note(.badBootSector) }
+        if layout.isFromBackup {
+            // A sector that cannot be read may be anything, even the table of a disk that the backup has outlived.
+            try structures.cache.load(0..<(layout.backupOffset ?? 0))
+            return note(.badBootSector)
+        }
         if try [.interruptedHere, .dirtyElsewhere].contains(structures.header.state()) { note(.dirty) }
         guard let offset = layout.backupOffset, offset != layout.infoOffset else { return }
         var main = try structures.cache.bytes(in: 0..<Layout.atomicSize)
@@ -127,7 +131,7 @@ extension Survey {
         } else if let offset = layout.infoOffset {
             let sector = try structures.cache.bytes(in: Range(start: offset, count: Layout.atomicSize))
             let (stated, next) = (sector[at: 488, as: UInt32.self], sector[at: 492, as: UInt32.self])
-            let isSigned = try structures.header.summary() != nil && sector.suffix(4) == [0, 0, 0x55, 0xAA]
+            let isSigned = structures.header.summary() != nil && sector.suffix(4) == [0, 0, 0x55, 0xAA]
             if !isSigned || stated != .max && Int(stated) != freeCount {
                 note(.wrongFreeCount, count: freeCount)
             } else if stated == .max || next != .max && Int(next) > layout.clusterCount + 2 {
@@ -139,16 +143,4 @@ extension Survey {
 
 extension Layout {
     var rootCluster: Cluster? { if case .chain(let first) = root { first } else { nil } }
-}
-
-extension BitSet {
-    func forEachRun(
-        of value: Bool, in range: Range<Int>, _ visit: (Range<Int>) throws(VolumeError) -> Void
-    ) throws(VolumeError) {
-        var start = range.lowerBound
-        while let run = firstRun(of: value, in: start..<range.upperBound) {
-            try visit(run)
-            start = run.upperBound
-        }
-    }
 }

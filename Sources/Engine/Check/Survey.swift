@@ -120,7 +120,6 @@ final class Survey {
 
     private func read(folder: Int) throws(VolumeError) {
         let slots = try tree.slots(of: folder)
-        let upcase = structures.records.upcase
         var (names, aliases) = (Set<Int>(), Set<Int>())
         var marked: [(place: Place, name: Int, cluster: Cluster?, isFolder: Bool)] = []
         var slot = 0
@@ -136,14 +135,13 @@ final class Survey {
             slot = entry.slots.upperBound
             let place = Place(folder: folder, slots: entry.slots)
             let first = layout.cluster(numbered: entry.metadata.firstCluster)
-            let name = upcase.key(of: entry.record.name)
+            let (name, alias) = structures.records.comparableNames(of: entry.record)
             if entry.isMarked, !entry.isSalvaged {
                 marked.append((place, name, first, entry.metadata.isFolder))
             } else if markedFolderClusters.contains(entry.metadata.firstCluster) {
                 // The new record of a folder, which could be reached only after its old one had been kept.
                 note(.twin, at: place, cluster: first)
             } else {
-                let alias = entry.record.alias.map(upcase.key).flatMap { $0 == name ? nil : $0 }
                 let isAliasTaken = alias.map { names.contains($0) || !aliases.insert($0).inserted } ?? false
                 if !names.insert(name).inserted || aliases.contains(name) || isAliasTaken {
                     note(.duplicateName, at: place)

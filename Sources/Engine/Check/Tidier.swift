@@ -66,16 +66,6 @@ struct Tidier {
         }
     }
 
-    /// Returns how many clusters are free afterwards.
-    func freeLostClusters() throws(VolumeError) -> Int? {
-        guard let lost = survey.faults(.lostClusters).first else { return survey.freeCount }
-        try survey.compareSpace { run throws(VolumeError) in
-            try structures.ledger?.markFree(run)
-            try spill()
-        }
-        return survey.freeCount.map { $0 + lost.count }
-    }
-
     /// Copies the first FAT over the others. It reads the device, so all edits must have been written.
     func copyTables() throws(VolumeError) {
         guard survey.has(.tablesDiffer) else { return }

@@ -8,6 +8,8 @@ struct Changes {
     var folders: [(node: Node, index: FolderIndex)] = []
     /// Folders that have a new parent.
     var movedFolders: [NodeID: Node] = [:]
+    /// Folders that go, with how many of their bytes held anything.
+    var removedFolders: [(runs: [Run], byteCount: Int)] = []
     /// Clusters to mark as free on the disk.
     var freed: [Run] = []
     /// Clusters that may be used again once the commit is durable.
@@ -25,16 +27,19 @@ struct Changes {
 
     mutating func release(_ runs: [Run]) {
         released += runs
-        releasedCount += runs.reduce(0) { $0 + $1.count }
+        releasedCount += runs.clusterCount
     }
 }
 
 /// What this mount has to do about the volume's dirty flag.
 struct DirtyFlag {
-    /// False if the volume came to us dirty, or has no flag. We then leave it as it is.
-    let isOurs: Bool
+    /// What the volume says between commits: clean, unless it came to us dirty or has no flag.
+    let atRest: VolumeHeader.State
     /// A commit has gone out, and the free count and the clean flag have yet to follow.
     var isUnsettled = false
     /// Damage that we came across. The volume then stays dirty, without our mark.
     var damage: VolumeError?
+
+    var whileUnsettled: VolumeHeader.State { atRest == .clean ? .interruptedHere : atRest }
+    var onceSettled: VolumeHeader.State { atRest == .clean && damage != nil ? .dirtyElsewhere : atRest }
 }

@@ -2,10 +2,11 @@ import Storage
 
 /// The steps of a commit. The device is flushed after each, so a cut can lose any part of one step, but only of one.
 package enum Phase: CaseIterable, Sendable {
-    /// The dirty flag.
+    /// The note and the boot sector's dirty flag. File data and new folder clusters too, as nothing points to them.
     case announce
-    /// Whatever nothing points to yet: file data, new chains and folder clusters, the outer slots of new
-    /// records. Also the mark on each record that is being superseded.
+    /// The dirty flag in the FAT. It has no room for our mark, so it must not land before the other.
+    case warn
+    /// New chains, and the outer slots of new records. Also the mark on each record that is being superseded.
     case prepare
     /// The links from old chains to new clusters, where a size still says how much of the chain counts.
     case link
@@ -15,9 +16,9 @@ package enum Phase: CaseIterable, Sendable {
     case withdraw
     /// Frees, and the outer slots of removed records.
     case release
-    /// The free count.
+    /// The free count, and the clean flag in the FAT.
     case summarize
-    /// The clean flag.
+    /// The boot sector's clean flag, and the end of the note.
     case conclude
 }
 
@@ -26,21 +27,42 @@ struct Commit {
     var steps: [(phase: Phase, batch: SectorCache.Batch)] = []
     /// The file data that its sizes cover, if any has been written since the commit before.
     var dataTicket: Int?
+    /// Nil if the commit changes no structure.
+    var note: PendingNote?
     var released: [Run] = []
     /// Anchored until it is done.
     var nodes: [Node] = []
+}
 
-    func write(to device: any BlockDevice, data: DataCache, barrier: (Phase) throws(VolumeError) -> Void)
-        throws(VolumeError)
-    {
-        var undrained = dataTicket
-        for (phase, batch) in steps {
+/// Puts commits on the device, one at a time and without the volume's lock.
+struct CommitWriter {
+    let device: any BlockDevice
+    let layout: Layout
+    let data: DataCache
+    let notebook: Notebook
+
+    func write(_ commit: Commit, barrier: (Phase) throws(VolumeError) -> Void) throws(VolumeError) {
+        defer { data.thaw() }
+        for (phase, batch) in commit.steps {
+            var needsBarrier = !batch.isEmpty
+            if phase == .announce {
+                do { try announce(commit) } catch {
+                    try? batch.write(to: device)  // A volume that has lost data says that it is dirty.
+                    throw error
+                }
+                needsBarrier = needsBarrier || commit.dataTicket != nil || commit.note != nil
+            }
             try batch.write(to: device)
-            // Data may go out at any time before it is pointed to, so it shares the first flush.
-            if let ticket = undrained { try data.drain(upTo: ticket) }
-            if !batch.isEmpty || undrained != nil { try barrier(phase) }
-            undrained = nil
+            if phase == .conclude { notebook.erase() }
+            if needsBarrier { try barrier(phase) }
         }
+        try commit.note?.writeSuccessor(to: notebook)
+    }
+
+    private func announce(_ commit: Commit) throws(VolumeError) {
+        if let ticket = commit.dataTicket { try data.drain(upTo: ticket) }
+        guard let note = commit.note else { return }
+        try note.write(to: notebook, sectors: data.freeze(sectorsAt: note.unreadSectors(in: layout)))
     }
 }
 
@@ -60,13 +82,13 @@ struct CommitQueue {
 
     mutating func append(_ commit: Commit) {
         waiting.append(commit)
-        releasedCount += commit.released.reduce(0) { $0 + $1.count }
+        releasedCount += commit.released.clusterCount
     }
 
     mutating func finishFirst() -> Commit {
         let commit = waiting.removeFirst()
         doneCount += 1
-        releasedCount -= commit.released.reduce(0) { $0 + $1.count }
+        releasedCount -= commit.released.clusterCount
         return commit
     }
 }

@@ -11,6 +11,7 @@ struct CommitBuilder {
         let tail: Cluster?
         /// Without a size, the link itself makes the new clusters visible.
         let linkPhase: Phase
+        let isFolder: Bool
     }
 
     /// Slots to be written into a folder.
@@ -28,6 +29,8 @@ struct CommitBuilder {
     private var shortenedTails: [Cluster] = []
     /// For each changed folder, how many of its slots the disk knows. Those beyond are invisible until published.
     private var storedSlotCounts: [NodeID: Int] = [:]
+    /// Into new clusters, into the slots around a record's decisive ones, and into those.
+    private var freshWrites: [SlotWrite] = []
     private var hiddenWrites: [SlotWrite] = []
     private var visibleWrites: [SlotWrite] = []
 
@@ -39,22 +42,25 @@ struct CommitBuilder {
     }
 
     /// Edits the sector cache phase by phase, and leaves the tree describing the disk as it will be.
-    mutating func build() throws(VolumeError) -> [(phase: Phase, batch: SectorCache.Batch)] {
+    mutating func build() throws(VolumeError) -> Commit {
         for (folder, index) in changes.folders where !folder.isRemoved {
-            let fresh = folder.content.map { $0.extents.clusterCount - $0.storedClusterCount } ?? 0
-            storedSlotCounts[folder.id] = index.slots.count - fresh * tree.layout.clusterSize / slotSize
+            storedSlotCounts[folder.id] = tree.storedSlotCount(of: folder, index)
         }
         let liveNodes = changes.nodes.filter { !$0.isRemoved }
         for node in liveNodes { planClusters(of: node) }
         for (folder, index) in liveFolders { planSlots(of: folder, index) }
         for node in liveNodes where !node.isStored { planNewRecord(of: node) }
 
-        var steps: [(Phase, SectorCache.Batch)] = []
+        var commit = Commit(released: changes.released, nodes: changes.nodes + changes.folders.map(\.node))
+        var noteTaker = NoteTaker(structures)
         func step(_ phase: Phase, _ edit: () throws(VolumeError) -> Void) throws(VolumeError) {
             try edit()
-            steps.append((phase, structures.cache.takeBatch()))
+            noteTaker.noteEdits(in: phase)
+            commit.steps.append((phase, structures.cache.takeBatch()))
         }
         try step(.announce, announce)
+        try step(.warn) { () throws(VolumeError) in if raisesFlags { try structures.header.setTableFlag(isDirty: true) }
+        }
         try step(.prepare, prepare)
         try step(.link) { () throws(VolumeError) in try link(in: .link) }
         try step(.publish) { () throws(VolumeError) in try publish(liveNodes) }
@@ -63,7 +69,21 @@ struct CommitBuilder {
 
         for node in changes.nodes { (node.isChanged, node.isStored) = (false, true) }
         for (_, index) in changes.folders { index.didCommit() }
-        return steps
+        guard changes.touchesDisk else { return commit }
+
+        for growth in growths where growth.isFolder {
+            try noteTaker.noteFolder(growth.gained, byteCount: Layout.atomicSize)
+        }
+        for (runs, byteCount) in changes.removedFolders { try noteTaker.noteFolder(runs, byteCount: byteCount) }
+        let note = noteTaker.finish(
+            taken: growths.flatMap(\.gained), freed: changes.freed, areas: tree.noteAreas, allocator: tree.allocator)
+        commit.note = note
+        commit.released += note.overflow
+        return commit
+    }
+
+    private var raisesFlags: Bool {
+        changes.touchesDisk && !tree.dirtyFlag.isUnsettled && tree.dirtyFlag.atRest != .unknown
     }
 
     private var liveFolders: some Sequence<(node: Node, index: FolderIndex)> {
@@ -77,7 +97,7 @@ struct CommitBuilder {
         let extents = content.extents
         let stored = content.storedClusterCount
         // Clusters beyond the size belong to a write that is still under way.
-        let needed = node.isFolder ? extents.clusterCount : tree.layout.clusters(holding: node.metadata.size)
+        let needed = node.isFolder ? extents.clusterCount : tree.layout.clusters(holding: node.storableSize)
         let wasContiguous = stored > 0 && node.metadata.isContiguous
         let isContiguous =
             tree.layout.format == .exfat && node !== tree.root && needed > 0 && (stored == 0 || wasContiguous)
@@ -89,13 +109,13 @@ struct CommitBuilder {
                 Growth(
                     gained: gained, chained: isContiguous ? [] : wasContiguous ? extents.runs(in: 0..<needed) : gained,
                     tail: stored > 0 && !wasContiguous ? extents[stored - 1] : nil,
-                    linkPhase: hasSize ? .link : .publish))
+                    linkPhase: hasSize ? .link : .publish, isFolder: node.isFolder))
         } else if content.needsEndMark, !isContiguous {
             shortenedTails.append(extents[needed - 1])
         }
         node.metadata.firstCluster = needed > 0 ? extents[0].number : 0
         node.metadata.isContiguous = isContiguous
-        (content.storedClusterCount, content.storedSize) = (needed, node.metadata.size)
+        (content.storedClusterCount, content.storedSize) = (needed, node.storableSize)
         (content.wasResized, content.needsEndMark) = (false, false)
     }
 
@@ -119,7 +139,7 @@ struct CommitBuilder {
         guard let folder = node.parent, let index = folder.content?.index, var bytes = index.drafts[start]?.bytes else {
             preconditionFailure("a node that is not stored has no draft")
         }
-        records.store(node.metadata, in: &bytes)
+        records.store(node.storableMetadata, in: &bytes)
         let slots = Range(start: start, count: bytes.count / slotSize)
         let decisive = index.slots.decisiveSlots(of: slots)
         slots.forEachPiece(of: slotsPerAtom) { piece in
@@ -132,7 +152,9 @@ struct CommitBuilder {
         _ bytes: ArraySlice<UInt8>, at slot: Int, in folder: Node, _ index: FolderIndex, isDecisive: Bool
     ) {
         let write = SlotWrite(slots: index.slots, start: slot, bytes: bytes)
-        if isDecisive, slot < storedSlotCounts[folder.id, default: 0] {
+        if slot >= storedSlotCounts[folder.id, default: 0] {
+            freshWrites.append(write)
+        } else if isDecisive {
             visibleWrites.append(write)
         } else {
             hiddenWrites.append(write)
@@ -146,27 +168,24 @@ struct CommitBuilder {
     // MARK: Phases
 
     private func announce() throws(VolumeError) {
-        if changes.touchesDisk, tree.dirtyFlag.isOurs, !tree.dirtyFlag.isUnsettled {
-            try structures.header.setState(.interruptedHere)
-        }
-        // What lies past an end mark would come to light as the mark moves on.
-        for (folder, index) in liveFolders where index.end > index.storedEnd {
-            let exposed = (index.storedEnd..<index.end + 1).clamped(to: 0..<storedSlotCounts[folder.id, default: 0])
-            for range in index.slots.ranges(of: exposed)
-            where try structures.cache.bytes(in: range).contains(where: { $0 != 0 }) {
+        if raisesFlags { try structures.header.setBootFlag(tree.dirtyFlag.whileUnsettled) }
+        for (folder, index) in liveFolders {
+            let storedCount = storedSlotCounts[folder.id, default: 0]
+            // What lies past an end mark would come to light as the mark moves on.
+            if index.end > index.storedEnd {
+                try index.slots.blank((index.storedEnd..<index.end + 1).clamped(to: 0..<storedCount))
+            }
+            for range in index.slots.ranges(of: storedCount..<index.slots.count) {
                 try structures.cache.writeZeros(range)
             }
         }
+        for write in freshWrites { try write.slots.write(write.bytes, at: write.start) }
     }
 
     private func prepare() throws(VolumeError) {
         for growth in growths {
             for run in growth.gained { try tree.allocator?.markUsedOnDisk(run) }
             try structures.table.writeChain(growth.chained)
-        }
-        for (folder, index) in liveFolders {
-            let fresh = (storedSlotCounts[folder.id] ?? 0)..<index.slots.count
-            for range in index.slots.ranges(of: fresh) { try structures.cache.writeZeros(range) }
         }
         for write in hiddenWrites { try write.slots.write(write.bytes, at: write.start) }
         for (_, index) in changes.folders {
@@ -195,10 +214,10 @@ struct CommitBuilder {
             guard let folder = node.parent else { continue }
             let slots = try tree.slots(of: folder)
             if var bytes = folder.content?.index?.drafts[Int(node.slot)]?.bytes {
-                records.store(node.metadata, in: &bytes)
+                records.store(node.storableMetadata, in: &bytes)
                 try slots.rewrite(bytes, at: Int(node.slot))
             } else {
-                try rewriteRecord(at: Int(node.slot), in: slots) { $0 = node.metadata }
+                try rewriteRecord(at: Int(node.slot), in: slots) { $0 = node.storableMetadata }
             }
         }
         if let label = changes.bootLabel { try structures.header.storeLabel(label) }
@@ -214,10 +233,10 @@ struct CommitBuilder {
         guard let fat = records as? FATRecordFormat else { return }
         for folder in changes.movedFolders.values where !folder.isRemoved && storedSlotCounts[folder.id] != 0 {
             let slots = try tree.slots(of: folder)
-            var dotDot = try slots.bytes(of: 1..<2)
-            guard dotDot.starts(with: FATRecordFormat.dotDot) else { continue }
+            guard let slot = try slots.parentSlot() else { continue }
+            var dotDot = try slots.bytes(of: slot..<slot + 1)
             fat.setParent(dotDotCluster(of: folder), in: &dotDot)
-            try slots.write(dotDot, at: 1)
+            try slots.write(dotDot, at: slot)
         }
     }
 

@@ -5,36 +5,80 @@ extension Tree {
     var hasUnsealedChanges: Bool { !changes.isEmpty || commits.dataTicket != commits.sealedDataTicket }
 
     /// So much is waiting that operations should let the device catch up.
-    var isBacklogged: Bool { changes.weight > options.cacheSize / 4 || commits.waiting.count > 16 }
+    var isBacklogged: Bool { changes.weight > options.cacheSize / 4 || commits.waiting.count > 16 || outgrowsNote }
+
+    /// On a volume with hardly a free cluster, a commit is kept so small that its note needs none.
+    private var outgrowsNote: Bool {
+        guard let free = allocator?.freeCount, changes.weight > free * layout.clusterSize else { return false }
+        return changes.weight > 2 * (noteAreas.map(\.count).max() ?? .max / 2)
+    }
+
+    /// Where the next note may go. The root folder may have grown into one of the places.
+    var noteAreas: [Range<Int>] {
+        guard case .region(let region) = layout.root, let end = root.content?.index?.end else { return notebook.areas }
+        let inUse = (region.lowerBound + (end + 1) * slotSize).roundedUp(to: structures.cache.device.sectorSize)
+        return notebook.areas.map { $0.overlaps(region) ? $0.clamped(to: inUse ..< .max) : $0 }.filter { !$0.isEmpty }
+    }
 
     /// Closes the current commit and queues it. Whatever happens from here on lands strictly after it.
+    ///
+    /// If the device will not give a sector that this needs, nothing has changed, and it can be tried again.
     func seal() throws(VolumeError) {
         guard hasUnsealedChanges else { return }
+        if let failure = commits.failure { throw failure }
+        try loadForSealing()
         var builder = CommitBuilder(changes, of: self)
-        let steps = try building { () throws(VolumeError) in try builder.build() }
-        let ticket = commits.dataTicket == commits.sealedDataTicket ? nil : commits.dataTicket
-        commits.append(
-            Commit(
-                steps: steps, dataTicket: ticket, released: changes.released,
-                nodes: changes.nodes + changes.folders.map(\.node)))
+        var commit = try building { () throws(VolumeError) in try builder.build() }
+        commit.dataTicket = commits.dataTicket == commits.sealedDataTicket ? nil : commits.dataTicket
+        commits.append(commit)
         commits.sealedDataTicket = commits.dataTicket
         if changes.touchesDisk { dirtyFlag.isUnsettled = true }
         changes = Changes()
     }
 
-    /// Seals, and then queues the free count and the clean flag. `force` stores the count of a clean volume too.
+    /// Seals, and then queues the free count and the clean flags. `force` stores the count of a clean volume too.
     func settle(force: Bool = false) throws(VolumeError) {
         try seal()
         guard dirtyFlag.isUnsettled || force else { return }
+        let (header, state) = (structures.header, dirtyFlag.isUnsettled ? dirtyFlag.onceSettled : .unknown)
+        try header.load()
         try building { () throws(VolumeError) in
-            if let allocator { try structures.header.store(allocator.summary) }
-            let summary = structures.cache.takeBatch()
-            if dirtyFlag.isOurs, dirtyFlag.isUnsettled {
-                try structures.header.setState(dirtyFlag.damage == nil ? .clean : .dirtyElsewhere)
-            }
-            commits.append(Commit(steps: [(.summarize, summary), (.conclude, structures.cache.takeBatch())]))
+            if let allocator { try header.store(allocator.summary) }
+            if state == .clean { try header.setTableFlag(isDirty: false) }
+            // exFAT has its count and its only flag in one sector, which is written whole.
+            let summary = layout.format == .exfat ? [] : [(Phase.summarize, structures.cache.takeBatch())]
+            if state != .unknown, dirtyFlag.atRest == .clean { try header.setBootFlag(state) }
+            commits.append(Commit(steps: summary + [(.conclude, structures.cache.takeBatch())]))
         }
         dirtyFlag.isUnsettled = false
+    }
+
+    private func loadForSealing() throws(VolumeError) {
+        try structures.header.load()
+        for range in ledgerToBeEdited { try structures.cache.load(range) }
+        for run in changes.freed { try allocator?.keepInMemory(run) }
+        for (runs, byteCount) in changes.removedFolders {
+            for range in Extents(runs).locate(0..<byteCount, in: layout) { try structures.cache.load(range) }
+        }
+        for (folder, index) in changes.folders {
+            let stored = 0..<(folder.isRemoved ? index.slots.count : storedSlotCount(of: folder, index))
+            for vacancy in index.vacancies.values { try index.slots.load(vacancy.slots) }
+            for (slot, draft) in index.drafts {
+                try index.slots.load(Range(start: slot, count: draft.slotCount + 1).clamped(to: stored))
+            }
+        }
+        for node in changes.nodes where node.isStored {
+            if let folder = node.parent { _ = try slots(of: folder).item(at: Int(node.slot)) }
+        }
+        for folder in changes.movedFolders.values where !folder.isRemoved && !records.foldersHaveSizes {
+            _ = try slots(of: folder).parentSlot()
+        }
+    }
+
+    /// How many of a folder's slots the disk knows. Those beyond are invisible until they are published.
+    func storedSlotCount(of folder: Node, _ index: FolderIndex) -> Int {
+        let fresh = folder.content.map { $0.extents.clusterCount - $0.storedClusterCount } ?? 0
+        return index.slots.count - fresh * layout.clusterSize / slotSize
     }
 
     /// The parts of the FAT and the bitmap that sealing is going to edit, so that they can be read beforehand.

@@ -26,6 +26,18 @@ extension Run {
     var indexes: Range<Int> { lowerBound.index..<upperBound.index }
 }
 
+extension [Run] {
+    var clusterCount: Int { reduce(0) { $0 + $1.count } }
+
+    /// The same clusters in order, in as few runs as can be.
+    func merged() -> [Run] {
+        sorted { $0.lowerBound < $1.lowerBound }.reduce(into: []) { runs, run in
+            guard let last = runs.last, run.lowerBound <= last.upperBound else { return runs.append(run) }
+            runs[runs.count - 1] = last.lowerBound..<Swift.max(last.upperBound, run.upperBound)
+        }
+    }
+}
+
 /// A set of clusters that takes room only where it has members.
 struct ClusterSet {
     private static let pageLength = 4096

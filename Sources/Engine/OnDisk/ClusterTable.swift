@@ -22,6 +22,8 @@ struct ClusterTable {
 
         var extents = Extents()
         var ending = Ending.mark
+        /// Why the last cluster's entry could not be read.
+        var failure: VolumeError?
     }
 
     let layout: Layout
@@ -87,17 +89,24 @@ struct ClusterTable {
         return value == 0 ? .free : value == endMark - 8 ? .bad : .invalid(value)
     }
 
-    /// Follows a chain for at most `limit` clusters, of which there is at least one.
+    /// Follows a chain for at most `limit` clusters, of which there is at least one, and as far as it can be read.
     func chain(from first: Cluster, limit: Int, copy: Int = 0) throws(VolumeError) -> Chain {
         var chain = Chain()
         var reader = Reader(self, copy: copy)
         var seen = ClusterSet()
         var start = first
+        func readEntry(of cluster: Cluster) throws(VolumeError) -> Entry {
+            do { return try reader.entry(of: cluster) } catch {
+                guard error != SectorCache.wouldWait else { throw error }
+                chain.failure = error
+                return .invalid(0)
+            }
+        }
         while true {
             var run = Run(start: start, count: 1)
-            var entry = try reader.entry(of: start)
+            var entry = try readEntry(of: start)
             while entry == .next(run.upperBound), chain.extents.clusterCount + run.count < limit {
-                entry = try reader.entry(of: run.upperBound)
+                entry = try readEntry(of: run.upperBound)
                 run = start..<run.upperBound.advanced(by: 1)
             }
             let repeated = chain.extents.clusterCount > 0 ? seen.firstMember(in: run) : nil
@@ -148,6 +157,7 @@ struct ClusterTable {
     }
 
     func link(_ cluster: Cluster, to next: Cluster) throws(VolumeError) { try set(cluster, to: next.number) }
+    func markBad(_ cluster: Cluster) throws(VolumeError) { try set(cluster, to: endMark - 8) }
     func endChain(at cluster: Cluster) throws(VolumeError) { try set(cluster, to: endMark) }
 
     func set(_ cluster: Cluster, to value: UInt32) throws(VolumeError) {

@@ -52,7 +52,7 @@ enum ExFATBootRegion {
         return Layout(
             format: .exfat, sectorSize: sectorSize, clusterSize: sectorSize << Int(sector[109]),
             clusterCount: clusterCount, volumeSize: sectors * sectorSize, serial: sector[at: 100, as: UInt32.self],
-            heapOffset: heapStart * sectorSize,
+            reservedSize: tableStart * sectorSize, heapOffset: heapStart * sectorSize,
             tableOffsets: [(tableStart + (active ?? 0) * tableSectors) * sectorSize],
             tableSize: tableSectors * sectorSize, root: .chain(Cluster(index: long(96) - 2)),
             backupOffset: sectorCount * sectorSize, transactionalIndex: active)

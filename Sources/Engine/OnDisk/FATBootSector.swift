@@ -60,7 +60,8 @@ enum FATBootSector {
             format: format, sectorSize: sectorSize, clusterSize: clusterSize, clusterCount: clusterCount,
             volumeSize: volumeSize,
             serial: signature & 0xFE == 0x28 ? sector[at: extended + Extended.serial, as: UInt32.self] : nil,
-            heapOffset: heapOffset, tableOffsets: tables, tableSize: tableSize, root: root,
+            reservedSize: reserved * sectorSize, heapOffset: heapOffset, tableOffsets: tables, tableSize: tableSize,
+            root: root,
             extendedBPBOffset: signature == 0x29 ? extended : nil,
             infoOffset: reservedSector(at: 48), backupOffset: reservedSector(at: 50))
     }

@@ -27,6 +27,8 @@ package struct Layout: Sendable {
     package let clusterCount: Int
     package let volumeSize: Int
     package let serial: UInt32?
+    /// The boot sectors, and whatever else lies before the first FAT.
+    let reservedSize: Int
     let heapOffset: Int
     /// Every copy of the FAT that is kept up to date. The first is the one to read.
     let tableOffsets: [Int]
@@ -50,6 +52,7 @@ package struct Layout: Sendable {
     }
 
     package var heapSize: Int { clusterCount * clusterSize }
+    var tables: [Range<Int>] { tableOffsets.map { Range(start: $0, count: tableSize) } }
     var largestFile: Int { format == .exfat ? .max : Int(UInt32.max) }
     var largestFolder: Int { format == .exfat ? 256 * mebibyte : 2 * mebibyte }
 

@@ -6,6 +6,8 @@ protocol SpaceLedger {
     func storage(of run: Run) -> [Range<Int>]
     /// One bit for each cluster of `run`, set if it is in use, given the bytes of its ``storage(of:)``.
     func usage(of run: Run, from bytes: [UInt8]) -> BitSet
+    /// The first cluster whose state lies in a later sector than that of `cluster`.
+    func endOfSector(holding cluster: Cluster) -> Cluster
     /// Notes that `run` is in use, if writing its chain does not already say so.
     func markUsed(_ run: Run) throws(VolumeError)
     func markFree(_ run: Run) throws(VolumeError)
@@ -16,6 +18,22 @@ extension SpaceLedger {
         var bytes: [UInt8] = []
         for range in storage(of: run) { try cache.append(range, to: &bytes) }
         return usage(of: run, from: bytes)
+    }
+
+    /// Visits the parts of `run` that are marked used.
+    func forEachUsed(in run: Run, cache: SectorCache, _ visit: (Run) -> Void) throws(VolumeError) {
+        try run.indexes.forEachPiece(of: 1 << 16) { piece throws(VolumeError) in
+            let start = piece.lowerBound.roundedDown(to: 8)
+            let bits = try usage(of: Run(indexes: start..<piece.upperBound), in: cache)
+            bits.forEachRun(of: true, in: piece.lowerBound - start..<bits.count) {
+                visit(Run(indexes: Range(start: start + $0.lowerBound, count: $0.count)))
+            }
+        }
+    }
+
+    func isUsed(_ cluster: Cluster, in cache: SectorCache) throws(VolumeError) -> Bool {
+        let start = cluster.index.roundedDown(to: 8)
+        return try usage(of: Run(indexes: start..<cluster.index + 1), in: cache)[cluster.index - start]
     }
 }
 
@@ -38,6 +56,11 @@ extension ClusterTable: SpaceLedger {
         }
     }
 
+    func endOfSector(holding cluster: Cluster) -> Cluster {
+        let end = (Int(cluster.number) * entryBits + 1).roundedUp(to: 8 * Layout.atomicSize)
+        return Cluster(index: min(end.units(of: entryBits) - 2, layout.clusterCount))
+    }
+
     func markUsed(_ run: Run) {}
     func markFree(_ run: Run) throws(VolumeError) { try clear(run) }
 }
@@ -54,6 +77,11 @@ struct AllocationBitmap: SpaceLedger {
     }
 
     func usage(of run: Run, from bytes: [UInt8]) -> BitSet { BitSet(count: run.count, bytes: bytes) }
+
+    func endOfSector(holding cluster: Cluster) -> Cluster {
+        Cluster(index: min((cluster.index + 1).roundedUp(to: 8 * Layout.atomicSize), layout.clusterCount))
+    }
+
     func markUsed(_ run: Run) throws(VolumeError) { try set(run, to: true) }
     func markFree(_ run: Run) throws(VolumeError) { try set(run, to: false) }
 

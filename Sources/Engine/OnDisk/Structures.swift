@@ -32,7 +32,7 @@ final class Structures {
         table = ClusterTable(layout: layout, cache: cache)
         if layout.format == .exfat {
             records = ExFATRecordFormat(upcase: .standard)
-            try findSystemFiles()
+            findSystemFiles()
         } else {
             records = FATRecordFormat(hasWideClusters: layout.format == .fat32, codePage: codePage, style: shortNames)
             ledger = table
@@ -41,6 +41,13 @@ final class Structures {
 
     /// The clusters of a file, as far as they can be found and no further than its size.
     func chain(of allocation: Allocation, copy: Int = 0) throws(VolumeError) -> ClusterTable.Chain {
+        let chain = try readableChain(of: allocation, copy: copy)
+        if let failure = chain.failure { throw failure }
+        return chain
+    }
+
+    /// The same, but a sector of the FAT that cannot be read only ends the chain.
+    func readableChain(of allocation: Allocation, copy: Int = 0) throws(VolumeError) -> ClusterTable.Chain {
         let needed = layout.clusters(holding: allocation.size)
         guard needed > 0 else { return .init(ending: allocation.firstCluster == 0 ? .mark : .beyondLimit) }
         guard let first = layout.cluster(numbered: allocation.firstCluster) else { return .init(ending: .broken) }
@@ -63,15 +70,20 @@ final class Structures {
         case .region(let range): return FolderSlots(structures: self, place: .region(range))
         case .chain(let first):
             let chain = try table.chain(from: first, limit: layout.clusters(holding: layout.largestFolder))
+            if let failure = chain.failure { throw failure }
             return FolderSlots(structures: self, place: .clusters(chain.extents))
         }
     }
 
-    private func findSystemFiles() throws(VolumeError) {
-        let root = try rootSlots()
+    /// What cannot be read counts as missing, which leaves the volume readable.
+    private func findSystemFiles() {
+        guard let root = try? rootSlots() else {
+            lacksUpcaseTable = true
+            return
+        }
         var slot = 0
         while slot < root.count, bitmapFile == nil || upcaseFile == nil {
-            let item = try root.item(at: slot)
+            guard let item = try? root.item(at: slot) else { break }
             if case .end = item { break }
             if case .reserved(let bytes) = item {
                 let isActive = Int(bytes[1] & 1) == layout.transactionalIndex ?? Int(bytes[1] & 1)
@@ -82,16 +94,16 @@ final class Structures {
         }
         if var bitmap = bitmapFile?.allocation, bitmap.size >= layout.clusterCount.units(of: 8) {
             bitmap.size = layout.clusterCount.units(of: 8)
-            ledger = try wholeExtents(of: bitmap).map { AllocationBitmap(layout: layout, cache: cache, extents: $0) }
+            ledger = wholeExtents(of: bitmap).map { AllocationBitmap(layout: layout, cache: cache, extents: $0) }
         }
-        let upcase = try storedUpcaseTable()
+        let upcase = storedUpcaseTable()
         lacksUpcaseTable = upcase == nil
         records = ExFATRecordFormat(upcase: upcase ?? .standard)
     }
 
-    private func storedUpcaseTable() throws(VolumeError) -> UpcaseTable? {
+    private func storedUpcaseTable() -> UpcaseTable? {
         guard let upcaseFile, (1...UpcaseTable.largestStoredSize).contains(upcaseFile.allocation.size),
-            let extents = try wholeExtents(of: upcaseFile.allocation)
+            let extents = wholeExtents(of: upcaseFile.allocation)
         else { return nil }
         var bytes: [UInt8] = []
         for range in extents.locate(0..<upcaseFile.allocation.size, in: layout) {
@@ -100,8 +112,8 @@ final class Structures {
         return RotatingSum<UInt32>.of(bytes) == upcaseFile.bytes[at: 4, as: UInt32.self] ? .init(stored: bytes) : nil
     }
 
-    private func wholeExtents(of allocation: Allocation) throws(VolumeError) -> Extents? {
-        let extents = try chain(of: allocation).extents
-        return extents.clusterCount == layout.clusters(holding: allocation.size) ? extents : nil
+    private func wholeExtents(of allocation: Allocation) -> Extents? {
+        let extents = try? chain(of: allocation).extents
+        return extents?.clusterCount == layout.clusters(holding: allocation.size) ? extents : nil
     }
 }

@@ -85,6 +85,34 @@ struct FolderSlots {
         }
     }
 
+    /// Zeroes slots that lie past the end mark, and with them whatever a note has left in the rest of their sector.
+    func blank(_ slots: Range<Int>) throws(VolumeError) {
+        guard !slots.isEmpty else { return }
+        let end = min(slots.upperBound.roundedUp(to: structures.cache.device.sectorSize / slotSize), count)
+        let bytes = try bytes(of: slots.lowerBound..<end)
+        for (slot, start) in zip(slots.lowerBound..<end, stride(from: 0, to: bytes.count, by: slotSize))
+        where (slots.contains(slot) || bytes[start] == 0)
+            && bytes[start..<start + slotSize].contains(where: { $0 != 0 })
+        {
+            try write([UInt8](zeros: slotSize), at: slot)
+        }
+    }
+
+    /// Brings slots into the cache, as far as the folder has them.
+    func load(_ slots: Range<Int>) throws(VolumeError) {
+        for range in ranges(of: slots.clamped(to: 0..<count)) { try structures.cache.load(range) }
+    }
+
+    /// FAT: where `..` is. It belongs in slot 1, but some systems put a long name before it.
+    func parentSlot() throws(VolumeError) -> Int? {
+        for slot in 0..<count {
+            let bytes = try bytes(of: slot..<slot + 1)
+            if bytes.starts(with: FATRecordFormat.dotDot) { return slot }
+            if bytes[0] == 0 { break }
+        }
+        return nil
+    }
+
     /// Of the record in `slots`, those in the sector whose write makes it appear or vanish.
     func decisiveSlots(of slots: Range<Int>) -> Range<Int> {
         let head = slots.lowerBound + structures.records.head(ofSlotCount: slots.count).lowerBound

@@ -7,6 +7,7 @@ enum DeviceContent: Equatable {
     case volume
     case foreign(String)
     case unknown
+    case unreadable(VolumeError)
 
     /// Nil if the first sector does not settle it.
     init?(firstSector sector: [UInt8]) {
@@ -22,9 +23,17 @@ enum DeviceContent: Equatable {
 
     /// A sound volume costs one read.
     init(of device: any BlockDevice) throws(VolumeError) {
-        if device.size < Layout.atomicSize {
+        guard device.size >= Layout.atomicSize else {
             self = .unknown
-        } else if let evident = Self(firstSector: try device.bytes(in: 0..<Layout.atomicSize)) {
+            return
+        }
+        let sector: [UInt8]
+        do { sector = try device.bytes(in: 0..<Layout.atomicSize) } catch {
+            guard Layout(backupOn: device) != nil else { throw error }
+            self = .volume
+            return
+        }
+        if let evident = Self(firstSector: sector) {
             self = evident
         } else if let name = try ForeignContent.name(on: device) {
             // Asked before the backup boot sector, which can outlive its volume.
@@ -39,6 +48,7 @@ enum DeviceContent: Equatable {
         case .volume: return
         case .foreign(let name): throw VolumeError(EMEDIUMTYPE, "this is \(name), not FAT or exFAT")
         case .unknown: throw Layout.notFAT
+        case .unreadable(let error): throw error
         }
     }
 }

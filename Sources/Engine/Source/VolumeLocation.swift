@@ -17,7 +17,12 @@ package struct VolumeLocation: Equatable, Sendable {
         guard device.size >= Layout.atomicSize else {
             throw VolumeError(EMEDIUMTYPE, "it is empty", remedy: "`swiftfat format --size SIZE` makes an image.")
         }
-        let sector = try device.bytes(in: 0..<Layout.atomicSize)
+        let sector: [UInt8]
+        do { sector = try device.bytes(in: 0..<Layout.atomicSize) } catch {
+            guard wanted == nil, Layout(backupOn: device) != nil else { throw error }
+            (range, partition, isOnlyVolume) = (0..<device.size, nil, true)
+            return
+        }
         let evident = DeviceContent(firstSector: sector)
         guard let findings = try Self.survey(device, startingWith: sector, evident: evident, wanted: wanted) else {
             if let wanted { throw Self.missing(wanted, among: []) }
@@ -44,7 +49,7 @@ package struct VolumeLocation: Equatable, Sendable {
         _ device: any BlockDevice, startingWith sector: [UInt8], evident: DeviceContent?, wanted: Int?
     ) throws(VolumeError) -> [Finding]? {
         guard let table = try PartitionTable(on: device, startingWith: sector) else { return nil }
-        let findings = try contents(of: table, on: device)
+        let findings = contents(of: table, on: device)
         guard table.scheme == .mbr else { return findings }
         if findings.contains(where: { $0.content != .unknown && $0.partition.range.lowerBound > 0 }) { return findings }
 
@@ -54,16 +59,19 @@ package struct VolumeLocation: Equatable, Sendable {
         // The image of a disk with 4096-byte sectors counts in those.
         if device.sectorSize == 512, let wide = try PartitionTable(on: device, startingWith: sector, sectorSize: 4096) {
             let layouts = wide.partitions.map { try? Layout(probing: device.slice($0.range)) }
-            if layouts.contains(where: { $0?.sectorSize == 4096 }) { return try contents(of: wide, on: device) }
+            if layouts.contains(where: { $0?.sectorSize == 4096 }) { return contents(of: wide, on: device) }
         }
         return findings
     }
 
-    private static func contents(of table: PartitionTable, on device: any BlockDevice) throws(VolumeError) -> [Finding]
-    {
-        try table.partitions.map { partition throws(VolumeError) in
-            let isAligned = (partition.range.lowerBound | partition.range.upperBound) % device.sectorSize == 0
-            return (partition, isAligned ? try DeviceContent(of: device.slice(partition.range)) : .unknown)
+    private static func contents(of table: PartitionTable, on device: any BlockDevice) -> [Finding] {
+        table.partitions.map { partition in
+            guard (partition.range.lowerBound | partition.range.upperBound) % device.sectorSize == 0 else {
+                return (partition, .unknown)
+            }
+            do throws(VolumeError) { return (partition, try DeviceContent(of: device.slice(partition.range))) } catch {
+                return (partition, .unreadable(error))
+            }
         }
     }
 
@@ -79,6 +87,12 @@ package struct VolumeLocation: Equatable, Sendable {
             }
             do { try content.requireVolume() } catch { throw error.about("partition \(wanted)") }
             return partition
+        }
+        // The volume that is meant may be just that one.
+        for case (let partition, .unreadable(let error)) in findings {
+            throw VolumeError(
+                error.errno, "partition \(partition.number): \(error.context)",
+                remedy: "Choose another with --partition.")
         }
         let volumes = findings.filter { $0.content == .volume }.map(\.partition)
         if volumes.count == 1 { return volumes[0] }

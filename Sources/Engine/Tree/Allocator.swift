@@ -40,6 +40,7 @@ final class Allocator {
     // MARK: Counting
 
     var isCounted: Bool { uncountedClusters == 0 }
+    var leastFreeCount: Int { knownFree }
 
     /// Exact once all is counted. Until then it follows the volume's hint, unless what has been seen refutes that.
     var freeCount: Int? {
@@ -80,16 +81,24 @@ final class Allocator {
     // MARK: Finding
 
     /// The first free clusters from `start` on, at most `limit` of them, and all in one group.
+    ///
+    /// A few groups that cannot be read are passed over, so that one bad sector does not stop all writing.
     func firstFree(from start: Cluster, limit: Int) throws(VolumeError) -> Run? {
+        var failures: [VolumeError] = []
         for group in start.index / Self.groupLength..<freeCounts.count where freeCounts[group] != 0 {
             let base = group * Self.groupLength
-            let bits = try bits(of: group)
+            let bits: BitSet
+            do { bits = try self.bits(of: group) } catch {
+                failures.append(error)
+                if error == SectorCache.wouldWait || failures.count > 4 { throw error } else { continue }
+            }
             guard let first = bits.first(false, in: min(max(start.index - base, 0), bits.count)..<bits.count) else {
                 continue
             }
             let bound = first + min(limit, bits.count - first)
             return Run(indexes: base + first..<base + (bits.first(true, in: first..<bound) ?? bound))
         }
+        if start.index == 0, let failure = failures.first { throw failure }
         return nil
     }
 
@@ -145,6 +154,27 @@ final class Allocator {
         return nil
     }
 
+    /// Takes the volume's last `count` free clusters, which are the least likely to hold a deleted file.
+    ///
+    /// Nil if there are too few, or if they lie in more than `limit` runs.
+    func takeLast(_ count: Int, inAtMost limit: Int) throws(VolumeError) -> [Run]? {
+        var (runs, rest) = ([Run](), count)
+        for group in freeCounts.indices.reversed() where freeCounts[group] != 0 && rest > 0 && runs.count <= limit {
+            var gaps: [Range<Int>] = []
+            let bits = try bits(of: group)
+            bits.forEachRun(of: false, in: 0..<bits.count) { gaps.append($0) }
+            for gap in gaps.reversed() where rest > 0 {
+                let part = gap.suffix(rest)
+                runs.append(Run(indexes: Range(start: group * Self.groupLength + part.lowerBound, count: part.count)))
+                rest -= part.count
+            }
+        }
+        guard rest == 0, runs.count <= limit else { return nil }
+        for run in runs { try keepInMemory(run) }
+        for run in runs { mark(run, asUsed: true) }
+        return runs.merged()
+    }
+
     /// Takes exactly these clusters, which are free.
     func take(_ run: Run) throws(VolumeError) {
         try keepInMemory(run)
@@ -198,11 +228,15 @@ final class Allocator {
         return bits
     }
 
-    private func keepInMemory(_ run: Run) throws(VolumeError) {
+    /// Reads what it takes to change the state of `run`, so that doing so cannot fail.
+    func keepInMemory(_ run: Run) throws(VolumeError) {
+        func isUniform(_ group: Int) -> Bool {
+            freeCounts[group] == 0 || freeCounts[group] == UInt16(clusters(in: group).count)
+        }
         for group in run.lowerBound.index / Self.groupLength..<run.upperBound.index.units(of: Self.groupLength)
-        where changedGroups[group] == nil {
+        where changedGroups[group] == nil && !isUniform(group) {
             let bits = try bits(of: group)
-            if freeCounts[group] != 0, freeCounts[group] != UInt16(bits.count) { changedGroups[group] = bits }
+            if !isUniform(group) { changedGroups[group] = bits }
         }
     }
 

@@ -35,6 +35,10 @@ final class FolderIndex {
     private(set) var damagedRecordCount = 0
     /// Why some of the folder could not be read.
     var fault: VolumeError?
+    /// Where the device would not give a sector.
+    private(set) var unreadableSlots: [Int] = []
+    /// Records with the mark of a rename that was cut.
+    private(set) var markedSlots: [Int] = []
 
     var drafts: [Int: Record] = [:]
     /// Single slots to be stored as they are.
@@ -58,13 +62,13 @@ final class FolderIndex {
     convenience init(reading slots: FolderSlots) throws(VolumeError) {
         self.init(empty: slots)
         var slot = 0
-        var failures = 0
-        while slot < used.count, failures < 16 {
+        while slot < used.count, unreadableSlots.count < 256 {
             let item: FolderItem
             do { item = try slots.item(at: slot) } catch {
                 guard error != SectorCache.wouldWait else { throw error }
-                (fault, failures) = (error, failures + 1)
-                slot = (slot + 1).roundedUp(to: 4096 / slotSize)
+                fault = error
+                unreadableSlots.append(slot)
+                slot = (slot + 1).roundedUp(to: slotsPerAtom)
                 continue
             }
             if case .end = item { break }
@@ -78,12 +82,14 @@ final class FolderIndex {
     private func note(_ item: FolderItem, at slot: Int) {
         switch item {
         case .end, .unused: return
-        case .record(let record): insert(record, at: slot)
+        case .record(let record):
+            insert(record, at: slot)
+            if record.metadata.attributes.contains(.superseded) { markedSlots.append(slot) }
         case .label(let name): label = label ?? (slot, name)
         case .damaged: damagedRecordCount += 1
         case .reserved(let bytes):
             guard records.foldersHaveSizes else { break }
-            strayAllocations += ExFATRecordFormat.benignAllocations(in: bytes).prefix(64 - strayAllocations.count)
+            strayAllocations += ExFATRecordFormat.benignAllocations(in: bytes)
         case .fragment:
             guard !records.foldersHaveSizes else { break }
             let start = orphanStarts.removeValue(forKey: slot) ?? slot

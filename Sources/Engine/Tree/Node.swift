@@ -17,10 +17,10 @@ final class Node {
     var parent: Node?
     var content: Content?
     var metadata: Metadata
+    /// Users of the volume that know it by its id.
+    var holders = 0
     /// Where its record starts in the parent.
     var slot: Int32 = 0
-    /// Users of the volume that know it by its id.
-    var holders: Int32 = 0
     /// Reasons of our own to keep it: children in memory, a folder index, commits that are not done.
     var anchors: Int32 = 0
     /// Its slots hold a record as of the last commit. Otherwise the record is only a draft.
@@ -35,9 +35,22 @@ final class Node {
         self.id = id
         self.metadata = metadata
         self.metadata.validSize = min(metadata.validSize, metadata.size)
+        self.metadata.attributes.remove(.superseded)
     }
 
     var isFolder: Bool { metadata.isFolder }
+
+    /// Small devices ignore exFAT's valid length, so the disk learns of a larger size only as its zeros are written.
+    var storableSize: Int {
+        guard let content, content.zerosDue != nil else { return metadata.size }
+        return max(metadata.validSize, content.storedSize)
+    }
+
+    var storableMetadata: Metadata {
+        var storable = metadata
+        storable.size = storableSize
+        return storable
+    }
 
     func requireUnderstood() throws(VolumeError) {
         if isForeign { throw VolumeError(EPERM, "the file uses an extension of exFAT that is not known") }
@@ -53,8 +66,11 @@ final class Content {
 
     /// They may reach beyond the size. The rest is then reserved in memory only.
     var extents: Extents
-    /// Damage cut the chain short of the size.
-    let isBroken: Bool
+    /// Why the clusters may not be all there: damage, or a sector of the FAT that could not be read.
+    var fault: VolumeError?
+    /// The chain does not end with the size, and may go on at this cluster.
+    var lacksEndMark = false
+    var surplusStart: Cluster?
 
     /// What the disk has as of the last commit.
     var storedClusterCount: Int
@@ -67,14 +83,16 @@ final class Content {
     var openCount = 0
     var readerCount = 0
     var activity = Activity.idle
-    /// We grew the file without writing the zeros, and must write them by the time it is closed.
-    var owesZeros = false
+    /// We grew the file without writing the zeros. They are written then, unless the file has been filled or removed.
+    var zerosDue: Uptime?
+    /// The file was removed and closed, and its clusters have gone to others.
+    var isReclaimed = false
 
     var index: FolderIndex?
 
-    init(extents: Extents = Extents(), size: Int = 0, isBroken: Bool = false) {
+    init(extents: Extents = Extents(), size: Int = 0, fault: VolumeError? = nil) {
         self.extents = extents
-        self.isBroken = isBroken
+        self.fault = fault
         storedClusterCount = extents.clusterCount
         storedSize = size
     }

@@ -17,9 +17,29 @@ extension Tree {
         return index
     }
 
+    /// The index of a folder, read again if the device now gives something that it would not before.
+    func freshIndex(of folder: Node) throws(VolumeError) -> FolderIndex {
+        let index = try index(of: folder)
+        guard let fault = index.fault, !fault.isDamage, let old = folder.content else { return index }
+        var hasRecovered = old.fault?.isDamage == false
+        for slot in Set([index.unreadableSlots.first, index.unreadableSlots.last].compactMap(\.self)) {
+            if (try? index.slots.item(at: slot)) != nil { hasRecovered = true }
+        }
+        guard hasRecovered else { return index }
+        folder.content = nil
+        do throws(VolumeError) {
+            let fresh = try readSlots(of: folder)
+            folder.content?.index = fresh
+        } catch {
+            folder.content = old
+            throw error
+        }
+        return try self.index(of: folder)
+    }
+
     /// The index of a folder that is about to change.
     func soundIndex(of folder: Node) throws(VolumeError) -> FolderIndex {
-        let index = try index(of: folder)
+        let index = try freshIndex(of: folder)
         if let fault = index.fault { throw fault }
         try folder.requireUnderstood()
         _ = try soundContent(of: folder)
@@ -32,6 +52,50 @@ extension Tree {
             noteDamage(error)
             throw error
         }
+        let index = try readSlots(of: folder)
+        if index.damagedRecordCount > 0 {
+            options.log(damage("\(index.damagedRecordCount) damaged records are not shown", in: folder).description)
+        }
+        let leftovers = try leftoverRecords(in: index)
+        folder.content?.index = index
+        folders.add(folder, index)
+        for (slot, record) in leftovers { index.remove(record, at: slot, isStored: true, isSuperseded: false) }
+        if !leftovers.isEmpty, !options.isReadOnly, index.fault == nil {
+            noteChange(in: folder, index)
+            hasOwnChanges = true
+        }
+        return index
+    }
+
+    /// The old records that cut renames have left, on a volume from which another system has removed every other trace.
+    ///
+    /// Deleting one would free the clusters of the file that lives on under its new record.
+    private func leftoverRecords(in index: FolderIndex) throws(VolumeError) -> [(slot: Int, record: Record)] {
+        var marked: [UInt32: (slot: Int, record: Record)] = [:]
+        for slot in index.markedSlots {
+            let record = try index.record(at: slot)
+            if record.metadata.firstCluster != 0 { marked[record.metadata.firstCluster] = (slot, record) }
+        }
+        guard !marked.isEmpty else { return [] }
+        var leftovers: [(slot: Int, record: Record)] = []
+        do {
+            try structures.forEachRecord { _, record in
+                guard !record.metadata.attributes.contains(.superseded) else { return }
+                if let twin = marked.removeValue(forKey: record.metadata.firstCluster) { leftovers.append(twin) }
+            }
+            // The file may have been deleted under its new name.
+            for (number, twin) in marked {
+                guard let first = layout.cluster(numbered: number) else { continue }
+                if try structures.ledger?.isUsed(first, in: structures.cache) == false { leftovers.append(twin) }
+            }
+        } catch {
+            guard error != SectorCache.wouldWait else { throw error }
+            noteDamage(.damaged("a rename was cut, and its other record cannot be looked for: \(error.context)"))
+        }
+        return leftovers
+    }
+
+    private func readSlots(of folder: Node) throws(VolumeError) -> FolderIndex {
         let slots: FolderSlots
         if folder === root, case .region(let range) = layout.root {
             folder.content = folder.content ?? Content()
@@ -41,14 +105,7 @@ extension Tree {
         }
         try fetchStart(of: slots)
         let index = try FolderIndex(reading: slots)
-        if folder.content?.isBroken == true, index.end == slots.count {
-            index.fault = index.fault ?? damage("its chain of clusters is broken", in: folder)
-        }
-        if index.damagedRecordCount > 0 {
-            options.log(damage("\(index.damagedRecordCount) damaged records are not shown", in: folder).description)
-        }
-        folder.content?.index = index
-        folders.add(folder, index)
+        if index.end == slots.count { index.fault = index.fault ?? folder.content?.fault }
         return index
     }
 
@@ -65,9 +122,13 @@ extension Tree {
     }
 
     func child(named name: FileName, in folder: Node) throws(VolumeError) -> Child? {
-        let index = try index(of: folder)
+        var index = try index(of: folder)
         guard name.withoutTrailingDots.units.count <= FileName.longest else { throw VolumeError(ENAMETOOLONG) }
         var found = try index.find(name)
+        if found == nil, index.fault != nil {
+            index = try freshIndex(of: folder)
+            found = try index.find(name)
+        }
         if found == nil, name.units.last == FileName.dot { found = try index.find(name.withoutTrailingDots) }
         if found == nil, let fault = index.fault { throw fault }
         return found.map { Child(node: node(for: $0.record, at: $0.slot, in: folder, index), record: $0.record) }
@@ -76,6 +137,8 @@ extension Tree {
     /// Finds `count` free slots, growing the folder if need be.
     func room(for count: Int, in folder: Node, _ index: FolderIndex) throws(VolumeError) -> Int {
         let gap = index.gap(of: count)
+        // A sector that cannot be read must fail this operation, and not the commit that others share.
+        try index.slots.load((gap.lowerBound..<gap.upperBound + 1).clamped(to: 0..<storedSlotCount(of: folder, index)))
         do throws(VolumeError) {
             while gap.upperBound > index.used.count {
                 guard case .clusters = index.slots.place, gap.upperBound * slotSize <= layout.largestFolder else {
@@ -132,7 +195,8 @@ extension Tree {
         nodes.detach(child.node)
     }
 
-    /// Moves a record whose size and checksum lie in different sectors, since no cut may come between those.
+    /// Ends a chain that is too long. Moves a record whose size and checksum lie in different sectors, since no cut
+    /// may come between those.
     func prepareToResize(_ node: Node) throws(VolumeError) {
         // Moving one may grow its folder, whose own record may have to move first. So start from the top.
         let awkward = node.lineage.prefix { node in
@@ -146,6 +210,7 @@ extension Tree {
             unplace(Child(node: node, record: record), from: folder, index, isSuperseded: true)
             place(node, record, at: slot, in: folder, index, isStored: false)
         }
+        try dropSurplus(of: node)
     }
 
     // MARK: The label
@@ -157,6 +222,11 @@ extension Tree {
     func setLabel(_ label: String) throws(VolumeError) {
         let index = try soundIndex(of: root)
         var bytes = try records.labelSlot(label)
+        if let old = index.label, index.looseSlots[old.slot] == nil, let fat = records as? FATRecordFormat,
+            fat.metadata(try index.slots.bytes(of: old.slot..<old.slot + 1)).firstCluster != 0
+        {
+            throw .damaged("the old label has clusters, which a new one would lose")
+        }
         guard index.label != nil || !label.isEmpty || layout.format != .exfat else { return }
         let slot = if let old = index.label { old.slot } else { try room(for: 1, in: root, index) }
         var name = FileName(units: [])

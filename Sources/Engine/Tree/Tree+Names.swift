@@ -152,20 +152,31 @@ extension Tree {
             guard index.damagedRecordCount == 0 else { throw damage("it holds damaged records", in: child.node) }
             allocations += index.strayAllocations
         }
-        _ = try soundContent(of: child.node)
+        let content = try soundContent(of: child.node)
         var runs: [Run] = []
-        for allocation in allocations { runs += try structures.chain(of: allocation).extents.runs }
+        for allocation in allocations {
+            let chain = try structures.chain(of: allocation)
+            guard chain.ending == .mark else { throw damage("another system's extra data is broken", in: child.node) }
+            runs += chain.extents.runs
+        }
+        runs += try surplus(of: child.node)
+        for run in content.extents.runs + runs { try allocator?.keepInMemory(run) }
         return runs
     }
 
     /// The disk forgets the node with the next commit. Whoever still holds a file can go on using its clusters.
     private func didRemove(_ node: Node, extras: [Run]) {
         folders.forget(node)
+        forgetZeros(of: node)
         node.isRemoved = true
-        changes.freed += extras
-        changes.release(extras)
+        free(extras)
+        forgetSurplus(of: node)
         guard let content = node.content else { return }
+        if let index = content.index, content.storedClusterCount > 0 {
+            let byteCount = min((index.storedEnd + 1) * slotSize, content.storedClusterCount * layout.clusterSize)
+            changes.removedFolders.append((content.extents.runs(in: 0..<content.storedClusterCount), byteCount))
+        }
         disown(content, from: 0)
-        if node.isFolder || node.holders == 0 { cut(content, to: 0) }
+        if node.isFolder || node.holders == 0 { cut(content, to: 0) } else { lingering[node.id] = node }
     }
 }

@@ -17,6 +17,7 @@ final class Tree {
     let records: any RecordFormat
     let options: VolumeOptions
     let root: Node
+    let notebook: Notebook
     /// Nil if the volume's ledger cannot be found, which makes it read-only.
     let allocator: Allocator?
     var nodes: NodeTable
@@ -27,8 +28,17 @@ final class Tree {
     var dirtyFlag: DirtyFlag
     /// Free clusters that are out of reach while the device discards them.
     var trimmingCount = 0
+    /// Removed files that somebody still holds, and that have clusters.
+    var lingering: [NodeID: Node] = [:]
+    /// Files that have grown, and whose zeros are yet to be written.
+    var owingZeros: [NodeID: Node] = [:]
+    /// The parts of chains that lie past their files' sizes, once one of those files has had to change.
+    var surplusChains: [Cluster: [Run]]?
+    /// Reading a folder has turned up a leftover record, which a commit is to remove.
+    var hasOwnChanges = false
 
-    init(structures: Structures, options: VolumeOptions, isClean: Bool) throws(VolumeError) {
+    init(structures: Structures, notebook: Notebook, options: VolumeOptions, state: VolumeHeader.State) {
+        self.notebook = notebook
         self.structures = structures
         self.options = options
         layout = structures.layout
@@ -36,10 +46,10 @@ final class Tree {
         timekeeper = Timekeeper(zone: options.zone, format: layout.format)
         folders = FolderCache(cacheSize: options.cacheSize)
         commits = CommitQueue()
-        dirtyFlag = DirtyFlag(isOurs: isClean)
+        dirtyFlag = DirtyFlag(atRest: state == .interruptedHere ? .dirtyElsewhere : state)
 
-        var summary = try structures.header.summary()
-        if !isClean { summary?.freeCount = nil }
+        var summary = structures.header.summary()
+        if state != .clean { summary?.freeCount = nil }
         allocator = structures.ledger.map { Allocator(structures: structures, ledger: $0, hint: summary) }
 
         // The root has no record, so it has no times either.
@@ -73,9 +83,23 @@ final class Tree {
     }
 
     func release(_ node: Node, count: Int = 1) {
-        node.holders -= Int32(min(count, Int(node.holders)))
-        if node.holders == 0, node.isRemoved, let content = node.content { cut(content, to: 0) }
+        node.holders -= min(count, node.holders)
+        if node.holders == 0, node.isRemoved, let content = node.content {
+            cut(content, to: 0)
+            lingering[node.id] = nil
+        }
         dropIfUnused(node)
+    }
+
+    func open(_ node: Node, _ content: Content) {
+        content.openCount += 1
+        node.holders += 1
+    }
+
+    func close(_ node: Node, _ content: Content) {
+        content.openCount -= 1
+        if content.openCount == 0 { dropReservation(of: content, beyond: layout.clusters(holding: node.metadata.size)) }
+        release(node)
     }
 
     func dropIfUnused(_ node: Node) {

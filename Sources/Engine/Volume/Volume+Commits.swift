@@ -3,6 +3,11 @@ import Storage
 
 /// When the background thread has to act.
 struct CommitSchedule {
+    enum Chore {
+        case writeCommits, commit, settle, census
+        case zeros(Node)
+    }
+
     /// A commit follows the last change after this long,
     static let pause = Duration.milliseconds(100)
     /// or the first one after this long, if the changes go on.
@@ -30,6 +35,7 @@ extension Volume {
         try traced(.sync, .root) { () throws(VolumeError) in
             monitor.lock()
             defer { monitor.unlock() }
+            try writeAllOwedZeros()
             try commit()
             try flushIfOwed()
         }
@@ -48,7 +54,7 @@ extension Volume {
 
     var isSettled: Bool {
         !tree.hasUnsealedChanges && tree.commits.waiting.isEmpty && !tree.dirtyFlag.isUnsettled && !owesFlush
-            && schedule.writersAtWork == 0
+            && schedule.writersAtWork == 0 && tree.owingZeros.isEmpty
     }
 
     /// Runs an operation and then applies the write policy. One that fails may still have grown a folder.
@@ -59,6 +65,7 @@ extension Volume {
     }
 
     func didChange() throws(VolumeError) {
+        tree.hasOwnChanges = false
         guard tree.commits.failure == nil, tree.hasUnsealedChanges || !tree.commits.waiting.isEmpty else { return }
         schedule.lastChange = .now
         if options.writePolicy == .immediate { return try settle(flushing: false) }
@@ -72,7 +79,7 @@ extension Volume {
     func commit() throws(VolumeError) {
         for miss in tree.structures.cache.misses(in: tree.ledgerToBeEdited) { fetch(miss) }
         schedule.firstUnsealedChange = nil
-        do { try tree.seal() } catch { throw Self.loss(error) }
+        do { try tree.seal() } catch { throw tree.commits.failure.map(Self.loss) ?? error }
         try writeSealedCommits()
     }
 
@@ -84,7 +91,7 @@ extension Volume {
             if isCensusCheap { try? takeCensus() }
             schedule.owesCensus = !allocator.isCounted && layout.infoOffset != nil
         }
-        do { try tree.settle() } catch { throw Self.loss(error) }
+        do { try tree.settle() } catch { throw tree.commits.failure.map(Self.loss) ?? error }
         try writeSealedCommits()
         if flushing { try flushIfOwed() }
     }
@@ -103,10 +110,11 @@ extension Volume {
         let flushes = options.writePolicy == .delayed || options.isSynchronous
         if flushes { options.willWait() }
         let wasFlushed = !owesFlush
+        let writer = CommitWriter(device: device, layout: layout, data: data, notebook: tree.notebook)
         schedule.isWritingCommit = true
         do throws(VolumeError) {
             try monitor.withoutLock { () throws(VolumeError) in
-                try commit.write(to: device, data: data) { phase throws(VolumeError) in
+                try writer.write(commit) { phase throws(VolumeError) in
                     if flushes { try options.barrier(device, phase) }
                 }
                 // Only a hint to the device, which need not take it.
@@ -116,6 +124,12 @@ extension Volume {
             if flushes { schedule.flushedCount = tree.commits.doneCount }
         } catch {
             fail(error)
+            let count = monitor.withoutLock {
+                (try? BadClusters.mark(among: device.failedWrites, on: device, layout: layout)) ?? 0
+            }
+            if count > 0 {
+                options.log("Marked \(counted(count, "cluster")) as bad. Mount the volume again to go on without.")
+            }
         }
         schedule.isWritingCommit = false
         // The background thread sleeps for good once all is settled, and has to learn that it no longer is.
@@ -136,7 +150,7 @@ extension Volume {
         }
     }
 
-    private func fail(_ error: VolumeError) {
+    func fail(_ error: VolumeError) {
         tree.fail(error)
         for record in recentOperations() { options.log("Before that: \(record)") }
     }
@@ -146,26 +160,56 @@ extension Volume {
     func commitInBackground() {
         monitor.lock()
         defer { monitor.unlock() }
-        // A failure is kept in the tree, from where it reaches the next caller.
         while !isClosed, tree.commits.failure == nil {
-            let now = Uptime.now
-            let quietSince = schedule.writersAtWork > 0 ? now : schedule.lastChange
-            if !tree.commits.waiting.isEmpty {
-                try? writeSealedCommits()
-            } else if tree.hasUnsealedChanges {
-                let due = min(
-                    quietSince + CommitSchedule.pause, (schedule.firstUnsealedChange ?? now) + CommitSchedule.interval)
-                if now < due { monitor.wait(for: schedule.wake, until: due) } else { try? commit() }
-            } else if tree.dirtyFlag.isUnsettled || owesFlush {
-                schedule.firstUnsealedChange = nil
-                let due = quietSince + CommitSchedule.rest
-                if now < due { monitor.wait(for: schedule.wake, until: due) } else { try? settle(flushing: true) }
-            } else if schedule.owesCensus {
-                continueCensus()
-            } else {
+            guard let (due, chore) = nextChore() else {
                 schedule.firstUnsealedChange = nil
                 monitor.wait(for: schedule.wake)
+                continue
             }
+            guard Uptime.now >= due else {
+                monitor.wait(for: schedule.wake, until: due)
+                continue
+            }
+            // A write error is kept in the tree, from where it reaches the next caller. A read error may pass.
+            do { try perform(chore) } catch {
+                let retry = Uptime.now + CommitSchedule.interval
+                while !isClosed, tree.commits.failure == nil, Uptime.now < retry {
+                    monitor.wait(for: schedule.wake, until: retry)
+                }
+            }
+        }
+    }
+
+    private func nextChore() -> (due: Uptime, chore: CommitSchedule.Chore)? {
+        let now = Uptime.now
+        let quietSince = schedule.writersAtWork > 0 ? now : schedule.lastChange
+        var next: (due: Uptime, chore: CommitSchedule.Chore)?
+        if !tree.commits.waiting.isEmpty {
+            return (now, .writeCommits)
+        } else if tree.hasUnsealedChanges {
+            let latest = (schedule.firstUnsealedChange ?? now) + CommitSchedule.interval
+            next = (min(quietSince + CommitSchedule.pause, latest), .commit)
+        } else if tree.dirtyFlag.isUnsettled || owesFlush {
+            schedule.firstUnsealedChange = nil
+            next = (quietSince + CommitSchedule.rest, .settle)
+        } else if schedule.owesCensus {
+            next = (now, .census)
+        }
+        // Zeros can take minutes, so they go in pieces, and a commit that is due comes between.
+        for node in tree.owingZeros.values {
+            guard let due = node.content?.zerosDue, next.map({ $0.due > max(due, now) }) ?? true else { continue }
+            next = (due, .zeros(node))
+        }
+        return next
+    }
+
+    private func perform(_ chore: CommitSchedule.Chore) throws(VolumeError) {
+        switch chore {
+        case .writeCommits: try writeSealedCommits()
+        case .commit: try commit()
+        case .zeros(let node): try writeSomeZeros(of: node)
+        case .settle: try settle(flushing: true)
+        case .census: continueCensus()
         }
     }
 }

@@ -14,35 +14,24 @@ extension Volume {
                     try node.requireUnderstood()
                 }
                 let content = try forWriting ? tree.soundContent(of: node) : tree.content(of: node)
-                content.openCount += 1
-                node.holders += 1
+                guard !content.isReclaimed else { throw VolumeError(ESTALE) }
+                tree.open(node, content)
             }
         }
     }
 
     package func close(_ id: NodeID) throws(VolumeError) {
         try traced(.close, id) { () throws(VolumeError) in
-            var failure: VolumeError?
-            while let node = try closeUnlessOwingZeros(id, force: failure != nil) {
-                do throws(VolumeError) { try writeOwedZeros(of: node) } catch { failure = error }
-            }
-            if let failure { throw failure }
+            monitor.lock()
+            defer { monitor.unlock() }
+            guard !isClosed else { return }
+            let (node, content) = try openFile(id)
+            if content.openCount == 1 { expectZeros(of: content, after: CommitSchedule.pause / 2) }
+            tree.close(node, content)
+            guard node.isRemoved else { return }
+            monitor.wakeAll()
+            try didChange()
         }
-    }
-
-    private func closeUnlessOwingZeros(_ id: NodeID, force: Bool) throws(VolumeError) -> Node? {
-        monitor.lock()
-        defer { monitor.unlock() }
-        guard !isClosed else { return nil }
-        let (node, content) = try openFile(id)
-        if content.openCount == 1, content.owesZeros, !force { return node }
-        content.openCount -= 1
-        if content.openCount == 0 {
-            tree.dropReservation(of: content, beyond: layout.clusters(holding: node.metadata.size))
-        }
-        tree.release(node)
-        if node.isRemoved { try didChange() }
-        return nil
     }
 
     func openFile(_ id: NodeID) throws(VolumeError) -> (Node, Content) {
@@ -61,6 +50,9 @@ extension Volume {
                 let (node, content) = try openFile(id)
                 while content.activity == .shrinking { waitForOthers() }
                 let count = min(buffer.count, max(node.metadata.size - offset, 0))
+                if count > 0, offset + count > content.extents.clusterCount * layout.clusterSize {
+                    try tree.rereadChain(of: node)
+                }
                 let mapped = content.extents.clusterCount * layout.clusterSize
                 guard count == 0 || offset + count <= mapped else {
                     throw tree.damage("its chain of clusters ends at byte \(mapped)", in: node)
@@ -101,7 +93,8 @@ extension Volume {
         try changing { () throws(VolumeError) in
             let (node, content) = try awaitTurn(at: id)
             guard size <= node.metadata.size else { return false }
-            if size < node.metadata.size { try tree.prepareToResize(node) }
+            if size < node.metadata.size || content.lacksEndMark { try tree.prepareToResize(node) }
+            for run in content.extents.runs { try tree.allocator?.keepInMemory(run) }
             // A reader may be copying from the clusters that are about to be given away.
             content.activity = .shrinking
             while content.readerCount > 0 { waitForOthers() }
@@ -113,7 +106,7 @@ extension Volume {
                     content.shrunkInCommit = tree.commits.sealedCount + 1
                 }
                 (node.metadata.size, node.metadata.validSize) = (size, min(node.metadata.validSize, size))
-                content.wasResized = true
+                (content.storedSize, content.wasResized) = (min(content.storedSize, size), true)
             }
             tree.cut(content, to: layout.clusters(holding: size))
             tree.touch(node)

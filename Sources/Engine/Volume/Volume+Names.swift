@@ -42,7 +42,7 @@ extension Volume {
         try traced(.list, id) { () throws(VolumeError) in
             try reading { () throws(VolumeError) in
                 let folder = try tree.node(id)
-                let index = try tree.index(of: folder)
+                let index = try next == 0 ? tree.freshIndex(of: folder) : tree.index(of: folder)
                 while let slot = index.nextRecord(from: next) {
                     let record = try index.record(at: slot)
                     let node = tree.node(for: record, at: slot, in: folder, index)

@@ -12,12 +12,11 @@ extension Volume {
             // A look at one group is often enough to refute a stale hint.
             _ = try? attempting { () throws(VolumeError) in try allocator.isFree(allocator.cursor) }
             if allocator.freeCount == nil || isCensusCheap {
-                // What a truncated image has of its ledger does not matter, since it cannot be written.
-                do throws(VolumeError) { try takeCensus() } catch {
-                    if options.isReadOnly { return 0 } else { throw error }
-                }
+                // What cannot be read is not counted, as it cannot be written either.
+                try? takeCensus()
             }
-            return min((allocator.freeCount ?? 0) + tree.releasingCount, layout.clusterCount)
+            let free = allocator.freeCount ?? allocator.leastFreeCount
+            return min(free + tree.releasingCount + tree.reclaimableCount, layout.clusterCount)
         }
     }
 

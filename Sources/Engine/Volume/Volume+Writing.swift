@@ -19,6 +19,7 @@ extension Volume {
 
     /// Writing this much of a cluster's unused end costs a stick less than starting another command for the next.
     private static let joinableSlack = 32 * kibibyte
+    private static let zerosAtOnce = 4 * mebibyte
 
     /// Writes at `offset`, or at the end if that is nil. Writes less than all only at a limit of space or size.
     package func write(_ id: NodeID, _ bytes: UnsafeRawBufferPointer, at offset: Int?) throws(VolumeError) -> Int {
@@ -49,10 +50,10 @@ extension Volume {
             guard size > node.metadata.size else { return makePlan(0..<0, of: node, content) }
             _ = try reserve(size..<size, for: node, content, acceptingLess: false)
             // exFAT can say that the rest reads as zeros, and the program will probably overwrite it anyway.
-            let defersZeros = layout.format == .exfat && options.writePolicy == .delayed
+            let defersZeros = layout.format == .exfat && options.writePolicy == .delayed && !options.isSynchronous
             if defersZeros, !keepingSize {
+                tree.deferZeros(of: node, content)
                 node.metadata.size = size
-                (content.wasResized, content.owesZeros) = (true, true)
                 tree.touch(node)
             }
             return makePlan(defersZeros || keepingSize ? 0..<0 : size..<size, of: node, content)
@@ -60,17 +61,38 @@ extension Volume {
         try perform(plan, touching: plan.range.upperBound > 0)
     }
 
-    /// Some drivers show old bytes where exFAT says "zeros", so a file that we grew is not left that way.
-    func writeOwedZeros(of node: Node) throws(VolumeError) {
-        let plan = try planning(node.id) { node, content throws(VolumeError) in
-            let end = node.isRemoved ? 0 : node.metadata.size
-            if end > node.metadata.validSize, content.shrunkInCommit > tree.commits.doneCount {
-                throw Tree.awaitsCommit
-            }
-            content.owesZeros = false
-            return makePlan(end..<end, of: node, content)
+    /// Puts off a file's zeros, if it owes any, since the program may yet fill or remove it. The lock is held.
+    func expectZeros(of content: Content, after delay: Duration) {
+        guard let old = content.zerosDue else { return }
+        let due = Uptime.now + delay
+        content.zerosDue = due
+        if due < old || old <= .now { schedule.wake.wakeOne() }
+    }
+
+    /// The lock is held, but not all the while.
+    func writeAllOwedZeros() throws(VolumeError) {
+        for node in tree.owingZeros.values {
+            while tree.owingZeros[node.id] === node { try writeSomeZeros(of: node) }
         }
-        try perform(plan, touching: false)
+    }
+
+    /// Writes the next piece of the zeros that a file owes. The lock is held, but not all the while.
+    func writeSomeZeros(of node: Node) throws(VolumeError) {
+        guard let content = node.content else { return }
+        tree.open(node, content)
+        defer { tree.close(node, content) }
+        try monitor.withoutLock { () throws(VolumeError) in
+            let plan = try planning(node.id, isNewChange: false) { node, content throws(VolumeError) in
+                let end = min(node.metadata.size, node.metadata.validSize + Self.zerosAtOnce)
+                guard end > node.metadata.validSize, content.zerosDue != nil else {
+                    tree.forgetZeros(of: node)
+                    return makePlan(0..<0, of: node, content)
+                }
+                if content.shrunkInCommit > tree.commits.doneCount { throw Tree.awaitsCommit }
+                return makePlan(end..<end, of: node, content)
+            }
+            try perform(plan, touching: false)
+        }
     }
 
     private var tooLarge: VolumeError {
@@ -80,7 +102,7 @@ extension Volume {
 
     /// Takes the file's turn, which ``perform(_:bytes:touching:)`` gives up again.
     private func planning(
-        _ id: NodeID, _ decide: (Node, Content) throws(VolumeError) -> WritePlan
+        _ id: NodeID, isNewChange: Bool = true, _ decide: (Node, Content) throws(VolumeError) -> WritePlan
     ) throws(VolumeError) -> WritePlan {
         monitor.lock()
         defer { monitor.unlock() }
@@ -88,8 +110,9 @@ extension Volume {
             return try attempting { () throws(VolumeError) in
                 let (node, content) = try awaitTurn(at: id)
                 if let failure = tree.commits.failure { throw Self.loss(failure) }
-                try requireWritable()
+                if isNewChange { try requireWritable() }
                 let plan = try decide(node, content)
+                if isNewChange { expectZeros(of: content, after: CommitSchedule.rest) }
                 content.activity = .writing
                 schedule.writersAtWork += 1
                 return plan

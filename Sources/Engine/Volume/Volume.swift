@@ -11,6 +11,8 @@ import Storage
 package final class Volume: @unchecked Sendable {
     /// After this many misses an operation waits under the lock, as the cache may be too small for it.
     private static let missLimit = 24
+    /// The kernel tells of a close after the program has gone on, so a removed file's space may be this late.
+    private static let closeDelay = Duration.milliseconds(100)
 
     package let layout: Layout
     /// Why the volume is read-only although writing was asked for.
@@ -52,9 +54,8 @@ package final class Volume: @unchecked Sendable {
     /// Puts everything on the device and marks the volume clean. Throws if anything was lost, now or earlier.
     package func close() throws(VolumeError) {
         defer { data.stopPumps() }
-        var failure: VolumeError?
-        for file in monitor.withLock({ tree.nodes.all.filter { $0.content?.owesZeros == true } }) {
-            do { try writeOwedZeros(of: file) } catch { failure = error }
+        let zeros = Result { () throws(VolumeError) in
+            try monitor.withLock { () throws(VolumeError) in try writeAllOwedZeros() }
         }
         let thread = monitor.withLock {
             isClosed = true
@@ -63,8 +64,14 @@ package final class Volume: @unchecked Sendable {
             return schedule.thread.take()
         }
         thread?.join()
-        try monitor.withLock { () throws(VolumeError) in try settle(flushing: true) }
-        if let failure { throw failure }
+        try monitor.withLock { () throws(VolumeError) in
+            do throws(VolumeError) { try settle(flushing: true) } catch {
+                // There is no later try, so now even a read error loses changes.
+                if tree.commits.failure == nil { fail(error) }
+                throw Self.loss(error)
+            }
+        }
+        try zeros.get()
     }
 
     package var isReadOnly: Bool { monitor.withLock { refusal != nil } }
@@ -106,6 +113,7 @@ package final class Volume: @unchecked Sendable {
     func reading<Value>(_ operation: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
         monitor.lock()
         defer { monitor.unlock() }
+        defer { if tree.hasOwnChanges { try? didChange() } }
         return try attempting(operation)
     }
 
@@ -130,6 +138,7 @@ package final class Volume: @unchecked Sendable {
     func attempting<Value>(_ operation: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
         let cache = tree.structures.cache
         var misses = 0
+        var patience: Uptime?
         while true {
             guard !isClosed else { throw VolumeError(EBADF, "the volume has been closed") }
             for folder in tree.folders.trim() { tree.dropIfUnused(folder) }
@@ -143,6 +152,11 @@ package final class Volume: @unchecked Sendable {
                     if tree.trimmingCount > 0 { waitForOthers() }
                 } else if error == SectorCache.wouldWait, let miss = cache.miss {
                     misses = fetch(miss) ? misses + 1 : Self.missLimit
+                } else if error == Tree.full, !tree.lingering.isEmpty {
+                    patience = patience ?? .now + Self.closeDelay
+                    guard let patience, .now < patience else { throw error }
+                    options.willWait()
+                    monitor.wait(until: patience)
                 } else {
                     throw error
                 }

@@ -11,7 +11,7 @@ struct VolumeOpening {
 
     init(device base: any BlockDevice, options requested: VolumeOptions) throws(VolumeError) {
         let layout = try Layout(probing: base)
-        let device = MeteredDevice(base)
+        let device = MeteredDevice(RetryingDevice(base, copies: layout.tables))
         func structures(on device: any BlockDevice) throws(VolumeError) -> Structures {
             try Structures(
                 device: device, layout: layout, cacheSize: requested.cacheSize / 2, codePage: requested.codePage,
@@ -20,36 +20,41 @@ struct VolumeOpening {
         if layout.volumeSize > base.size, !requested.isReadOnly, !base.isReadOnly {
             throw VolumeError(
                 EINVAL, "the volume takes \(layout.volumeSize) bytes, but there are only \(base.size)",
-                remedy: "Mount it with `-o ro` to copy off what is there.")
+                remedy: Layout(backupOn: base).map { $0.volumeSize <= base.size } == true
+                    ? "The backup boot sector fits. \(Self.advice)" : "Mount it with `-o ro` to copy off what is there."
+            )
         }
 
         var current = try structures(on: device)
         var obstacle = Self.obstacle(to: current, on: base)
-        let state = try current.header.state()
-        var isClean = state == .clean
-        if !isClean, layout.volumeSize <= base.size, current.ledger != nil {
+        let found = (try? current.header.state()) ?? .unknown
+        var (state, notebook) = (found, Notebook(current))
+        let bearsTraces = notebook.hasNote || (try? current.header.hasMark()) == true
+        if state != .clean || bearsTraces, layout.volumeSize <= base.size, current.ledger != nil {
             // Readers deserve a mended view too, so without leave to write we mend a copy in memory.
             let mayWrite = !requested.isReadOnly && obstacle == nil
-            if !mayWrite { current = try structures(on: MemoryDevice(over: device)) }
-            if mayWrite || state == .interruptedHere && requested.mendsView {
-                let mending = try Mending.perform(on: current, state: state)
-                if mayWrite { for note in mending.notes { requested.log(note) } }
-                obstacle = obstacle ?? mending.hazard
-                isClean = mending.isClean
-                current = try structures(on: current.cache.device)
+            if mayWrite || bearsTraces && requested.mendsView {
+                let target: any BlockDevice = mayWrite ? device : MemoryDevice(over: device)
+                do throws(VolumeError) {
+                    let mending = try Mending(of: mayWrite ? current : structures(on: target))
+                    if mayWrite { for remark in mending.remarks { requested.log(remark) } }
+                    obstacle = obstacle ?? mending.hazard
+                } catch {
+                    obstacle = obstacle ?? "it could not be mended: \(error.context)"
+                }
+                current = try structures(on: target)
+                (state, notebook) = ((try? current.header.state()) ?? .unknown, Notebook(current))
             }
         }
-        if obstacle == nil, !requested.isReadOnly, try Self.hasSystemClustersMarkedFree(current) {
-            obstacle = "the volume's own structures lie in clusters that are marked free. \(Self.advice)"
-        }
+        if obstacle == nil, !requested.isReadOnly { obstacle = Self.hazardToSystemClusters(current) }
 
         var options = requested
         options.isReadOnly = requested.isReadOnly || obstacle != nil
         self.device = device
-        wasDirty = state == .interruptedHere || state == .dirtyElsewhere
+        wasDirty = found == .interruptedHere || found == .dirtyElsewhere
         self.options = options
         readOnlyReason = requested.isReadOnly ? nil : obstacle
-        tree = try Tree(structures: current, options: options, isClean: isClean)
+        tree = Tree(structures: current, notebook: notebook, options: options, state: state)
     }
 
     private static let advice = "Run `swiftfat check --repair`."
@@ -59,24 +64,28 @@ struct VolumeOpening {
         if device.isReadOnly { return "the device is write-protected" }
         if device.sectorSize > layout.sectorSize { return "the device's sectors are larger than the volume's" }
         if layout.transactionalIndex != nil { return "this is a TexFAT volume" }
-        if layout.isFromBackup { return "the boot sector is damaged, and its backup is in use. \(advice)" }
-        if structures.ledger == nil { return "the allocation bitmap is damaged. \(advice)" }
-        return structures.lacksUpcaseTable ? "the up-case table is damaged. \(advice)" : nil
+        if layout.isFromBackup {
+            return "the boot sector is damaged or unreadable, and its backup is in use. \(advice)"
+        }
+        if structures.ledger == nil { return "the allocation bitmap is damaged or unreadable. \(advice)" }
+        return structures.lacksUpcaseTable ? "the up-case table is damaged or unreadable. \(advice)" : nil
     }
 
-    /// The first file to be written would overwrite them.
-    private static func hasSystemClustersMarkedFree(_ structures: Structures) throws(VolumeError) -> Bool {
-        guard structures.layout.format == .exfat, let ledger = structures.ledger else { return false }
-        var runs: [Run] = []
-        if case .clusters(let extents) = try structures.rootSlots().place { runs = extents.runs }
-        for file in [structures.bitmapFile, structures.upcaseFile].compactMap(\.self) {
-            runs += try structures.chain(of: file.allocation).extents.runs
+    /// If they are marked free, the first file to be written would overwrite them.
+    private static func hazardToSystemClusters(_ structures: Structures) -> String? {
+        guard structures.layout.format == .exfat, let ledger = structures.ledger else { return nil }
+        do {
+            var runs: [Run] = []
+            if case .clusters(let extents) = try structures.rootSlots().place { runs = extents.runs }
+            for case let file? in [structures.bitmapFile, structures.upcaseFile] {
+                runs += try structures.chain(of: file.allocation).extents.runs
+            }
+            var usedCount = 0
+            for run in runs { try ledger.forEachUsed(in: run, cache: structures.cache) { usedCount += $0.count } }
+            if usedCount == runs.clusterCount { return nil }
+            return "the volume's own structures lie in clusters that are marked free. \(advice)"
+        } catch {
+            return error.context
         }
-        for run in runs {
-            let aligned = Cluster(index: run.lowerBound.index.roundedDown(to: 8))..<run.upperBound
-            let bits = try ledger.usage(of: aligned, in: structures.cache)
-            if bits.first(false, in: bits.count - run.count..<bits.count) != nil { return true }
-        }
-        return false
     }
 }

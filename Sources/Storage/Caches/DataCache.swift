@@ -30,6 +30,7 @@ package final class DataCache: @unchecked Sendable {
     private var backlog = Backlog()
     private var uses = 0
     private var tickets = 0
+    private var frozenSectors: [Int] = []
     private var failure: VolumeError?
     private var readAhead: ReadAhead
     private var wanted: [Range<Int>] = []
@@ -168,6 +169,32 @@ package final class DataCache: @unchecked Sendable {
         }
     }
 
+    /// Returns these sectors as the device has them, or nil where it cannot tell. Writes to them wait for ``thaw()``.
+    package func freeze(sectorsAt offsets: [Int]) throws(VolumeError) -> [[UInt8]?] {
+        monitor.lock()
+        defer { monitor.unlock() }
+        frozenSectors = offsets
+        return try offsets.map { offset throws(VolumeError) in
+            let range = Range(start: offset, count: sectorSize)
+            let sector = sectors(of: range)
+            while let window = windows[offset.roundedDown(to: DataWindow.size)], window.valid[sector.lowerBound] {
+                if let failure { throw failure }
+                guard window.dirty[sector.lowerBound] || window.isMoving(sector) else {
+                    return Array(place(of: sector, in: window).bytes)
+                }
+                if window.canLeave { writeOut(window) } else { wait() }
+            }
+            return monitor.withoutLock { try? device.bytes(in: range) }
+        }
+    }
+
+    package func thaw() {
+        monitor.withLock {
+            if !frozenSectors.isEmpty { monitor.wakeAll() }
+            frozenSectors = []
+        }
+    }
+
     /// The first piece of `range`, once it can be overwritten: there is room, and its partial sectors have been read.
     private func writableWindow(forStartOf range: Range<Int>) throws(VolumeError) -> (DataWindow, Range<Int>) {
         while true {
@@ -183,7 +210,9 @@ package final class DataCache: @unchecked Sendable {
                 continue
             }
             let window = try window(around: piece.lowerBound)
-            if window.isMoving(sectors) {
+            if window.isMoving(sectors)
+                || frozenSectors.contains(where: { piece.overlaps(Range(start: $0, count: sectorSize)) })
+            {
                 wait()
             } else if piece.lowerBound % sectorSize != 0, !window.valid[sectors.lowerBound] {
                 try load(sectors.prefix(1), of: window)

@@ -14,6 +14,10 @@ package final class SectorCache {
         var bytes: [UInt8]
         /// One bit for each sector that has been edited since the last batch.
         var edited: UInt8 = 0
+        /// The bytes as of the last batch, while there are edits.
+        var unedited: [UInt8] = []
+        /// One bit for each sector that the device would not give. It is asked again at each use.
+        var missing: UInt8 = 0
         /// How many batches have yet to put this page on the device.
         var pins = 0
         var wasUsed = true
@@ -77,15 +81,26 @@ package final class SectorCache {
         try device.requireWithin(range)
         bytes.reserveCapacity(bytes.count + range.count)
         try range.forEachPiece(of: Self.pageSize) { piece throws(VolumeError) in
-            let page = try page(at: piece.lowerBound, wantedUpTo: range.upperBound)
+            let page = try page(holding: piece, wantedUpTo: range.upperBound)
             bytes += page.bytes[Range(start: piece.lowerBound % Self.pageSize, count: piece.count)]
         }
     }
 
-    /// The cached page around `offset` and the place where it starts, for loops that read field after field.
+    /// Cached bytes around `offset` and the place where they start, for loops that read field after field.
     package func page(around offset: Int) throws(VolumeError) -> (start: Int, bytes: [UInt8]) {
         try device.requireWithin(offset..<offset + 1)
-        return (offset.roundedDown(to: Self.pageSize), try page(at: offset, wantedUpTo: offset + 1).bytes)
+        let page = try page(holding: offset..<offset + 1, wantedUpTo: offset + 1)
+        guard page.missing != 0 else { return (offset.roundedDown(to: Self.pageSize), page.bytes) }
+        let start = offset.roundedDown(to: device.sectorSize)
+        return (start, Array(page.bytes[Range(start: start % Self.pageSize, count: device.sectorSize)]))
+    }
+
+    /// Brings `range` into the cache, so that an edit which must not fail finds it there.
+    package func load(_ range: Range<Int>) throws(VolumeError) {
+        try device.requireWithin(range)
+        try range.forEachPiece(of: Self.pageSize) { piece throws(VolumeError) in
+            _ = try page(holding: piece, wantedUpTo: range.upperBound)
+        }
     }
 
     /// The reads that would bring `ranges` into the cache, as far as a quarter of it holds them.
@@ -127,17 +142,34 @@ package final class SectorCache {
         _ range: Range<Int>, replacesAll: Bool = false, _ change: (UnsafeMutableRawBufferPointer, Int) -> Void
     ) throws(VolumeError) {
         try device.requireWithin(range)
-        let sectorSize = device.sectorSize
         try range.forEachPiece(of: Self.pageSize) { piece throws(VolumeError) in
             let (number, within) = piece.lowerBound.quotientAndRemainder(dividingBy: Self.pageSize)
             if replacesAll, piece.count == Self.pageSize, pages[number] == nil {
                 insert([UInt8](zeros: Self.pageSize), at: piece.lowerBound)
             }
-            let page = try page(at: piece.lowerBound, wantedUpTo: replacesAll ? piece.upperBound : range.upperBound)
+            let page = try page(holding: piece, wantedUpTo: replacesAll ? piece.upperBound : range.upperBound)
+            if page.edited == 0 {
+                editedPages.append(number)
+                page.unedited = page.bytes
+            }
             page.bytes.withUnsafeMutableBytes { change($0.part(from: within, count: piece.count), piece.lowerBound) }
-            if page.edited == 0 { editedPages.append(number) }
-            for sector in within / sectorSize..<(within + piece.count).units(of: sectorSize) {
-                page.edited |= 1 << sector
+            page.edited |= sectorBits(of: piece)
+        }
+    }
+
+    /// Visits each `unit` of bytes that the next batch will change, in order, as it was and as it is.
+    ///
+    /// A whole page that was replaced without being read counts as having held zeros.
+    package func forEachChange(
+        of unit: Int, _ visit: (_ offset: Int, _ old: ArraySlice<UInt8>, _ new: ArraySlice<UInt8>) -> Void
+    ) {
+        for number in editedPages.sorted() {
+            guard let page = pages[number] else { continue }
+            page.bytes.indices.forEachPiece(of: unit) { piece in
+                guard page.edited & sectorBits(of: piece) != 0, page.unedited[piece] != page.bytes[piece] else {
+                    return
+                }
+                visit(number * Self.pageSize + piece.lowerBound, page.unedited[piece], page.bytes[piece])
             }
         }
     }
@@ -154,7 +186,7 @@ package final class SectorCache {
                 batch.writes[batch.writes.count - 1].bytes +=
                     page.bytes[Range(start: sector * sectorSize, count: sectorSize)]
             }
-            page.edited = 0
+            (page.edited, page.unedited) = (0, [])
             page.pins += 1
             batch.pages.append(page)
         }
@@ -179,14 +211,34 @@ package final class SectorCache {
 
     // MARK: Pages
 
-    private func page(at offset: Int, wantedUpTo end: Int) throws(VolumeError) -> Page {
-        let number = offset / Self.pageSize
-        if let latest, latest.number == number { return latest.page }
+    /// The sectors of a piece within one page, a bit for each.
+    private func sectorBits(of piece: Range<Int>) -> UInt8 {
+        let (start, sectorSize) = (piece.lowerBound % Self.pageSize, device.sectorSize)
+        return UInt8.max << (start / sectorSize) & ~(UInt8.max << (start + piece.count).units(of: sectorSize))
+    }
+
+    private func page(holding piece: Range<Int>, wantedUpTo end: Int) throws(VolumeError) -> Page {
+        let number = piece.lowerBound / Self.pageSize
+        if let latest, latest.number == number, latest.page.missing == 0 { return latest.page }
         if pages[number] == nil { try fetch(from: number, upTo: end) }
-        guard let page = pages[number] else { throw VolumeError(EIO, "cannot read at byte \(offset)") }
+        guard let page = pages[number] else { throw VolumeError(EIO, "cannot read at byte \(piece.lowerBound)") }
+        if page.missing != 0 { try complete(page, with: piece) }
         page.wasUsed = true
         latest = (number, page)
         return page
+    }
+
+    /// Reads those sectors of `piece` that `page` lacks, one at a time.
+    private func complete(_ page: Page, with piece: Range<Int>) throws(VolumeError) {
+        let sectorSize = device.sectorSize
+        try piece.forEachPiece(of: sectorSize) { part throws(VolumeError) in
+            guard page.missing & sectorBits(of: part) != 0 else { return }
+            let start = part.lowerBound.roundedDown(to: sectorSize)
+            let bytes = try device.bytes(in: Range(start: start, count: sectorSize))
+            page.bytes.put(bytes, at: start % Self.pageSize)
+            if page.edited != 0 { page.unedited.put(bytes, at: start % Self.pageSize) }
+            page.missing &= ~sectorBits(of: part)
+        }
     }
 
     /// Reads ahead further each time that a miss follows on from the last one.
@@ -202,10 +254,10 @@ package final class SectorCache {
             miss = Miss(range: range, epoch: epoch)
             throw Self.wouldWait
         }
-        // A bad sector that was only read ahead must not fail the page before it.
-        let single = start..<min(start + Self.pageSize, device.size)
         if let bytes = try? device.bytes(in: range) { return insert(bytes, at: start) }
-        insert(try device.bytes(in: single), at: start)
+        // A bad sector must not cost its neighbours, so each is now read when it is needed.
+        insert([UInt8](zeros: min(Self.pageSize, range.count)), at: start)
+        pages[first]?.missing = .max
     }
 
     private func insert(_ bytes: [UInt8], at start: Int) {

@@ -86,9 +86,7 @@ extension Repairer {
             return layout.format != .exfat && record.metadata.firstCluster == 0
                 && structures.allocation(of: record.metadata).size == 0
         }
-        let start = first.index.roundedDown(to: 8)
-        let usage = try structures.ledger?.usage(of: Run(indexes: start..<first.index + 1), in: cache)
-        return usage?[first.index - start] == true && !survey.owned[first.index]
+        return try structures.ledger?.isUsed(first, in: cache) == true && !survey.owned[first.index]
     }
 }
 

@@ -106,13 +106,4 @@ extension Repairer {
         if survey.has(.labelsDiffer) || survey.has(.oddLabel) { try structures.header.storeLabel(survey.labelText) }
         if survey.has(.badBackup) || survey.has(.backupDiffers) { try copyBootSectors(toBackup: true) }
     }
-
-    func markClean() throws(VolumeError) {
-        // Ours first: with the FAT's flag alone gone, a mark of ours from long ago would count again.
-        try structures.header.setState(.clean)
-        try cache.barrier()
-        var reader = ClusterTable.Reader(table)
-        let flags = try reader.value(at: 1)
-        if let bit = structures.header.tableCleanBit, flags & bit == 0 { try table.store(1..<2) { _ in flags | bit } }
-    }
 }

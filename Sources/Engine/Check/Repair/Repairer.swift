@@ -85,7 +85,7 @@ struct Repairer {
         case .dots: try tidier.each(faults, repairDots)
         case .lostClusters: try saveLostClusters()
         case .summaries: try repairSummaries()
-        case .cleanFlag: try markClean()
+        case .cleanFlag: try structures.header.setState(.clean)
         }
     }
 

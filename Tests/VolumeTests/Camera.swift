@@ -1,0 +1,71 @@
+import Glibc
+import Storage
+import TestSupport
+
+@testable import Engine
+
+/// Another system, as simple as those in cameras: it takes the first free clusters, and heeds no flag or mark.
+struct Camera {
+    let structures: Structures
+
+    init(on device: any BlockDevice) throws {
+        structures = try Structures(device: device, layout: Layout(probing: device), cacheSize: 0)
+    }
+
+    /// Stores data that no record names, as when the battery gives out during a recording.
+    @discardableResult
+    func record(_ bytes: [UInt8]) throws -> Extents {
+        let (layout, cache) = (structures.layout, structures.cache)
+        var extents = Extents()
+        for cluster in Run(indexes: 0..<layout.clusterCount) {
+            guard extents.clusterCount < layout.clusters(holding: bytes.count) else { break }
+            if try structures.ledger?.isUsed(cluster, in: cache) == false {
+                extents.append(Run(start: cluster, count: 1))
+            }
+        }
+        var rest = (bytes + [UInt8](zeros: bytes.count.roundedUp(to: 512) - bytes.count))[...]
+        for range in extents.locate(rest.indices, in: layout) {
+            try cache.write(Array(rest.prefix(range.count)), at: range.lowerBound)
+            rest = rest.dropFirst(range.count)
+        }
+        if layout.format != .exfat || extents.runs.count > 1 { try structures.table.writeChain(extents.runs) }
+        for run in extents.runs { try structures.ledger?.markUsed(run) }
+        try cache.barrier()
+        return extents
+    }
+
+    func save(_ bytes: [UInt8], as name: String, in folder: String) throws {
+        let extents = try record(bytes)
+        let metadata = Metadata(
+            size: bytes.count, validSize: bytes.count, firstCluster: extents[0].number,
+            isContiguous: structures.layout.format == .exfat && extents.runs.count == 1)
+        try link(metadata, as: name, in: folder)
+    }
+
+    /// False if the root has no such file.
+    func move(_ name: String, to newName: String, in folder: String) throws -> Bool {
+        guard let (slot, record) = try find(name) else { return false }
+        try link(record.metadata, as: newName, in: folder)
+        try structures.rootSlots().erase(Range(start: slot, count: record.slotCount))
+        try structures.cache.barrier()
+        return true
+    }
+
+    func find(_ name: String) throws -> (slot: Int, record: Record)? {
+        var found: (Int, Record)?
+        try structures.rootSlots().forEachItem { slot, item in
+            if case .record(let record) = item, record.name == FileName(name) { found = (slot, record) }
+        }
+        return found
+    }
+
+    private func link(_ metadata: Metadata, as name: String, in folder: String) throws {
+        guard let parent = try find(folder)?.record.metadata else { throw VolumeError(ENOENT) }
+        let extents = try structures.chain(of: structures.allocation(of: parent)).extents
+        let slots = FolderSlots(structures: structures, place: .clusters(extents))
+        var bytes = try structures.records.record(named: FileName(name), like: nil) { _ in false }.bytes
+        structures.records.store(metadata, in: &bytes)
+        try slots.write(bytes, at: slots.forEachItem { _, _ in })
+        try structures.cache.barrier()
+    }
+}

@@ -1,0 +1,140 @@
+import Storage
+import TestSupport
+import Testing
+
+@testable import Engine
+
+@Suite struct NoteTests {
+    /// Written out by hand from docs/crash-safety.md. Every later release must read it.
+    @Test func `Version 1 of the note has the documented bytes`() throws {
+        let layout = try Layout(probing: Blank.device(.fat16))
+        var target = [UInt8](repeating: 9, count: 512)
+        target.put([1, 2, 0, 0, 0, 0], at: 130)
+        var note = CommitNote(taken: [Run(indexes: 3..<5), Run(indexes: 200..<201)], freeCount: 4)
+        note.witnesses = [.init(cluster: Cluster(index: 3), checksum: 0x0403_0201)]
+        let patch = SectorPatch(from: [UInt8](repeating: 9, count: 512)[...], to: target[...])
+        note.edits[2] = [.init(offset: 1024, checksumBefore: 5, checksumAfter: 6, patch: patch)]
+        let body: [UInt8] =
+            [5, 0, 2, 3, 2, 0xC3, 1, 1, 0, 1, 3, 0x80, 4, 1, 2, 3, 4, 0, 0]
+            + [1, 2, 5, 0, 0, 0, 6, 0, 0, 0, 7, 0x82, 1, 4, 1, 2, 0, 9, 0, 0]
+        #expect(note.bytes == body)
+        #expect(CommitNote(bytes: body, layout: layout) == note)
+
+        func littleEndian(_ value: UInt32) -> [UInt8] { (0..<4).map { UInt8(value >> (8 * $0) & 0xFF) } }
+        let heading = [1] + littleEndian(try #require(layout.serial)) + [39] + littleEndian(CRC32.of(body)) + [0]
+        let sector = NotePages.sectors(for: body, overflow: [], layout: layout)
+        let text = sector.indices.filter { ![0, 11].contains($0 % 32) }.map { sector[$0] }
+        #expect(
+            sector.count == 512 && text.starts(with: "SFAT".utf8 + heading + littleEndian(CRC32.of(heading)) + body))
+    }
+
+    @Test func `A patch turns any sector into any other`() {
+        var random = SeededRandom(seed: 1)
+        for _ in 0..<300 {
+            let source = random.bytes(512).map { $0 & [0, 1, 0xFF][Int($0) % 3] }
+            var target = source
+            for _ in 0..<random.below(6) {
+                let start = random.below(512)
+                let count = random.below(512 - start + 1)
+                target.put(random.below(2) == 0 ? [UInt8](zeros: count) : random.bytes(count), at: start)
+            }
+            #expect(SectorPatch(from: source[...], to: target[...]).applied(to: source) == target)
+        }
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `A note with any byte changed, and a right checksum, is refused or mended without a trap`(format: VolumeFormat)
+        throws
+    {
+        let bench = try Workbench(over: furnished(format))
+        try Scenario.saveByRename.run(on: bench)
+        try bench.sync()
+        let structures = try Camera(on: bench.device).structures
+        let bytes = try #require(try Notebook(structures).note()).bytes
+        var (random, refusals) = (SeededRandom(seed: 2), 0)
+        for index in bytes.indices {
+            var changed = bytes
+            changed[index] ^= UInt8(1 + random.below(255))
+            guard let note = CommitNote(bytes: changed, layout: structures.layout),
+                try Replay(of: note, on: structures) != nil
+            else {
+                refusals += 1
+                continue
+            }
+        }
+        #expect(refusals > bytes.count / 4)
+    }
+
+    @Test(arguments: [VolumeFormat.fat32, .exfat])
+    func `Mending reads no more on a volume of 2 TiB than its commit touched`(format: VolumeFormat) throws {
+        let base = MemoryDevice(size: 2047 * gibibyte)
+        try VolumeFormatter(format: format, clusterSize: 32 * kibibyte).write(to: base)
+        let bench = try Workbench(over: base)
+        try bench.put("a", size: 100_000)
+        try bench.sync()
+        try bench.rename("a", to: "b")
+        try bench.close()
+        var wereDirty = 0
+        try bench.device.forEachFlush { cut in
+            let volume = try Volume(device: cut, options: .small)
+            if volume.wasDirty { wereDirty += 1 }
+            #expect(volume.activity.bytesRead < mebibyte && volume.tree.dirtyFlag.atRest == .clean)
+        }
+        #expect(wereDirty > 4)
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `A note that outgrows its area goes on in free clusters`(format: VolumeFormat) throws {
+        let bench = try Workbench(over: furnished(format) { for number in 0..<170 { try $0.create("d/\(number)") } })
+        for number in 0..<170 {
+            try bench.rename("d/\(number)", to: "d/\(number) with a name that takes several slots")
+        }
+        try bench.sync()
+        try bench.create("d/first")
+        for number in 0..<170 { try bench.remove("d/\(number) with a name that takes several slots") }
+        try bench.sync()
+        for number in 0..<170 { try bench.create("d/\(number) \(String(repeating: "é", count: 60))") }
+        #expect(
+            try bench.volume.monitor.withLock {
+                try bench.volume.tree.seal()
+                return bench.volume.tree.commits.waiting.last?.note?.overflow.isEmpty == false
+            })
+        #expect(try bench.firstBreach(limit: 1) == nil)
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `Deleting from a volume without one free cluster mends whole`(format: VolumeFormat) throws {
+        let base = try furnished(format) { bench in
+            try bench.create("filler")
+            try bench.resize("filler", to: bench.volume.freeClusterCount() * 512)
+        }
+        let bench = try Workbench(over: base)
+        try bench.remove("filler")
+        #expect(try bench.firstBreach(limit: 2) == nil)
+    }
+
+    @Test func `A root folder grows into the sectors that held notes`() throws {
+        let bench = try Workbench(over: Blank.device(.fat12))
+        for number in 0..<40 {
+            try bench.put("\(number) " + String(repeating: "n", count: 130), size: 10)
+            if number % 8 == 7 { try bench.sync() }
+        }
+        #expect(try bench.firstBreach(limit: 1) == nil)
+        #expect(try bench.device.fsckComplaints() == [])
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `A closed volume keeps no note, and a spare sector that holds something is never written`(format: VolumeFormat)
+        throws
+    {
+        let base = MemoryDevice(over: try furnished(format))
+        let area = try #require(Notebook(Camera(on: base).structures).areas.last)
+        #expect(try base.bytes(in: area).allSatisfy { $0 == 0 })
+        let foreign = [0] + [UInt8](repeating: 0, count: 30) + [1] + [UInt8](zeros: 480)
+        try base.write(foreign, at: area.upperBound - 512)
+        let bench = try Workbench(over: base)
+        try bench.put("new", size: 900)
+        try bench.close()
+        try bench.device.forEachFlush { cut throws in #expect(try cut.bytes(in: area.suffix(512)) == foreign) }
+    }
+}
