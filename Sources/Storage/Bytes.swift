@@ -1,3 +1,5 @@
+import Glibc
+
 package let kibibyte = 1 << 10
 package let mebibyte = 1 << 20
 package let gibibyte = 1 << 30
@@ -21,6 +23,15 @@ extension [UInt8] {
     @inlinable
     package mutating func put(_ bytes: some Collection<UInt8>, at offset: Int) {
         replaceSubrange(offset..<offset + bytes.count, with: bytes)
+    }
+}
+
+extension ArraySlice<UInt8> {
+    /// As `==`, which goes byte by byte.
+    package func matches(_ other: Self) -> Bool {
+        guard count == other.count, !isEmpty else { return count == other.count }
+        return withUnsafeBytes { own in other.withUnsafeBytes { memcmp(own.baseAddress!, $0.baseAddress!, count) == 0 }
+        }
     }
 }
 

@@ -11,7 +11,7 @@ extension UpcaseTable {
     }()
 
     /// The standard table as a volume stores it.
-    static var standardBytes: [UInt8] {
+    static let standardBytes: [UInt8] = {
         var words: [UInt16] = []
         var next = 0
         for gap in standardGaps {
@@ -19,7 +19,7 @@ extension UpcaseTable {
             next = gap.upperBound
         }
         return (words + standard.upper[next...]).flatMap { [UInt8($0 & 0xFF), UInt8($0 >> 8)] }
-    }
+    }()
 
     /// The stretches of unchanged characters that the stored form leaves out.
     private static let standardGaps = [0x0587..<0x1D7D, 0x2185..<0x24D0, 0x24EA..<0x2C30, 0x2D26..<0xFF41]

@@ -48,7 +48,7 @@ enum NotePages {
         return sectors
     }
 
-    static func isOurs(_ sector: ArraySlice<UInt8>) -> Bool { sector.starts(with: [0] + tag) }
+    static func isOurs(_ sector: ArraySlice<UInt8>) -> Bool { sector.prefix(1 + tag.count).matches([0] + tag[...]) }
 
     /// Nil unless `area` ends with a whole heading of this version, for this volume.
     static func heading(in area: [UInt8], layout: Layout) -> Heading? {

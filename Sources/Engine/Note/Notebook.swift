@@ -26,7 +26,7 @@ final class Notebook {
             guard start < end, let bytes = try? device.bytes(in: start..<end) else { continue }
             let blank = [UInt8](zeros: Layout.atomicSize)[...]
             let usable = stride(from: bytes.count - blank.count, through: 0, by: -blank.count)
-                .prefix { NotePages.isOurs(bytes[$0...]) || bytes[Range(start: $0, count: blank.count)] == blank }
+                .prefix { bytes[$0...].prefix(blank.count).matches(blank) || NotePages.isOurs(bytes[$0...]) }
             let area = (start + (usable.last ?? bytes.count)).roundedUp(to: device.sectorSize)..<end
             guard !area.isEmpty else { continue }
             areas.append(area)

@@ -109,7 +109,11 @@ final class Structures {
         for range in extents.locate(0..<upcaseFile.allocation.size, in: layout) {
             guard (try? cache.append(range, to: &bytes)) != nil else { return nil }
         }
-        return RotatingSum<UInt32>.of(bytes) == upcaseFile.bytes[at: 4, as: UInt32.self] ? .init(stored: bytes) : nil
+        let checksum = upcaseFile.bytes[at: 4, as: UInt32.self]
+        if checksum == UpcaseTable.standardChecksum, bytes[...].matches(UpcaseTable.standardBytes[...]) {
+            return .standard
+        }
+        return RotatingSum<UInt32>.of(bytes) == checksum ? .init(stored: bytes) : nil
     }
 
     private func wholeExtents(of allocation: Allocation) -> Extents? {

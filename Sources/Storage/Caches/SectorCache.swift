@@ -166,7 +166,7 @@ package final class SectorCache {
         for number in editedPages.sorted() {
             guard let page = pages[number] else { continue }
             page.bytes.indices.forEachPiece(of: unit) { piece in
-                guard page.edited & sectorBits(of: piece) != 0, page.unedited[piece] != page.bytes[piece] else {
+                guard page.edited & sectorBits(of: piece) != 0, !page.unedited[piece].matches(page.bytes[piece]) else {
                     return
                 }
                 visit(number * Self.pageSize + piece.lowerBound, page.unedited[piece], page.bytes[piece])
