@@ -148,7 +148,7 @@ struct FileSystemTests {
         #expect(try await volume.names() == [])
         #expect(try await volume.summary().freeBytes == free)
         #expect(await code { try await host.copy("case", to: "case", in: volume, replacing: true) } == EEXIST)
-        #expect(try await volume.text("case/A") == "1\n")
+        #expect(try await volume.names() == [])
         withExtendedLifetime(scratch) {}
     }
 }

@@ -1,30 +1,5 @@
 import Glibc
 
-/// A moment, counted from the start of 1970 in UTC.
-public struct Timestamp: Hashable, Comparable, Codable, Sendable {
-    /// Whole seconds.
-    public let seconds: Int
-    /// From 0 to 999,999,999.
-    public let nanoseconds: Int
-
-    /// Makes a timestamp. Nanoseconds outside a second are clamped to it.
-    public init(seconds: Int, nanoseconds: Int = 0) {
-        self.seconds = seconds
-        self.nanoseconds = min(max(nanoseconds, 0), 999_999_999)
-    }
-
-    /// The time on the system's clock.
-    public static var now: Self {
-        var time = timespec()
-        clock_gettime(CLOCK_REALTIME, &time)
-        return Self(seconds: time.tv_sec, nanoseconds: time.tv_nsec)
-    }
-
-    public static func < (left: Self, right: Self) -> Bool {
-        (left.seconds, left.nanoseconds) < (right.seconds, right.nanoseconds)
-    }
-}
-
 /// The zone of the wall clock by which times are stored.
 package enum Zone: Sendable, Equatable {
     /// The system's zone, by its rule on the date in question.

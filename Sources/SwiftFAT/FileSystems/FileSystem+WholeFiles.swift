@@ -1,13 +1,13 @@
 import Glibc
 
 extension FileSystem {
-    /// The whole of a file. For a large one, use a ``FileReader``.
+    /// The whole of a file. If memory cannot hold it, this fails with `ENOMEM`; a ``FileReader`` reads it in parts.
     public func read(_ path: String) async throws(VolumeError) -> [UInt8] {
-        let file = try await open(path, for: .reading)
+        let reader = try await FileReader(path, in: self)
         return try await running { () throws(VolumeError) in
-            try await file.read(0..<file.size())
+            try await reader.file.read(0..<reader.size)
         } then: { () throws(VolumeError) in
-            try await file.close()
+            try await reader.close()
         }
     }
 
@@ -64,7 +64,7 @@ extension FileSystem {
         async throws(VolumeError)
     {
         _ = try path.requireName()
-        let draft = path.parent.appending(Draft.newName()).description
+        let draft = path.parent.appending(DraftName.make()).description
         let file: any OpenFile
         do { file = try await open(draft, for: .creating) } catch { throw error.about(draft, as: path) }
         do throws(VolumeError) {
@@ -81,27 +81,6 @@ extension FileSystem {
             try? await remove(draft)
             throw error.about(draft, as: path)
         }
-    }
-}
-
-/// The names of files that are still being written. Each tells whose it is, so that a dead program's can be removed.
-enum Draft {
-    private static let (prefix, suffix) = (".swiftfat-", ".part")
-
-    static func newName() -> String {
-        "\(prefix)\(getpid())-\(String(hex: UInt64.random(in: 0 ... .max), digits: 16))\(suffix)"
-    }
-
-    static func isDraft(_ name: String) -> Bool { author(of: name) != nil }
-
-    static func isAbandoned(_ name: String) -> Bool {
-        author(of: name).map { kill($0, 0) != 0 && errno == ESRCH } ?? false
-    }
-
-    private static func author(of name: String) -> pid_t? {
-        guard name.hasPrefix(prefix), name.hasSuffix(suffix) else { return nil }
-        let fields = name.dropFirst(prefix.count).dropLast(suffix.count).split(separator: "-")
-        return fields.count == 2 && fields[1].count == 16 ? pid_t(fields[0]) : nil
     }
 }
 

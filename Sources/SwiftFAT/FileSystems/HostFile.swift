@@ -75,27 +75,3 @@ extension Descriptor {
         if retryingInterrupts({ fsync(number) }) != 0 { throw VolumeError(errno) }
     }
 }
-
-extension [UInt8] {
-    /// Takes only as much memory as the file has bytes in `range`. `read` returns zero at the end of the file.
-    init(
-        reading range: Range<Int>, ofFileOfSize size: Int,
-        with read: (UnsafeMutableRawBufferPointer, _ offset: Int) throws(VolumeError) -> Int
-    ) throws(VolumeError) {
-        guard range.lowerBound >= 0 else { throw VolumeError(EINVAL, "a file has no bytes before its start") }
-        let wanted = range.clamped(to: 0..<size).count
-        var failure: VolumeError?
-        self.init(unsafeUninitializedCapacity: wanted) { buffer, count in
-            do throws(VolumeError) {
-                while count < wanted {
-                    let rest = UnsafeMutableRawBufferPointer(buffer).part(from: count, count: wanted - count)
-                    guard case let moved = try read(rest, range.lowerBound + count), moved > 0 else { return }
-                    count += moved
-                }
-            } catch {
-                failure = error
-            }
-        }
-        if let failure { throw failure }
-    }
-}

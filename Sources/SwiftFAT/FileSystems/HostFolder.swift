@@ -107,6 +107,15 @@ public struct HostFolder: FileSystem {
         }
     }
 
+    /// Whether `path` lies on a mounted FAT or exFAT volume.
+    func isOnFAT(_ path: String) async -> Bool {
+        let mount = try? await perform(path) { full in
+            let device = SystemFiles.status(of: full).map { DeviceNumber($0.st_dev) }
+            return MountTable().entries.last { $0.device == device }
+        }
+        return mount.map { $0.isOurs || ["vfat", "exfat"].contains($0.type) } ?? false
+    }
+
     private func perform<Value: Sendable>(
         _ path: String, subject: String? = nil, _ body: @escaping @Sendable (String) throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {

@@ -10,14 +10,12 @@ public struct DataStore: Sendable {
     private let fileSystem: any FileSystem
     private let folder: Path
 
-    /// Opens the store in the folder `name`, which is made if need be. It clears away what dead programs left half written.
+    /// Opens the store in the folder `name`, which is made if need be. It removes drafts that have no writer left.
     public init(named name: String, in fileSystem: some FileSystem) async throws(VolumeError) {
         self.fileSystem = fileSystem
         folder = try Path(name)
         try await fileSystem.createFolders(name)
-        for item in try await fileSystem.list(name) where Draft.isAbandoned(item.name) {
-            try? await fileSystem.remove("\(folder.appending(item.name))")
-        }
+        await fileSystem.removeAbandonedDrafts(among: try fileSystem.list(name), in: folder)
     }
 
     /// Stores the bytes that `make` returns, durably, in place of any item with that identifier.

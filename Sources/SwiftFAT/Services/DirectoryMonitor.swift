@@ -95,7 +95,7 @@ public actor DirectoryMonitor: AsyncSequence {
     private func scan() async throws(VolumeError) -> [FileInfo] {
         isScanning = true
         defer { isScanning = false }
-        return try await fileSystem.list(path).filter { !Draft.isDraft($0.name) }.sortedByName
+        return try await fileSystem.list(path).filter { DraftName($0.name) == nil }.sortedByName
     }
 
     private func advance(to items: [FileInfo], written: Set<[UInt8]>) -> DirectoryChanges? {

@@ -20,12 +20,13 @@ public struct FileReader: Sendable {
 
     /// The file's length when it was opened.
     public let size: Int
-    private let file: any OpenFile
+    let file: any OpenFile
 
     /// Opens a file. If it is replaced or removed later, the reader keeps the one that it opened.
     public init(_ path: String, in fileSystem: some FileSystem) async throws(VolumeError) {
         file = try await fileSystem.open(path, for: .reading)
         size = try await file.size()
+        guard size >= 0 else { throw .impossibleSize.about(path.printable) }
     }
 
     /// The bytes in `range`, or as many of them as the file has.

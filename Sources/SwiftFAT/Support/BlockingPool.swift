@@ -66,6 +66,7 @@ final class BlockingPool: @unchecked Sendable {
 
 extension VolumeError {
     static let cancelled = Self(ECANCELED, "the task was cancelled")
+    static let impossibleSize = Self(EOVERFLOW, "its size cannot be true")
 }
 
 func requireNotCancelled() throws(VolumeError) {

@@ -28,6 +28,9 @@ extension Volume: FileSystem {
 
     public func open(_ path: String, for mode: OpenMode) async throws(VolumeError) -> any OpenFile {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
+            if mode == .creating, let name = path.names.last, DraftName(name) != nil {
+                _ = ownDrafts.withLock { $0.insert(name) }
+            }
             let entry = try mode == .creating ? walk.create(path) : walk.entry(at: path)
             if mode == .updating, entry.status.attributes.contains(.readOnly), !entry.status.isFolder {
                 throw VolumeError(EACCES, "the file is read-only", remedy: "Clear that attribute first.")
@@ -48,6 +51,7 @@ extension Volume: FileSystem {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             let name = FileName(try path.requireName())
             try engine.remove(name, in: walk.folder(at: path.parent), isFolder: walk.entry(at: path).status.isFolder)
+            _ = ownDrafts.withLock { $0.remove(name.description) }
             didChange()
         }
     }
@@ -58,6 +62,7 @@ extension Volume: FileSystem {
             let renaming = try engine.rename(
                 FileName(path.requireName()), in: walk.folder(at: path.parent), to: FileName(newPath.requireName()),
                 in: walk.folder(at: newPath.parent), mayReplace: replacing)
+            _ = ownDrafts.withLock { $0.remove(renaming.oldName.description) }
             didChange(renaming.moved)
         }
     }

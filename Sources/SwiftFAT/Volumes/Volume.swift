@@ -54,6 +54,8 @@ public final class Volume: Sendable {
     let engine: Engine.Volume
     let gate = Gate(guarding: "volume")
     let watchers = Broadcast<NodeID, String?>()
+    /// The names of the drafts that have been made since the opening, and are still there.
+    let ownDrafts = Locked<Set<String>>([])
     private let device: Locked<ClaimedDevice?>
     private let sinkToken = Locked<Int?>(nil)
 

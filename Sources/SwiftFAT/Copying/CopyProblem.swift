@@ -1,0 +1,38 @@
+/// A file or folder that stands in the way of a copy.
+struct CopyProblem: Equatable, Sendable, CustomStringConvertible {
+    /// Why something cannot be copied.
+    enum Reason: CaseIterable, Sendable {
+        /// The destination has such a file, and the copy is not `replacing`.
+        case exists
+        /// The destination takes its name for that of another file, or has a folder for a file, or a file for a folder.
+        case collision
+        /// The destination cannot hold its name.
+        case badName
+        /// The destination cannot hold a file of its size.
+        case tooLarge
+        /// It is neither a file nor a folder: a dangling link, a link to a folder, a socket or the like.
+        case specialFile
+        /// Listing or reading it failed.
+        case unreadable
+    }
+
+    /// Where it is in the source.
+    let path: String
+    /// Why it cannot be copied.
+    let reason: Reason
+    /// The failure that it causes, unless it is skipped.
+    let error: VolumeError
+
+    /// The path and what is wrong, on one line that is safe to print.
+    var description: String { error.description }
+}
+
+extension [CopyProblem] {
+    /// Throws one error that lists them all, with the code of the first that `replacing` would not solve.
+    func requireNone() throws(VolumeError) {
+        guard let error = (first { $0.reason != .exists } ?? first)?.error else { return }
+        guard count > 1 else { throw error }
+        let list = map(\.error.context).joined(separator: "; ")
+        throw VolumeError(error.errno, "\(count) items cannot be copied: \(list)", remedy: error.remedy)
+    }
+}
