@@ -2,20 +2,29 @@ import Glibc
 
 /// Why an operation failed, and what can be done about it.
 public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
+    /// What sort of failure it is.
+    public private(set) var kind: Kind
     /// The POSIX code that Linux's own drivers would give, such as `ENOENT`.
     public let errno: Int32
     /// What went wrong, as a phrase with no full stop.
-    public let context: String
+    public package(set) var context: String
     /// What the user can do about it, as a sentence.
-    public let remedy: String?
+    public package(set) var remedy: String?
     /// Where the volume is mounted, if that is why it could not be opened.
     public private(set) var mountPoint: String?
 
-    /// Makes an error. Without a `context`, the system's text for `errno` stands in.
+    /// Makes an error of the kind that suits `errno`. Without a `context`, the system's text for `errno` stands in.
     public init(_ errno: Int32, _ context: String? = nil, remedy: String? = nil) {
+        kind = Kind(errno)
         self.errno = errno
         self.context = context ?? String(cString: strerror(errno))
         self.remedy = remedy
+    }
+
+    /// Makes an error with the POSIX code that suits `kind`.
+    public init(kind: Kind, _ context: String? = nil, remedy: String? = nil) {
+        self.init(kind.codes.first ?? EIO, context, remedy: remedy)
+        self.kind = kind
     }
 
     /// The context and the remedy, on one line.
@@ -23,14 +32,12 @@ public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
 }
 
 extension VolumeError {
-    private static let damageRemedy = "Copy your files off, then run `swiftfat check --repair`."
-
     /// A structure on the volume makes no sense.
     package static func damaged(_ finding: String) -> Self {
-        Self(EIO, finding, remedy: damageRemedy)
+        Self(kind: .damaged, finding, remedy: "Copy your files off, then run `swiftfat check --repair`.")
     }
 
-    package var isDamage: Bool { remedy == Self.damageRemedy }
+    package var isDamage: Bool { kind == .damaged }
 
     /// The failure of the system call that has just returned. `attempt` reads like "cannot open x".
     package static func system(_ attempt: @autoclosure () -> String, remedy: String? = nil) -> Self {
@@ -40,7 +47,9 @@ extension VolumeError {
 
     /// The same error, said of a path or a device.
     package func about(_ subject: String) -> Self {
-        Self(errno, "\(subject): \(context)", remedy: remedy, mountPoint: mountPoint)
+        var error = self
+        error.context = "\(subject): \(context)"
+        return error
     }
 
     package init(_ errno: Int32, _ context: String, remedy: String?, mountPoint: String?) {
