@@ -13,15 +13,17 @@ struct CopyPlan {
 
     let source: any FileSystem
     let destination: any FileSystem
+    /// The folder that receives the copy.
+    let base: Path
     /// A folder comes before its content. What has a problem is left out, with all that is in it.
     private(set) var steps: [Step] = []
     private(set) var problems: [CopyProblem] = []
     private(set) var totalBytes = 0
+    /// The drafts in the folders that are merged into, as an earlier copy that crashed would leave them.
+    private(set) var oldDrafts: [(folder: Path, drafts: [FileInfo])] = []
     private let replacing: Bool
     /// Nil unless the destination is known to be FAT or exFAT.
     private let rules: FileRules?
-    /// The folder that receives the copy.
-    private let base: Path
 
     init(_ path: String, in source: any FileSystem, to newPath: String, in destination: any FileSystem, replacing: Bool)
         async throws(VolumeError)
@@ -70,6 +72,9 @@ struct CopyPlan {
     private mutating func add(_ children: [FileInfo], of folder: Path, to target: Path, beside present: [FileInfo])
         async throws(VolumeError)
     {
+        if case let drafts = present.filter({ DraftName($0.name) != nil }), !drafts.isEmpty {
+            oldDrafts.append((target, drafts))
+        }
         let presentKeys = Set(present.map { key(of: $0.name) })
         // A file system of unknown rules may ignore case too. This is a guess at the file that it then means.
         let lookalikes = Dictionary(present.map { (FileRules.common.key(of: FileName($0.name)), $0.name) }) { $1 }

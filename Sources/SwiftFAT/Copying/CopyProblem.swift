@@ -1,7 +1,7 @@
 /// A file or folder that stands in the way of a copy.
-struct CopyProblem: Equatable, Sendable, CustomStringConvertible {
+public struct CopyProblem: Equatable, Sendable, CustomStringConvertible {
     /// Why something cannot be copied.
-    enum Reason: CaseIterable, Sendable {
+    public enum Reason: CaseIterable, Sendable {
         /// The destination has such a file, and the copy is not `replacing`.
         case exists
         /// The destination takes its name for that of another file, or has a folder for a file, or a file for a folder.
@@ -17,22 +17,28 @@ struct CopyProblem: Equatable, Sendable, CustomStringConvertible {
     }
 
     /// Where it is in the source.
-    let path: String
+    public let path: String
     /// Why it cannot be copied.
-    let reason: Reason
+    public let reason: Reason
     /// The failure that it causes, unless it is skipped.
-    let error: VolumeError
+    public let error: VolumeError
 
     /// The path and what is wrong, on one line that is safe to print.
-    var description: String { error.description }
+    public var description: String { error.description }
+}
+
+extension Set<CopyProblem.Reason> {
+    /// Every reason, for a copy that takes whatever it can.
+    public static var all: Self { Self(Element.allCases) }
 }
 
 extension [CopyProblem] {
     /// Throws one error that lists them all, with the code of the first that `replacing` would not solve.
     func requireNone() throws(VolumeError) {
-        guard let error = (first { $0.reason != .exists } ?? first)?.error else { return }
-        guard count > 1 else { throw error }
-        let list = map(\.error.context).joined(separator: "; ")
-        throw VolumeError(error.errno, "\(count) items cannot be copied: \(list)", remedy: error.remedy)
+        guard var error = (first { $0.reason != .exists } ?? first)?.error else { return }
+        if count > 1 {
+            error.context = "\(count) items cannot be copied: " + map(\.error.context).joined(separator: "; ")
+        }
+        throw error
     }
 }

@@ -14,10 +14,39 @@ extension FileSystem {
     /// Makes or replaces a file, durably. Readers, and a power cut, find the old file or the new one and never a part.
     public func write(_ bytes: [UInt8], to path: String) async throws(VolumeError) {
         let path = try Path(path)
-        try await publish(path, replacing: true) { file throws(VolumeError) in
+        let draft = try await Draft(for: path, in: self, replacing: true) { file throws(VolumeError) in
             try await file.write(bytes, at: 0)
+            try await file.sync()
         }
+        try await draft.publish()
         try await sync(path.parent.description)
+    }
+
+    /// Makes or replaces a file in the same way, from `Data`, a string's `utf8` or any other bytes.
+    public func write(_ bytes: some Sequence<UInt8> & Sendable, to path: String) async throws(VolumeError) {
+        try await write([UInt8](bytes), to: path)
+    }
+
+    /// Opens a file for the length of `body`, and closes it whatever happens.
+    public nonisolated(nonsending) func withFile<Value>(
+        _ path: String, for mode: OpenMode = .reading,
+        _ body: nonisolated(nonsending) (any OpenFile) async throws -> Value
+    ) async throws -> Value {
+        let file = try await open(path, for: mode)
+        return try await runningInPlace {
+            try await body(file)
+        } then: {
+            try await file.close()
+        }
+    }
+
+    /// Whether there is a file or folder at `path`. It throws if that cannot be told.
+    public func exists(_ path: String) async throws(VolumeError) -> Bool {
+        do {
+            return try await existing(Path(path)) != nil
+        } catch {
+            if error.kind == .notAFolder { return false } else { throw error }
+        }
     }
 
     /// Makes a folder, and any that lead to it. Those that exist are left as they are.
@@ -57,39 +86,5 @@ extension FileSystem {
             guard error.errno == ENOENT else { throw error }
             return nil
         }
-    }
-
-    /// Fills a file under a temporary name, and gives it its own only once it is whole.
-    func publish(_ path: Path, replacing: Bool, fill: (any OpenFile) async throws(VolumeError) -> Void)
-        async throws(VolumeError)
-    {
-        _ = try path.requireName()
-        let draft = path.parent.appending(DraftName.make()).description
-        let file: any OpenFile
-        do { file = try await open(draft, for: .creating) } catch { throw error.about(draft, as: path) }
-        do throws(VolumeError) {
-            try await running { () throws(VolumeError) in
-                if replacing { await (self as? HostFolder)?.copyMode(of: path.description, to: draft) }
-                try await fill(file)
-                // The name must not land before the data. A volume's commits see to that by themselves.
-                if replacing || !(self is Volume) { try await file.sync() }
-            } then: { () throws(VolumeError) in
-                try await file.close()
-            }
-            try await move(draft, to: path.description, replacing: replacing)
-        } catch {
-            try? await remove(draft)
-            throw error.about(draft, as: path)
-        }
-    }
-}
-
-extension VolumeError {
-    /// The caller never heard of the draft, so an error about it names the file that it stands for.
-    fileprivate func about(_ draft: String, as path: Path) -> Self {
-        for subject in ["\(draft) to \(path)", draft].map({ "\($0.printable): " }) where context.hasPrefix(subject) {
-            return Self(errno, String(context.dropFirst(subject.count)), remedy: remedy).about("\(path)".printable)
-        }
-        return self
     }
 }

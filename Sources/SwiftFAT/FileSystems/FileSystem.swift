@@ -28,10 +28,12 @@ public protocol FileSystem: Sendable {
 }
 
 extension FileSystem {
+    /// Gives nil once a second.
     public func changeHints(in path: String) async throws(VolumeError) -> AsyncStream<String?> {
         AsyncStream { (try? await Task.sleep(for: .seconds(1))).map { nil } }
     }
 
+    /// Does nothing.
     public func close() async throws(VolumeError) {}
 }
 

@@ -2,8 +2,10 @@ import Glibc
 import Storage
 
 /// An open file of a ``HostFolder``.
-final class HostFile: OpenFile {
+final class HostFile: AppendingFile {
     private let descriptor: Locked<Descriptor?>
+    /// Held for each write, since an append changes the flags of the descriptor meanwhile.
+    private let writing = Monitor()
     private let path: String
 
     init(_ descriptor: Descriptor, path: String) {
@@ -30,9 +32,17 @@ final class HostFile: OpenFile {
         }
     }
 
-    func write(_ bytes: [UInt8], at offset: Int) async throws(VolumeError) {
-        try await perform { file throws(VolumeError) in
-            try bytes.span.withUnsafeBytes { bytes throws(VolumeError) in try file.write(bytes, at: offset) }
+    func write(_ bytes: [UInt8], at offset: Int) async throws(VolumeError) { try await store(bytes, at: offset) }
+
+    func writeAtEnd(_ bytes: [UInt8]) async throws(VolumeError) { try await store(bytes, at: nil) }
+
+    private func store(_ bytes: [UInt8], at offset: Int?) async throws(VolumeError) {
+        try await perform { [writing] file throws(VolumeError) in
+            writing.lock()
+            defer { writing.unlock() }
+            // With this flag, Linux ignores the offset.
+            guard fcntl(file.number, F_SETFL, offset == nil ? O_APPEND : 0) == 0 else { throw VolumeError(errno) }
+            try bytes.span.withUnsafeBytes { bytes throws(VolumeError) in try file.write(bytes, at: offset ?? 0) }
         }
     }
 

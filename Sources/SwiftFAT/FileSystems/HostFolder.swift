@@ -23,6 +23,7 @@ public struct HostFolder: FileSystem {
         }
     }
 
+    /// Describes a file or folder, or what a link leads to.
     public func info(at path: String) async throws(VolumeError) -> FileInfo {
         try await perform(path) { full throws(VolumeError) in
             guard let status = SystemFiles.status(of: full) else { throw VolumeError(errno) }
@@ -30,6 +31,7 @@ public struct HostFolder: FileSystem {
         }
     }
 
+    /// Describes what a folder holds, sorted by the bytes of the names.
     public func list(_ path: String) async throws(VolumeError) -> [FileInfo] {
         try await perform(path) { full throws(VolumeError) in
             guard let folder = opendir(full) else { throw VolumeError(errno) }
@@ -43,6 +45,7 @@ public struct HostFolder: FileSystem {
         }
     }
 
+    /// Opens a regular file.
     public func open(_ path: String, for mode: OpenMode) async throws(VolumeError) -> any OpenFile {
         try await perform(path) { full throws(VolumeError) in
             let access = mode == .reading ? O_RDONLY : mode == .updating ? O_RDWR : O_RDWR | O_CREAT | O_EXCL
@@ -53,10 +56,12 @@ public struct HostFolder: FileSystem {
         }
     }
 
+    /// Makes a folder in one that exists.
     public func createFolder(_ path: String) async throws(VolumeError) {
         try await perform(path) { full throws(VolumeError) in try require(mkdir(full, 0o777)) }
     }
 
+    /// Removes a file, a link or an empty folder.
     public func remove(_ path: String) async throws(VolumeError) {
         try await perform(path) { full throws(VolumeError) in
             _ = try Path(path).requireName()
@@ -64,6 +69,7 @@ public struct HostFolder: FileSystem {
         }
     }
 
+    /// Renames a file or folder. Unless `replacing` is set, the new name must be free.
     public func move(_ path: String, to newPath: String, replacing: Bool) async throws(VolumeError) {
         try await perform(path, subject: "\(path) to \(newPath)") { full throws(VolumeError) in
             _ = (try Path(path).requireName(), try Path(newPath).requireName())
@@ -78,6 +84,7 @@ public struct HostFolder: FileSystem {
         }
     }
 
+    /// Sets the time, and a file's write permission by `readOnly`. Other attributes are ignored.
     public func update(_ path: String, attributes: FileAttributes? = nil, modified: Timestamp? = nil)
         async throws(VolumeError)
     {
@@ -92,10 +99,12 @@ public struct HostFolder: FileSystem {
         }
     }
 
+    /// Returns once a file's content, or a folder's names, would survive a power cut.
     public func sync(_ path: String = "/") async throws(VolumeError) {
         try await perform(path) { full throws(VolumeError) in try Self.open(full, flags: O_RDONLY).syncAll() }
     }
 
+    /// Gives an element for each event of inotify, and ends when the folder goes.
     public func changeHints(in path: String) async throws(VolumeError) -> AsyncStream<String?> {
         try await perform(path) { full throws(VolumeError) in try FolderWatch(path: full).hints() }
     }

@@ -1,4 +1,4 @@
-internal import FoundationEssentials
+import FoundationEssentials
 import Glibc
 
 /// A folder of items, each some bytes under an identifier.

@@ -21,6 +21,7 @@ public actor DirectoryMonitor: AsyncSequence {
     public struct Iterator: AsyncIteratorProtocol {
         fileprivate let monitor: DirectoryMonitor
 
+        /// Waits for the next changes, or returns nil at the end.
         public func next() async throws(VolumeError) -> DirectoryChanges? { try await monitor.next() }
     }
 
@@ -68,6 +69,7 @@ public actor DirectoryMonitor: AsyncSequence {
         note(nil)
     }
 
+    /// Reads on from the latest element.
     public nonisolated func makeAsyncIterator() -> Iterator { Iterator(monitor: self) }
 
     private func next() async throws(VolumeError) -> DirectoryChanges? {

@@ -8,8 +8,10 @@ public struct FileReader: Sendable {
         fileprivate let chunkSize: Int
         fileprivate var rest: Range<Int>
 
+        /// Starts at the first chunk.
         public func makeAsyncIterator() -> Self { self }
 
+        /// Reads the next chunk, or returns nil at the end.
         public mutating func next() async throws(VolumeError) -> [UInt8]? {
             guard chunkSize > 0 else { throw VolumeError(EINVAL, "a chunk must have at least one byte") }
             let chunk = try await reader.read(rest.prefix(chunkSize))

@@ -77,6 +77,14 @@ func requireNotCancelled() throws(VolumeError) {
 func running<Value>(
     _ body: () async throws(VolumeError) -> Value, then finish: () async throws(VolumeError) -> Void
 ) async throws(VolumeError) -> Value {
+    try await runningInPlace(body, then: finish)
+}
+
+/// The same on the caller's actor, for a user's closure.
+nonisolated(nonsending) func runningInPlace<Value, Failure>(
+    _ body: nonisolated(nonsending) () async throws(Failure) -> Value,
+    then finish: nonisolated(nonsending) () async throws(Failure) -> Void
+) async throws(Failure) -> Value {
     let value: Value
     do {
         value = try await body()

@@ -47,7 +47,7 @@ struct Door: Sendable {
 
     /// Takes the claim or says who has it, and goes in.
     func open() throws(VolumeError) -> ClaimedDevice {
-        do { try claim.acquire() } catch { throw error.forPrograms }
+        try claim.acquire()
         return try enter()
     }
 
@@ -102,14 +102,6 @@ extension Medium {
         _ work: @escaping @Sendable () throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
         try await blocking(in: .waiters) { () throws(VolumeError) in try concerning(name, work) }
-    }
-}
-
-extension VolumeError {
-    /// A program has a better way past a mount than a person has.
-    var forPrograms: Self {
-        guard let mountPoint else { return self }
-        return Self(errno, context, remedy: "Use that folder as a HostFolder.", mountPoint: mountPoint)
     }
 }
 

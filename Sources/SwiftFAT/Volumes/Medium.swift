@@ -3,7 +3,7 @@ import Storage
 /// Where a volume is kept. A string literal stands for a path.
 ///
 /// A disk with one FAT or exFAT partition needs no `partition`. Otherwise give its number, as Linux counts them.
-public struct Medium: Sendable, ExpressibleByStringLiteral {
+public struct Medium: Sendable, ExpressibleByStringInterpolation {
     enum Kind {
         case path(String)
         case accessory(Accessory)

@@ -24,7 +24,7 @@ public enum Registry {
         fileSystems.withLock { $0.insert((probe, open), at: 0) }
     }
 
-    /// Opens a medium with the first file system whose probe accepts it or one of its partitions, or else as a ``Volume``.
+    /// Opens a medium with the first file system whose probe accepts it or a partition, or else as a ``Volume``.
     public static func open(_ medium: Medium, options: Volume.Options = Volume.Options()) async throws(VolumeError)
         -> any FileSystem
     {

@@ -80,15 +80,11 @@ public actor SharedVolume {
         _ body: nonisolated(nonsending) (Volume) async throws -> Value
     ) async throws -> Value {
         let volume = try await acquire()
-        let value: Value
-        do {
-            value = try await body(volume)
-        } catch {
-            try? await yield()
-            throw error
+        return try await runningInPlace {
+            try await body(volume)
+        } then: {
+            try await self.yield()
         }
-        try await yield()
-        return value
     }
 
     private func takeTurn(queuing: Bool) async throws(VolumeError) -> Volume? {
@@ -150,7 +146,7 @@ public actor SharedVolume {
             }
             return true
         } catch {
-            guard error.errno == EBUSY, !isMounted else { throw error.forPrograms }
+            guard error.errno == EBUSY, !isMounted else { throw error }
             return false
         }
     }

@@ -3,10 +3,12 @@ import Glibc
 import Storage
 
 extension Volume: FileSystem {
+    /// Describes a file or folder, under the name that the volume stores.
     public func info(at path: String) async throws(VolumeError) -> FileInfo {
         try await walking(to: path) { walk, path throws(VolumeError) in FileInfo(try walk.entry(at: path)) }
     }
 
+    /// Describes what a folder holds, sorted by the bytes of the names.
     public func list(_ path: String) async throws(VolumeError) -> [FileInfo] {
         try await walking(to: path) { walk, path throws(VolumeError) in
             let folder = try walk.folder(at: path)
@@ -26,6 +28,7 @@ extension Volume: FileSystem {
         }
     }
 
+    /// Opens a file. One that has the `readOnly` attribute cannot be opened for updating.
     public func open(_ path: String, for mode: OpenMode) async throws(VolumeError) -> any OpenFile {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             if mode == .creating, let name = path.names.last, DraftName(name) != nil {
@@ -41,12 +44,14 @@ extension Volume: FileSystem {
         }
     }
 
+    /// Makes a folder in one that exists.
     public func createFolder(_ path: String) async throws(VolumeError) {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             didChange(try walk.create(path, attributes: .folder))
         }
     }
 
+    /// Removes a file or an empty folder.
     public func remove(_ path: String) async throws(VolumeError) {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             let name = FileName(try path.requireName())
@@ -56,6 +61,7 @@ extension Volume: FileSystem {
         }
     }
 
+    /// Renames a file or folder. Unless `replacing` is set, the new name must be free.
     public func move(_ path: String, to newPath: String, replacing: Bool = false) async throws(VolumeError) {
         try await walking(to: path, subject: "\(path) to \(newPath)") { [self] walk, path throws(VolumeError) in
             let newPath = try Path(newPath)
@@ -67,6 +73,7 @@ extension Volume: FileSystem {
         }
     }
 
+    /// Sets the attributes and the time, which is rounded down to what the format holds. What is nil stays.
     public func update(_ path: String, attributes: FileAttributes? = nil, modified: Timestamp? = nil)
         async throws(VolumeError)
     {
@@ -82,6 +89,7 @@ extension Volume: FileSystem {
         try await perform { [engine] () throws(VolumeError) in try engine.sync() }
     }
 
+    /// Gives an element after each change to the volume, and ends when that is closed.
     public func changeHints(in path: String) async throws(VolumeError) -> AsyncStream<String?> {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             // The folder stays held while it is watched, so that its id stays its own.

@@ -1,6 +1,5 @@
 import Accessories
 import Engine
-import Glibc
 import Storage
 
 /// What a check found, and what a repair did about it.
@@ -58,8 +57,7 @@ extension Volume {
                 }
             }
         } catch {
-            guard error.errno == EEXIST else { throw error.forPrograms }
-            throw VolumeError(EEXIST, error.context, remedy: "To erase that, pass `erasing: true`.")
+            throw error.forPrograms
         }
     }
 

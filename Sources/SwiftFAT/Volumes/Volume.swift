@@ -75,15 +75,11 @@ public final class Volume: Sendable {
         _ body: nonisolated(nonsending) (Volume) async throws -> Value
     ) async throws -> Value {
         let volume = try await open(medium, options: options)
-        let value: Value
-        do {
-            value = try await body(volume)
-        } catch {
-            try? await volume.close()
-            throw error
+        return try await runningInPlace {
+            try await body(volume)
+        } then: {
+            try await volume.close()
         }
-        try await volume.close()
-        return value
     }
 
     init(on device: ClaimedDevice, options: Options) throws(VolumeError) {
@@ -129,7 +125,7 @@ public final class Volume: Sendable {
         }
     }
 
-    /// Has `sink` called after each operation, on that operation's thread, in place of any earlier sink. Nil removes it.
+    /// Has `sink` called after each operation, on its thread, in place of any earlier sink. Nil removes it.
     public func setTraceSink(_ sink: (@Sendable (TraceRecord) -> Void)?) {
         sinkToken.withLock { token in
             if let token { engine.tracer.removeObserver(token) }
@@ -156,7 +152,7 @@ public final class Volume: Sendable {
         do {
             return try await blocking { [gate] () throws(VolumeError) in try gate.pass(work) }
         } catch {
-            throw path.map { error.about($0.printable) } ?? error
+            throw (path.map { error.about($0.printable) } ?? error).forPrograms
         }
     }
 

@@ -3,7 +3,7 @@ import Glibc
 import Storage
 
 /// An open file of a ``Volume``, which it keeps alive.
-final class VolumeFile: OpenFile {
+final class VolumeFile: AppendingFile {
     private let entry: FolderEntry
     private let path: String
     private let volume: Volume
@@ -34,12 +34,17 @@ final class VolumeFile: OpenFile {
         }
     }
 
-    func write(_ bytes: [UInt8], at offset: Int) async throws(VolumeError) {
+    func write(_ bytes: [UInt8], at offset: Int) async throws(VolumeError) { try await store(bytes, at: offset) }
+
+    func writeAtEnd(_ bytes: [UInt8]) async throws(VolumeError) { try await store(bytes, at: nil) }
+
+    private func store(_ bytes: [UInt8], at offset: Int?) async throws(VolumeError) {
         try await change { engine, id throws(VolumeError) in
             try bytes.span.withUnsafeBytes { bytes throws(VolumeError) in
                 var done = 0
                 while done < bytes.count {
-                    done += try engine.write(id, bytes.part(from: done, count: bytes.count - done), at: offset + done)
+                    let rest = bytes.part(from: done, count: bytes.count - done)
+                    done += try engine.write(id, rest, at: offset.map { $0 + done })
                 }
             }
         }

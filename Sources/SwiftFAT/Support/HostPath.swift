@@ -1,0 +1,74 @@
+/// A path on this machine: a `String`, a `Substring` or a `URL`. Wherever a ``Medium`` is taken, so is one of these.
+public protocol HostPath: Sendable {
+    /// The path as the system takes it.
+    var hostPath: String { get }
+}
+
+extension String: HostPath {
+    /// The string itself.
+    public var hostPath: String { self }
+}
+
+extension Substring: HostPath {
+    /// The same text.
+    public var hostPath: String { String(self) }
+}
+
+extension Medium {
+    /// An image file, a block device, `link:SOCKET` or `link:TTY`.
+    public static func path(_ path: some HostPath, partition: Int? = nil) -> Self {
+        .path(path.hostPath, partition: partition)
+    }
+}
+
+extension HostFolder {
+    /// Takes a folder that exists.
+    public init(_ path: some HostPath) async throws(VolumeError) { try await self.init(path.hostPath) }
+}
+
+extension Volume {
+    /// Opens the volume at a path, as for a ``Medium``.
+    public static func open(_ path: some HostPath, options: Options = Options()) async throws(VolumeError) -> Volume {
+        try await open(.path(path), options: options)
+    }
+
+    /// Opens the volume at a path for the length of `body`, and closes it whatever happens.
+    public nonisolated(nonsending) static func with<Value>(
+        _ path: some HostPath, options: Options = Options(),
+        _ body: nonisolated(nonsending) (Volume) async throws -> Value
+    ) async throws -> Value {
+        try await with(.path(path), options: options, body)
+    }
+
+    /// Makes an empty volume at a path, as for a ``Medium``.
+    public static func format(
+        _ path: some HostPath, as format: VolumeFormat? = nil, label: String = "", clusterSize: Int? = nil,
+        size: Int? = nil, erasing: Bool = false
+    ) async throws(VolumeError) {
+        try await self.format(
+            .path(path), as: format, label: label, clusterSize: clusterSize, size: size, erasing: erasing)
+    }
+
+    /// Looks for damage on the volume at a path, as for a ``Medium``.
+    public static func check(_ path: some HostPath, repairing: Bool = false, codePage: Int = 437)
+        async throws(VolumeError) -> CheckReport
+    {
+        try await check(.path(path), repairing: repairing, codePage: codePage)
+    }
+}
+
+extension SharedVolume {
+    /// Takes the medium at a path, and touches nothing yet.
+    public init(_ path: some HostPath, options: Volume.Options = Volume.Options()) {
+        self.init(.path(path), options: options)
+    }
+}
+
+extension Registry {
+    /// Opens the file system at a path, as for a ``Medium``.
+    public static func open(_ path: some HostPath, options: Volume.Options = Volume.Options())
+        async throws(VolumeError) -> any FileSystem
+    {
+        try await open(.path(path), options: options)
+    }
+}
