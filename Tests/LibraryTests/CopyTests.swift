@@ -52,6 +52,14 @@ struct CopyTests {
         withExtendedLifetime(scratch) {}
     }
 
+    @Test func `A dangling link in the destination is found beforehand`() async throws {
+        let scratch = try Scratch()
+        try scratch.sh("mkdir d e; touch d/file; ln -s missing e/file")
+        let host = try await HostFolder(scratch.path)
+        #expect(try await host.checkCopy("d", to: "e", in: host, replacing: true).map(\.reason) == [.collision])
+        withExtendedLifetime(scratch) {}
+    }
+
     @Test func `A name that is too long for the host is found beforehand`() async throws {
         let (volume, name) = (try await Volume.open(.formatted()), String(repeating: "é", count: 200))
         try await volume.put("", name)

@@ -75,7 +75,7 @@ struct CopyPlan {
         if case let drafts = present.filter({ DraftName($0.name) != nil }), !drafts.isEmpty {
             oldDrafts.append((target, drafts))
         }
-        let presentKeys = Set(present.map { key(of: $0.name) })
+        let presentByKey = Dictionary(present.map { (key(of: $0.name), $0) }) { $1 }
         // A file system of unknown rules may ignore case too. This is a guess at the file that it then means.
         let lookalikes = Dictionary(present.map { (FileRules.common.key(of: FileName($0.name)), $0.name) }) { $1 }
         var claimants: [FileName: Path] = [:]
@@ -85,12 +85,13 @@ struct CopyPlan {
             let (path, newPath) = (folder.appending(child.name), target.appending(child.name))
             var (old, identity) = (FileInfo?.none, key(of: child.name))
             do {
-                if !present.isEmpty { old = try await destination.existing(newPath) }
+                // A dangling link shows only in the listing.
+                if !present.isEmpty { old = try await destination.existing(newPath) ?? presentByKey[identity] }
             } catch {
-                // Planning finds it again, as a bad name.
+                // This is found again later, as a bad name.
                 guard error.errno == ENAMETOOLONG else { throw error }
             }
-            if let old, !presentKeys.contains(identity) {
+            if let old, presentByKey[identity] == nil {
                 guard rules == nil, let name = lookalikes[FileRules.common.key(of: FileName(child.name))] else {
                     let owner = old.name == child.name ? "another file" : "\(target.appending(old.name))"
                     noteCollision(of: path, with: "the short name of \(owner)")

@@ -1,5 +1,6 @@
 import Glibc
 
+// What is disfavoured gives way to a helper of the same name that a program already has.
 extension FileSystem {
     /// The whole of a file. If memory cannot hold it, this fails with `ENOMEM`; a ``FileReader`` reads it in parts.
     public func read(_ path: String) async throws(VolumeError) -> [UInt8] {
@@ -23,11 +24,13 @@ extension FileSystem {
     }
 
     /// Makes or replaces a file in the same way, from `Data`, a string's `utf8` or any other bytes.
+    @_disfavoredOverload
     public func write(_ bytes: some Sequence<UInt8> & Sendable, to path: String) async throws(VolumeError) {
         try await write([UInt8](bytes), to: path)
     }
 
     /// Opens a file for the length of `body`, and closes it whatever happens.
+    @_disfavoredOverload
     public nonisolated(nonsending) func withFile<Value>(
         _ path: String, for mode: OpenMode = .reading,
         _ body: nonisolated(nonsending) (any OpenFile) async throws -> Value
@@ -41,6 +44,7 @@ extension FileSystem {
     }
 
     /// Whether there is a file or folder at `path`. It throws if that cannot be told.
+    @_disfavoredOverload
     public func exists(_ path: String) async throws(VolumeError) -> Bool {
         do {
             return try await existing(Path(path)) != nil

@@ -26,9 +26,10 @@ extension Timestamp {
     public var date: Date { Date(timeIntervalSince1970: Double(seconds) + Double(nanoseconds) / 1e9) }
 }
 
-// Two of these are disfavoured, so that `.now` and `.init(…)` go on meaning a `Timestamp` and an array.
+// These are disfavoured, so that `.now`, `.init(…)` and a program's own helpers keep their meanings.
 extension FileSystem {
     /// The whole of a file, as ``read(_:)`` gives it.
+    @_disfavoredOverload
     public func readData(_ path: String) async throws(VolumeError) -> Data { Data(try await read(path)) }
 
     /// Sets the time of the last change, and any attributes.
