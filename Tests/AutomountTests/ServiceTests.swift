@@ -1,0 +1,102 @@
+import TestSupport
+import Testing
+
+/// The steps that systemd runs, on a loop device that udev's database describes as a card in a USB reader.
+///
+/// Each test has its own /run, /etc and /media, and a `systemctl` that does what the units would.
+@Suite(.enabled(if: LoopDevice.isAvailable, "needs root and loop devices")) struct ServiceTests {
+    private static let stage = #"""
+        trap 'echo "failed: $BASH_COMMAND"; cat log' ERR
+        node=$1 name=${1#/dev/}
+        mkdir etc bin; cp -a /etc/{passwd,group,alternatives,ld.so.cache} etc/; touch log asked
+        mount --bind etc /etc; mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /media; mkdir -p /run/udev/data
+        printf 'E:%s\n' SWIFTFAT_PROTOCOL=usb SWIFTFAT_AUTOMOUNT=1 ID_FS_TYPE=vfat \
+            >/run/udev/data/b$(cat /sys/block/$name/dev)
+        cat >bin/systemctl <<END
+        #!/bin/sh
+        echo "\$*" >>$PWD/asked
+        if [ "\$1" = stop ]; then
+            swiftfat automount stop $name; kill \$(cat $PWD/driver); swiftfat automount clean $name
+        fi
+        END
+        chmod +x bin/systemctl; PATH=$PWD/bin:$PATH
+        trap 'jobs -p | xargs -r kill 2>/dev/null || true' EXIT
+        eventually() { until "$@"; do sleep 0.02; done; }
+        # run FOLDER
+        run() { swiftfat automount run $name 2>>log & echo $! >driver; eventually mountpoint -q "$1"; }
+        # LOOP_CHANGE_FD puts another image behind the same node, and counts it as a new medium.
+        change_card() {
+            python3 -c 'import fcntl, os, sys; fcntl.ioctl(os.open(sys.argv[1], 0), 0x4C06, 0)' $node <next.img
+        }
+
+        """#
+
+    /// Returns what the script prints, with the device's name as DEVICE.
+    private func play(readOnly: Bool = false, _ script: String) throws -> String {
+        let scratch = try Scratch()
+        try scratch.sh("truncate -s 8M card.img next.img; mkfs.vfat -n CARD card.img; mkfs.vfat -n NEXT next.img")
+        let device = try LoopDevice(on: "card.img", in: scratch, options: readOnly ? "--read-only" : "")
+        defer { withExtendedLifetime(device) {} }
+        // A process namespace takes the drivers with it, however the script ends.
+        let output = try scratch.sh(
+            #"timeout 120 unshare --mount-proc --pid --kill-child bash -euo pipefail -c "$SCRIPT" - \#(device.path)"#,
+            environment: ["SCRIPT": Self.stage + script])
+        return output.replacing(device.path.dropFirst(5), with: "DEVICE")
+    }
+
+    @Test func `A card is mounted under its label with its settings, once, and leaves nothing behind`() throws {
+        let output = try play(
+            #"""
+            printf '[label CARD]\noptions = uid=4321\n' >/etc/swiftfat.conf
+            run /media/CARD; echo kept >/media/CARD/file; stat -c %u /media/CARD/file
+            grep ^Uid /proc/$(cat driver)/status | cut -f2
+            swiftfat automount run $name || true
+            swiftfat automount stop $name; wait $(cat driver); swiftfat automount clean $name
+            ls /media; cat log; mtype -i card.img ::file; fsck.vfat -n card.img >/dev/null
+            """#)
+        #expect(output == "4321\n65534\nswiftfat: /dev/DEVICE is mounted already\nkept")
+    }
+
+    @Test(arguments: [
+        ("echo exclude = yes >/etc/swiftfat.conf", "excludes it", 0),
+        ("echo $node /mnt vfat noauto >/etc/fstab", "line 1 of /etc/fstab", 0),
+        ("rm /run/udev/data/*", "internal disk", 0),
+        ("echo exclude = perhaps >/etc/swiftfat.conf", "line 1", 1),
+        ("dd if=/dev/zero of=$node bs=1M count=1 conv=fsync status=none", "FAT", 1),
+    ])
+    func `A card that is not mounted has the reason on record`(cause: String, reason: String, status: Int) throws {
+        let lines = try play(
+            #"""
+            \#(cause); status=0; swiftfat automount run $name 2>log || status=$?
+            echo "$status $(ls /media)"; cat log /run/swiftfat/$name@$(cat /sys/block/$name/diskseq)
+            """#
+        ).replacing(#"\/"#, with: "/").split(separator: "\n")
+        #expect(lines.count == 3 && lines[0] == "\(status) ")
+        #expect(lines.dropFirst().allSatisfy { $0.contains(reason) }, "\(lines)")
+    }
+
+    @Test func `A change of card ends the old mount and starts the new, and any other change does nothing`() throws {
+        let output = try play(
+            readOnly: true,
+            #"""
+            run /media/CARD; swiftfat automount swap $name; ls /media
+            change_card; swiftfat automount swap $name 2>>log; run /media/NEXT
+            swiftfat automount swap $name; ls /media; swiftfat automount stop $name; swiftfat automount swap $name
+            cat asked
+            """#)
+        #expect(output == "CARD\nNEXT\nstop swiftfat@DEVICE.service\nstart --no-block swiftfat@DEVICE.service")
+    }
+
+    @Test func `A new card waits for a program that holds on to the old one, also across a restart`() throws {
+        let output = try play(
+            readOnly: true,
+            #"""
+            run /media/CARD; exec 3</media/CARD; change_card
+            swiftfat automount swap $name 2>>log 3<&- & eventually grep -q "waiting for programs" log
+            kill $!; wait $! 2>/dev/null || true; cat asked
+            echo closing; exec 3<&-; swiftfat automount swap $name 2>>log; tail -n +2 asked
+            ls /run/swiftfat | grep -c stale || true
+            """#)
+        #expect(output == "stop swiftfat@DEVICE.service\nclosing\nstart --no-block swiftfat@DEVICE.service\n0")
+    }
+}
