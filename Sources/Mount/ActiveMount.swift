@@ -13,6 +13,16 @@ package struct ActiveMount: Sendable {
         entry.options.first { $0.hasPrefix("user_id=") }.flatMap { uid_t($0.dropFirst(8)) } ?? 0
     }
 
+    package static let noFlushesWarning =
+        "the device reports \"write through\", so Linux sends it no flushes; if it caches all the same, "
+        + "pulling it out can lose synced data"
+
+    /// Linux takes a device at its word that it has no cache to flush, which many USB bridges say although they have.
+    package var getsNoFlushes: Bool {
+        guard let status = SystemFiles.status(of: entry.source), status.isBlockDevice else { return false }
+        return BlockNode(DeviceNumber(status.st_rdev)).isWriteThrough
+    }
+
     package static var all: [Self] { MountTable().entries.filter(\.isOurs).map(Self.init) }
 
     /// Finds the mount on a folder, or of an image or device. With `orWithin`, any path on the mount will do.

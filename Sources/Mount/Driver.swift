@@ -107,21 +107,35 @@ package final class Driver: @unchecked Sendable {
         }
     }
 
-    /// From here on, a flaw that a hostile volume exploits gains nothing but that volume.
+    /// From here on, a flaw that a hostile volume exploits gains nothing but that volume. If that cannot be had,
+    /// this unmounts and throws.
     ///
     /// A signal can then unmount only if `mayUnmount` is set. Otherwise whoever started the driver has to.
     package func dropPrivileges(mayUnmount: Bool = true) throws(VolumeError) {
         // An ordinary user has none, and needs fusermount3 to gain some.
         guard geteuid() == 0 else { return }
-        if mayUnmount { keeper = try Keeper(for: mount) }
-        // A user namespace may have no such user. Root is then a stranger to the system anyway.
-        _ = linux_become(Self.nobody, Self.nobody)
-        guard linux_limit_privileges(0) == 0 else { throw .system("cannot give up privileges") }
+        do throws(VolumeError) {
+            if mayUnmount { keeper = try Keeper(for: mount) }
+            if linux_become(Self.nobody, Self.nobody) != 0 {
+                let refusal = VolumeError.system(
+                    "cannot stop being root",
+                    remedy: "Allow the driver to become user \(Self.nobody), or mount as an ordinary user.")
+                // The root of an ordinary user's namespace may have nobody to become, and is no root to the system.
+                guard let systemRoot = SystemFiles.status(of: "/proc")?.st_uid, systemRoot != 0 else { throw refusal }
+            }
+            guard linux_limit_privileges(0) == 0 else { throw .system("cannot give up privileges") }
+        } catch {
+            // Without force, the kernel would wait for answers to its requests.
+            umount2(mount.mountPoint, Int32(MNT_FORCE | MNT_DETACH | UMOUNT_NOFOLLOW))
+            finish()
+            throw error
+        }
     }
 
     /// Returns once the volume has been unmounted and all is on the device. Throws if anything was lost.
     package func serve() throws(VolumeError) {
         Log.record("\(medium.name): \(volume.layout.format.title) mounted on \(mount.mountPoint)")
+        if !volume.isReadOnly, mount.getsNoFlushes { Log.notice("\(medium.name): \(ActiveMount.noFlushesWarning)") }
         Signals.logCrashes(with: volume.tracer)
         let served = Result { () throws(VolumeError) in
             try volume.startBackgroundWork()
@@ -129,7 +143,7 @@ package final class Driver: @unchecked Sendable {
             _ = try SystemThread(name: "signals") {
                 Signals.awaitStop()
                 self.unmount()
-                self.loop.stop()
+                self.session.stop()
             }
             try session.serve()
         }
@@ -155,7 +169,14 @@ package final class Driver: @unchecked Sendable {
             }
             medium.release()
             outcome = result
-            if case .success = result { Log.record("\(medium.name): unmounted from \(mount.mountPoint)") }
+            switch result {
+            case .success: Log.record("\(medium.name): unmounted from \(mount.mountPoint)")
+            case .failure:
+                // `umount` cannot fail for this, and the last `close` may not have known yet.
+                Log.alarm(
+                    "\(medium.name): DATA LOST: not all that was written to \(mount.mountPoint) has reached the "
+                        + "device, even if no program reported an error")
+            }
             control?.finish(with: result)
             return result
         }

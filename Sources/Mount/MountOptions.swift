@@ -16,6 +16,8 @@ package struct MountOptions {
 
     private var characterSet: String?
     private var forcesUTF8 = false
+    /// As in mount(8), `async` takes back only `sync`.
+    private var syncsFolders = false
 
     /// For mount(8) and its helpers, or about things that make no difference here.
     private static let ignored: Set<Substring> = [
@@ -61,7 +63,9 @@ package struct MountOptions {
 
         switch word.name {
         case "ro", "rw": volume.isReadOnly = try word.flag() == "ro"
-        case "sync", "async", "dirsync": volume.isSynchronous = try word.flag() != "async"
+        case "sync", "async", "dirsync":
+            if word.name == "dirsync" { syncsFolders = true }
+            volume.isSynchronous = try word.flag() != "async" || syncsFolders
         case "discard", "nodiscard": volume.discards = try word.flag() == "discard"
         case "quiet", "strict": permissions.isStrict = try word.flag() == "strict"
         case "flush": commitsOnClose = try word.isOn()

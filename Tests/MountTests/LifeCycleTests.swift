@@ -95,6 +95,16 @@ import Testing
             """#)
     }
 
+    @Test(.needsRoot, arguments: Medium.bothFamilies, ["setuid", "setgid"])
+    func `A driver that cannot stop being root refuses, and leaves no mount`(medium: Medium, lacking: String) throws {
+        try play(
+            on: medium,
+            #"""
+            fails "cannot stop being root" setpriv --bounding-set -\#(lacking) swiftfat mount $volume m
+            is_unmounted; up; down
+            """#)
+    }
+
     @Test func `A hang-up ends a mount, unless it was started under nohup`() throws {
         try play(
             #"""

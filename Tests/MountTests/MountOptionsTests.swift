@@ -5,6 +5,10 @@ import Testing
 @testable import Mount
 
 struct MountOptionsTests {
+    @Test func `Async does not take back dirsync`() throws {
+        #expect(try MountOptions(parsing: ["dirsync,async"]).volume.isSynchronous)
+    }
+
     @Test func `Each option reaches its setting`() throws {
         let options = try MountOptions(parsing: [
             "ro,sync,discard,strict,flush,showexec,rodir,uid=7,gid=root,dmask=027,fmask=0137",

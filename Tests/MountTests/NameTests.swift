@@ -100,6 +100,52 @@ import Testing
             """#)
     }
 
+    @Test func `A page that is dirty through a mapping does not undo a later truncation`() throws {
+        try play(
+            on: Medium.images[0],
+            #"""
+            up; echo 0123456789 >m/File
+            calls <<'END'
+            view = mmap.mmap(os.open("m/File", os.O_RDWR), 0)
+            view[0:1] = b"M"
+            os.truncate("m/FILE", 3)
+            view.flush()
+            END
+            remount; same M12 "$(cat m/File)"; down
+            """#)
+    }
+
+    @Test func `A folder that is in use can be moved on after a move under another spelling`() throws {
+        try play(
+            on: Medium.images[0],
+            #"""
+            up; mkdir -p m/one/sub m/two m/three
+            calls <<'END'
+            folder = os.open("m/one/sub", os.O_RDONLY)
+            os.rename("m/ONE/sub", "m/TWO/sub")
+            os.rename("m/two/sub", "m/three/sub")
+            os.mkdir("inner", dir_fd=folder)
+            END
+            same inner "$(names m/three/sub)"; down
+            """#)
+    }
+
+    @Test func `A working folder stays usable when it is renamed under another spelling`() throws {
+        try play(
+            on: Medium.images[0],
+            #"""
+            up; mkdir m/name0
+            calls <<'END'
+            os.chdir("m/name0")
+            for n in range(50):
+                os.rename(f"../NAME{n}", f"../name{n + 1}")
+                open(f"file{n}", "w").close()
+                assert len(os.listdir(f"../name{n + 1}")) == n + 1 and not os.path.exists(f"../name{n}")
+            END
+            down
+            """#)
+    }
+
     @Test func `Mount points that differ only in how an accent is composed are told apart`() throws {
         try play(
             on: Medium.images[0],

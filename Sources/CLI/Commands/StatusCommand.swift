@@ -17,6 +17,7 @@ enum StatusCommand: Command {
         let mountPoint: String
         let readOnly: Bool
         let safeToRemove: Bool
+        let writeThrough: Bool
         let unwrittenBytes: Int
         let cachedBytes: Int
         let bytesRead: Int
@@ -33,6 +34,7 @@ enum StatusCommand: Command {
             let activity = last.activity
             (source, mountPoint, readOnly) = (mount.entry.source, mount.mountPoint, activity.isReadOnly)
             (safeToRemove, error) = (activity.isSettled && activity.failure == nil, activity.failure)
+            writeThrough = mount.getsNoFlushes
             (unwrittenBytes, cachedBytes) = (activity.unwrittenBytes, activity.cachedBytes)
             (bytesRead, bytesWritten) = (activity.bytesRead, activity.bytesWritten)
             readBytesPerSecond = rate(activity.bytesRead - first.activity.bytesRead)
@@ -43,12 +45,13 @@ enum StatusCommand: Command {
             let verdict =
                 error.map { "FAILED: \($0.printable)" }
                 ?? (safeToRemove ? "safe to pull out" : "writing; do not pull out")
+            let warning = writeThrough && !readOnly ? "\n  Warning    \(ActiveMount.noFlushesWarning)" : ""
             return """
                 \(source.printable) on \(mountPoint.printable)\(readOnly ? " (read-only)" : ""): \(verdict)
                   Unwritten  \(String(byteCount: unwrittenBytes))
                   Writing    \(String(byteCount: writtenBytesPerSecond))/s, \(String(byteCount: bytesWritten)) in all
                   Reading    \(String(byteCount: readBytesPerSecond))/s, \(String(byteCount: bytesRead)) in all
-                  Cached     \(String(byteCount: cachedBytes))
+                  Cached     \(String(byteCount: cachedBytes))\(warning)
                 """
         }
     }

@@ -9,8 +9,13 @@ package enum Log {
     private static let early = Locked<[String]>([])
 
     /// Something that the user should know.
-    package static func notice(_ message: String) {
-        guard !isDetached.load(ordering: .relaxed) else { return toSystemLog(message) }
+    package static func notice(_ message: String) { say(message, priority: LOG_NOTICE) }
+
+    /// Something that the user must not miss.
+    static func alarm(_ message: String) { say(message, priority: LOG_CRIT) }
+
+    private static func say(_ message: String, priority: Int32) {
+        guard !isDetached.load(ordering: .relaxed) else { return toSystemLog(message, priority: priority) }
         early.withLock { if $0.count < 64 { $0.append(message) } }
         let line = "swiftfat: \(message.printable)\n"
         _ = write(STDERR_FILENO, line, line.utf8.count)
@@ -27,9 +32,9 @@ package enum Log {
         for message in early.withLock({ $0 }) { toSystemLog(message) }
     }
 
-    private static func toSystemLog(_ message: String) {
+    private static func toSystemLog(_ message: String, priority: Int32 = LOG_NOTICE) {
         let identity: StaticString = "swiftfat"
         openlog(UnsafeRawPointer(identity.utf8Start).assumingMemoryBound(to: CChar.self), LOG_PID, LOG_DAEMON)
-        message.printable.withCString { text in withVaList([text]) { vsyslog(LOG_NOTICE, "%s", $0) } }
+        message.printable.withCString { text in withVaList([text]) { vsyslog(priority, "%s", $0) } }
     }
 }

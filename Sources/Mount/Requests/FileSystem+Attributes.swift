@@ -14,28 +14,30 @@ extension FileSystem {
     }
 
     func getAttributes(_ request: Request, _ inode: fuse_ino_t) throws(VolumeError) {
-        try requireFreshName(of: inode)
+        try requireFreshName(of: inode, for: request)
         reply(request, inode, try volume.status(of: spellings.node(inode)))
     }
 
-    /// A file that is open needs no name, and `fstat` could not look again. Opening always goes by a name.
-    func requireFreshName(of inode: fuse_ino_t, isOpening: Bool = false) throws(VolumeError) {
+    /// Turns away a call that may have come by a stale name, so that the kernel looks again.
+    ///
+    /// A call such as `fstat` could not. So on a file that is open, only what is known to go by a name is turned away.
+    func requireFreshName(of inode: fuse_ino_t, for request: Request, isByName: Bool = false) throws(VolumeError) {
         let node = NodeID(rawValue: inode)
-        guard kernel.isSuspect(node) else { return }
-        loop.willWait()
-        kernel.awaitDroppedNames()
-        guard isOpening || !openFiles.isOpen(node) else { return }
-        kernel.clearSuspicion(of: node)
-        throw VolumeError(ESTALE)
+        if staleNames.turnsAway(request.thread, from: node, canRetry: { isByName || !openFiles.isOpen(node) }) {
+            throw VolumeError(ESTALE)
+        }
     }
 
-    func setAttributes(_ request: Request, _ inode: fuse_ino_t, to new: stat, fields: Int32) throws(VolumeError) {
+    /// Only `ftruncate` comes with a handle.
+    func setAttributes(_ request: Request, _ inode: fuse_ino_t, to new: stat, fields: Int32, handle: Handle?)
+        throws(VolumeError)
+    {
         func sets(_ field: Int32) -> Bool { fields & field != 0 }
         func time(_ given: timespec, _ field: Int32, orNow nowField: Int32) -> Timestamp? {
             sets(nowField) ? .now : sets(field) ? Timestamp(seconds: given.tv_sec, nanoseconds: given.tv_nsec) : nil
         }
 
-        try requireFreshName(of: inode)
+        try requireFreshName(of: inode, for: request, isByName: sets(FUSE_SET_ATTR_SIZE) && handle == nil)
         let node = spellings.node(inode)
         let changesOwner =
             sets(FUSE_SET_ATTR_UID) && new.st_uid != permissions.user
@@ -49,16 +51,22 @@ extension FileSystem {
             let attributes = try permissions.attributes(of: status, afterChangeTo: new.st_mode)
             if attributes != status.attributes { update.attributes = attributes }
         }
-        if sets(FUSE_SET_ATTR_SIZE) {
-            try volume.open(node, forWriting: true)
-            let outcome = Result { () throws(VolumeError) in try resize(inode, to: new.st_size) }
-            try volume.close(node)
-            try outcome.get()
+        func finish() throws(VolumeError) -> @Sendable () -> Void {
+            let isChange = update.attributes != nil || update.modified != nil || update.accessed != nil
+            let status = try isChange ? volume.update(node, with: update) : volume.status(of: node)
+            didChangeAttributes(of: inode)
+            if handle?.contains(.synchronous) == true { try volume.sync() }
+            return { self.reply(request, inode, status) }
         }
-        let isChange = update.attributes != nil || update.modified != nil || update.accessed != nil
-        let status = try isChange ? volume.update(node, with: update) : volume.status(of: node)
-        didChangeAttributes(of: inode)
-        reply(request, inode, status)
+        guard sets(FUSE_SET_ATTR_SIZE) else { return try finish()() }
+        try volume.open(node, forWriting: true)
+        var isOpen = true
+        defer { if isOpen { try? volume.close(node) } }
+        try resize(inode, to: new.st_size) { () throws(VolumeError) in
+            isOpen = false
+            try volume.close(node)
+            return try finish()
+        }
     }
 
     private func reply(_ request: Request, _ inode: fuse_ino_t, _ status: FileStatus) {

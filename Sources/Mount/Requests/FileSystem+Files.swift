@@ -3,56 +3,87 @@ import Engine
 import Glibc
 import Storage
 
-// Requests about open files.
+// Requests that open, close and sync files.
 extension FileSystem {
-    private static let allocateKeepSize: Int32 = 1
-
     func open(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
-        try requireFreshName(of: inode, isOpening: true)
-        var file = file
-        try open(inode, &file)
-        if file.flags & O_TRUNC != 0 {
-            do throws(VolumeError) { try resize(inode, to: 0) } catch {
-                try? close(inode)
-                throw error
-            }
+        try requireFreshName(of: inode, for: request, isByName: true)
+        try open(inode, file, truncating: file.flags & O_TRUNC != 0) { file in
+            withUnsafePointer(to: file) { fuse_reply_open(request.pointer, $0) == 0 }
         }
-        if fuse_reply_open(request.pointer, &file) != 0 { try? close(inode) }
     }
 
     func create(
         _ request: Request, _ name: FileName?, in parent: fuse_ino_t, mode: mode_t, _ file: fuse_file_info
     ) throws(VolumeError) {
-        var file = file
-        var parameters: fuse_entry_param
+        let (parameters, isNew) = try makeOrFind(request, name, in: parent, mode: mode, flags: file.flags)
         do {
-            parameters = try make(name, in: parent, mode: mode)
+            try open(parameters.ino, file, truncating: !isNew && file.flags & O_TRUNC != 0) { file in
+                var (parameters, file) = (parameters, file)
+                if !isNew, let status = try? self.volume.status(of: self.spellings.node(parameters.ino)) {
+                    parameters.attr = self.attributes(of: status)
+                }
+                return fuse_reply_create(request.pointer, &parameters, &file) == 0
+            } ifWithdrawn: {
+                self.forget(parameters.ino, count: 1)
+            }
         } catch {
-            // Another spelling of the folder got there first. This makes the kernel look again, and open that file.
-            throw error.errno == EEXIST && file.flags & O_EXCL == 0 ? VolumeError(ESTALE) : error
-        }
-        do { try open(parameters.ino, &file) } catch {
             forget(parameters.ino, count: 1)
             throw error
         }
-        if fuse_reply_create(request.pointer, &parameters, &file) != 0 {
-            try? close(parameters.ino)
-            forget(parameters.ino, count: 1)
+    }
+
+    /// Another spelling of the folder may have made the file since the kernel looked.
+    private func makeOrFind(_ request: Request, _ name: FileName?, in parent: fuse_ino_t, mode: mode_t, flags: Int32)
+        throws(VolumeError) -> (fuse_entry_param, isNew: Bool)
+    {
+        while true {
+            do { return (try make(name, in: parent, mode: mode, for: request), true) } catch {
+                guard error.errno == EEXIST, flags & O_EXCL == 0, let name else { throw error }
+                // The kernel then looks again, and opens that file. But it does so only once.
+                if staleNames.mayRetry(request.thread) { throw VolumeError(ESTALE) }
+                guard let entry = try volume.lookup(name, in: spellings.node(parent)) else { continue }
+                // The kernel checks nothing of a file that it takes for new.
+                guard !entry.status.isFolder, request.mayOpen(attributes(of: entry.status), flags: flags) else {
+                    volume.forget(entry.status.id)
+                    throw VolumeError(entry.status.isFolder ? EISDIR : EACCES)
+                }
+                return (parameters(for: entry, at: Place(parent: parent, name: name), needsAlias: true), false)
+            }
         }
     }
 
-    private func open(_ inode: fuse_ino_t, _ file: inout fuse_file_info) throws(VolumeError) {
+    /// `reply` returns false if the kernel has withdrawn the request.
+    private func open(
+        _ inode: fuse_ino_t, _ given: fuse_file_info, truncating: Bool,
+        reply: @escaping @Sendable (fuse_file_info) -> Bool, ifWithdrawn: @escaping @Sendable () -> Void = {}
+    ) throws(VolumeError) {
+        let file = try handle(for: inode, given)
+        let finish: @Sendable () -> Void = {
+            guard !reply(file) else { return }
+            try? self.close(inode)
+            ifWithdrawn()
+        }
+        guard truncating else { return finish() }
+        do { try resize(inode, to: 0) { finish } } catch {
+            try? close(inode)
+            throw error
+        }
+    }
+
+    private func handle(for inode: fuse_ino_t, _ given: fuse_file_info) throws(VolumeError) -> fuse_file_info {
+        var file = given
         let node = spellings.node(inode)
         let access = file.flags & O_ACCMODE
         try volume.open(node, forWriting: access != O_RDONLY)
         let (handle, isInBurst) = openFiles.open(
             node, reads: access != O_WRONLY, writes: access != O_RDONLY, isAlias: Spellings.isAlias(inode))
-        file.fh = handle.rawValue
+        file.fh = handle.union(file.flags & O_DSYNC != 0 ? .synchronous : []).rawValue
         file.direct_io = handle.contains(.direct) ? 1 : 0
         file.keep_cache = handle.contains(.direct) ? 0 : 1
         // A flush request only lets `close` report a failed device. In a burst of small files each is closed
         // before its data has left, and it is the next one that hears of the failure.
         file.noflush = !handle.contains(.writes) || isInBurst ? 1 : 0
+        return file
     }
 
     func release(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
@@ -75,55 +106,5 @@ extension FileSystem {
     func sync(_ request: Request) throws(VolumeError) {
         try volume.sync()
         request.succeed()
-    }
-
-    func read(_ request: Request, _ inode: fuse_ino_t, count: Int, at offset: Int) throws(VolumeError) {
-        try withScratch(count) { buffer throws(VolumeError) in
-            request.reply(with: buffer, count: try volume.read(spellings.node(inode), into: buffer, at: offset))
-        }
-    }
-
-    func write(
-        _ request: Request, _ inode: fuse_ino_t, _ bytes: UnsafeRawBufferPointer, at offset: Int, _ file: fuse_file_info
-    ) throws(VolumeError) {
-        let node = spellings.node(inode)
-        let isDirect = Handle(rawValue: file.fh).contains(.direct)
-        // Another spelling may have moved the end since the kernel last heard.
-        let appends = file.flags & O_APPEND != 0 && file.writepage == 0 && (isDirect || openFiles.hasUsedAlias(node))
-        func dropOvertakenPages() {
-            guard Spellings.isAlias(inode) || isDirect && openFiles.mayHavePages(node) else { return }
-            loop.willWait()
-            kernel.dropPages(of: node, from: offset, count: appends ? nil : bytes.count)
-        }
-        // Dropping a page that is dirty through a mapping writes it back, which must not come after this write.
-        dropOvertakenPages()
-        let count = try volume.write(node, bytes, at: appends ? nil : offset)
-        dropOvertakenPages()
-        fuse_reply_write(request.pointer, count)
-        if appends, !isDirect {
-            // The kernel has cached the bytes where it thought that the end was, and held those pages until now.
-            loop.willWait()
-            kernel.dropPages(of: node, from: offset, count: nil)
-        }
-    }
-
-    func allocate(_ request: Request, _ inode: fuse_ino_t, mode: Int32, upTo end: Int) throws(VolumeError) {
-        guard mode & ~Self.allocateKeepSize == 0 else { throw VolumeError(EOPNOTSUPP) }
-        try volume.allocate(spellings.node(inode), upTo: end, keepingSize: mode != 0)
-        didChangeAttributes(of: inode)
-        request.succeed()
-    }
-
-    /// The file must be open.
-    func resize(_ inode: fuse_ino_t, to size: Int) throws(VolumeError) {
-        let node = spellings.node(inode)
-        func dropPages() {
-            guard Spellings.isAlias(inode) else { return }
-            loop.willWait()
-            kernel.dropPages(of: node, from: 0, count: nil)
-        }
-        dropPages()
-        try volume.resize(node, to: size)
-        dropPages()
     }
 }

@@ -10,22 +10,37 @@ extension FileSystem {
     /// A miss is never cached: the name may come into being under another spelling.
     func lookup(_ request: Request, _ name: FileName?, in parent: fuse_ino_t) throws(VolumeError) {
         guard let name, let entry = try volume.lookup(name, in: spellings.node(parent)) else {
+            _ = staleNames.noteLookup(of: nil, by: request.thread)
             return request.fail(ENOENT)
         }
-        reply(request, parameters(for: entry, askedAs: name, in: parent))
+        reply(request, parameters(for: entry, at: Place(parent: parent, name: name), foundBy: request))
     }
 
     func make(_ request: Request, _ name: FileName?, in parent: fuse_ino_t, mode: mode_t) throws(VolumeError) {
         guard mode & S_IFMT == S_IFREG || mode & S_IFMT == S_IFDIR else { throw VolumeError(EPERM) }
-        reply(request, try make(name, in: parent, mode: mode))
+        reply(request, try make(name, in: parent, mode: mode, for: request))
     }
 
-    func make(_ name: FileName?, in parent: fuse_ino_t, mode: mode_t) throws(VolumeError) -> fuse_entry_param {
+    func make(_ name: FileName?, in parent: fuse_ino_t, mode: mode_t, for request: Request) throws(VolumeError)
+        -> fuse_entry_param
+    {
         guard let name else { throw VolumeError(EINVAL) }
         let attributes: FileAttributes = mode & S_IFMT == S_IFDIR ? .folder : mode & S_IWUSR == 0 ? .readOnly : []
         let entry = try volume.create(name, in: spellings.node(parent), attributes: attributes)
         didChangeAttributes(of: parent)
-        return parameters(for: entry, askedAs: name, in: parent)
+        return parameters(for: entry, at: Place(parent: parent, name: name), foundBy: request)
+    }
+
+    private func parameters(for entry: FolderEntry, at place: Place, foundBy request: Request) -> fuse_entry_param {
+        let node = Spellings.isCanonical(place, storedAs: entry.name) ? entry.status.id : nil
+        return parameters(for: entry, at: place, needsAlias: !staleNames.noteLookup(of: node, by: request.thread))
+    }
+
+    private func dropName(_ name: FileName, in parent: fuse_ino_t, of node: NodeID) {
+        let place = Place(parent: parent, name: name)
+        staleNames.add(place, of: node)
+        kernel.dropAttributes(of: node)
+        kernel.dropName(at: place) { self.staleNames.didDrop(place, of: node) }
     }
 
     private func reply(_ request: Request, _ parameters: fuse_entry_param) {
@@ -37,8 +52,8 @@ extension FileSystem {
         guard let name else { throw VolumeError(ENOENT) }
         let folder = spellings.node(parent)
         let entry = try volume.remove(name, in: folder, isFolder: isFolder)
-        if !Spellings.isCanonical(name, in: parent, storedAs: entry.name) {
-            kernel.dropName(entry.name, in: folder.rawValue, of: entry.status.id)
+        if !Spellings.isCanonical(Place(parent: parent, name: name), storedAs: entry.name) {
+            dropName(entry.name, in: folder.rawValue, of: entry.status.id)
         }
         didChangeAttributes(of: parent)
         request.succeed()
@@ -54,21 +69,25 @@ extension FileSystem {
         let done = try volume.rename(name, in: folder, to: newName, in: newFolder, mayReplace: flags == 0)
 
         // The kernel moves its own entry from the one name to the other. Any other that it has is now stale.
-        let (moved, wasCached) = (done.moved, Spellings.isCanonical(name, in: parent, storedAs: done.oldName))
-        if !wasCached { kernel.dropName(done.oldName, in: folder.rawValue, of: moved.status.id) }
-        if !Spellings.isCanonical(newName, in: newParent, storedAs: moved.name) {
-            if wasCached { kernel.dropName(newName, in: newParent, of: moved.status.id) }
-            if let replaced = done.replaced {
-                kernel.dropName(replaced.name, in: newFolder.rawValue, of: replaced.status.id)
-            }
+        let (old, new) = (Place(parent: parent, name: name), Place(parent: newParent, name: newName))
+        let (moved, wasCached) = (done.moved, Spellings.isCanonical(old, storedAs: done.oldName))
+        // That entry may itself be stale, and then carries another node to the new name.
+        let strays = Set(staleNames.nodes(at: old))
+        spellings.noteMove(from: old, to: newParent, of: strays + (wasCached ? [moved.status.id] : []))
+        for stray in strays { dropName(newName, in: newParent, of: stray) }
+        if !wasCached { dropName(done.oldName, in: folder.rawValue, of: moved.status.id) }
+        if !Spellings.isCanonical(new, storedAs: moved.name) {
+            if wasCached { dropName(newName, in: newParent, of: moved.status.id) }
+            if let replaced = done.replaced { dropName(replaced.name, in: newFolder.rawValue, of: replaced.status.id) }
         }
         didChangeAttributes(of: parent)
         didChangeAttributes(of: newParent)
         request.succeed()
     }
 
-    /// An open folder needs nothing of the volume. It is only counted, for ``requireFreshName(of:isOpening:)``.
-    func openFolder(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) {
+    /// An open folder needs nothing of the volume. It is only counted, for ``requireFreshName(of:for:isByName:)``.
+    func openFolder(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
+        try requireFreshName(of: inode, for: request, isByName: true)
         var file = file
         _ = openFiles.open(spellings.node(inode), reads: true, writes: false, isAlias: false)
         if fuse_reply_open(request.pointer, &file) != 0 { openFiles.close(spellings.node(inode)) }
@@ -114,7 +133,7 @@ extension FileSystem {
                 try volume.list(folder, from: max(offset - 2, 0), holding: isLookup) { entry, next in
                     let parameters =
                         isLookup
-                        ? parameters(for: entry, askedAs: entry.name, in: inode)
+                        ? parameters(for: entry, at: Place(parent: inode, name: entry.name), needsAlias: false)
                         : bare(entry.status.id, isFolder: entry.status.isFolder)
                     return add(entry.name, parameters, next: next + 2)
                 }

@@ -3,11 +3,21 @@ import Engine
 import Glibc
 import Storage
 
-/// One request of the kernel's, which gets exactly one reply.
-struct Request {
+/// One request of the kernel's, which gets exactly one reply. Any thread may send that.
+struct Request: @unchecked Sendable {
     let pointer: fuse_req_t?
 
     var user: uid_t { fuse_req_ctx(pointer).pointee.uid }
+    var thread: pid_t { fuse_req_ctx(pointer).pointee.pid }
+
+    /// A request names only the caller's first group, so a stranger needs what both the group and others may do.
+    func mayOpen(_ file: stat, flags: Int32) -> Bool {
+        let access = flags & O_ACCMODE
+        let needed: mode_t = (access != O_WRONLY ? 4 : 0) | (access != O_RDONLY || flags & O_TRUNC != 0 ? 2 : 0)
+        let isMember = fuse_req_ctx(pointer).pointee.gid == file.st_gid
+        let granted = user == file.st_uid ? file.st_mode >> 6 : file.st_mode >> 3 & (isMember ? 7 : file.st_mode)
+        return user == 0 || granted & needed == needed
+    }
 
     func succeed() { fuse_reply_err(pointer, 0) }
     func fail(_ code: Int32) { fuse_reply_err(pointer, code) }
@@ -28,6 +38,8 @@ final class FileSystem: @unchecked Sendable {
     let loop: RequestLoop
     let spellings = Spellings()
     let openFiles = OpenFiles()
+    let staleNames: StaleNames
+    let overtaken: OvertakenBytes
     /// These are set once the session exists, before its first request.
     var kernel: KernelCache!
     var onDestroy: @Sendable () -> Void = {}
@@ -35,6 +47,8 @@ final class FileSystem: @unchecked Sendable {
     init(volume: Volume, options: MountOptions, loop: RequestLoop) {
         self.volume = volume
         self.loop = loop
+        staleNames = StaleNames(willWait: loop.willWait)
+        overtaken = OvertakenBytes(willWait: loop.willWait)
         permissions = options.permissions
         commitsOnClose = options.commitsOnClose
     }
@@ -57,21 +71,23 @@ final class FileSystem: @unchecked Sendable {
     }
 
     func timeout(for inode: fuse_ino_t) -> Double {
-        Spellings.isAlias(inode) || kernel.isSuspect(NodeID(rawValue: inode)) ? 0 : Self.forever
+        Spellings.isAlias(inode) || staleNames.forbidsCaching(NodeID(rawValue: inode)) ? 0 : Self.forever
     }
 
     /// Describes a node that we hold on the kernel's behalf.
-    func parameters(for entry: FolderEntry, askedAs name: FileName, in parent: fuse_ino_t) -> fuse_entry_param {
-        let inode = spellings.inode(for: entry, askedAs: name, in: parent)
-        if !Spellings.isAlias(inode) { kernel.noteLookup(of: entry.status.id) }
+    func parameters(for entry: FolderEntry, at place: Place, needsAlias: Bool) -> fuse_entry_param {
+        let inode = spellings.inode(for: entry, at: place, needsAlias: needsAlias)
+        let timeout = timeout(for: inode)
         return fuse_entry_param(
-            ino: inode, generation: 0, attr: attributes(of: entry.status), attr_timeout: timeout(for: inode),
-            entry_timeout: timeout(for: inode))
+            ino: inode, generation: 0, attr: attributes(of: entry.status), attr_timeout: timeout,
+            entry_timeout: timeout)
     }
 
     func forget(_ inode: fuse_ino_t, count: UInt64) {
-        volume.forget(spellings.node(inode), count: Int(clamping: count))
+        // In this order, since the volume may give the id to a new node at once.
+        let node = spellings.node(inode)
         spellings.forget(inode, count: count)
+        volume.forget(node, count: Int(clamping: count))
     }
 
     /// After a change through an alias, the kernel's copy under the node's own id is out of date.

@@ -8,6 +8,8 @@ struct Handle: OptionSet {
     static let writes = Self(rawValue: 1)
     /// Around the kernel's page cache.
     static let direct = Self(rawValue: 2)
+    /// Opened with `O_SYNC` or `O_DSYNC`, which only a write request says again.
+    static let synchronous = Self(rawValue: 4)
 }
 
 /// Decides which handles go around the page cache, and knows when that leaves stale pages.

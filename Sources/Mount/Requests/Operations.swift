@@ -25,6 +25,9 @@ extension FileSystem {
         var table = fuse_lowlevel_ops()
         table.`init` = { _, connection in
             connection?.pointee.want &= ~UInt32(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO)
+            // Asynchronous writes would share a few slots with the page reads that they may have to wait for.
+            // And the kernel would send no fsync after one that asks for it.
+            connection?.pointee.want &= ~UInt32(FUSE_CAP_ASYNC_DIO)
             connection?.pointee.max_write = UInt32(RequestLoop.largestTransfer)
         }
         table.destroy = { FileSystem.behind($0).onDestroy() }
@@ -63,7 +66,7 @@ extension FileSystem {
         }
         table.symlink = { request, _, _, _ in Request(pointer: request).fail(EPERM) }
         table.link = { request, _, _, _ in Request(pointer: request).fail(EPERM) }
-        table.opendir = { request, inode, file in serve(request) { $0.openFolder($1, inode, file!.pointee) } }
+        table.opendir = { request, inode, file in serve(request) { try $0.openFolder($1, inode, file!.pointee) } }
         table.releasedir = { request, inode, _ in serve(request) { $0.releaseFolder($1, inode) } }
         table.readdir = { request, inode, room, offset, _ in
             serve(request) { try $0.list($1, inode, room: room, offset: offset, withAttributes: false) }
@@ -73,8 +76,9 @@ extension FileSystem {
         }
 
         table.getattr = { request, inode, _ in serve(request) { try $0.getAttributes($1, inode) } }
-        table.setattr = { request, inode, new, fields, _ in
-            serve(request) { try $0.setAttributes($1, inode, to: new!.pointee, fields: fields) }
+        table.setattr = { request, inode, new, fields, file in
+            let handle = file.map { Handle(rawValue: $0.pointee.fh) }
+            serve(request) { try $0.setAttributes($1, inode, to: new!.pointee, fields: fields, handle: handle) }
         }
         table.statfs = { request, _ in serve(request) { try $0.describeVolume($1) } }
         table.ioctl = { request, inode, command, _, _, _, input, count, _ in
@@ -91,8 +95,8 @@ extension FileSystem {
         table.write = { request, inode, bytes, count, offset, file in
             serve(request) { try $0.write($1, inode, .init(start: bytes, count: count), at: offset, file!.pointee) }
         }
-        table.fallocate = { request, inode, mode, offset, count, _ in
-            serve(request) { try $0.allocate($1, inode, mode: mode, upTo: offset + count) }
+        table.fallocate = { request, inode, mode, offset, count, file in
+            serve(request) { try $0.allocate($1, inode, mode: mode, upTo: offset + count, file!.pointee) }
         }
         table.flush = { request, _, file in serve(request) { try $0.flush($1, file!.pointee) } }
         table.release = { request, inode, file in serve(request) { try $0.release($1, inode, file!.pointee) } }

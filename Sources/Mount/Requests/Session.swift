@@ -59,6 +59,7 @@ final class Session: @unchecked Sendable {
 
     /// Returns when the file system has been unmounted, or the loop stopped.
     func serve() throws(VolumeError) {
+        try fileSystem.kernel.start()
         try fileSystem.loop.run(on: fuse_session_fd(session)) { request in
             let opcode = request.loadUnaligned(fromByteOffset: 4, as: UInt32.self)
             if opcode == Self.syncFileSystemOpcode {
@@ -73,6 +74,12 @@ final class Session: @unchecked Sendable {
                 }
             }
         }
+    }
+
+    /// Makes ``serve()`` return.
+    func stop() {
+        fileSystem.kernel.stop()
+        fileSystem.loop.stop()
     }
 
     /// `sync` sends this to fuseblk mounts on recent kernels. libfuse 3.14 would answer that it is not supported.

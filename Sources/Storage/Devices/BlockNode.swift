@@ -41,6 +41,11 @@ package struct BlockNode: Equatable, Sendable {
     /// Whether it is a drive of its own, as opposed to a partition, a loop device or a mapping.
     package var isWholeDrive: Bool { SystemFiles.status(of: folder + "/device") != nil }
 
+    /// Whether the kernel believes that the drive has no write cache.
+    package var isWriteThrough: Bool {
+        SystemFiles.text(at: (disk ?? self).folder + "/queue/write_cache") == "write through"
+    }
+
     /// For a loop device, the file behind it and the place in that file where it starts.
     var backing: (path: String, offset: Int)? {
         SystemFiles.text(at: folder + "/loop/backing_file").map {

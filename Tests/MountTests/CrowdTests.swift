@@ -1,0 +1,101 @@
+import Testing
+
+/// Many programs at once.
+@Suite(.needsFuse, .serialized) struct CrowdTests {
+    /// Defines `together`, which runs each call so many times on a thread of its own. Should the mount hang, nothing
+    /// but a forced unmount would end those threads.
+    private static let crowd = #"""
+        calls <<'END'
+        import random, threading
+        from concurrent.futures import ThreadPoolExecutor
+        from functools import partial
+
+        def together(times, jobs):
+            rescue = threading.Timer(150, ctypes.CDLL(None).umount2, [b"m", 1])
+            rescue.daemon = True
+            rescue.start()
+            start = threading.Barrier(len(jobs))
+            list(ThreadPoolExecutor(len(jobs)).map(lambda job: (start.wait(), [job() for _ in range(times)]), jobs))
+
+        def shows_no_stale_handle(call, *arguments):
+            try:
+                call(*arguments)
+            except OSError as error:
+                assert error.errno in (errno.ENOENT, errno.EEXIST, errno.ENOTEMPTY, errno.EINVAL), error
+
+        """#
+
+    @Test(.needsRoot, arguments: ["file", "FILE"])
+    func `A writer and a reader on each of many files neither hang the mount nor get a thread each`(spelling: String)
+        throws
+    {
+        try play(
+            on: Medium(format: "exfat", isDevice: true),
+            "up_in_foreground; export driver; " + Self.crowd + #"""
+                def rewrite(writer, reader):
+                    bytes = os.urandom(16) * 4096
+                    if random.random() < 0.2: os.ftruncate(writer, 70_000)
+                    os.pwrite(writer, bytes, 0)
+                    assert os.pread(reader, len(bytes), 0) == bytes
+
+                jobs = []
+                for n in range(100):
+                    open(f"m/file{n}", "wb").write(bytes(1 << 17))
+                    writer, reader = os.open(f"m/\#(spelling){n}", os.O_WRONLY), os.open(f"m/file{n}", os.O_RDONLY)
+                    jobs += [partial(rewrite, writer, reader), partial(os.pread, reader, 1 << 17, 0)]
+                together(40, jobs)
+                assert len(os.listdir(f"/proc/{os.environ['driver']}/task")) < 40
+                END
+                down
+                """#)
+    }
+
+    @Test func `Folders that are made, moved and removed under mixed spellings never give ESTALE`() throws {
+        try play(
+            on: Medium.images[1],
+            "up; " + Self.crowd + #"""
+                def step():
+                    one, other = ("/".join(["m"] + random.choices("abAB", k=random.randint(1, 3))) for _ in "12")
+                    call = random.choice([os.mkdir, os.rmdir, os.stat, os.listdir, partial(os.rename, other)])
+                    shows_no_stale_handle(call, one)
+                together(800, [step] * 16)
+                END
+                down
+                """#)
+    }
+
+    @Test func `Files that are made, moved and removed under mixed spellings never give ESTALE`() throws {
+        try play(
+            on: Medium.images[1],
+            "up; mkdir m/dir; " + Self.crowd + #"""
+                def step():
+                    one, other = (f"m/{random.choice(['dir', 'Dir', 'DIR'])}/{random.choice('aAb')}" for _ in "12")
+                    make = lambda path: os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC))
+                    call = random.choice([make, make, os.unlink, os.stat, os.utime, partial(os.rename, other)])
+                    shows_no_stale_handle(call, one)
+                together(600, [step] * 16)
+                END
+                down
+                """#)
+    }
+
+    @Test func `In a busy folder, a name that is gone never leads to its file`() throws {
+        try play(
+            on: Medium.images[1],
+            "up; " + Self.crowd + #"""
+                def step(n):
+                    open(f"m/Draft{n}", "w").write("precious")
+                    os.rename(f"m/DRAFT{n}", f"m/Final{n}")
+                    fails(errno.ENOENT, os.stat, f"m/Draft{n}")
+                    with open(f"m/Final{n}") as file:
+                        os.rename(f"m/FINAL{n}", f"m/Kept{n}")
+                        fails(errno.ENOENT, os.truncate, f"m/Final{n}", 0)
+                        open(f"m/Final{n}", "w").close()
+                        assert file.read() == "precious"
+                    os.unlink(f"m/Final{n}")
+                together(30, [partial(step, n) for n in range(12)])
+                END
+                down
+                """#)
+    }
+}
