@@ -50,6 +50,34 @@ import Testing
                 """#)
     }
 
+    @Test(.needsRoot) func `A signal ends a driver that is busy with writers and readers`() throws {
+        try play(
+            on: Medium.images[1],
+            "up_in_foreground; export driver; " + Self.crowd + #"""
+                gone = threading.Event()
+
+                def until_unmounted(call, *arguments):
+                    try:
+                        while not gone.is_set(): call(*arguments)
+                    except OSError:
+                        gone.set()
+
+                def end(writer):
+                    for _ in range(20): os.pwrite(writer, bytes(1 << 17), 0)
+                    os.kill(int(os.environ["driver"]), 15)
+
+                jobs = []
+                for n in range(8):
+                    open(f"m/file{n}", "wb").write(bytes(1 << 18))
+                    writer, reader = os.open(f"m/file{n}", os.O_WRONLY), os.open(f"m/file{n}", os.O_RDONLY)
+                    jobs += [partial(until_unmounted, os.pwrite, writer, bytes(1 << 17), 0)]
+                    jobs += [partial(until_unmounted, os.pread, reader, 1 << 18, 0)]
+                together(1, jobs + [partial(end, writer)])
+                END
+                wait $driver; is_unmounted; sound
+                """#)
+    }
+
     @Test func `Folders that are made, moved and removed under mixed spellings never give ESTALE`() throws {
         try play(
             on: Medium.images[1],

@@ -24,7 +24,7 @@ final class KernelCache: @unchecked Sendable {
 
     func dropAttributes(of node: NodeID) { fuse_lowlevel_notify_inval_inode(session, node.rawValue, -1, 0) }
 
-    /// The kernel first finishes reading those pages, and writes back the dirty ones. A count of nil means all the rest.
+    /// The kernel first finishes reading those pages, and writes back the dirty ones. A nil count means all the rest.
     func dropPages(of node: NodeID, from offset: Int, count: Int?, then finish: @escaping @Sendable () -> Void) {
         pageErrands.add {
             fuse_lowlevel_notify_inval_inode(self.session, node.rawValue, offset, count ?? 0)
