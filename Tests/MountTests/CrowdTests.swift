@@ -6,7 +6,7 @@ import Testing
     /// but a forced unmount would end those threads.
     private static let crowd = #"""
         calls <<'END'
-        import random, threading
+        import random, signal, threading, time
         from concurrent.futures import ThreadPoolExecutor
         from functools import partial
 
@@ -38,13 +38,22 @@ import Testing
                     os.pwrite(writer, bytes, 0)
                     assert os.pread(reader, len(bytes), 0) == bytes
 
-                jobs = []
+                driver, files = int(os.environ["driver"]), []
                 for n in range(100):
                     open(f"m/file{n}", "wb").write(bytes(1 << 17))
-                    writer, reader = os.open(f"m/\#(spelling){n}", os.O_WRONLY), os.open(f"m/file{n}", os.O_RDONLY)
-                    jobs += [partial(rewrite, writer, reader), partial(os.pread, reader, 1 << 17, 0)]
-                together(40, jobs)
-                assert len(os.listdir(f"/proc/{os.environ['driver']}/task")) < 40
+                    files += [(os.open(f"m/\#(spelling){n}", os.O_WRONLY), os.open(f"m/file{n}", os.O_RDONLY))]
+                    os.stat(f"m/file{n}")
+
+                # The worst order: every write is ahead of the read that has locked its pages.
+                later = lambda delay, *call: lambda: (time.sleep(delay), partial(*call)())
+                os.kill(driver, signal.SIGSTOP)
+                writes = [partial(os.pwrite, writer, bytes(4096), 0) for writer, _ in files]
+                reads = [later(0.5, os.pread, reader, 4096, 0) for _, reader in files]
+                together(1, writes + reads + [later(1, os.kill, driver, signal.SIGCONT)])
+
+                reads = [partial(os.pread, reader, 1 << 17, 0) for _, reader in files]
+                together(10, [partial(rewrite, *file) for file in files] + reads)
+                assert len(os.listdir(f"/proc/{driver}/task")) < 40
                 END
                 down
                 """#)
@@ -64,7 +73,7 @@ import Testing
 
                 def end(writer):
                     for _ in range(20): os.pwrite(writer, bytes(1 << 17), 0)
-                    os.kill(int(os.environ["driver"]), 15)
+                    os.kill(int(os.environ["driver"]), signal.SIGTERM)
 
                 jobs = []
                 for n in range(8):
