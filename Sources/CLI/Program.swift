@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// Finds the command that the first word names, and runs it.
 @main

@@ -1,6 +1,7 @@
 import Accessories
+import FATDisk
+import FATSupport
 import Foundation
-import Storage
 import TestSupport
 
 /// A simulated accessory on a thread of its own, for as long as the bench lasts.

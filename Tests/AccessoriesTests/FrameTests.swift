@@ -1,6 +1,6 @@
 import Accessories
+import FATSupport
 import Fuzzing
-import Storage
 import TestSupport
 import Testing
 

@@ -1,6 +1,7 @@
 import Accessories
+import FATDisk
+import FATSupport
 import Foundation
-import Storage
 import TestSupport
 import Testing
 

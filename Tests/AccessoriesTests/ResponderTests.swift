@@ -1,5 +1,6 @@
 import Accessories
-import Storage
+import FATDisk
+import FATSupport
 import Testing
 
 final class ResponderTests {

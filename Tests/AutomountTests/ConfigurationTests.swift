@@ -1,9 +1,9 @@
+import FATSupport
 import Foundation
-import Storage
 import TestSupport
 import Testing
 
-@testable import Automount
+@testable import FATAutomount
 
 struct ConfigurationTests {
     private static let sample = """

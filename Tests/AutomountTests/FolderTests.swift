@@ -1,9 +1,9 @@
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 import Testing
 
-@testable import Automount
+@testable import FATAutomount
 
 /// Only root can open a folder that has no permissions.
 @Suite(.enabled(if: geteuid() == 0))

@@ -2,7 +2,7 @@ import Glibc
 import TestSupport
 import Testing
 
-@testable import Automount
+@testable import FATAutomount
 
 struct NamingTests {
     @Test(

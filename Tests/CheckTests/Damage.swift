@@ -1,8 +1,8 @@
-import Storage
+import FATSupport
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 /// One way to damage a furnished specimen, and what must come of it.
 struct Damage: CustomTestStringConvertible, Sendable {

@@ -1,9 +1,10 @@
+import FATDisk
+import FATSupport
 import Fuzzing
-import Storage
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 @Test func `The fuzzer's seeds are sound`() throws {
     for seed in Seed.volumes {

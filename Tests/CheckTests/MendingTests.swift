@@ -1,8 +1,8 @@
-import Storage
+import FATSupport
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 /// Leaves on `specimen` one of everything that an interrupted commit can leave.
 private func interrupt(_ specimen: Specimen) throws {

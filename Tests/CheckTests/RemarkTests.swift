@@ -1,8 +1,8 @@
-import Storage
+import FATSupport
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 @Test func `Harmless oddities are remarks, and a repair tidies all but the reserved bits`() throws {
     let specimen = try Specimen.furnished(.fat32)

@@ -1,12 +1,13 @@
-import Storage
+import FATDisk
+import FATSupport
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 extension BlockDevice {
-    func check() throws -> CheckReport { try Checker(device: self).check() }
-    @discardableResult func repair() throws -> CheckReport { try Checker(device: self).repair() }
+    func check() throws -> Diagnosis { try Checker(device: self).check() }
+    @discardableResult func repair() throws -> Diagnosis { try Checker(device: self).repair() }
     fileprivate func ownContents() throws -> Damage.Contents { try contents().filter { !$0.key.hasPrefix("/FOUND.") } }
 }
 
@@ -70,7 +71,7 @@ func `Another system's lost recording and overlong tail are saved in FOUND.000`(
 @Test(arguments: VolumeFormat.allCases)
 func `What our own interrupted commit left is freed, not saved`(format: VolumeFormat) throws {
     let device = PowerCutDevice(over: try Specimen.furnished(format).finish())
-    let volume = try Volume(device: device)
+    let volume = try LiveVolume(device: device)
     let file = try volume.create(FileName("new"), in: .root).status.id
     try volume.open(file, forWriting: true)
     try volume.resize(file, to: 3000)
@@ -147,7 +148,7 @@ func `A full folder grows to take a longer name`(format: VolumeFormat) throws {
 @Test func `Lost exFAT folders that lie back to back with their files are all found at once`() throws {
     let device = MemoryDevice(size: 4 * mebibyte)
     _ = try VolumeFormatter(format: .exfat, clusterSize: 4096).write(to: device)
-    let volume = try Volume(device: device)
+    let volume = try LiveVolume(device: device)
     for number in 0..<20 {
         let folder = try volume.create(FileName("d\(number)"), in: .root, attributes: .folder).status.id
         let file = try volume.create(FileName("f"), in: folder).status.id
@@ -247,5 +248,5 @@ func `A failing device is reported and not written to`(format: VolumeFormat) thr
 
     let report = try specimen.finish().check()
 
-    #expect(report.errorCount == 1200 && report.findings.count == CheckReport.longestList)
+    #expect(report.errorCount == 1200 && report.findings.count == Diagnosis.longestList)
 }

@@ -1,9 +1,10 @@
+import FATDisk
+import FATSupport
 import Foundation
-import Storage
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 /// A small volume from the distribution's mkfs, kept in memory, that a test fills and damages by hand.
 final class Specimen {

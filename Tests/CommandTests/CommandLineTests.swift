@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 import TestSupport
 import Testing
 

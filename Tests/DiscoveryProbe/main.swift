@@ -1,7 +1,8 @@
-// Prints what discovery sees. umockdev can only deceive a process from its start, so the tests run this one.
 import Accessories
+import FATSupport
 import Glibc
-import Storage
+
+// Prints what discovery sees. umockdev can only deceive a process from its start, so the tests run this one.
 
 func show(_ fields: Any?...) {
     print(fields.map { "\($0 ?? "-")".printable }.joined(separator: "|"))

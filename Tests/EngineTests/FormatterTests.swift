@@ -1,8 +1,9 @@
-import Storage
+import FATDisk
+import FATSupport
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 struct FormatterTests {
     private func geometry(_ format: VolumeFormat?, _ size: Int, cluster: Int? = nil, sector: Int = 512, start: Int = 0)

@@ -1,9 +1,9 @@
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 @Suite struct NameAndTimeTests {
     @Test func `Any UTF-16 survives the way through UTF-8, lone surrogates too`() {

@@ -1,6 +1,8 @@
-import Engine
+import FATDisk
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
+import SwiftFAT
 import TestSupport
 import Testing
 

@@ -1,3 +1,4 @@
+import FATSupport
 import Fuzzing
 
 /// libFuzzer calls this with each input.

@@ -1,5 +1,5 @@
-import Engine
-import Storage
+import FATDisk
+import FATEngine
 
 func exerciseDisk(_ disk: any BlockDevice) -> String? {
     _ = try? ForeignContent.name(on: disk)
@@ -14,7 +14,7 @@ func exerciseDisk(_ disk: any BlockDevice) -> String? {
 func exerciseVolume(_ device: any BlockDevice) -> String? {
     let before = contents(of: device)
     let stirred = MemoryDevice(over: device)
-    try? Volume(device: stirred, options: .repeatable(isReadOnly: false)).stir()
+    try? LiveVolume(device: stirred, options: .repeatable(isReadOnly: false)).stir()
     guard let verdict = try? Checker(device: device).check() else { return nil }
     do {
         // A stale long name is a mere remark until the file after it goes.
@@ -35,7 +35,7 @@ func exerciseVolume(_ device: any BlockDevice) -> String? {
 }
 
 private func contents(of device: any BlockDevice) -> [[UInt8]] {
-    guard let volume = try? Volume(device: device, options: .repeatable(isReadOnly: true)) else { return [] }
+    guard let volume = try? LiveVolume(device: device, options: .repeatable(isReadOnly: true)) else { return [] }
     defer { try? volume.close() }
     return volume.contents()
 }

@@ -1,5 +1,6 @@
 import Accessories
-import Storage
+import FATDisk
+import FATSupport
 
 /// Feeds a stream to the frame parser, and its frames to an accessory, to the host's decoders and to the transcript.
 ///

@@ -1,5 +1,6 @@
-import Engine
-import Storage
+import FATDisk
+import FATEngine
+import FATSupport
 
 extension Seed {
     /// An MBR with two logical partitions, and a GPT.

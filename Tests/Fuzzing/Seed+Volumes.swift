@@ -1,12 +1,13 @@
-import Engine
-import Storage
+import FATDisk
+import FATEngine
+import FATSupport
 
 extension Seed {
     /// A small volume of each format, with nested folders, long names and scattered files.
     package static let volumes: [Seed] = VolumeFormat.allCases.map { format in
         do {
             let device = try blank(format)
-            try furnish(Volume(device: device, options: .repeatable(isReadOnly: false)))
+            try furnish(LiveVolume(device: device, options: .repeatable(isReadOnly: false)))
             guard format == .exfat else { return try Seed(device) }
             return try Seed(device, skipping: upcaseTableBody(on: device), reseal: sealBootRegion)
         } catch {
@@ -33,7 +34,7 @@ extension Seed {
     }
 
     /// Each file is one letter over and over, so that its content can be recognised wherever it ends up.
-    private static func furnish(_ volume: Volume) throws {
+    private static func furnish(_ volume: LiveVolume) throws {
         func make(_ name: String, in folder: NodeID, _ attributes: FileAttributes = []) throws -> NodeID {
             try volume.create(FileName(name), in: folder, attributes: attributes).status.id
         }

@@ -1,4 +1,5 @@
-import Storage
+import FATDisk
+import FATSupport
 
 /// A sound image that inputs damage.
 ///

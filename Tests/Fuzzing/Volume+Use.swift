@@ -1,6 +1,6 @@
-import Engine
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 
 extension VolumeOptions {
     static func repeatable(isReadOnly: Bool) -> Self {
@@ -13,7 +13,7 @@ extension VolumeOptions {
     }
 }
 
-extension Volume {
+extension LiveVolume {
     typealias Listed = (entry: FolderEntry, folder: NodeID)
 
     /// More than any seed has, however it is repaired.

@@ -1,5 +1,7 @@
+import FATDisk
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 import SwiftFAT
 import Synchronization
 import TestSupport

@@ -1,3 +1,4 @@
+import FATSupport
 import Testing
 
 /// Many programs at once.

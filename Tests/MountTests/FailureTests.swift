@@ -1,3 +1,4 @@
+import FATEngine
 import Testing
 
 /// Drivers that die, devices that fail, and volumes that are damaged.

@@ -1,3 +1,4 @@
+import FATSupport
 import Testing
 
 @Suite(.needsFuse) struct FileTests {

@@ -1,8 +1,7 @@
-import Engine
-import Storage
+import FATSupport
 import Testing
 
-@testable import Mount
+@testable import FATMount
 
 struct MountOptionsTests {
     @Test func `Async does not take back dirsync`() throws {

@@ -1,5 +1,6 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 
 /// A device that notes what is written between flushes, so that a test can see what any cut would leave.
 package final class PowerCutDevice: BlockDevice, @unchecked Sendable {

@@ -1,5 +1,6 @@
+import FATDisk
+import FATSupport
 import Foundation
-import Storage
 
 /// A folder that is removed, with all in it, when the test is done with it.
 package final class Scratch: Sendable {

@@ -1,5 +1,5 @@
-import Engine
-import Storage
+import FATDisk
+import FATEngine
 import TestSupport
 
 /// Small, empty volumes from the distribution's mkfs, whose free clusters are full of old bytes.

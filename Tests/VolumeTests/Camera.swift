@@ -1,8 +1,9 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 
-@testable import Engine
+@testable import FATEngine
 
 /// Another system, as simple as those in cameras: it takes the first free clusters, and heeds no flag or mark.
 struct Camera {

@@ -1,9 +1,10 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 @Suite struct FailingCardTests {
     private func sector(at offset: Int) -> Range<Int> { Range(start: offset.roundedDown(to: 512), count: 512) }
@@ -47,13 +48,13 @@ import Testing
         try bench.close()
         try bench.device.forEachFlush { cut in
             let rehearsal = PowerCutDevice(over: cut)
-            let expected = try Volume(device: rehearsal, options: .small).model()
+            let expected = try LiveVolume(device: rehearsal, options: .small).model()
             for call in 0..<rehearsal.callCount {
                 let device = PowerCutDevice(over: cut)
                 device.failCalls(Range(start: call, count: 2))
-                _ = try? Volume(device: device, options: .small)
+                _ = try? LiveVolume(device: device, options: .small)
                 device.failCalls(0..<0)
-                #expect(try Volume(device: device, options: .small).model() == expected, "call \(call)")
+                #expect(try LiveVolume(device: device, options: .small).model() == expected, "call \(call)")
             }
         }
     }
@@ -61,7 +62,7 @@ import Testing
     @Test(arguments: VolumeFormat.allCases)
     func `A sector that is unused or has a copy costs no file`(format: VolumeFormat) throws {
         let base = try furnished(format)
-        let (layout, expected) = (try Layout(probing: base), try Volume(device: base, options: .small).model())
+        let (layout, expected) = (try Layout(probing: base), try LiveVolume(device: base, options: .small).model())
         var offsets = [layout.tableOffsets[0] + 1024, layout.volumeSize - 1]
         if format != .exfat { offsets += layout.tableOffsets }
         if layout.backupOffset != nil {
@@ -71,7 +72,7 @@ import Testing
             let device = PowerCutDevice(over: base)
             device.failReads(in: sector(at: offset))
             #expect(try VolumeLocation(on: device, partition: nil).partition == nil)
-            let volume = try Volume(device: device, options: .small)
+            let volume = try LiveVolume(device: device, options: .small)
             #expect(try volume.model() == expected, "at \(offset)")
             #expect(try volume.freeClusterCount() > 0)
         }
@@ -87,7 +88,7 @@ import Testing
         }
         let bad = sector(at: places[30])
         device.failReads(in: bad)
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         let folder = try #require(try volume.lookup(FileName("d"), in: .root)).status.id
         #expect(names.count { (try? volume.lookup($0, in: folder)) == nil } == places.count(where: bad.contains))
         #expect(throws: VolumeError.self) { try volume.create(FileName("new"), in: folder) }
@@ -101,9 +102,10 @@ import Testing
 
     @Test func `A file is read up to a bad sector of exFAT's only FAT, and whole once the device recovers`() throws {
         let device = PowerCutDevice(over: try furnished(.exfat) { try $0.write("a", count: 1400 * 512) })
-        let expected = try Volume(device: device, options: .small).contents().first { $0.item.name == "a" }?.item.data
+        let expected = try LiveVolume(device: device, options: .small).contents().first { $0.item.name == "a" }?.item
+            .data
         device.failReads(in: sector(at: try Layout(probing: device).tableOffsets[0] + 5 * 512))
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         let file = try #require(try volume.lookup(FileName("a"), in: .root)).status.id
         try volume.open(file)
         var start = [UInt8](zeros: 500 * 512)
@@ -136,6 +138,6 @@ import Testing
         bench.device.failWrites(in: try #require(bench.volume.tree.notebook.areas.last))
         try Scenario.append.run(on: bench)
         try bench.close()
-        #expect(try Volume(device: bench.device, options: .small).model() == bench.model)
+        #expect(try LiveVolume(device: bench.device, options: .small).model() == bench.model)
     }
 }

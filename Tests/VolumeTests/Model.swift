@@ -1,5 +1,5 @@
-import Engine
-import Storage
+import FATEngine
+import FATSupport
 
 /// What a volume holds. A file is known by the time of its creation, which is unique and survives renames.
 struct Model: Equatable {
@@ -29,7 +29,7 @@ struct Model: Equatable {
     }
 }
 
-extension Volume {
+extension LiveVolume {
     /// Everything on the volume. A cut can leave one identity under two names.
     func contents(of folder: NodeID = .root, identity: Int = Model.root) throws -> [(identity: Int, item: Model.Item)] {
         var entries: [FolderEntry] = []

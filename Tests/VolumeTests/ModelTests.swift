@@ -1,6 +1,6 @@
-import Engine
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 import Testing
 
@@ -20,7 +20,7 @@ let seeds = 1...(getenv("SWIFTFAT_SEEDS").flatMap { Int(String(cString: $0)) } ?
                 if step % 100 == 0 { #expect(try bench.agrees()) }
             }
             try bench.close()
-            #expect(try Volume(device: bench.device, options: .small).model() == bench.model)
+            #expect(try LiveVolume(device: bench.device, options: .small).model() == bench.model)
             #expect(try bench.device.fsckComplaints() == [])
             #expect(try Checker(device: bench.device).check().findings.isEmpty)
         }

@@ -1,8 +1,9 @@
-import Storage
+import FATDisk
+import FATSupport
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 @Suite struct NoteTests {
     /// Written out by hand from docs/crash-safety.md. Every later release must read it.
@@ -76,7 +77,7 @@ import Testing
         try bench.close()
         var wereDirty = 0
         try bench.device.forEachFlush { cut in
-            let volume = try Volume(device: cut, options: .small)
+            let volume = try LiveVolume(device: cut, options: .small)
             if volume.wasDirty { wereDirty += 1 }
             #expect(volume.activity.bytesRead < mebibyte && volume.tree.dirtyFlag.atRest == .clean)
         }

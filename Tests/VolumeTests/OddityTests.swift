@@ -1,9 +1,10 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 /// What a mount agrees to read, it changes correctly or not at all.
 @Suite struct OddityTests {
@@ -71,7 +72,7 @@ import Testing
         let first = try #require(try camera.find("a")).record.metadata.firstCluster
         try camera.structures.table.set(Cluster(index: Int(first)), to: 0)
         try camera.structures.cache.barrier()
-        let volume = try Volume(device: base, options: .small)
+        let volume = try LiveVolume(device: base, options: .small)
         #expect(try volume.contents().first { $0.item.name == "a" }?.item.data?.count == 1100)
         #expect(volume.isReadOnly)
     }

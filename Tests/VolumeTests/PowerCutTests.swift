@@ -1,9 +1,10 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 @Suite struct PowerCutTests {
     @Test(arguments: VolumeFormat.allCases)
@@ -68,7 +69,7 @@ import Testing
         var mendings = 0
         try bench.device.forEachCut(limit: 2) { cut, flushes in
             let mending = PowerCutDevice(over: cut)
-            _ = try Volume(device: mending, options: .small)
+            _ = try LiveVolume(device: mending, options: .small)
             if mending.sectorsWritten > 2 { mendings += 1 }
             try mending.forEachCut(limit: 2) { second, _ in
                 #expect(Promise(of: bench, afterFlushes: flushes).breach(on: second) == nil)
@@ -132,7 +133,7 @@ import Testing
         var staysDirty = false
         try bench.device.forEachCut { cut, flushes in
             if flushes == bench.device.flushCount {
-                staysDirty = try staysDirty || Volume(device: cut, options: .small).wasDirty
+                staysDirty = try staysDirty || LiveVolume(device: cut, options: .small).wasDirty
             }
         }
         #expect(omitted == .conclude ? staysDirty : breach != nil && !staysDirty)
@@ -214,7 +215,7 @@ import Testing
             #expect(log.all.contains { $0.contains("lost") && $0.contains("/d/c") })
 
             let after = MemoryDevice(over: bench.device)
-            #expect(try Volume(device: MemoryDevice(over: after), options: .small).wasDirty)
+            #expect(try LiveVolume(device: MemoryDevice(over: after), options: .small).wasDirty)
             #expect(Promise(of: bench, afterFlushes: 0).breach(on: after) == nil)
         }
     }

@@ -1,8 +1,9 @@
-import Storage
+import FATDisk
+import FATSupport
 import Synchronization
 import TestSupport
 
-@testable import Engine
+@testable import FATEngine
 
 /// How many cuts have been judged in this run.
 let cutCount = Atomic(0)
@@ -21,7 +22,7 @@ struct Promise {
     /// Mounts the device, which mends it, and says how the promise is broken.
     func breach(on device: any BlockDevice) -> String? {
         do {
-            let volume = try Volume(device: device, options: .small)
+            let volume = try LiveVolume(device: device, options: .small)
             if let reason = volume.readOnlyReason { return reason }
             let found = try volume.contents()
             try volume.close()

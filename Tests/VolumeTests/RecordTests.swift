@@ -1,9 +1,10 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 /// Records as other systems leave them, and volumes that are extreme or hostile.
 @Suite struct RecordTests {
@@ -33,7 +34,7 @@ import Testing
         try structures.cache.barrier()
     }
 
-    private func firstFile(on volume: Volume, named name: String = "Some name") throws -> NodeID {
+    private func firstFile(on volume: LiveVolume, named name: String = "Some name") throws -> NodeID {
         try #require(try volume.lookup(FileName(name), in: .root)).status.id
     }
 
@@ -43,14 +44,14 @@ import Testing
             bytes[at: 40, as: UInt64.self] = 0
             if isEncrypted { (bytes[7], bytes[38]) = (0x80, 1) }
         }
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         let data = try volume.data(of: firstFile(on: volume))
         #expect(data.count == 5000 && data[4096...].allSatisfy { $0 == 0 })
         #expect(data[..<4096].contains { $0 != 0 } == isEncrypted)
     }
 
     @Test func `A ValidDataLength beyond the size uncovers no old bytes when the file grows`() throws {
-        let volume = try Volume(device: volume(.exfat) { $0[at: 40, as: UInt64.self] = 50_000 }, options: .small)
+        let volume = try LiveVolume(device: volume(.exfat) { $0[at: 40, as: UInt64.self] = 50_000 }, options: .small)
         let file = try firstFile(on: volume)
         try volume.open(file, forWriting: true)
         try volume.resize(file, to: 20_000)
@@ -63,7 +64,7 @@ import Testing
             bytes[30] = 0x55
             bytes += vendor
         }
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         try volume.rename(FileName("Some name"), in: .root, to: FileName("A name that needs two slots"), in: .root)
         try volume.close()
         try editRecord(on: device) { record, _ in
@@ -72,7 +73,7 @@ import Testing
     }
 
     @Test func `A file with an unknown critical entry may be removed but not changed`() throws {
-        let volume = try Volume(device: volume(.exfat) { $0 += [0xC9] + [UInt8](zeros: 31) }, options: .small)
+        let volume = try LiveVolume(device: volume(.exfat) { $0 += [0xC9] + [UInt8](zeros: 31) }, options: .small)
         let file = try firstFile(on: volume)
         #expect(#expect(throws: VolumeError.self) { try volume.open(file, forWriting: true) }?.errno == EPERM)
         #expect(throws: VolumeError.self) { try volume.update(file, with: FileUpdate(attributes: .hidden)) }
@@ -82,7 +83,7 @@ import Testing
 
     @Test func `A long name that a DOS rename left behind is not shown, and goes with the file`() throws {
         let device = try volume(.fat16) { $0.put("DOS     TXT".utf8, at: 32) }
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         #expect(try volume.contents().map(\.item.name) == ["DOS.TXT"])
         try volume.rename(FileName("dos.txt"), in: .root, to: FileName("NEW"), in: .root)
         try volume.close()
@@ -94,10 +95,10 @@ import Testing
             let ghost = Array("GHOST      ".utf8) + [UInt8](zeros: 21)
             bytes += [UInt8](zeros: 32) + ghost + ghost
         }
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         _ = try volume.create(FileName("A"), in: .root)
         try volume.close()
-        #expect(try Volume(device: device, options: .small).contents().map(\.item.name) == ["Some name", "A"])
+        #expect(try LiveVolume(device: device, options: .small).contents().map(\.item.name) == ["Some name", "A"])
     }
 
     @Test(arguments: [false, true])
@@ -108,7 +109,7 @@ import Testing
                 try structures.cache.write([2, 0], at: base + 2 * 4)
             }
         }
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         let file = try firstFile(on: volume)
         if inBothTables {
             #expect(#expect(throws: VolumeError.self) { try volume.data(of: file) }?.errno == EIO)
@@ -132,14 +133,15 @@ import Testing
             structures.records.store(record.metadata, in: &record.bytes)
         }
         #expect(
-            #expect(throws: VolumeError.self) { try Volume(device: bench.device, options: .small).contents() }?.errno
+            #expect(throws: VolumeError.self) { try LiveVolume(device: bench.device, options: .small).contents() }?
+                .errno
                 == EIO)
     }
 
     @Test func `Folders nest 10,000 deep`() throws {
         let device = try Blank.device(.exfat, kibibytes: 8192)
         for isWriting in [true, false] {
-            let volume = try Volume(device: device, options: .small)
+            let volume = try LiveVolume(device: device, options: .small)
             var folder = NodeID.root
             for _ in 0..<10_000 {
                 let entry =

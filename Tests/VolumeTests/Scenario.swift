@@ -1,5 +1,5 @@
-import Engine
-import Storage
+import FATDisk
+import FATEngine
 import TestSupport
 
 let longName = String(repeating: "n", count: 240)

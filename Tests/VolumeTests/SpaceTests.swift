@@ -1,9 +1,10 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 @Suite struct SpaceTests {
     private func formatted(_ format: VolumeFormat, size: Int, clusterSize: Int) throws -> MemoryDevice {
@@ -16,13 +17,13 @@ import Testing
         try Structures(device: device, layout: Layout(probing: device), cacheSize: 0)
     }
 
-    private func newFile(_ name: String, on volume: Volume) throws -> NodeID {
+    private func newFile(_ name: String, on volume: LiveVolume) throws -> NodeID {
         let file = try volume.create(FileName(name), in: .root).status.id
         try volume.open(file, forWriting: true)
         return file
     }
 
-    private func runs(of file: NodeID, on volume: Volume) throws -> Int {
+    private func runs(of file: NodeID, on volume: LiveVolume) throws -> Int {
         try #require(volume.tree.nodes[file]?.content).extents.runs.count
     }
 
@@ -33,7 +34,7 @@ import Testing
         try structures.header.store(.init(freeCount: stale))
         try structures.cache.barrier()
 
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         let file = try newFile("a", on: volume)
         #expect(try volume.write([UInt8](zeros: 100 * 512), to: file, at: 0) == 100 * 512)
         try volume.close()
@@ -46,7 +47,7 @@ import Testing
         try structures.header.store(.init(freeCount: 60_000))
         try structures.cache.barrier()
 
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         try volume.startBackgroundWork()
         _ = try volume.create(FileName("a"), in: .root)
         let truth = volume.layout.clusterCount - 1
@@ -56,14 +57,14 @@ import Testing
     }
 
     @Test func `A large FAT32 volume tells its free space without reading its FAT`() throws {
-        let volume = try Volume(device: formatted(.fat32, size: 2047 * gibibyte, clusterSize: 32 * kibibyte))
+        let volume = try LiveVolume(device: formatted(.fat32, size: 2047 * gibibyte, clusterSize: 32 * kibibyte))
         #expect(try volume.freeClusterCount() == volume.layout.clusterCount - 1)
         #expect(volume.activity.bytesRead < mebibyte)
     }
 
     @Test(arguments: [VolumeFormat.fat16, .exfat])
     func `Files that are written side by side stay in long runs`(format: VolumeFormat) throws {
-        let volume = try Volume(device: formatted(format, size: 128 * mebibyte, clusterSize: 4096), options: .small)
+        let volume = try LiveVolume(device: formatted(format, size: 128 * mebibyte, clusterSize: 4096), options: .small)
         let files = try ["a", "b", "c"].map { try newFile($0, on: volume) }
         let chunk = [UInt8](zeros: 128 * kibibyte)
         for _ in 0..<64 {
@@ -78,7 +79,7 @@ import Testing
         for number in 0..<6 { try bench.put("\(number)", size: 1024) }
         for number in [0, 2, 4] { try bench.remove("\(number)") }
         try bench.close()
-        let volume = try Volume(device: bench.device, options: .small)
+        let volume = try LiveVolume(device: bench.device, options: .small)
         let file = try newFile("big", on: volume)
         let free = try volume.freeClusterCount()
         try volume.allocate(file, upTo: 4096, keepingSize: false)
@@ -96,7 +97,7 @@ import Testing
         throws
     {
         let device = PowerCutDevice(over: try Blank.device(format))
-        let volume = try Volume(device: device, options: .small)
+        let volume = try LiveVolume(device: device, options: .small)
         let size = try volume.freeClusterCount() * 512
         for _ in 0..<3 {
             let file = try newFile("big", on: volume)
@@ -111,11 +112,11 @@ import Testing
 
     @Test func `Reading ahead stops at the end of a large file`() throws {
         let device = try formatted(.exfat, size: 32 * mebibyte, clusterSize: 4096)
-        let writer = try Volume(device: device)
+        let writer = try LiveVolume(device: device)
         try writer.resize(newFile("a", on: writer), to: 5 * mebibyte)
         try writer.close()
 
-        let volume = try Volume(device: device)
+        let volume = try LiveVolume(device: device)
         try volume.startBackgroundWork()
         let file = try #require(try volume.lookup(FileName("a"), in: .root)).status.id
         try volume.open(file)
@@ -128,7 +129,7 @@ import Testing
     }
 
     @Test func `A full root has room again as soon as files are removed or renamed`() throws {
-        let volume = try Volume(device: Blank.device(.fat16), options: .small)
+        let volume = try LiveVolume(device: Blank.device(.fat16), options: .small)
         for number in 0..<511 { _ = try volume.create(FileName("A\(number)"), in: .root) }
         try volume.sync()
         for number in 0..<3 {
@@ -151,7 +152,7 @@ import Testing
 
     @Test(arguments: [VolumeFormat.fat32, .exfat])
     func `Sealing a commit reads nothing, as it holds the lock`(format: VolumeFormat) throws {
-        let volume = try Volume(device: formatted(format, size: 64 * mebibyte, clusterSize: 512), options: .small)
+        let volume = try LiveVolume(device: formatted(format, size: 64 * mebibyte, clusterSize: 512), options: .small)
         let files = try ["a", "b"].map { try newFile($0, on: volume) }
         for size in [3 * mebibyte, 6 * mebibyte] {
             for file in files { try volume.resize(file, to: size) }
@@ -167,7 +168,7 @@ import Testing
 
     @Test(arguments: VolumeFormat.allCases)
     func `A size that does not fit is refused, and takes no space`(format: VolumeFormat) throws {
-        let volume = try Volume(device: Blank.device(format), options: .small)
+        let volume = try LiveVolume(device: Blank.device(format), options: .small)
         let file = try newFile("a", on: volume)
         let free = try volume.freeClusterCount()
         for size in [(free + 1) * 512, Int(UInt32.max), .max] {

@@ -1,9 +1,10 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 import TestSupport
 import Testing
 
-@testable import Engine
+@testable import FATEngine
 
 /// A second writer comes between the cut and the next mount.
 @Suite struct TravelTests {
@@ -23,14 +24,14 @@ import Testing
     /// Mounts the volume and overwrites what it first finds free, then repairs it. Returns every file's content.
     private func filesAfterUse(of device: any BlockDevice, mountsFirst: Bool = true) throws -> [[UInt8]] {
         if mountsFirst {
-            let volume = try Volume(device: device, options: .small)
+            let volume = try LiveVolume(device: device, options: .small)
             let file = try volume.create(FileName("filler"), in: .root).status.id
             try volume.open(file, forWriting: true)
             _ = try volume.write([UInt8](zeros: 40 * 512), to: file, at: 0)
             try volume.close()
         }
         #expect(try Checker(device: device).repair().result != .damaged)
-        return try Volume(device: device, options: .small).contents().compactMap(\.item.data)
+        return try LiveVolume(device: device, options: .small).contents().compactMap(\.item.data)
     }
 
     private func holdsPhoto(_ files: [[UInt8]]) -> Bool {
@@ -65,7 +66,7 @@ import Testing
         try Scenario.saveByRename.run(on: bench)
         try bench.close()
         try bench.device.forEachCut(limit: 4) { cut, _ in
-            _ = try Volume(device: cut, options: .small)
+            _ = try LiveVolume(device: cut, options: .small)
             let survey = try Survey(Camera(on: cut).structures)
             #expect(survey.faults(.lostClusters).map(\.count) == [3])
             #expect(try holdsPhoto(filesAfterUse(of: cut)))
@@ -106,7 +107,7 @@ import Testing
             let camera = try Camera(on: cut)
             guard try camera.find("DCIM") != nil else { return }
             try camera.save(Self.photo, as: "NEW.JPG", in: "DCIM")
-            let names = try Volume(device: cut, options: .small).contents().map(\.item.name)
+            let names = try LiveVolume(device: cut, options: .small).contents().map(\.item.name)
             #expect(names.contains("NEW.JPG"), "after \(flushes) flushes")
         }
     }
@@ -122,7 +123,7 @@ import Testing
             try other.header.setState(.clean)
             try other.cache.barrier()
             if erasesNote { Notebook(other).erase() }
-            let volume = try Volume(device: cut, options: .small)
+            let volume = try LiveVolume(device: cut, options: .small)
             #expect(try volume.contents().count { $0.item.data == data } == 1, "after \(flushes) flushes")
             try volume.close()
             #expect(try !Survey(Camera(on: cut).structures).has(.twin))
@@ -163,8 +164,8 @@ import Testing
         try bench.close()
         var stayedDirty = 0
         try bench.device.forEachFlush { cut in
-            try Volume(device: cut, options: .small).close()
-            guard try Volume(device: cut, options: .small).wasDirty else { return }
+            try LiveVolume(device: cut, options: .small).close()
+            guard try LiveVolume(device: cut, options: .small).wasDirty else { return }
             stayedDirty += 1
             #expect(try Checker(device: cut).repair().actions.map(\.path) == ["/FOUND.000"])
         }
@@ -192,7 +193,7 @@ import Testing
         var boot = try device.bytes(in: 0..<512)
         boot[offset] = UInt8(mark)
         try device.write(boot, at: 0)
-        try Volume(device: device, options: .small).close()
+        try LiveVolume(device: device, options: .small).close()
         #expect(try device.bytes(in: 0..<512)[offset] == 0)
     }
 }

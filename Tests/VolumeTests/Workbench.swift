@@ -1,6 +1,7 @@
-import Engine
+import FATDisk
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 import Synchronization
 import TestSupport
 import Testing
@@ -11,7 +12,7 @@ final class Workbench {
         let seconds = Atomic(1_700_000_000)
     }
 
-    let volume: Volume
+    let volume: LiveVolume
     private(set) var model: Model
     private(set) var history: [Model]
     /// For each sync, which state it made durable, and how many flushes there had been by its end.
@@ -23,13 +24,13 @@ final class Workbench {
 
     init(over base: any BlockDevice, seed: Int = 1, configure: (inout VolumeOptions) -> Void = { _ in }) throws {
         device = PowerCutDevice(over: base)
-        let start = try Volume(device: MemoryDevice(over: base), options: .small).model()
+        let start = try LiveVolume(device: MemoryDevice(over: base), options: .small).model()
         let clock = Clock()
         clock.seconds.store(max(start.items.keys.max() ?? 0, 1_700_000_000), ordering: .relaxed)
         var options = VolumeOptions.small
         options.now = { Timestamp(seconds: clock.seconds.add(2, ordering: .relaxed).newValue) }
         configure(&options)
-        volume = try Volume(device: device, options: options)
+        volume = try LiveVolume(device: device, options: options)
         (model, history, random, home) = (start, [start], SeededRandom(seed: seed), .root)
     }
 

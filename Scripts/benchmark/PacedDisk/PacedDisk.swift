@@ -1,6 +1,6 @@
 import CFuse
+import FATSupport
 import Glibc
-import Storage
 
 /// Serves an image as a file, one command at a time. A loop device on that file is a simulated stick.
 @main

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// An image that takes as long over each command as a slow device would.
 struct PacedImage {

@@ -1,6 +1,6 @@
 import CUdev
+import FATSupport
 import Glibc
-import Storage
 
 /// A change in what is plugged in.
 public enum AccessoryEvent: Hashable, Sendable {

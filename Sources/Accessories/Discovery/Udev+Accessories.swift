@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 extension Udev {
     /// Where accessories are found.

@@ -1,6 +1,6 @@
 import CUdev
+import FATSupport
 import Glibc
-import Storage
 
 /// A connection to udev's database. Like libudev itself, it and its devices belong to one thread at a time.
 package final class Udev {

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// A connected Unix socket or a serial port. No call blocks.
 package struct ByteStream: Sendable {

@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 /// One request or reply of the link. docs/link.md is the specification.
 ///

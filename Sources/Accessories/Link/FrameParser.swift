@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 /// Finds frames in a stream of untrusted bytes, however it is split.
 ///

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// A file of the bytes that crossed a link, damage included.
 ///

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// The host's end of a link: it carries the requests of any number of threads until each is answered.
 ///

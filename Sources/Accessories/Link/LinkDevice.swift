@@ -1,5 +1,6 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 
 /// The medium of an accessory at the far end of a link.
 package final class LinkDevice: BlockDevice {

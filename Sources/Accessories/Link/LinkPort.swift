@@ -1,5 +1,6 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 
 /// The serial port or Unix socket of a link, and the claim that lets one host at a time use it.
 ///
@@ -21,7 +22,7 @@ package struct LinkPort: Sendable {
     package init(path given: String, isForMount: Bool = false) throws(VolumeError) {
         guard let path = SystemFiles.realPath(of: given), let status = SystemFiles.status(of: path) else {
             guard errno == ENOENT else { throw VolumeError(errno) }
-            throw VolumeError(ENOENT, "there is no such socket or serial port", remedy: "`swiftfat serve` makes one.")
+            throw VolumeError(ENOENT, "there is no such socket or serial port").advising(.serve)
         }
         let lockFile: Descriptor
         switch status.st_mode & S_IFMT {

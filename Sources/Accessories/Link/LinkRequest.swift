@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 /// One request, from the caller's asking until the accessory's answer. It borrows the waiting caller's memory.
 final class LinkRequest {

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// The payload of a read or a trim. A write has only the address, and then its data.
 package struct SectorRange: Equatable {

@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 /// Turns captured traffic into lines for people.
 package struct Transcript {

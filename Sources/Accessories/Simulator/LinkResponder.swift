@@ -1,5 +1,6 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 
 /// What an accessory's firmware does: it turns each request into at most one reply.
 package struct LinkResponder {

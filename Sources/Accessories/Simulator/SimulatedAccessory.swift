@@ -1,5 +1,6 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 
 /// An accessory in software, at the end of an imperfect wire. One thread serves; any thread may call ``stop()``.
 ///

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// A Unix socket that waits for hosts. Its file goes when it does.
 package final class SocketListener: Sendable {

@@ -1,5 +1,6 @@
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 
 /// How slow and how unreliable a simulated link is. Each direction is treated alike, and apart.
 package struct WireConditions: Sendable {

@@ -1,8 +1,8 @@
-import Automount
-import Engine
+import FATAutomount
+import FATMount
+import FATSupport
 import Glibc
-import Mount
-import Storage
+import SwiftFAT
 
 enum AutomountCommand: Command {
     private enum Step: String, CaseIterable {

@@ -1,5 +1,6 @@
-import Engine
-import Storage
+import FATEngine
+import FATSupport
+import SwiftFAT
 
 enum CheckCommand: Command {
     private static let progressInterval = Duration.milliseconds(200)
@@ -26,7 +27,7 @@ enum CheckCommand: Command {
         let repairs = call.has(repair)
         let source = try Source.fileOrLink(call[.source], partition: call.partition, access: repairs ? .write : .read)
         defer { source.release() }
-        let report: CheckReport
+        let report: Diagnosis
         do {
             var (line, due) = (ProgressLine(), Uptime.now + progressInterval)
             defer { line.clear() }
@@ -51,7 +52,7 @@ enum CheckCommand: Command {
         return report.result == .clean ? 0 : report.result == .repaired ? 1 : 4
     }
 
-    private static func lines(of report: CheckReport) -> [String] {
+    private static func lines(of report: Diagnosis) -> [String] {
         func line(_ word: String, _ path: String?, _ message: String) -> String {
             [word, path, message].compactMap(\.self).joined(separator: ": ")
         }
@@ -62,7 +63,7 @@ enum CheckCommand: Command {
             + report.remaining.map { line("not repaired", $0.path, $0.message) }
     }
 
-    private static func verdict(on report: CheckReport, of source: String, repairs: Bool) -> String {
+    private static func verdict(on report: Diagnosis, of source: String, repairs: Bool) -> String {
         let used = report.usedBytes.map { ", \(String(byteCount: $0)) of \(String(byteCount: report.totalBytes)) used" }
         let totals = "\(counted(report.fileCount, "file")), \(counted(report.folderCount, "folder"))\(used ?? "")"
         let errors = counted(report.errorCount, "error")

@@ -1,5 +1,5 @@
-import Automount
-import Storage
+import FATAutomount
+import FATSupport
 
 enum ConfigCommand: Command {
     private static let file = Argument(

@@ -1,5 +1,5 @@
 import Accessories
-import Storage
+import FATSupport
 
 enum DecodeCommand: Command {
     private static let capture = Argument(name: "CAPTURE", kind: .file, help: "A file of a link's traffic")

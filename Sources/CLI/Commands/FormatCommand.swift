@@ -1,5 +1,6 @@
-import Engine
-import Storage
+import FATEngine
+import FATSupport
+import SwiftFAT
 
 enum FormatCommand: Command {
     private static let target = Argument(

@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 enum GenerateCommand: Command {
     private static let what = Argument(

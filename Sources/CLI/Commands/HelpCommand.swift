@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 enum HelpCommand: Command {
     private static let topic = Argument(

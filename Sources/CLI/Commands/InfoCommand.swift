@@ -1,5 +1,5 @@
-import Engine
-import Storage
+import FATEngine
+import FATSupport
 
 enum InfoCommand: Command {
     static let syntax = Syntax(

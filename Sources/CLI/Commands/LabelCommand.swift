@@ -1,5 +1,4 @@
-import Engine
-import Storage
+import FATSupport
 
 enum LabelCommand: Command {
     private static let new = Argument(

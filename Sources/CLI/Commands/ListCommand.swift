@@ -1,6 +1,6 @@
 import Accessories
-import Automount
-import Storage
+import FATAutomount
+import FATSupport
 
 enum ListCommand: Command {
     private static let follow = Option(name: "follow", letter: "f", help: "Go on to report arrivals and removals")

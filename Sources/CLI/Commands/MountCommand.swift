@@ -1,6 +1,6 @@
-import Engine
-import Mount
-import Storage
+import FATMount
+import FATSupport
+import SwiftFAT
 
 enum MountCommand: Command {
     private static let folder = Argument(name: "DIR", kind: .folder, help: "The folder to mount it on")

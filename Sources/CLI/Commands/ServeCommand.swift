@@ -1,7 +1,8 @@
 import Accessories
+import FATDisk
+import FATMount
+import FATSupport
 import Glibc
-import Mount
-import Storage
 
 enum ServeCommand: Command {
     private static let image = Argument(name: "IMAGE", kind: .file, help: "The image file or block device to serve")

@@ -1,7 +1,6 @@
-import Engine
+import FATMount
+import FATSupport
 import Glibc
-import Mount
-import Storage
 
 enum StatusCommand: Command {
     private static let folder = Argument(

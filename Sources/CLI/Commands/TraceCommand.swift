@@ -1,6 +1,5 @@
-import Engine
-import Mount
-import Storage
+import FATMount
+import FATSupport
 
 enum TraceCommand: Command {
     private static let folder = Argument(name: "DIR", kind: .folder, help: "A mounted folder")

@@ -1,7 +1,7 @@
-import Engine
+import FATMount
+import FATSupport
 import Glibc
-import Mount
-import Storage
+import SwiftFAT
 
 enum UnmountCommand: Command {
     private static let target = Argument(

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 import SwiftFAT
 
 enum WatchCommand: Command {

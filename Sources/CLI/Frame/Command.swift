@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 typealias ExitStatus = Int32
 

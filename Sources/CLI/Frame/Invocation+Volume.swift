@@ -1,5 +1,6 @@
-import Engine
-import Storage
+import FATEngine
+import FATSupport
+import SwiftFAT
 
 extension Option {
     static let codePage = Self(
@@ -8,7 +9,7 @@ extension Option {
 
 extension Invocation {
     /// Opens the volume that SOURCE, `--partition` and `--codepage` describe.
-    func openVolume(_ access: Source.Access) throws(VolumeError) -> (source: Source, volume: Volume) {
+    func openVolume(_ access: Source.Access) throws(VolumeError) -> (source: Source, volume: LiveVolume) {
         var options = VolumeOptions()
         if let number = number(of: .codePage) { options.codePage = try CodePage(number) }
         options.isReadOnly = access != .write
@@ -16,7 +17,7 @@ extension Invocation {
         options.log = Terminal.report
         let source = try Source.fileOrLink(self[.source], partition: number(of: .partition), access: access)
         do {
-            return (source, try Volume(device: source.device, options: options))
+            return (source, try LiveVolume(device: source.device, options: options))
         } catch {
             throw error.about(self[.source].printable)
         }

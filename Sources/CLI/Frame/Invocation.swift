@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// A command line that fits its command's syntax. Every value has been checked against its kind.
 struct Invocation {

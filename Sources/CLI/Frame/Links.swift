@@ -1,7 +1,8 @@
 import Accessories
-import Engine
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
+import SwiftFAT
 
 // The engine knows nothing of accessories, so this is where `link:PATH` joins the other kinds of SOURCE.
 extension Source {

@@ -1,6 +1,6 @@
+import FATSupport
 import FoundationEssentials
 import Glibc
-import Storage
 
 /// Standard output and standard error. Nothing is buffered, so a fork repeats nothing and a failure shows at once.
 enum Terminal {

@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 /// What fsck(8) runs for the type `swiftfat`.
 enum FsckHelper: Command {

@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 
 /// What mkfs(8) runs for `-t swiftfat`.
 enum MkfsHelper: Command {

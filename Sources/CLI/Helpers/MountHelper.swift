@@ -1,5 +1,5 @@
-import Mount
-import Storage
+import FATMount
+import FATSupport
 
 /// What mount(8) runs for `-t swiftfat`.
 enum MountHelper: Command {

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// Carries out a ``CopyPlan``.
 ///

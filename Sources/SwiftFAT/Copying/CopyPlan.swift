@@ -1,6 +1,6 @@
-import Engine
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 
 /// What a copy has to do, and what stands in its way. Making one changes nothing.
 struct CopyPlan {

@@ -1,3 +1,5 @@
+import FATSupport
+
 /// A file or folder that stands in the way of a copy.
 public struct CopyProblem: Equatable, Sendable, CustomStringConvertible {
     /// Why something cannot be copied.

@@ -1,3 +1,5 @@
+import FATSupport
+
 /// How far a copy has come.
 public struct CopyProgress: Hashable, Sendable {
     /// The source file that is being copied.

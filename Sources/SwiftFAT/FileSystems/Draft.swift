@@ -1,3 +1,5 @@
+import FATSupport
+
 /// A file that has been written under a temporary name, and gets its own only now that it is whole.
 struct Draft {
     let path: String

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// The name of a file that is still being written. This is a stored format.
 ///

@@ -1,3 +1,5 @@
+import FATSupport
+
 /// An open file that can find its end and write there in one step.
 protocol AppendingFile: OpenFile {
     func writeAtEnd(_ bytes: [UInt8]) async throws(VolumeError)

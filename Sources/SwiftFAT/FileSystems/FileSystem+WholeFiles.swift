@@ -1,3 +1,4 @@
+import FATSupport
 import Glibc
 
 // What is disfavoured gives way to a helper of the same name that a program already has.

@@ -1,3 +1,6 @@
+import FATEngine
+import FATSupport
+
 /// A tree of files and folders: a ``Volume``, a ``HostFolder``, or one of your own.
 ///
 /// Paths start at the root, with or without a leading slash, and cannot lead out of it with `..`. Errors carry the

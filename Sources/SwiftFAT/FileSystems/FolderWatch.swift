@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// Hears of changes in a host folder through inotify, which does not keep a mount busy.
 final class FolderWatch: Sendable {

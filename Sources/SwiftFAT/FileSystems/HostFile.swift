@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// An open file of a ``HostFolder``.
 final class HostFile: AppendingFile {

@@ -1,6 +1,7 @@
 import CLinux
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 
 /// A folder of the machine's own tree, such as a mounted stick, as a ``FileSystem``.
 ///

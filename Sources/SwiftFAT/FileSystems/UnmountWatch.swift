@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// Notices that a stick or card has been unmounted. The next one may well get the same path and device number.
 struct UnmountWatch {

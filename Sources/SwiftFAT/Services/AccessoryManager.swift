@@ -1,5 +1,5 @@
 import Accessories
-import Storage
+import FATSupport
 
 /// Finds accessories through udev. ``Medium/accessory(_:partition:)`` then opens one.
 public enum AccessoryManager {

@@ -1,3 +1,4 @@
+import FATSupport
 import FoundationEssentials
 import Glibc
 

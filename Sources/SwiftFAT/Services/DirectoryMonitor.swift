@@ -1,3 +1,4 @@
+import FATSupport
 import Glibc
 
 /// What has happened in a folder. Each list is sorted by name.

@@ -1,3 +1,4 @@
+import FATSupport
 import Glibc
 
 /// Reads any ranges of one file, from any number of tasks at once. A read takes only the memory of its own range.

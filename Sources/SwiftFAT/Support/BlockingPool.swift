@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// Runs `work`, which may block, away from Swift's cooperative threads. Once begun, it is not cancelled.
 func blocking<Value: Sendable, Failure>(

@@ -1,4 +1,4 @@
-import Storage
+import FATSupport
 import Synchronization
 
 /// Hands values to any number of streams.

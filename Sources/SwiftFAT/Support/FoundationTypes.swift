@@ -1,3 +1,5 @@
+import FATEngine
+import FATSupport
 import FoundationEssentials
 
 extension URL: HostPath {

@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 /// Lets many use a thing at once, and lets one close it once they have left.
 final class Gate: @unchecked Sendable {

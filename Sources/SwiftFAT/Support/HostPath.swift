@@ -1,3 +1,6 @@
+import FATEngine
+import FATSupport
+
 /// A path on this machine: a `String`, a `Substring` or a `URL`. Wherever a ``Medium`` is taken, so is one of these.
 public protocol HostPath: Sendable {
     /// The path as the system takes it.

@@ -1,3 +1,4 @@
+import FATSupport
 import Glibc
 
 /// A path within a file system, with no `.` or `..` left in it.

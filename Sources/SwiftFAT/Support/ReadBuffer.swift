@@ -1,5 +1,5 @@
+import FATSupport
 import Glibc
-import Storage
 
 extension [UInt8] {
     /// Takes only as much memory as the file has bytes in `range`. `read` returns zero at the end of the file.

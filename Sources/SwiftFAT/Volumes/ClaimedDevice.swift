@@ -1,5 +1,6 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 
 /// A volume's bytes, and the claim on them. Nothing gets through once the claim has been released.
 final class ClaimedDevice: BlockDevice {

@@ -1,8 +1,9 @@
 import Accessories
 import CLinux
-import Engine
+import FATDisk
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 
 /// The way to a medium: a claim that has yet to be taken, and what lies behind it. Every call may block.
 struct Door: Sendable {

@@ -1,4 +1,4 @@
-import Storage
+import FATDisk
 
 /// Where a volume is kept. A string literal stands for a path.
 ///

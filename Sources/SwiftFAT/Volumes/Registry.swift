@@ -1,4 +1,5 @@
-import Storage
+import FATDisk
+import FATSupport
 
 /// The process's drivers: one for each accessory protocol, and one for each file system.
 ///

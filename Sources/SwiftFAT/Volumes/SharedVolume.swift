@@ -1,5 +1,6 @@
+import FATDisk
+import FATSupport
 import Glibc
-import Storage
 import Synchronization
 
 /// One program's place among those that take turns with a medium.

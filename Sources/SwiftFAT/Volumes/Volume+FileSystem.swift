@@ -1,6 +1,6 @@
-import Engine
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 
 extension Volume: FileSystem {
     /// Describes a file or folder, under the name that the volume stores.
@@ -116,10 +116,10 @@ extension Volume: FileSystem {
 
 /// Follows paths for one operation, on one thread, and holds every node that it meets until it goes.
 private final class Walk: @unchecked Sendable {
-    let engine: Engine.Volume
+    let engine: LiveVolume
     private var held: [NodeID] = []
 
-    init(engine: Engine.Volume) { self.engine = engine }
+    init(engine: LiveVolume) { self.engine = engine }
 
     deinit { for id in held.reversed() { engine.forget(id) } }
 

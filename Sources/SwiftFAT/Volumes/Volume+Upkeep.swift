@@ -1,6 +1,6 @@
 import Accessories
-import Engine
-import Storage
+import FATEngine
+import FATSupport
 
 /// What a check found, and what a repair did about it.
 public struct CheckReport: Hashable, Codable, Sendable {

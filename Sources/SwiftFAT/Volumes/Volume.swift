@@ -1,7 +1,8 @@
 import Accessories
-import Engine
+import FATDisk
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 
 /// A FAT12, FAT16, FAT32 or exFAT volume, used with no mount.
 ///
@@ -51,7 +52,7 @@ public final class Volume: Sendable {
 
     /// The format that was detected.
     public let format: VolumeFormat
-    let engine: Engine.Volume
+    let engine: LiveVolume
     let gate = Gate(guarding: "volume")
     let watchers = Broadcast<NodeID, String?>()
     /// The names of the drafts that have been made since the opening, and are still there.
@@ -89,7 +90,7 @@ public final class Volume: Sendable {
         settings.cacheSize = min(
             max(options.cacheSize, VolumeOptions.cacheSizes.lowerBound), VolumeOptions.cacheSizes.upperBound)
         settings.log = options.log ?? Options.systemLog
-        engine = try Engine.Volume(device: device, options: settings)
+        engine = try LiveVolume(device: device, options: settings)
         format = engine.layout.format
         self.device = Locked(device)
         try engine.startBackgroundWork()
@@ -156,7 +157,7 @@ public final class Volume: Sendable {
         }
     }
 
-    private static func close(_ engine: Engine.Volume, on device: ClaimedDevice) throws(VolumeError) {
+    private static func close(_ engine: LiveVolume, on device: ClaimedDevice) throws(VolumeError) {
         defer { device.release() }
         try engine.close()
     }

@@ -1,6 +1,6 @@
-import Engine
+import FATEngine
+import FATSupport
 import Glibc
-import Storage
 
 /// An open file of a ``Volume``, which it keeps alive.
 final class VolumeFile: AppendingFile {
@@ -64,7 +64,7 @@ final class VolumeFile: AppendingFile {
         }
     }
 
-    private func change(_ work: @escaping @Sendable (Engine.Volume, NodeID) throws(VolumeError) -> Void)
+    private func change(_ work: @escaping @Sendable (LiveVolume, NodeID) throws(VolumeError) -> Void)
         async throws(VolumeError)
     {
         guard isWritable else { throw VolumeError(EBADF, "the file is open for reading only").about(path.printable) }
@@ -73,7 +73,7 @@ final class VolumeFile: AppendingFile {
     }
 
     private func perform<Value: Sendable>(
-        _ work: @escaping @Sendable (Engine.Volume, NodeID) throws(VolumeError) -> Value
+        _ work: @escaping @Sendable (LiveVolume, NodeID) throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
         try await volume.perform(on: path) { [self] () throws(VolumeError) in
             try gate.pass { () throws(VolumeError) in try work(volume.engine, entry.status.id) }

@@ -1,0 +1,70 @@
+import FATSupport
+import Glibc
+
+/// Whose an automounted volume is.
+struct Owner: Equatable {
+    let user: uid_t
+    let group: gid_t
+    /// The group may write too.
+    let isShared: Bool
+
+    /// The user at the seat, else the only regular user, else root together with `plugdev`.
+    init(
+        atSeat seated: Account?, among accounts: some Sequence<Account>, regularIDs: ClosedRange<uid_t>, plugdev: gid_t?
+    ) {
+        var people: [uid_t: Account] = [:]
+        for account in accounts where regularIDs.contains(account.user) && account.canLogIn {
+            people[account.user] = people[account.user] ?? account
+            // A directory service may have thousands more.
+            if people.count > 1 { break }
+        }
+        // A login screen sits at the seat too, under a system account. People from a directory lie above the range.
+        let person = seated.flatMap { $0.user >= regularIDs.lowerBound && $0.canLogIn ? $0 : nil }
+        if let account = person ?? (people.count == 1 ? people.values.first : nil) {
+            (user, group, isShared) = (account.user, account.group, false)
+        } else {
+            (user, group, isShared) = (0, plugdev ?? 0, plugdev != nil)
+        }
+    }
+
+    /// The owner on this machine, at this moment.
+    init(seat: String) {
+        let seated = Self.number(for: "ACTIVE_UID", in: SystemFiles.text(at: "/run/systemd/seats/\(seat)") ?? "")
+        let account = seated.flatMap { Account(getpwuid($0)) }
+        let plugdev = getgrnam("plugdev")?.pointee.gr_gid
+        setpwent()
+        defer { endpwent() }
+        self.init(
+            atSeat: account, among: AnyIterator { Account(getpwent()) },
+            regularIDs: Self.regularIDs(loginDefaults: SystemFiles.text(at: "/etc/login.defs") ?? ""), plugdev: plugdev)
+    }
+
+    var mountOptions: String { "uid=\(user),gid=\(group),umask=\(isShared ? "002" : "022"),showexec" }
+
+    static func regularIDs(loginDefaults text: String) -> ClosedRange<uid_t> {
+        let lowest = number(for: "UID_MIN", in: text) ?? 1000
+        return lowest...max(lowest, number(for: "UID_MAX", in: text) ?? 60_000)
+    }
+
+    /// Finds a line such as `KEY=1` or `KEY 1`.
+    private static func number(for key: Substring, in text: String) -> uid_t? {
+        let lines = text.split(separator: "\n").map { $0.split { $0 == "=" || $0.isWhitespace } }
+        return lines.last { $0.count > 1 && $0[0] == key }.flatMap { uid_t($0[1]) }
+    }
+}
+
+/// An entry in the user database.
+struct Account {
+    let user: uid_t
+    let group: gid_t
+    let shell: String
+
+    var canLogIn: Bool { !shell.hasSuffix("/nologin") && !shell.hasSuffix("/false") }
+}
+
+extension Account {
+    fileprivate init?(_ entry: UnsafeMutablePointer<passwd>?) {
+        guard let entry = entry?.pointee else { return nil }
+        self.init(user: entry.pw_uid, group: entry.pw_gid, shell: entry.pw_shell.map { String(cString: $0) } ?? "")
+    }
+}

@@ -1,0 +1,129 @@
+import Accessories
+import FATEngine
+import FATMount
+import FATSupport
+import Glibc
+import SwiftFAT
+
+/// The automatic mount of one device. Its steps are those of `swiftfat@.service`, each in a process of its own.
+package struct Automount {
+    /// Opens a SOURCE as the command line spells it.
+    package typealias Opener = (String, _ partition: Int?, Source.Access) throws(VolumeError) -> Source
+
+    private enum Outcome {
+        case mounted(Driver)
+        case leftAlone(because: String)
+    }
+
+    private let node: String
+    private let log: VisitLog
+
+    /// Takes a node such as `/dev/sdb1`, or just its name. The device may be gone.
+    package init(device: String) { self.init(device: device, visits: VisitLog.standardFolder) }
+
+    init(device: String, visits: String) {
+        let path = device.hasPrefix("/") ? device : "/dev/\(device)"
+        node = SystemFiles.realPath(of: path) ?? path
+        log = VisitLog(device: String(node.split(separator: "/").last ?? ""), folder: visits)
+    }
+
+    /// Our mount of the device. One that somebody made by hand does not count.
+    package var mount: ActiveMount? {
+        let folder = log.latest?.visit.folder
+        return ActiveMount.all.last {
+            folder.map($0.entry.isOn) == true && [node, LinkPort.prefix + node].contains($0.entry.source)
+        }
+    }
+
+    /// Why the volume that is there now was not mounted.
+    package var refusal: String? { log.latest.flatMap { $0.medium == log.currentMedium ? $0.visit.refusal : nil } }
+
+    /// Mounts the volume unless it is to be left alone, and serves it until it is unmounted.
+    package func run(opening open: Opener) throws(VolumeError) {
+        guard mount == nil else { throw VolumeError(EBUSY, "\(node.printable) is mounted already") }
+        let medium = log.currentMedium
+        let outcome: Outcome
+        do {
+            outcome = try start(medium: medium, opening: open)
+        } catch {
+            cleanUp()
+            // A partition that has vanished may be back in a moment, and deserves another try.
+            if ![ENOENT, ENXIO, ENOMEDIUM].contains(error.errno) {
+                try? log.record(Visit(refusal: error.description), medium: medium)
+            }
+            throw error.about("not mounting \(node.printable)")
+        }
+        switch outcome {
+        case .mounted(let driver): try driver.serve()
+        case .leftAlone(let reason):
+            Log.notice("not mounting \(node): \(reason)")
+            try log.record(Visit(refusal: reason), medium: medium)
+        }
+    }
+
+    /// Unmounts while the driver still serves, so that it also gets what programs have changed through `mmap`.
+    package func stop() { mount?.unmountOrDetach() }
+
+    /// Leaves nothing behind, however the driver ended.
+    package func cleanUp() {
+        guard let (medium, visit) = log.latest, let folder = visit.folder else { return }
+        try? mount?.unmount(lazily: true)
+        MountFolder.remove(folder)
+        try? log.record(Visit(), medium: medium)
+    }
+
+    /// Removes the folders that a power cut has left.
+    package static func sweep() {
+        for root in ((try? Configuration(contentsOf: nil)) ?? Configuration()).roots { MountFolder.sweep(root) }
+    }
+
+    private func start(medium: String?, opening open: Opener) throws(VolumeError) -> Outcome {
+        let device = try Udev().device(atNode: node)
+        let fstab = SystemFiles.text(at: "/etc/fstab") ?? ""
+        let candidate = try Candidate(device, node: node)
+        if let objection = candidate.objection(fstab: fstab) {
+            return .leftAlone(because: objection)
+        }
+        // A file that cannot be read may be meant to exclude or protect this very volume, so that is an error.
+        let configuration = try Configuration(contentsOf: nil)
+        let (label, serial) = try identify(open(candidate.source, nil, .inspect), for: configuration)
+        let settings = configuration.settings(label: label, serial: serial)
+        if settings.isExcluded == true { return .leftAlone(because: "\(Configuration.standardPath) excludes it") }
+
+        let owner = Owner(seat: device["ID_SEAT"] ?? "seat0")
+        // Only fuseblk makes `umount` wait, so a link must leave nothing unwritten.
+        let defaults = [owner.mountOptions] + (candidate.isLink ? ["sync"] : [])
+        let options = try MountOptions(parsing: defaults + settings.options + ["nosuid,nodev"])
+        let source = try open(candidate.source, nil, .mount(readOnly: options.volume.isReadOnly))
+        let folder = try MountFolder.make(
+            in: settings.folder, names: FolderName.candidates(label: label, serial: serial))
+        defer { withExtendedLifetime(folder) {} }
+        try log.record(Visit(folder: folder.path), medium: medium)
+        let driver = try Driver(
+            mounting: Driver.Medium(source), on: Driver.prepare(mountPoint: folder.path), options: options,
+            forOwner: true)
+        if let command = settings.command {
+            let facts = [
+                "FOLDER": folder.path, "DEVICE": node, "LABEL": label?.printable ?? "", "SERIAL": serial ?? "",
+                "OWNER": "\(options.owner)",
+            ]
+            do { try Systemd.launch(command, facts: facts) } catch { Log.notice("\(node): \(error)") }
+        }
+        try driver.dropPrivileges(mayUnmount: false)
+        return .mounted(driver)
+    }
+
+    /// Asks the volume, since udev does not know a label's code page, and may still describe the card before.
+    private func identify(_ source: Source, for configuration: Configuration) throws(VolumeError) -> (
+        label: String?, serial: String?
+    ) {
+        defer { source.release() }
+        let options = try MountOptions(parsing: configuration.settings().options)
+        var reading = VolumeOptions()
+        (reading.isReadOnly, reading.mendsView, reading.codePage) = (true, false, options.volume.codePage)
+        let volume = try LiveVolume(device: source.device, options: reading)
+        // A setting for a label may be meant to protect this very volume.
+        let label = try configuration.mindsLabels ? volume.label() : (try? volume.label())
+        return (label, volume.layout.serialText)
+    }
+}

@@ -1,0 +1,77 @@
+import Accessories
+import CLinux
+import FATDisk
+import FATMount
+import FATSupport
+import Glibc
+
+/// What follows when a reader reports that its card has changed.
+///
+/// The reader's nodes stay, so systemd ends nothing by itself. And the kernel keeps the old card's partitions, and
+/// ignores the new card's, if any of them was in use at that moment.
+package struct CardSwap {
+    private static let waiting = "waiting for programs to close their files on the card before"
+
+    private let disk: String
+
+    /// Takes the kernel's name for the whole disk, such as `sdb`.
+    package init(disk: String) { self.disk = String(disk.split(separator: "/").last ?? "") }
+
+    private var node: String { "/dev/\(disk)" }
+    private var hasCard: Bool { SystemFiles.number(at: "/sys/class/block/\(disk)/size") ?? 0 > 0 }
+    /// This file exists while the partitions may be an earlier card's. It outlasts a run that the next change ends.
+    private var staleSign: String { "\(VisitLog.standardFolder)/\(disk).stale" }
+
+    private var logs: [VisitLog] {
+        let partitions = SystemFiles.names(in: "/sys/class/block/\(disk)").filter { $0.hasPrefix(disk) }
+        return ([disk] + partitions).map { VisitLog(device: $0) }
+    }
+
+    /// Whether the card that is in the reader now has been seen to already.
+    private var isHandled: Bool {
+        logs.contains { log in log.currentMedium.map { $0 == log.latest?.medium } ?? false }
+    }
+
+    /// Why the card in the reader cannot be mounted yet.
+    package var obstacle: String? { hasCard && SystemFiles.status(of: staleSign) != nil ? Self.waiting : nil }
+
+    /// Ends the old card's mounts, and has the new card's made.
+    package func follow() throws(VolumeError) {
+        let outdated = logs.filter { log in
+            log.latest.map { $0.visit.folder != nil && ($0.medium == nil || $0.medium != log.currentMedium) } ?? false
+        }
+        if !outdated.isEmpty {
+            _ = try Descriptor(path: staleSign, flags: O_WRONLY | O_CREAT, mode: 0o644)
+            try Systemd.stopMounts(of: outdated.map(\.device))
+        }
+        if SystemFiles.status(of: staleSign) != nil {
+            guard awaitPartitions() else { return }
+            unlink(staleSign)
+        }
+        // New partitions announce themselves. A volume that fills the card does not.
+        if hasCard, !isHandled, try Udev().device(atNode: node)["SWIFTFAT_AUTOMOUNT"] == "1" {
+            try Systemd.startMount(of: disk)
+        }
+    }
+
+    /// Has the partitions read again, once no program holds on to the old card. False if there is no card to wait for.
+    private func awaitPartitions() -> Bool {
+        var attempts = 0
+        while !isHandled, !rereadPartitions() {
+            attempts += 1
+            // The first refusals may only be udev having a look.
+            if attempts == 10 {
+                guard hasCard else { return false }
+                Log.notice("\(node): \(Self.waiting)")
+            }
+            usleep(attempts < 10 ? 200_000 : 1_000_000)
+        }
+        return true
+    }
+
+    private func rereadPartitions() -> Bool {
+        guard !Claim.isHeldExclusively(device: node) else { return false }
+        guard let drive = try? Descriptor(path: node, flags: O_RDONLY | O_NONBLOCK) else { return true }
+        return withExtendedLifetime(drive) { linux_reread_partitions(drive.number) == 0 || errno != EBUSY }
+    }
+}

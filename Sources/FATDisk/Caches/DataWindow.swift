@@ -1,0 +1,64 @@
+import FATSupport
+import Glibc
+
+/// One aligned mebibyte of the device, of which any sectors may be in memory.
+final class DataWindow {
+    static let size = mebibyte
+
+    let bytes: UnsafeMutableRawBufferPointer
+    /// Where on the device it starts.
+    var start = 0
+    var valid: BitSet
+    var dirty: BitSet
+    /// The sectors that are on their way to or from the device. A window has one such transfer at a time.
+    var moving: [Range<Int>] = []
+    /// The ticket of the oldest write that is waiting here, and of the oldest one that is on its way out.
+    var dirtySince: Int?
+    var leavingSince: Int?
+    var lastUse = 0
+
+    init(bytes: UnsafeMutableRawBufferPointer, sectorSize: Int) {
+        self.bytes = bytes
+        valid = BitSet(count: Self.size / sectorSize)
+        dirty = valid
+    }
+
+    var allSectors: Range<Int> { 0..<valid.count }
+    var isReusable: Bool { moving.isEmpty && dirtySince == nil }
+    var canLeave: Bool { moving.isEmpty && dirtySince != nil }
+    /// A writer has reached the end, and so has probably moved on.
+    var isRipe: Bool { canLeave && dirty[dirty.count - 1] }
+
+    func isMoving(_ sectors: Range<Int>) -> Bool { moving.contains { $0.overlaps(sectors) } }
+
+    /// The stretches of dirty sectors within `sectors` and the one sector on either side.
+    func dirtyRuns(touching sectors: Range<Int>) -> [Range<Int>] {
+        let reach = (sectors.lowerBound - 1..<sectors.upperBound + 1).clamped(to: allSectors)
+        var runs: [Range<Int>] = []
+        while let run = dirty.firstRun(of: true, in: (runs.last?.upperBound ?? reach.lowerBound)..<reach.upperBound) {
+            runs.append(run)
+        }
+        return runs
+    }
+}
+
+/// Memory for windows. It is only taken from the system as it is touched.
+final class WindowArena {
+    private static let hugePage = 2 * mebibyte
+    private let bytes: UnsafeMutableRawBufferPointer
+    private var used = 0
+
+    init(windowCount: Int) {
+        bytes = .allocate(byteCount: windowCount * DataWindow.size, alignment: Self.hugePage)
+        // Scattered small pages would make the kernel split each transfer into several commands.
+        madvise(bytes.baseAddress, bytes.count, MADV_HUGEPAGE)
+    }
+
+    deinit { bytes.deallocate() }
+
+    func take() -> UnsafeMutableRawBufferPointer? {
+        guard used < bytes.count else { return nil }
+        defer { used += DataWindow.size }
+        return bytes.part(from: used, count: DataWindow.size)
+    }
+}

@@ -1,0 +1,78 @@
+import FATSupport
+import Glibc
+
+/// Somewhere to keep a volume: a disk, an image file, memory, or the far end of a link.
+///
+/// Calls may block, and come from several threads at once. Every offset and length is a multiple of
+/// ``sectorSize`` and lies within ``size``. Crash safety rests on two things: a sector is written whole
+/// or not at all, and ``flush()`` tells the truth.
+public protocol BlockDevice: AnyObject, Sendable {
+    /// The capacity in bytes.
+    var size: Int { get }
+    /// The smallest unit of transfer: 512, 1024, 2048 or 4096 bytes.
+    var sectorSize: Int { get }
+    /// Whether writes are refused.
+    var isReadOnly: Bool { get }
+
+    /// Fills `buffer`, starting at byte `offset` of the device.
+    func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError)
+    /// Writes all of `bytes`. Later reads see them, but they need not survive a power cut yet.
+    func write(_ bytes: RawSpan, at offset: Int) throws(VolumeError)
+    /// Returns once every finished write would survive a power cut.
+    func flush() throws(VolumeError)
+    /// Says that the bytes in `range` are no longer needed. By default this throws `EOPNOTSUPP`.
+    func discard(_ range: Range<Int>) throws(VolumeError)
+    /// Writes zeros over `range`. Implement it if the device has a cheaper way than ``write(_:at:)``.
+    func writeZeros(_ range: Range<Int>) throws(VolumeError)
+}
+
+extension BlockDevice {
+    public func discard(_ range: Range<Int>) throws(VolumeError) {
+        throw VolumeError(EOPNOTSUPP, "the device cannot discard")
+    }
+
+    public func writeZeros(_ range: Range<Int>) throws(VolumeError) { try fillWithZeros(range) }
+}
+
+extension BlockDevice {
+    package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError) {
+        try requireWithin(Range(start: offset, count: buffer.count))
+        var span = buffer.mutableBytes
+        try read(into: &span, at: offset)
+    }
+
+    package func write(_ buffer: UnsafeRawBufferPointer, at offset: Int) throws(VolumeError) {
+        try requireWithin(Range(start: offset, count: buffer.count))
+        try write(buffer.bytes, at: offset)
+    }
+
+    package func write(_ bytes: [UInt8], at offset: Int) throws(VolumeError) {
+        try requireWithin(Range(start: offset, count: bytes.count))
+        try write(bytes.span.bytes, at: offset)
+    }
+
+    /// Reads any range of bytes, aligned or not.
+    package func bytes(in range: Range<Int>) throws(VolumeError) -> [UInt8] {
+        try requireWithin(range)
+        let start = range.lowerBound.roundedDown(to: sectorSize)
+        let buffer = AlignedBuffer(count: range.upperBound.roundedUp(to: sectorSize) - start)
+        defer { withExtendedLifetime(buffer) {} }
+        try read(into: buffer.bytes, at: start)
+        return Array(buffer.bytes.part(from: range.lowerBound - start, count: range.count))
+    }
+
+    package func requireWithin(_ range: Range<Int>) throws(VolumeError) {
+        guard range.lowerBound >= 0, range.upperBound <= size else {
+            throw VolumeError(EIO, "byte \(range.upperBound - 1) lies past the end of the \(size)-byte device")
+        }
+    }
+
+    func fillWithZeros(_ range: Range<Int>) throws(VolumeError) {
+        let zeros = AlignedBuffer(count: min(range.count, mebibyte))
+        defer { withExtendedLifetime(zeros) {} }
+        zeros.bytes.clear()
+        try range.forEachPiece(of: mebibyte) { piece throws(VolumeError) in
+            try write(UnsafeRawBufferPointer(zeros.bytes.part(from: 0, count: piece.count)), at: piece.lowerBound)
+        }
+    }
+}

@@ -1,0 +1,64 @@
+import FATSupport
+
+/// A block device as sysfs describes it.
+package struct BlockNode: Equatable, Sendable {
+    package let number: DeviceNumber
+
+    package init(_ number: DeviceNumber) { self.number = number }
+
+    private init?(folder: String) {
+        guard let number = SystemFiles.text(at: folder + "/dev").flatMap({ DeviceNumber($0) }) else { return nil }
+        self.number = number
+    }
+
+    private var folder: String { "/sys/dev/block/\(number)" }
+
+    /// Its node in /dev, which a container may lack.
+    package var path: String? {
+        let lines = SystemFiles.text(at: folder + "/uevent")?.split(separator: "\n")
+        guard let name = lines?.first(where: { $0.hasPrefix("DEVNAME=") })?.dropFirst(8),
+            let status = SystemFiles.status(of: "/dev/\(name)"), status.isBlockDevice,
+            DeviceNumber(status.st_rdev) == number
+        else { return nil }
+        return "/dev/\(name)"
+    }
+
+    /// Where it lies on its disk, in bytes. sysfs counts in units of 512, whatever the sector size.
+    package var range: Range<Int> {
+        Range(
+            start: (SystemFiles.number(at: folder + "/start") ?? 0) * 512,
+            count: (SystemFiles.number(at: folder + "/size") ?? 0) * 512)
+    }
+
+    /// The disk that it is a partition of.
+    package var disk: BlockNode? {
+        SystemFiles.number(at: folder + "/partition") == nil ? nil : BlockNode(folder: folder + "/..")
+    }
+
+    package var partitions: [BlockNode] {
+        SystemFiles.names(in: folder).filter { $0.last?.isNumber == true }
+            .compactMap { BlockNode(folder: "\(folder)/\($0)") }
+    }
+
+    /// Whether it is a drive of its own, as opposed to a partition, a loop device or a mapping.
+    package var isWholeDrive: Bool { SystemFiles.status(of: folder + "/device") != nil }
+
+    /// Whether the kernel believes that the drive has no write cache.
+    package var isWriteThrough: Bool {
+        SystemFiles.text(at: (disk ?? self).folder + "/queue/write_cache") == "write through"
+    }
+
+    /// For a loop device, the file behind it and the place in that file where it starts.
+    var backing: (path: String, offset: Int)? {
+        SystemFiles.text(at: folder + "/loop/backing_file").map {
+            ($0, SystemFiles.number(at: folder + "/loop/offset") ?? 0)
+        }
+    }
+
+    /// The loop devices that are attached to a file.
+    static func loops(on path: String) -> [BlockNode] {
+        SystemFiles.names(in: "/sys/block")
+            .filter { $0.hasPrefix("loop") && SystemFiles.text(at: "/sys/block/\($0)/loop/backing_file") == path }
+            .compactMap { BlockNode(folder: "/sys/block/\($0)") }
+    }
+}

@@ -1,0 +1,99 @@
+import CLinux
+import FATSupport
+import Glibc
+
+/// An image file or a block device, opened by its path.
+package struct DeviceFile: Sendable {
+    package enum Mode: Sendable {
+        case readOnly
+        case readWrite
+        /// Falls back to reading if the medium or the file's permissions forbid writing.
+        case readWriteIfAllowed
+    }
+
+    /// The real path.
+    package let path: String
+    package let descriptor: Descriptor
+    package let device: any BlockDevice
+    /// Nil for an image.
+    package let node: BlockNode?
+
+    package var isImage: Bool { node == nil }
+
+    /// Errors leave it to the caller to name the path.
+    package init(path given: String, mode: Mode) throws(VolumeError) {
+        // Look before opening: opening a FIFO waits for a writer, and opening a tape rewinds it.
+        guard let path = SystemFiles.realPath(of: given), let status = SystemFiles.status(of: path) else {
+            throw Self.explained(errno, isImage: true)
+        }
+        guard status.isRegularFile || status.isBlockDevice else {
+            let isFolder = status.st_mode & S_IFMT == S_IFDIR
+            throw VolumeError(
+                isFolder ? EISDIR : ENOTBLK, "this is \(isFolder ? "a folder" : "a pipe, socket or character device")",
+                remedy: "Name an image file or a block device.")
+        }
+        let opened: (Descriptor, any BlockDevice)
+        do {
+            opened = try Self.open(path, isImage: status.isRegularFile, isReadOnly: mode == .readOnly)
+        } catch {
+            guard mode == .readWriteIfAllowed, [EACCES, EPERM, EROFS].contains(error.errno) else { throw error }
+            opened = try Self.open(path, isImage: status.isRegularFile, isReadOnly: true)
+        }
+        self.path = path
+        (descriptor, device) = opened
+        node = status.isBlockDevice ? BlockNode(DeviceNumber(status.st_rdev)) : nil
+    }
+
+    private static func open(_ path: String, isImage: Bool, isReadOnly: Bool) throws(VolumeError)
+        -> (Descriptor, any BlockDevice)
+    {
+        let descriptor: Descriptor
+        do {
+            descriptor = try Descriptor(
+                path: path, flags: (isReadOnly ? O_RDONLY : O_RDWR) | (isImage ? 0 : Disk.openFlags))
+        } catch {
+            throw explained(error.errno, isImage: isImage)
+        }
+        let device: any BlockDevice =
+            isImage ? try ImageFile(descriptor, isReadOnly: isReadOnly) : try Disk(descriptor, isReadOnly: isReadOnly)
+        guard device.isReadOnly == isReadOnly else { throw explained(EROFS, isImage: isImage) }
+        return (descriptor, device)
+    }
+
+    private static func explained(_ code: Int32, isImage: Bool) -> VolumeError {
+        switch code {
+        case ENOENT: VolumeError(code, "there is no such file or device")
+        case EACCES where isImage: VolumeError(code, "permission denied", remedy: "Check the file's owner and mode.")
+        case EACCES: VolumeError(code, "permission denied").advising(.becomeRoot)
+        case EROFS where isImage: VolumeError(code, "the image lies on a read-only file system")
+        case EROFS: VolumeError(code, "the device is write-protected", remedy: "Check its lock switch.")
+        case ENOMEDIUM: VolumeError(code, "there is no card or disk in the drive")
+        default: VolumeError(code)
+        }
+    }
+}
+
+extension DeviceFile {
+    /// The kernel's own node for the partition at `range` if it has one, or else this file; and the range within that.
+    ///
+    /// Going through the node lets the kernel see which partition is in use.
+    package func narrowed(to range: Range<Int>, mode: Mode) throws(VolumeError) -> (DeviceFile, Range<Int>) {
+        guard range != 0..<device.size, let path = node?.partitions.first(where: { $0.range == range })?.path else {
+            return (self, range)
+        }
+        return (try DeviceFile(path: path, mode: mode), 0..<range.count)
+    }
+
+    /// Has the kernel make its partition nodes afresh, unless this is a device that never has any.
+    package func rereadPartitions() throws(VolumeError) {
+        // udev opens the old partitions now and then, which makes the kernel refuse.
+        let deadline = Uptime.now + .seconds(2)
+        while linux_reread_partitions(descriptor.number) != 0, errno != EINVAL {
+            guard errno == EBUSY, Uptime.now < deadline else {
+                throw .system(
+                    "the kernel still has the old partitions", remedy: "Unplug the disk and plug it in again.")
+            }
+            usleep(50_000)
+        }
+    }
+}

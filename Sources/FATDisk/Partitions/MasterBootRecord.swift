@@ -1,0 +1,99 @@
+import FATSupport
+
+/// The PC's first partition table: four entries in sector 0, and chains of logical partitions.
+package enum MasterBootRecord {
+    struct Entry {
+        let status: UInt8
+        let type: UInt8
+        let start: Int
+        let count: Int
+
+        var isExtended: Bool { count > 0 && [0x05, 0x0F, 0x85].contains(type) }
+        var holdsData: Bool { count > 0 && !isExtended }
+        var protectsGPT: Bool { type == 0xEE }
+    }
+
+    private static let entriesOffset = 446
+    private static let signature: [UInt8] = [0x55, 0xAA]
+
+    /// Nil if the sector is no table, or an empty one.
+    static func primaryEntries(in sector: [UInt8]) -> [Entry]? {
+        guard let entries = entries(in: sector), entries.allSatisfy({ $0.status & 0x7F == 0 }),
+            entries.contains(where: { $0.count > 0 || $0.protectsGPT })
+        else { return nil }
+        return entries
+    }
+
+    static func partitions(_ primaries: [Entry], on device: any BlockDevice, unit: Int) throws(VolumeError)
+        -> [Partition]
+    {
+        var numbered = Array(
+            zip(1..., primaries).filter(\.1.holdsData).map { ($0, Range(start: $1.start, count: $1.count)) })
+        var logicals: [Range<Int>] = []
+        for extended in primaries where extended.isExtended {
+            logicals += try logicalSectors(in: extended, on: device, unit: unit)
+        }
+        numbered += zip(5...PartitionTable.largestNumber, logicals)
+        return numbered.map { Partition(number: $0, range: $1.lowerBound * unit..<$1.upperBound * unit) }
+    }
+
+    private static func logicalSectors(in extended: Entry, on device: any BlockDevice, unit: Int) throws(VolumeError)
+        -> [Range<Int>]
+    {
+        var found: [Range<Int>] = []
+        var visited: Set<Int> = []
+        var link = Range(start: extended.start, count: extended.count)
+        while visited.count < PartitionTable.largestNumber, visited.insert(link.lowerBound).inserted,
+            link.lowerBound > 0, (link.lowerBound + 1) * unit <= device.size,
+            let entries = entries(in: try device.bytes(in: Range(start: link.lowerBound * unit, count: 512)))
+        {
+            for (slot, entry) in entries.enumerated() where entry.holdsData {
+                let sectors = Range(start: link.lowerBound + entry.start, count: entry.count)
+                // Some systems leave junk in the last two slots.
+                if slot < 2 || sectors.upperBound <= min(link.upperBound, extended.start + extended.count) {
+                    found.append(sectors)
+                }
+            }
+            guard let next = entries.first(where: \.isExtended) else { break }
+            link = Range(start: extended.start + next.start, count: next.count)
+        }
+        return found
+    }
+
+    private static func entries(in sector: [UInt8]) -> [Entry]? {
+        guard sector[510..<512].elementsEqual(signature) else { return nil }
+        return stride(from: entriesOffset, to: 510, by: 16).map {
+            Entry(
+                status: sector[$0], type: sector[$0 + 4], start: Int(sector[at: $0 + 8, as: UInt32.self]),
+                count: Int(sector[at: $0 + 12, as: UInt32.self]))
+        }
+    }
+}
+
+extension MasterBootRecord {
+    /// The geometry that firmware assumes of any disk that is addressed by sector number.
+    package static let (headCount, sectorsPerTrack) = (255, 63)
+    /// Boot code that sends a BIOS on to the next disk: `int 0x18`, then a jump to itself.
+    package static let declineToBoot: [UInt8] = [0xCD, 0x18, 0xEB, 0xFE]
+
+    /// Sector 0 of a disk with one partition, whose start and length must fit in 32 bits.
+    package static func sector(size: Int, diskID: UInt32, type: UInt8, sectors: Range<Int>) -> [UInt8] {
+        var sector = [UInt8](zeros: size)
+        sector.put(declineToBoot, at: 0)
+        sector[at: 440, as: UInt32.self] = diskID
+        sector.put(
+            address(of: sectors.lowerBound) + [type] + address(of: sectors.upperBound - 1), at: entriesOffset + 1)
+        sector[at: entriesOffset + 8, as: UInt32.self] = UInt32(sectors.lowerBound)
+        sector[at: entriesOffset + 12, as: UInt32.self] = UInt32(sectors.count)
+        sector.put(signature, at: 510)
+        return sector
+    }
+
+    /// Head, sector and cylinder, or the last address that they can express.
+    private static func address(of sector: Int) -> [UInt8] {
+        let (track, within) = min(sector, 1024 * headCount * sectorsPerTrack - 1)
+            .quotientAndRemainder(dividingBy: sectorsPerTrack)
+        let (cylinder, head) = track.quotientAndRemainder(dividingBy: headCount)
+        return [UInt8(head), UInt8((cylinder >> 8) << 6 | (within + 1)), UInt8(cylinder & 0xFF)]
+    }
+}

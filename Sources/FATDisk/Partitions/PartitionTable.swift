@@ -1,0 +1,44 @@
+import FATSupport
+
+/// One stretch of a disk, numbered as Linux numbers it.
+package struct Partition: Equatable, Sendable {
+    package let number: Int
+    /// In bytes. On a disk that has been cut short, it may reach past the end.
+    package let range: Range<Int>
+}
+
+/// A disk's partitions, without the extended ones that only contain others.
+package struct PartitionTable: Sendable {
+    package enum Scheme: String, Sendable {
+        case mbr = "MBR"
+        case gpt = "GPT"
+    }
+
+    /// Linux gives a disk no more partitions than this.
+    static let largestNumber = 255
+
+    package let scheme: Scheme
+    package let partitions: [Partition]
+
+    /// Nil if the device has no table. An MBR with no entries counts as none, since any boot sector looks like one.
+    ///
+    /// - Parameters:
+    ///   - sector: The first 512 bytes of the device.
+    ///   - sectorSize: The unit in which an MBR counts, if it is not the device's sector.
+    package init?(on device: any BlockDevice, startingWith sector: [UInt8], sectorSize: Int? = nil) throws(VolumeError)
+    {
+        guard let entries = MasterBootRecord.primaryEntries(in: sector) else { return nil }
+        if entries.contains(where: \.protectsGPT) {
+            scheme = .gpt
+            partitions = try GUIDPartitionTable.partitions(on: device)
+        } else {
+            scheme = .mbr
+            partitions = try MasterBootRecord.partitions(entries, on: device, unit: sectorSize ?? device.sectorSize)
+        }
+    }
+
+    package init?(on device: any BlockDevice) throws(VolumeError) {
+        guard device.size >= 512 else { return nil }
+        try self.init(on: device, startingWith: device.bytes(in: 0..<512))
+    }
+}

@@ -1,0 +1,259 @@
+import FATDisk
+import FATSupport
+
+/// Hands out clusters. It knows more than the disk does: a cluster is taken here long before a commit says so,
+/// and stays taken until the commit that frees it is durable.
+///
+/// The disk's ledger is read a group at a time, when first needed, and always before a commit edits that group.
+final class Allocator {
+    private static let groupLength = 32_768
+
+    private let layout: Layout
+    private let cache: SectorCache
+    let ledger: any SpaceLedger
+
+    /// For each group, how many clusters are free, once that is known.
+    private var freeCounts: [UInt16?]
+    /// The bits of groups that may differ from the disk. Full and empty groups need none.
+    private var changedGroups: [Int: BitSet] = [:]
+    private var lastRead: (group: Int, bits: BitSet)?
+    private var knownFree = 0
+    private var uncountedClusters: Int
+    private let hintedFree: Int?
+    /// Net clusters taken since mounting: here, and on the disk.
+    private var taken = 0
+    private var takenOnDisk = 0
+
+    /// Where the search for free clusters starts.
+    private(set) var cursor: Cluster
+    private var lastGrantEnd: Cluster?
+
+    init(structures: Structures, ledger: any SpaceLedger, hint: VolumeHeader.Summary?) {
+        layout = structures.layout
+        cache = structures.cache
+        self.ledger = ledger
+        freeCounts = Array(repeating: nil, count: layout.clusterCount.units(of: Self.groupLength))
+        uncountedClusters = layout.clusterCount
+        hintedFree = hint?.freeCount
+        cursor = hint?.nextFree ?? Cluster(index: 0)
+    }
+
+    // MARK: Counting
+
+    var isCounted: Bool { uncountedClusters == 0 }
+    var leastFreeCount: Int { knownFree }
+
+    /// Exact once all is counted. Until then it follows the volume's hint, unless what has been seen refutes that.
+    var freeCount: Int? {
+        if isCounted { return knownFree }
+        return hintedFree.flatMap {
+            (knownFree...knownFree + uncountedClusters).contains($0 - taken) ? $0 - taken : nil
+        }
+    }
+
+    var summary: VolumeHeader.Summary {
+        let free = freeCount.map { min(max($0 + taken - takenOnDisk, 0), layout.clusterCount) }
+        return .init(freeCount: free, nextFree: cursor)
+    }
+
+    /// The next stretch that a census has to read, of whole groups and at most about `byteLimit` of ledger.
+    func uncounted(from start: Cluster, byteLimit: Int) -> Run? {
+        guard let first = freeCounts[start.index.units(of: Self.groupLength)...].firstIndex(of: nil) else { return nil }
+        let groupBytes = ledger.storage(of: clusters(in: first)).reduce(0) { $0 + $1.count }
+        let groups = (first..<freeCounts.count).prefix(max(byteLimit / groupBytes, 1)).prefix { freeCounts[$0] == nil }
+        return clusters(in: first).lowerBound..<clusters(in: groups.upperBound - 1).upperBound
+    }
+
+    /// Takes in what a census has read. Groups that were loaded meanwhile know better.
+    func noteUsage(_ bits: BitSet, of run: Run) {
+        run.indexes.forEachPiece(of: Self.groupLength) { piece in
+            let used = bits.setCount(in: Range(start: piece.lowerBound - run.lowerBound.index, count: piece.count))
+            noteCount(piece.count - used, of: piece.lowerBound / Self.groupLength)
+        }
+    }
+
+    private func noteCount(_ free: Int, of group: Int) {
+        guard freeCounts[group] == nil else { return }
+        freeCounts[group] = UInt16(free)
+        knownFree += free
+        uncountedClusters -= clusters(in: group).count
+    }
+
+    // MARK: Finding
+
+    /// The first free clusters from `start` on, at most `limit` of them, and all in one group.
+    ///
+    /// A few groups that cannot be read are passed over, so that one bad sector does not stop all writing.
+    func firstFree(from start: Cluster, limit: Int) throws(VolumeError) -> Run? {
+        var failures: [VolumeError] = []
+        for group in start.index / Self.groupLength..<freeCounts.count where freeCounts[group] != 0 {
+            let base = group * Self.groupLength
+            let bits: BitSet
+            do { bits = try self.bits(of: group) } catch {
+                failures.append(error)
+                if error == SectorCache.wouldWait || failures.count > 4 { throw error } else { continue }
+            }
+            guard let first = bits.first(false, in: min(max(start.index - base, 0), bits.count)..<bits.count) else {
+                continue
+            }
+            let bound = first + min(limit, bits.count - first)
+            return Run(indexes: base + first..<base + (bits.first(true, in: first..<bound) ?? bound))
+        }
+        if start.index == 0, let failure = failures.first { throw failure }
+        return nil
+    }
+
+    func isFree(_ cluster: Cluster) throws(VolumeError) -> Bool {
+        guard cluster.index < layout.clusterCount else { return false }
+        return try !bits(of: cluster.index / Self.groupLength)[cluster.index % Self.groupLength]
+    }
+
+    /// The first `count` free clusters that lie side by side, from `start` on.
+    private func firstGap(of count: Int, from start: Cluster) throws(VolumeError) -> Run? {
+        var gap = start..<start
+        while let next = try firstFree(from: gap.upperBound, limit: count) {
+            gap = (next.lowerBound == gap.upperBound ? gap.lowerBound : next.lowerBound)..<next.upperBound
+            if gap.count >= count { return gap.prefix(count) }
+        }
+        return nil
+    }
+
+    // MARK: Taking and giving back
+
+    /// Takes up to `count` clusters, straight after `tail` if they are free. Nil means that the volume is full.
+    ///
+    /// If another writer got there first, the next `elbowRoom` clusters are passed over for this one to grow into.
+    func take(upTo count: Int, after tail: Cluster?, elbowRoom: Int) throws(VolumeError) -> Run? {
+        let next = tail?.advanced(by: 1)
+        if let next, try isFree(next), let run = try firstFree(from: next, limit: count) {
+            return try grant(run, cursor: run.contains(cursor) ? run.upperBound : cursor)
+        }
+        var found = try firstFree(from: cursor, limit: count)
+        if found == nil { found = try firstFree(from: Cluster(index: 0), limit: count) }
+        guard let run = found else { return nil }
+        let room = next == nil || next == lastGrantEnd ? 0 : min(elbowRoom, layout.clusterCount - run.upperBound.index)
+        return try grant(run, cursor: run.upperBound.advanced(by: room))
+    }
+
+    /// Takes `count` clusters in one piece, if there is such a gap.
+    func takeContiguous(_ count: Int, after tail: Cluster?) throws(VolumeError) -> Run? {
+        var gap = try firstGap(of: count, from: tail?.advanced(by: 1) ?? cursor)
+        if gap == nil { gap = try firstGap(of: count, from: Cluster(index: 0)) }
+        guard let gap else { return nil }
+        return try grant(gap, cursor: max(cursor, gap.upperBound))
+    }
+
+    /// Takes the first free cluster that passes a test.
+    func takeOne(where isSuitable: (Cluster) -> Bool) throws(VolumeError) -> Run? {
+        var start = Cluster(index: 0)
+        while let run = try firstFree(from: start, limit: Self.groupLength) {
+            if let cluster = run.first(where: isSuitable) {
+                return try grant(Run(start: cluster, count: 1), cursor: cursor)
+            }
+            start = run.upperBound
+        }
+        return nil
+    }
+
+    /// Takes the volume's last `count` free clusters, which are the least likely to hold a deleted file.
+    ///
+    /// Nil if there are too few, or if they lie in more than `limit` runs.
+    func takeLast(_ count: Int, inAtMost limit: Int) throws(VolumeError) -> [Run]? {
+        var (runs, rest) = ([Run](), count)
+        for group in freeCounts.indices.reversed() where freeCounts[group] != 0 && rest > 0 && runs.count <= limit {
+            var gaps: [Range<Int>] = []
+            let bits = try bits(of: group)
+            bits.forEachRun(of: false, in: 0..<bits.count) { gaps.append($0) }
+            for gap in gaps.reversed() where rest > 0 {
+                let part = gap.suffix(rest)
+                runs.append(Run(indexes: Range(start: group * Self.groupLength + part.lowerBound, count: part.count)))
+                rest -= part.count
+            }
+        }
+        guard rest == 0, runs.count <= limit else { return nil }
+        for run in runs { try keepInMemory(run) }
+        for run in runs { mark(run, asUsed: true) }
+        return runs.merged()
+    }
+
+    /// Takes exactly these clusters, which are free.
+    func take(_ run: Run) throws(VolumeError) {
+        try keepInMemory(run)
+        mark(run, asUsed: true)
+    }
+
+    /// Makes `run` available again. It was taken here, or has been through ``markFreeOnDisk(_:)``.
+    func release(_ run: Run) {
+        mark(run, asUsed: false)
+        if run.upperBound == cursor { cursor = run.lowerBound }
+    }
+
+    func markUsedOnDisk(_ run: Run) throws(VolumeError) {
+        try ledger.markUsed(run)
+        takenOnDisk += run.count
+    }
+
+    func markFreeOnDisk(_ run: Run) throws(VolumeError) {
+        try keepInMemory(run)
+        try ledger.markFree(run)
+        takenOnDisk -= run.count
+    }
+
+    private func grant(_ run: Run, cursor newCursor: Cluster) throws(VolumeError) -> Run {
+        try take(run)
+        cursor = newCursor.index < layout.clusterCount ? newCursor : Cluster(index: 0)
+        lastGrantEnd = run.upperBound
+        return run
+    }
+
+    // MARK: Groups
+
+    private func clusters(in group: Int) -> Run {
+        Run(indexes: group * Self.groupLength..<min((group + 1) * Self.groupLength, layout.clusterCount))
+    }
+
+    private func uniformBits(of group: Int) -> BitSet? {
+        let length = clusters(in: group).count
+        guard let free = freeCounts[group], free == 0 || free == length else { return nil }
+        var bits = BitSet(count: length)
+        if free == 0 { bits.set(0..<length, to: true) }
+        return bits
+    }
+
+    private func bits(of group: Int) throws(VolumeError) -> BitSet {
+        if let bits = changedGroups[group] ?? uniformBits(of: group) { return bits }
+        if let lastRead, lastRead.group == group { return lastRead.bits }
+        let bits = try ledger.usage(of: clusters(in: group), in: cache)
+        noteCount(bits.count - bits.setCount, of: group)
+        lastRead = (group, bits)
+        return bits
+    }
+
+    /// Reads what it takes to change the state of `run`, so that doing so cannot fail.
+    func keepInMemory(_ run: Run) throws(VolumeError) {
+        func isUniform(_ group: Int) -> Bool {
+            freeCounts[group] == 0 || freeCounts[group] == UInt16(clusters(in: group).count)
+        }
+        for group in run.lowerBound.index / Self.groupLength..<run.upperBound.index.units(of: Self.groupLength)
+        where changedGroups[group] == nil && !isUniform(group) {
+            let bits = try bits(of: group)
+            if !isUniform(group) { changedGroups[group] = bits }
+        }
+    }
+
+    private func mark(_ run: Run, asUsed isUsed: Bool) {
+        lastRead = nil
+        run.indexes.forEachPiece(of: Self.groupLength) { piece in
+            let (group, start) = piece.lowerBound.quotientAndRemainder(dividingBy: Self.groupLength)
+            guard var bits = changedGroups.removeValue(forKey: group) ?? uniformBits(of: group),
+                let oldFree = freeCounts[group]
+            else { preconditionFailure("a group was changed before it was read") }
+            let change = bits.set(Range(start: start, count: piece.count), to: isUsed) * (isUsed ? 1 : -1)
+            let free = Int(oldFree) - change
+            freeCounts[group] = UInt16(free)
+            knownFree -= change
+            taken += change
+            if free > 0, free < bits.count { changedGroups[group] = bits }
+        }
+    }
+}

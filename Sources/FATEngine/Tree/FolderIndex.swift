@@ -1,0 +1,236 @@
+import FATDisk
+import FATSupport
+
+/// What is where in one folder, and what the next commit has to change there.
+///
+/// Names are known only by their keys. The records themselves stay in the sector cache, or are drafts.
+final class FolderIndex {
+    /// Slots whose record is still on the disk, and goes with the next commit.
+    struct Vacancy {
+        let slots: Range<Int>
+        /// The file lives on under another record.
+        let isSuperseded: Bool
+    }
+
+    var slots: FolderSlots
+    private(set) var recordCount = 0
+    private(set) var used: BitSet
+    private var starts: BitSet
+    private var slotByKey: [Int: Int32] = [:]
+    /// Further records with a key that is taken, which is all but always a duplicate name.
+    private var collisions: [Int: [Int32]] = [:]
+    /// Slots that have come free, oldest first.
+    private var freed: [Range<Int>] = []
+    /// For each record length, how far the folder and the freed slots have been searched in vain.
+    private var searched: [(slot: Int, freed: Int)] = []
+
+    /// FAT: where each orphaned long name starts, by the slot after it.
+    private var orphanStarts: [Int: Int] = [:]
+
+    /// Where the end mark belongs, and where it is as of the last commit.
+    private(set) var end = 0
+    private(set) var storedEnd = 0
+    var label: (slot: Int, name: FileName)?
+    /// Clusters owned by entries that are not files, to be freed with the folder.
+    private(set) var strayAllocations: [Allocation] = []
+    private(set) var damagedRecordCount = 0
+    /// Why some of the folder could not be read.
+    var fault: VolumeError?
+    /// Where the device would not give a sector.
+    private(set) var unreadableSlots: [Int] = []
+    /// Records with the mark of a rename that was cut.
+    private(set) var markedSlots: [Int] = []
+
+    var drafts: [Int: Record] = [:]
+    /// Single slots to be stored as they are.
+    var looseSlots: [Int: [UInt8]] = [:]
+    /// By the record's first slot.
+    var vacancies: [Int: Vacancy] = [:]
+    /// The first slot of the vacancy that still has each name.
+    var vacatedKeys: [Int: Int] = [:]
+    var isChanged = false
+    var lastUse = 0
+
+    private var records: any RecordFormat { slots.structures.records }
+
+    init(empty slots: FolderSlots) {
+        self.slots = slots
+        used = BitSet(count: slots.count)
+        starts = used
+    }
+
+    /// Reads a folder. A sector that cannot be read costs only the records in it.
+    convenience init(reading slots: FolderSlots) throws(VolumeError) {
+        self.init(empty: slots)
+        var slot = 0
+        while slot < used.count, unreadableSlots.count < 256 {
+            let item: FolderItem
+            do { item = try slots.item(at: slot) } catch {
+                guard error != SectorCache.wouldWait else { throw error }
+                fault = error
+                unreadableSlots.append(slot)
+                slot = (slot + 1).roundedUp(to: slotsPerAtom)
+                continue
+            }
+            if case .end = item { break }
+            note(item, at: slot)
+            slot += item.slotCount
+        }
+        storedEnd = min(slot, used.count)
+        end = storedEnd
+    }
+
+    private func note(_ item: FolderItem, at slot: Int) {
+        switch item {
+        case .end, .unused: return
+        case .record(let record):
+            insert(record, at: slot)
+            if record.metadata.attributes.contains(.superseded) { markedSlots.append(slot) }
+        case .label(let name): label = label ?? (slot, name)
+        case .damaged: damagedRecordCount += 1
+        case .reserved(let bytes):
+            guard records.foldersHaveSizes else { break }
+            strayAllocations += ExFATRecordFormat.benignAllocations(in: bytes)
+        case .fragment:
+            guard !records.foldersHaveSizes else { break }
+            let start = orphanStarts.removeValue(forKey: slot) ?? slot
+            orphanStarts[slot + 1] = start
+        }
+        used.set(Range(start: slot, count: item.slotCount), to: true)
+    }
+
+    // MARK: Records
+
+    func record(at slot: Int) throws(VolumeError) -> Record {
+        if !drafts.isEmpty, let draft = drafts[slot] { return draft }
+        guard case .record(var record) = try slots.item(at: slot) else {
+            throw .damaged("a folder has changed on the device while it was mounted")
+        }
+        record.name = record.name.asPathComponent
+        return record
+    }
+
+    func nextRecord(from slot: Int) -> Int? { slot < end ? starts.first(true, in: slot..<end) : nil }
+
+    /// If other systems have left names that differ only in case, the one that is spelled exactly so wins.
+    func find(_ name: FileName) throws(VolumeError) -> (slot: Int, record: Record)? {
+        let key = key(of: name)
+        guard let first = slotByKey[key] else { return nil }
+        let usual = (slot: Int(first), record: try record(at: Int(first)))
+        if usual.record.name == name { return usual }
+        var candidates = [usual]
+        for slot in collisions[key] ?? [] { candidates.append((Int(slot), try record(at: Int(slot)))) }
+        func matches(_ stored: FileName?) -> Bool { stored.map { records.upcase.matches($0, name) } ?? false }
+        return candidates.first { $0.record.name == name }
+            ?? candidates.first { matches($0.record.name) || matches($0.record.alias) }
+    }
+
+    func key(of name: FileName) -> Int { records.upcase.key(of: name) }
+
+    /// Whether a record has this name or alias, in memory or still on the disk.
+    func isTaken(_ name: FileName) -> Bool {
+        let key = key(of: name)
+        return slotByKey[key] != nil || vacatedKeys[key] != nil
+    }
+
+    func insert(_ record: Record, at slot: Int) {
+        for key in keys(of: record) {
+            if slotByKey[key] == nil {
+                slotByKey[key] = Int32(slot)
+            } else if collisions[key, default: []].count < 16 {
+                collisions[key, default: []].append(Int32(slot))
+            }
+        }
+        starts[slot] = true
+        recordCount += 1
+        occupy(Range(start: slot, count: record.slotCount))
+    }
+
+    /// Takes a record out of the listing. If it is on the disk, its slots and names stay taken until the commit.
+    func remove(_ record: Record, at slot: Int, isStored: Bool, isSuperseded: Bool) {
+        for key in keys(of: record) {
+            var others = collisions.isEmpty ? [] : collisions.removeValue(forKey: key) ?? []
+            others.removeAll { $0 == slot }
+            if slotByKey[key] == Int32(slot) { slotByKey[key] = others.popLast() }
+            if !others.isEmpty { collisions[key] = others }
+            if isStored { vacatedKeys[key] = slot }
+        }
+        starts[slot] = false
+        recordCount -= 1
+        drafts[slot] = nil
+        guard isStored else { return free(Range(start: slot, count: record.slotCount)) }
+        // A long name that a DOS rename left behind goes with its short entry.
+        let start = orphanStarts.isEmpty ? slot : orphanStarts[slot] ?? slot
+        vacancies[slot] = Vacancy(slots: start..<slot + record.slotCount, isSuperseded: isSuperseded)
+    }
+
+    /// Withdraws a vacancy, as its record is going to be rewritten instead.
+    func reoccupy(_ record: Record, at slot: Int) {
+        vacancies[slot] = nil
+        for key in keys(of: record) where vacatedKeys[key] == slot { vacatedKeys[key] = nil }
+    }
+
+    private func keys(of record: Record) -> [Int] {
+        let name = key(of: record.name.asPathComponent)
+        guard let alias = record.alias.map(key), alias != name else { return [name] }
+        return [name, alias]
+    }
+
+    // MARK: Slots
+
+    /// Where a record of `count` slots would go. If that is past the folder's end, the folder has to grow.
+    func gap(of count: Int) -> Range<Int> {
+        while searched.count <= count { searched.append((0, 0)) }
+        while searched[count].freed < freed.count {
+            let hole = freed[searched[count].freed]
+            let end = min(hole.upperBound, searched[count].slot, used.count)
+            let start = firstFit(of: count, from: max(hole.lowerBound - count, 0), before: end)
+            if start < end { return Range(start: start, count: count) }
+            searched[count].freed += 1
+        }
+        searched[count].slot = firstFit(of: count, from: searched[count].slot, before: used.count)
+        return Range(start: searched[count].slot, count: count)
+    }
+
+    /// The first slot at which the record can start, or one at or after `limit` if none does before it.
+    private func firstFit(of count: Int, from first: Int, before limit: Int) -> Int {
+        var start = first
+        while start < limit {
+            start = records.alignedStart(from: used.first(false, in: start..<limit) ?? limit, slotCount: count)
+            let taken = used.first(true, in: Range(start: start, count: count).clamped(to: 0..<used.count))
+            // A short entry that stood alone might adopt an orphaned long name before it.
+            guard let obstacle = count == 1 && orphanStarts[start] != nil ? start : taken else { break }
+            start = obstacle + 1
+        }
+        return records.alignedStart(from: start, slotCount: count)
+    }
+
+    func occupy(_ slots: Range<Int>) {
+        used.set(slots, to: true)
+        end = max(end, slots.upperBound)
+    }
+
+    func free(_ slots: Range<Int>) {
+        used.set(slots, to: false)
+        freed.append(slots)
+        // Starting the search afresh costs little when it happens this seldom, and keeps the list short.
+        if freed.count > 64 + used.count / 64 { (freed, searched) = ([], []) }
+    }
+
+    /// Notes that a sealed commit has all the changes. Later commits land after it, so they may reuse its slots.
+    func didCommit() {
+        for (slot, vacancy) in vacancies {
+            free(vacancy.slots)
+            if vacancy.slots.lowerBound < slot { orphanStarts[slot] = nil }
+        }
+        (drafts, looseSlots, vacancies, vacatedKeys) = ([:], [:], [:], [:])
+        storedEnd = end
+        isChanged = false
+    }
+
+    func grow(to extents: Extents) {
+        slots = FolderSlots(structures: slots.structures, place: .clusters(extents))
+        used.grow(to: slots.count)
+        starts.grow(to: slots.count)
+    }
+}

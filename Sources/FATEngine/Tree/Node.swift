@@ -1,0 +1,99 @@
+import FATSupport
+import Glibc
+
+/// Names a file or folder for as long as somebody holds it, through renames too. It serves as the inode number.
+package struct NodeID: Hashable, Sendable {
+    package static let root = Self(rawValue: 1)
+
+    package let rawValue: UInt64
+
+    package init(rawValue: UInt64) { self.rawValue = rawValue }
+}
+
+/// A file or folder in memory. It is ahead of the disk until the next commit. A million may exist, so it is small.
+final class Node {
+    let id: NodeID
+    /// Nil for the root, and once it has been removed.
+    var parent: Node?
+    var content: Content?
+    var metadata: Metadata
+    /// Users of the volume that know it by its id.
+    var holders = 0
+    /// Where its record starts in the parent.
+    var slot: Int32 = 0
+    /// Reasons of our own to keep it: children in memory, a folder index, commits that are not done.
+    var anchors: Int32 = 0
+    /// Its slots hold a record as of the last commit. Otherwise the record is only a draft.
+    var isStored = true
+    var isChanged = false
+    var isRemoved = false
+    var hasProgramName = false
+    /// Its record has a part that we do not know. It may be read, moved and removed, but not changed.
+    var isForeign = false
+
+    init(id: NodeID, metadata: Metadata) {
+        self.id = id
+        self.metadata = metadata
+        self.metadata.validSize = min(metadata.validSize, metadata.size)
+        self.metadata.attributes.remove(.superseded)
+    }
+
+    var isFolder: Bool { metadata.isFolder }
+
+    /// Small devices ignore exFAT's valid length, so the disk learns of a larger size only as its zeros are written.
+    var storableSize: Int {
+        guard let content, content.zerosDue != nil else { return metadata.size }
+        return max(metadata.validSize, content.storedSize)
+    }
+
+    var storableMetadata: Metadata {
+        var storable = metadata
+        storable.size = storableSize
+        return storable
+    }
+
+    func requireUnderstood() throws(VolumeError) {
+        if isForeign { throw VolumeError(EPERM, "the file uses an extension of exFAT that is not known") }
+    }
+
+    /// Itself, then its parent, and so on up to the root.
+    var lineage: some Sequence<Node> { sequence(first: self) { $0.parent } }
+}
+
+/// The clusters of a node that is in use.
+final class Content {
+    enum Activity { case idle, writing, shrinking }
+
+    /// They may reach beyond the size. The rest is then reserved in memory only.
+    var extents: Extents
+    /// Why the clusters may not be all there: damage, or a sector of the FAT that could not be read.
+    var fault: VolumeError?
+    /// The chain does not end with the size, and may go on at this cluster.
+    var lacksEndMark = false
+    var surplusStart: Cluster?
+
+    /// What the disk has as of the last commit.
+    var storedClusterCount: Int
+    var storedSize: Int
+    var wasResized = false
+    var needsEndMark = false
+    /// Until the commit with this number is durable, the disk may still count bytes past the size as the file's.
+    var shrunkInCommit = 0
+
+    var openCount = 0
+    var readerCount = 0
+    var activity = Activity.idle
+    /// We grew the file without writing the zeros. They are written then, unless the file has been filled or removed.
+    var zerosDue: Uptime?
+    /// The file was removed and closed, and its clusters have gone to others.
+    var isReclaimed = false
+
+    var index: FolderIndex?
+
+    init(extents: Extents = Extents(), size: Int = 0, fault: VolumeError? = nil) {
+        self.extents = extents
+        self.fault = fault
+        storedClusterCount = extents.clusterCount
+        storedSize = size
+    }
+}

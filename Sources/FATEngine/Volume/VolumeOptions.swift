@@ -1,0 +1,45 @@
+import FATDisk
+import FATSupport
+
+/// How a ``LiveVolume`` behaves, and all that it needs of the outside world besides the device.
+package struct VolumeOptions: Sendable {
+    /// When changes go to the device.
+    package enum WritePolicy: Sendable {
+        /// Soon, many operations at a time.
+        case delayed
+        /// Before each operation returns, leaving the volume clean, but with no flushes. For an image file:
+        /// the host's page cache keeps the order, and nobody waits for us when it is unmounted.
+        case immediate
+    }
+
+    package static let cacheSizes = 4 * mebibyte...64 * gibibyte
+
+    package var isReadOnly = false
+    /// A read-only volume shows what mending would leave, which takes a walk over all its folders.
+    package var mendsView = true
+    package var writePolicy = WritePolicy.delayed
+    /// Every operation is durable when it returns.
+    package var isSynchronous = false
+    /// Freed clusters are discarded.
+    package var discards = false
+    /// Finding damage makes the volume read-only.
+    package var stopsAtDamage = true
+    /// Shared evenly by file data and the volume's own structures.
+    package var cacheSize = 32 * mebibyte
+    package var codePage = CodePage.standard
+    package var shortNames = ShortNameStyle.mixed
+    package var zone = Zone.local
+
+    package var now: @Sendable () -> Timestamp = { .now }
+    /// Takes a sentence for the system's log. It must not call back into the volume.
+    package var log: @Sendable (String) -> Void = { _ in }
+    /// Called on a thread that is about to wait for the device. It must not call back into the volume.
+    package var willWait: @Sendable () -> Void = {}
+    /// Flushes the device after a phase of a commit. Tests leave phases out, to show that each flush is needed.
+    package var barrier: @Sendable (any BlockDevice, Phase) throws(VolumeError) -> Void = {
+        device, _ throws(VolumeError) in
+        try device.flush()
+    }
+
+    package init() {}
+}

@@ -1,0 +1,123 @@
+import CLinux
+import FATDisk
+import FATSupport
+import Glibc
+
+/// One of our mounts, as the mount table shows it.
+package struct ActiveMount: Sendable {
+    package let entry: MountTable.Entry
+
+    package var mountPoint: String { entry.mountPoint }
+
+    /// The user who mounted it, or for whom root did.
+    package var owner: uid_t {
+        entry.options.first { $0.hasPrefix("user_id=") }.flatMap { uid_t($0.dropFirst(8)) } ?? 0
+    }
+
+    package static let noFlushesWarning =
+        "the device reports \"write through\", so Linux sends it no flushes; if it caches all the same, "
+        + "pulling it out can lose synced data"
+
+    /// Linux takes a device at its word that it has no cache to flush, which many USB bridges say although they have.
+    package var getsNoFlushes: Bool {
+        guard let status = SystemFiles.status(of: entry.source), status.isBlockDevice else { return false }
+        return BlockNode(DeviceNumber(status.st_rdev)).isWriteThrough
+    }
+
+    package static var all: [Self] { MountTable().entries.filter(\.isOurs).map(Self.init) }
+
+    /// Finds the mount on a folder, or of an image or device. With `orWithin`, any path on the mount will do.
+    package static func named(_ path: String, orWithin: Bool = false) throws(VolumeError) -> Self {
+        let entries = MountTable().entries
+        let real = resolve(path)
+        let holder = entries.filter { real.utf8.starts(with: ($0.mountPoint + "/").utf8) }.max {
+            $0.mountPoint.count < $1.mountPoint.count
+        }
+        if let entry = entries.last(where: { $0.isOn(real) }) {
+            guard entry.isOurs else {
+                throw VolumeError(
+                    EINVAL, "\(path.printable) is a mount of type \(entry.type.printable), not one of ours")
+            }
+            return Self(entry: entry)
+        }
+        let disk = SystemFiles.status(of: real).flatMap { $0.isBlockDevice ? BlockNode(DeviceNumber($0.st_rdev)) : nil }
+        let sources = [real] + (disk?.partitions.compactMap(\.path) ?? [])
+        let found = entries.filter { $0.isOurs && sources.map { Array($0.utf8) }.contains(Array($0.source.utf8)) }
+        if found.count > 1 {
+            throw VolumeError(
+                EINVAL,
+                "\(path.printable) is mounted on \(found.map(\.mountPoint.printable).joined(separator: " and "))",
+                remedy: "Name one of those folders.")
+        }
+        if let entry = found.first ?? (orWithin && holder?.isOurs == true ? holder : nil) { return Self(entry: entry) }
+        throw VolumeError(
+            EINVAL, "\(path.printable) is not mounted by swiftfat", remedy: "`swiftfat status` lists what is.")
+    }
+
+    /// A mount point whose driver has died, or that is another user's, cannot be examined. Its parent can.
+    private static func resolve(_ path: String) -> String {
+        if let real = SystemFiles.realPath(of: path) { return real }
+        var parts = path.split(separator: "/")
+        guard let name = parts.popLast(),
+            let parent = SystemFiles.realPath(of: (path.hasPrefix("/") ? "/" : "./") + parts.joined(separator: "/"))
+        else { return path }
+        return (parent == "/" ? "" : parent) + "/" + name
+    }
+
+    /// Whether its mount point still leads to it.
+    package var isInPlace: Bool { MountTable().entries.last { $0.isOn(mountPoint) }?.device == entry.device }
+
+    /// Under fuseblk this returns once the driver has written everything. Otherwise it returns at once.
+    package func unmount(lazily: Bool = false) throws(VolumeError) {
+        guard isInPlace else {
+            throw VolumeError(EINVAL, "\(mountPoint.printable) is covered by another mount, or gone")
+        }
+        if umount2(mountPoint, Int32(UMOUNT_NOFOLLOW | (lazily ? MNT_DETACH : 0))) == 0 { return }
+        if errno == EBUSY { throw busy }
+        guard errno == EPERM else { throw .system("cannot unmount \(mountPoint.printable)") }
+        guard owner == getuid() else {
+            throw VolumeError(
+                EPERM, "\(mountPoint.printable) was mounted by another user",
+                remedy: "Use sudo, or for a stick `udisksctl unmount -b \(entry.source.printable)`.")
+        }
+        let (status, output) = try ChildProcess.run(
+            ["fusermount3", "-u"] + (lazily ? ["-z"] : []) + ["--", mountPoint])
+        guard status == 0 else { throw output.hasSuffix("busy") ? busy : VolumeError(EIO, output.printable) }
+    }
+
+    /// Takes the mount away even from programs that are using it, once what they have mapped is written back.
+    package func unmountOrDetach() {
+        guard (try? unmount()) == nil, isInPlace else { return }
+        if let folder = try? Descriptor(path: mountPoint, flags: O_RDONLY) {
+            withExtendedLifetime(folder) { _ = linux_sync_file_system(folder.number) }
+        }
+        try? unmount(lazily: true)
+    }
+
+    private var busy: VolumeError {
+        let users = programsUsingIt
+        let names = users.prefix(8).joined(separator: ", ") + (users.count > 8 ? " and \(users.count - 8) more" : "")
+        return VolumeError(
+            EBUSY,
+            "\(mountPoint.printable) is in use by \(users.isEmpty ? "another user's program or another mount" : names)",
+            remedy: "Close its files and leave its folders, then try again.")
+    }
+
+    private var programsUsingIt: [String] {
+        func isInside(_ link: String) -> Bool {
+            var target = [UInt8](zeros: Int(PATH_MAX))
+            let count = readlink(link, &target, target.count)
+            return count > 0 && (target[..<count] + "/".utf8).starts(with: (mountPoint + "/").utf8)
+        }
+        return SystemFiles.names(in: "/proc").compactMap { Int($0) }.sorted().compactMap { id in
+            let folder = "/proc/\(id)"
+            let links =
+                ["cwd", "root", "exe"]
+                + ["fd", "map_files"].flatMap { kind in
+                    SystemFiles.names(in: "\(folder)/\(kind)").map { "\(kind)/\($0)" }
+                }
+            guard id != getpid(), links.contains(where: { isInside("\(folder)/\($0)") }) else { return nil }
+            return "\((SystemFiles.text(at: folder + "/comm") ?? "a program").printable) (\(id))"
+        }
+    }
+}

@@ -1,0 +1,93 @@
+import CLinux
+import FATEngine
+import FATSupport
+import FoundationEssentials
+import Glibc
+
+/// One end of a connection between a driver and a command. Each message is a line of JSON.
+///
+/// The sockets are in the abstract namespace, so they need no folder and leave nothing behind. Anyone may
+/// connect to such a socket, or make one, so each end checks who the other is.
+final class Channel: @unchecked Sendable {
+    private static let longestMessage = 256 * kibibyte
+
+    let socket: Descriptor
+    private var pending: [UInt8] = []
+
+    init(_ socket: Descriptor) { self.socket = socket }
+
+    /// How the names of a mount's sockets begin. The rest is random, so that nobody can take the name first.
+    static func namePrefix(for mount: ActiveMount) -> String { "swiftfat/\(mount.entry.device)/" }
+
+    /// Makes a socket, and passes it with the address of `name` to `bind` or `connect`.
+    static func socket(
+        named name: String, _ attach: (Int32, UnsafePointer<sockaddr>, socklen_t) -> Int32
+    ) throws(VolumeError) -> Descriptor {
+        let socket = Descriptor(owning: Glibc.socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0))
+        var address = sockaddr_un(sun_family: sa_family_t(AF_UNIX), sun_path: sockaddr_un().sun_path)
+        let path = [0] + name.utf8.prefix(100)
+        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: path) }
+        let length = socklen_t(MemoryLayout<sa_family_t>.size + path.count)
+        let result = withUnsafePointer(to: address) {
+            $0.withMemoryRebound(to: sockaddr.self, capacity: 1) { attach(socket.number, $0, length) }
+        }
+        guard result == 0 else { throw .system("cannot set up the channel for `status` and `unmount`") }
+        return socket
+    }
+
+    var peer: uid_t? {
+        var user: uid_t = 0
+        return linux_peer_user(socket.number, &user) == 0 ? user : nil
+    }
+
+    /// Whether the other end has gone, or has sent something that it should not have.
+    var isAbandoned: Bool {
+        var event = pollfd(fd: socket.number, events: Int16(POLLIN), revents: 0)
+        return poll(&event, 1, 0) > 0
+    }
+
+    /// False if the other end has gone.
+    func send(_ message: some Encodable) -> Bool {
+        guard let data = try? JSONEncoder().encode(message) else { return false }
+        let line = Array(data) + [UInt8(ascii: "\n")]
+        return retryingInterrupts { Glibc.send(socket.number, line, line.count, Int32(MSG_NOSIGNAL)) } == line.count
+    }
+
+    /// Nil at the end of the connection, or if the message is not one of these.
+    func receive<Message: Decodable>(_ type: Message.Type) -> Message? {
+        var chunk = [UInt8](zeros: 4096)
+        while pending.count < Self.longestMessage {
+            if let end = pending.firstIndex(of: UInt8(ascii: "\n")) {
+                defer { pending.removeFirst(end + 1) }
+                return try? JSONDecoder().decode(type, from: Data(pending[..<end]))
+            }
+            let count = retryingInterrupts { read(socket.number, &chunk, 4096) }
+            guard count > 0 else { break }
+            pending += chunk[..<count]
+        }
+        return nil
+    }
+}
+
+/// What a command asks of a driver.
+enum Query: String, Codable {
+    /// A ``Report`` now and several times a second, up to the final one.
+    case reports
+    /// A ``TraceMessage`` for each operation.
+    case trace
+}
+
+/// How a driver is doing.
+package struct Report: Codable, Sendable {
+    package let activity: VolumeActivity
+    /// The volume has been closed. Nothing follows.
+    package let isFinal: Bool
+    /// In the final report, why not everything reached the device.
+    package let loss: String?
+}
+
+package enum TraceMessage: Codable, Sendable {
+    case record(TraceRecord)
+    /// The listener was too slow for this many.
+    case missed(Int)
+}

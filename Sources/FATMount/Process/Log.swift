@@ -1,0 +1,40 @@
+import FATSupport
+import Glibc
+import Synchronization
+
+/// Where a driver's messages go: to standard error while it has one, and from then on to the system log.
+package enum Log {
+    private static let isDetached = Atomic(false)
+    /// Said before detaching, and owed to the system log too.
+    private static let early = Locked<[String]>([])
+
+    /// Something that the user should know.
+    package static func notice(_ message: String) { say(message, priority: LOG_NOTICE) }
+
+    /// Something that the user must not miss.
+    static func alarm(_ message: String) { say(message, priority: LOG_CRIT) }
+
+    private static func say(_ message: String, priority: Int32) {
+        guard !isDetached.load(ordering: .relaxed) else { return toSystemLog(message, priority: priority) }
+        early.withLock { if $0.count < 64 { $0.append(message) } }
+        let line = "swiftfat: \(message.printable)\n"
+        _ = write(STDERR_FILENO, line, line.utf8.count)
+    }
+
+    /// A record of normal events, which would only be noise on a terminal. systemd's journal gets it too.
+    package static func record(_ message: String) {
+        if isDetached.load(ordering: .relaxed) || getenv("JOURNAL_STREAM") != nil { toSystemLog(message) }
+    }
+
+    /// From now on, everything goes to the system log.
+    package static func detach() {
+        isDetached.store(true, ordering: .relaxed)
+        for message in early.withLock({ $0 }) { toSystemLog(message) }
+    }
+
+    private static func toSystemLog(_ message: String, priority: Int32 = LOG_NOTICE) {
+        let identity: StaticString = "swiftfat"
+        openlog(UnsafeRawPointer(identity.utf8Start).assumingMemoryBound(to: CChar.self), LOG_PID, LOG_DAEMON)
+        message.printable.withCString { text in withVaList([text]) { vsyslog(priority, "%s", $0) } }
+    }
+}

@@ -1,0 +1,107 @@
+import CFuse
+import FATEngine
+import FATSupport
+import Glibc
+
+/// Runs a handler, and replies for it if it throws.
+private func serve(_ pointer: fuse_req_t?, _ handler: (FileSystem, Request) throws -> Void) {
+    let request = Request(pointer: pointer)
+    do {
+        try handler(FileSystem.behind(fuse_req_userdata(pointer)), request)
+    } catch {
+        request.fail((error as? VolumeError)?.errno ?? EIO)
+    }
+}
+
+extension FileSystem {
+    fileprivate static func behind(_ context: UnsafeMutableRawPointer?) -> FileSystem {
+        Unmanaged<FileSystem>.fromOpaque(context!).takeUnretainedValue()
+    }
+
+    /// What libfuse calls. It never passes a null pointer for a file or for attributes where these use one.
+    ///
+    /// There are no extended attributes on purpose: offering any would cost a request before every write.
+    static var operations: fuse_lowlevel_ops {
+        var table = fuse_lowlevel_ops()
+        table.`init` = { _, connection in
+            connection?.pointee.want &= ~UInt32(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO)
+            // Asynchronous writes would share a few slots with the page reads that they may have to wait for.
+            // And the kernel would send no fsync after one that asks for it.
+            connection?.pointee.want &= ~UInt32(FUSE_CAP_ASYNC_DIO)
+            connection?.pointee.max_write = UInt32(RequestLoop.largestTransfer)
+        }
+        table.destroy = { FileSystem.behind($0).onDestroy() }
+
+        table.lookup = { request, parent, name in serve(request) { try $0.lookup($1, FileName(name), in: parent) } }
+        table.forget = { request, inode, count in
+            serve(request) { fileSystem, request in
+                fileSystem.forget(inode, count: count)
+                fuse_reply_none(request.pointer)
+            }
+        }
+        table.forget_multi = { request, count, list in
+            serve(request) { fileSystem, request in
+                for item in UnsafeBufferPointer(start: list, count: count) {
+                    fileSystem.forget(item.ino, count: item.nlookup)
+                }
+                fuse_reply_none(request.pointer)
+            }
+        }
+        table.mknod = { request, parent, name, mode, _ in
+            serve(request) { try $0.make($1, FileName(name), in: parent, mode: mode) }
+        }
+        table.mkdir = { request, parent, name, _ in
+            serve(request) { try $0.make($1, FileName(name), in: parent, mode: S_IFDIR) }
+        }
+        table.unlink = { request, parent, name in
+            serve(request) { try $0.remove($1, FileName(name), in: parent, isFolder: false) }
+        }
+        table.rmdir = { request, parent, name in
+            serve(request) { try $0.remove($1, FileName(name), in: parent, isFolder: true) }
+        }
+        table.rename = { request, parent, name, newParent, newName, flags in
+            serve(request) {
+                try $0.rename($1, FileName(name), in: parent, to: FileName(newName), in: newParent, flags: flags)
+            }
+        }
+        table.symlink = { request, _, _, _ in Request(pointer: request).fail(EPERM) }
+        table.link = { request, _, _, _ in Request(pointer: request).fail(EPERM) }
+        table.opendir = { request, inode, file in serve(request) { try $0.openFolder($1, inode, file!.pointee) } }
+        table.releasedir = { request, inode, _ in serve(request) { $0.releaseFolder($1, inode) } }
+        table.readdir = { request, inode, room, offset, _ in
+            serve(request) { try $0.list($1, inode, room: room, offset: offset, withAttributes: false) }
+        }
+        table.readdirplus = { request, inode, room, offset, _ in
+            serve(request) { try $0.list($1, inode, room: room, offset: offset, withAttributes: true) }
+        }
+
+        table.getattr = { request, inode, _ in serve(request) { try $0.getAttributes($1, inode) } }
+        table.setattr = { request, inode, new, fields, file in
+            let handle = file.map { Handle(rawValue: $0.pointee.fh) }
+            serve(request) { try $0.setAttributes($1, inode, to: new!.pointee, fields: fields, handle: handle) }
+        }
+        table.statfs = { request, _ in serve(request) { try $0.describeVolume($1) } }
+        table.ioctl = { request, inode, command, _, _, _, input, count, _ in
+            serve(request) { try $0.control($1, inode, command: command, input: .init(start: input, count: count)) }
+        }
+
+        table.open = { request, inode, file in serve(request) { try $0.open($1, inode, file!.pointee) } }
+        table.create = { request, parent, name, mode, file in
+            serve(request) { try $0.create($1, FileName(name), in: parent, mode: mode, file!.pointee) }
+        }
+        table.read = { request, inode, count, offset, _ in
+            serve(request) { try $0.read($1, inode, count: count, at: offset) }
+        }
+        table.write = { request, inode, bytes, count, offset, file in
+            serve(request) { try $0.write($1, inode, .init(start: bytes, count: count), at: offset, file!.pointee) }
+        }
+        table.fallocate = { request, inode, mode, offset, count, file in
+            serve(request) { try $0.allocate($1, inode, mode: mode, upTo: offset + count, file!.pointee) }
+        }
+        table.flush = { request, _, file in serve(request) { try $0.flush($1, file!.pointee) } }
+        table.release = { request, inode, file in serve(request) { try $0.release($1, inode, file!.pointee) } }
+        table.fsync = { request, _, _, _ in serve(request) { try $0.sync($1) } }
+        table.fsyncdir = { request, _, _, _ in serve(request) { try $0.sync($1) } }
+        return table
+    }
+}

@@ -1,0 +1,91 @@
+import CFuse
+import FATSupport
+import Glibc
+
+/// What libfuse last had to say. It has one logger for the whole process.
+private let lastComplaint = Locked("")
+
+/// A libfuse session: one mount, and the connection over which its requests come. It lasts as long as the process.
+final class Session: @unchecked Sendable {
+    private static let initOpcode: UInt32 = 26
+    private static let syncFileSystemOpcode: UInt32 = 50
+    private static let readAheadKibibytes = "1024"
+
+    private let session: OpaquePointer
+    private let fileSystem: FileSystem
+    private var readAheadSetting: Descriptor?
+
+    /// Says why mounting cannot work, before anything else is tried.
+    static func requireFuse() throws(VolumeError) {
+        guard access("/dev/fuse", R_OK | W_OK) != 0 else { return }
+        if errno == ENOENT {
+            throw VolumeError(
+                ENOENT, "/dev/fuse is missing", remedy: "Run `modprobe fuse`, or give the container that device.")
+        }
+        throw .system("cannot use /dev/fuse", remedy: "Mount as root, or make it readable and writable for this user.")
+    }
+
+    init(mounting fileSystem: FileSystem, at mountPoint: String, options: [String]) throws(VolumeError) {
+        fuse_set_log_func { _, format, arguments in
+            var line = [CChar](repeating: 0, count: 512)
+            if let format, let arguments { vsnprintf(&line, line.count, format, arguments) }
+            let text = String(decoding: line.prefix { $0 != 0 && $0 != 10 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
+            lastComplaint.withLock { $0 = text }
+        }
+        let escaped = options.map { $0.map { $0 == "," || $0 == "\\" ? "\\\($0)" : "\($0)" }.joined() }
+        var arguments = fuse_args()
+        defer { fuse_opt_free_args(&arguments) }
+        for word in ["swiftfat", "-o", escaped.joined(separator: ",")] { fuse_opt_add_arg(&arguments, word) }
+        var operations = FileSystem.operations
+        guard let session = cfuse_session_new(&arguments, &operations, Unmanaged.passRetained(fileSystem).toOpaque()),
+            fuse_session_mount(session, mountPoint) == 0
+        else {
+            // If it was fusermount3 that refused, that has printed its reason.
+            let reason = lastComplaint.withLock { $0.isEmpty ? "fusermount3 refused" : $0 }
+            throw VolumeError(EIO, "cannot mount on \(mountPoint.printable): \(reason)")
+        }
+        self.session = session
+        self.fileSystem = fileSystem
+        fileSystem.kernel = KernelCache(session: session)
+    }
+
+    /// The kernel reads ahead only 128 KiB under FUSE, unless root says otherwise once the session has begun.
+    /// So the setting is opened while we still are root, and written later.
+    func prepareToRaiseReadAhead(of mount: MountTable.Entry) {
+        let name = "\(mount.device)" + (mount.type.hasPrefix("fuseblk") ? "-fuseblk" : "")
+        readAheadSetting = try? Descriptor(path: "/sys/class/bdi/\(name)/read_ahead_kb", flags: O_WRONLY)
+    }
+
+    /// Returns when the file system has been unmounted, or the loop stopped.
+    func serve() throws(VolumeError) {
+        try fileSystem.kernel.start()
+        try fileSystem.loop.run(on: fuse_session_fd(session)) { request in
+            let opcode = request.loadUnaligned(fromByteOffset: 4, as: UInt32.self)
+            if opcode == Self.syncFileSystemOpcode {
+                return self.syncFileSystem(unique: request.loadUnaligned(fromByteOffset: 8, as: UInt64.self))
+            }
+            var buffer = fuse_buf()
+            (buffer.mem, buffer.size) = (request.baseAddress, request.count)
+            fuse_session_process_buf(self.session, &buffer)
+            if opcode == Self.initOpcode, let setting = self.readAheadSetting.take() {
+                withExtendedLifetime(setting) {
+                    _ = write(setting.number, Self.readAheadKibibytes, Self.readAheadKibibytes.utf8.count)
+                }
+            }
+        }
+    }
+
+    /// Makes ``serve()`` return.
+    func stop() {
+        fileSystem.kernel.stop()
+        fileSystem.loop.stop()
+    }
+
+    /// `sync` sends this to fuseblk mounts on recent kernels. libfuse 3.14 would answer that it is not supported.
+    private func syncFileSystem(unique: UInt64) {
+        var code: Int32 = 0
+        do { try fileSystem.volume.sync() } catch { code = error.errno }
+        let header: (length: UInt32, error: Int32, unique: UInt64) = (16, -code, unique)
+        withUnsafeBytes(of: header) { _ = write(fuse_session_fd(session), $0.baseAddress, $0.count) }
+    }
+}

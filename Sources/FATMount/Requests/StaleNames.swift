@@ -1,0 +1,135 @@
+import FATEngine
+import FATSupport
+import Glibc
+import Synchronization
+
+/// Knows which calls may have reached a node by a name that it has lost under another spelling.
+///
+/// The kernel can drop such a name only after the request that ended it. Until then the node's attributes are not
+/// cached, so each use comes to us, and `ESTALE` makes the kernel walk the path again and look up every part.
+/// It does that only once, so whatever a thread finds on its second walk must not be turned away.
+final class StaleNames: @unchecked Sendable {
+    /// A node of which the kernel may cache nothing.
+    private struct Watch {
+        var isSuspect = false
+        /// Threads that cannot be holding a stale name of it.
+        var cleared: Set<pid_t> = []
+        /// Threads that found it on a second walk. It has had no cached name since, so they stay cleared.
+        var retriers: Set<pid_t> = []
+        var end = Uptime.now
+    }
+
+    private struct Retry {
+        var hasBegun = false
+        let end = Uptime.now + StaleNames.grace
+    }
+
+    /// How long a call may take from one of its requests to the next.
+    private static let grace = Duration.seconds(2)
+    /// A request that waits for a name to be dropped may hold the very lock that this needs, so few do, and briefly.
+    private static let patience = Duration.milliseconds(50)
+    private static let waiterLimit = 8
+
+    private let willWait: @Sendable () -> Void
+    private let isInUse = Atomic(false)
+    private let monitor = Monitor()
+    private var undropped: [(place: Place, node: NodeID)] = []
+    private var watches: [NodeID: Watch] = [:]
+    private var retries: [pid_t: Retry] = [:]
+    private var waiterCount = 0
+    private var nextSweep = Uptime.now
+
+    init(willWait: @escaping @Sendable () -> Void) { self.willWait = willWait }
+
+    func add(_ place: Place, of node: NodeID) {
+        monitor.withLock {
+            undropped.append((place, node))
+            var watch = watches[node] ?? Watch()
+            (watch.isSuspect, watch.cleared) = (true, [])
+            watches[node] = watch
+            isInUse.store(true, ordering: .relaxed)
+        }
+    }
+
+    func didDrop(_ place: Place, of node: NodeID) {
+        monitor.withLock {
+            if let index = undropped.firstIndex(where: { $0 == (place, node) }) { undropped.remove(at: index) }
+            watches[node]?.end = .now + Self.grace
+            monitor.wakeAll()
+        }
+    }
+
+    /// The nodes that the kernel may still wrongly have under a name.
+    func nodes(at place: Place) -> [NodeID] { ifInUse { undropped.filter { $0.place == place }.map(\.node) } ?? [] }
+
+    func forbidsCaching(_ node: NodeID) -> Bool { ifInUse { watches[node] != nil } ?? false }
+
+    /// Notes what a thread has looked up. False if it must get an alias, as the node's own id could be turned away.
+    func noteLookup(of node: NodeID?, by thread: pid_t) -> Bool {
+        ifInUse {
+            retries[thread]?.hasBegun = true
+            guard let node else { return true }
+            guard !hasStaleName(node) else { return retries[thread] == nil }
+            watches[node]?.cleared.insert(thread)
+            if retries[thread] != nil {
+                watches[node, default: Watch()].retriers.insert(thread)
+                watches[node]?.end = .now + Self.grace
+            }
+            return true
+        } ?? true
+    }
+
+    /// Whether a thread's request is to get `ESTALE`. `canRetry` is asked only if there is reason to.
+    func turnsAway(_ thread: pid_t, from node: NodeID, canRetry: () -> Bool) -> Bool {
+        ifInUse {
+            // What a second walk meets before any lookup is where it starts from, such as the working folder.
+            let isStart = retries[thread]?.hasBegun == false
+            retries[thread]?.hasBegun = true
+            guard let watch = watches[node], watch.isSuspect, !watch.cleared.contains(thread),
+                !watch.retriers.contains(thread), canRetry()
+            else { return false }
+            awaitDrops(of: node)
+            if isStart || !hasStaleName(node) { watches[node]?.cleared.insert(thread) }
+            if !isStart { beginRetry(of: thread) }
+            return !isStart
+        } ?? false
+    }
+
+    /// Notes that a thread gets `ESTALE` for another reason. False if it may have had one in this call already.
+    func mayRetry(_ thread: pid_t) -> Bool {
+        guard ifInUse({ retries[thread] }) == nil else { return false }
+        monitor.withLock { beginRetry(of: thread) }
+        return true
+    }
+
+    private func beginRetry(of thread: pid_t) {
+        retries[thread] = Retry()
+        isInUse.store(true, ordering: .relaxed)
+    }
+
+    private func hasStaleName(_ node: NodeID) -> Bool { undropped.contains { $0.node == node } }
+
+    private func awaitDrops(of node: NodeID) {
+        guard hasStaleName(node), waiterCount < Self.waiterLimit else { return }
+        willWait()
+        waiterCount += 1
+        let due = Uptime.now + Self.patience
+        while hasStaleName(node), Uptime.now < due { monitor.wait(until: due) }
+        waiterCount -= 1
+    }
+
+    /// Most mounts never see a stale name, and pay only for the flag.
+    private func ifInUse<Value>(_ body: () -> Value?) -> Value? {
+        guard isInUse.load(ordering: .relaxed) else { return nil }
+        return monitor.withLock {
+            let now = Uptime.now
+            if now >= nextSweep {
+                nextSweep = now + Self.grace / 4
+                watches = watches.filter { now < $0.value.end || hasStaleName($0.key) }
+                retries = retries.filter { now < $0.value.end }
+                isInUse.store(!watches.isEmpty || !retries.isEmpty, ordering: .relaxed)
+            }
+            return body()
+        }
+    }
+}

@@ -1,0 +1,55 @@
+/// A remedy that names a way to do something, and so reads differently on the command line and in a program.
+package enum Advice: Sendable {
+    case copyOffAndRepair, repair, readOnly, makeVolume, makeImage, giveSize, omitSize, erase
+    case choosePartition, omitPartition, useGPT, becomeRoot, unmount, serve
+
+    package var forCommands: String { wordings.command }
+    package var forPrograms: String { wordings.program }
+
+    private var wordings: (command: String, program: String) {
+        switch self {
+        case .copyOffAndRepair:
+            (
+                "Copy your files off, then run `swiftfat check --repair`.",
+                "Copy your files off, then call `Volume.check` with `repairing: true`."
+            )
+        case .repair: ("Run `swiftfat check --repair`.", "Call `Volume.check` with `repairing: true`.")
+        case .readOnly:
+            ("Mount it with `-o ro` to copy off what is there.", "Open it with `isReadOnly` to copy off what is there.")
+        case .makeVolume: ("`swiftfat format` makes one, erasing what is there.", "`Volume.format` makes one.")
+        case .makeImage:
+            ("`swiftfat format --size SIZE` makes an image.", "`Volume.format` with `size:` makes an image.")
+        case .giveSize: ("To make an image, give --size.", "To make an image, pass `size:`.")
+        case .omitSize: ("Leave out --size.", "Leave out `size:`.")
+        case .erase: ("To erase that, add --force.", "To erase that, pass `erasing: true`.")
+        case .choosePartition: ("Choose one with --partition.", "Choose one with `partition:`.")
+        case .omitPartition: ("Leave out --partition.", "Leave out `partition:`.")
+        case .useGPT:
+            (
+                "Make a GPT with fdisk and format its partition, or use --table none.",
+                "Make a GPT with fdisk and format its partition."
+            )
+        case .becomeRoot:
+            ("Run the command with sudo.", "Run the program as root, or give its user access to the device.")
+        case .unmount: ("Unmount it first.", "Use that folder as a HostFolder.")
+        case .serve: ("`swiftfat serve` makes one.", "Start the accessory, or its simulator.")
+        }
+    }
+}
+
+extension VolumeError {
+    /// The error with `advice` for its remedy, as the command line words it.
+    package func advising(_ advice: Advice) -> Self {
+        var error = self
+        (error.advice, error.remedy) = (advice, advice.forCommands)
+        return error
+    }
+
+    package var forCommands: Self { advice.map(advising) ?? self }
+
+    package var forPrograms: Self {
+        var error = self
+        error.remedy = advice?.forPrograms ?? remedy
+        return error
+    }
+}

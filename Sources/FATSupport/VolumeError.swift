@@ -1,0 +1,63 @@
+import Glibc
+
+/// Why an operation failed, and what can be done about it.
+public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
+    /// What sort of failure it is.
+    public private(set) var kind: Kind
+    /// The POSIX code that Linux's own drivers would give, such as `ENOENT`.
+    public let errno: Int32
+    /// What went wrong, as a phrase with no full stop.
+    public package(set) var context: String
+    /// What the user can do about it, as a sentence.
+    public package(set) var remedy: String?
+    /// Where the volume is mounted, if that is why it could not be opened.
+    public package(set) var mountPoint: String?
+    var advice: Advice?
+
+    /// Makes an error of the kind that suits `errno`. Without a `context`, the system's text for `errno` stands in.
+    public init(_ errno: Int32, _ context: String? = nil, remedy: String? = nil) {
+        kind = Kind(errno)
+        self.errno = errno
+        self.context = context ?? String(cString: strerror(errno))
+        self.remedy = remedy
+    }
+
+    /// Makes an error with the POSIX code that suits `kind`.
+    public init(kind: Kind, _ context: String? = nil, remedy: String? = nil) {
+        self.init(kind.codes.first ?? EIO, context, remedy: remedy)
+        self.kind = kind
+    }
+
+    /// The context and the remedy, on one line.
+    public var description: String { remedy.map { "\(context). \($0)" } ?? context }
+}
+
+extension VolumeError {
+    /// A structure on the volume makes no sense.
+    package static func damaged(_ finding: String) -> Self {
+        Self(kind: .damaged, finding).advising(.copyOffAndRepair)
+    }
+
+    package var isDamage: Bool { kind == .damaged }
+
+    /// The failure of the system call that has just returned. `attempt` reads like "cannot open x".
+    package static func system(_ attempt: @autoclosure () -> String, remedy: String? = nil) -> Self {
+        let code = Glibc.errno
+        return Self(code, "\(attempt()): \(String(cString: strerror(code)))", remedy: remedy)
+    }
+
+    /// The same error, said of a path or a device.
+    package func about(_ subject: String) -> Self {
+        var error = self
+        error.context = "\(subject): \(context)"
+        return error
+    }
+
+    /// Refinements of a kind, which the kernel's drivers tell apart by their code.
+    package static func nameTooLong(_ context: String? = nil) -> Self { Self(ENAMETOOLONG, context) }
+    package static func forbidden(_ context: String) -> Self { Self(EPERM, context) }
+    package static func noSuchPartition(_ context: String, remedy: String? = nil) -> Self {
+        Self(ENXIO, context, remedy: remedy)
+    }
+    package static var stale: Self { Self(ESTALE) }
+}

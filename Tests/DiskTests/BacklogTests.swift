@@ -1,0 +1,99 @@
+import FATDisk
+import FATSupport
+import Glibc
+import Testing
+
+/// A device that stores nothing and answers at once, but moves the calling thread's clock on as a real one would.
+private final class ModelledDevice: BlockDevice {
+    struct Pace: Sendable {
+        var latency: Duration
+        var bytesPerSecond: Int
+
+        static let stick = Self(latency: .milliseconds(1), bytesPerSecond: 40_000_000)
+
+        func time(for count: Int) -> Duration { latency + .seconds(1) * count / bytesPerSecond }
+    }
+
+    let (size, sectorSize, isReadOnly) = (64 * mebibyte, 512, false)
+    let pace: Locked<Pace>
+    let writeSizes = Locked<[Int]>([])
+    private let start = Uptime.now
+    private let timeSpent = Locked<[pthread_t: Duration]>([:])
+
+    init(_ pace: Pace) { self.pace = Locked(pace) }
+
+    func read(into buffer: inout MutableRawSpan, at offset: Int) {}
+    func flush() {}
+
+    func write(_ bytes: RawSpan, at offset: Int) {
+        let count = bytes.byteCount
+        let time = pace.withLock { $0.time(for: count) }
+        timeSpent.withLock { $0[pthread_self(), default: .zero] += time }
+        writeSizes.withLock { $0.append(count) }
+    }
+
+    func withCache(_ body: (DataCache) throws -> Void) throws {
+        let cache = DataCache(
+            device: self, byteLimit: 16 * mebibyte,
+            now: { self.start + self.timeSpent.withLock { $0[pthread_self(), default: .zero] } })
+        try cache.startPumps()
+        defer { cache.stopPumps() }
+        try body(cache)
+        try cache.drain(upTo: cache.ticket)
+    }
+}
+
+extension DataCache {
+    /// Writes `count` bytes at each offset, and returns the most that was ever left waiting.
+    @discardableResult
+    fileprivate func write(_ count: Int, atEachOf offsets: some Sequence<Int>) throws -> Int {
+        try offsets.reduce(0) { most, offset in
+            try write(UnsafeRawBufferPointer(start: nil, count: 0), at: offset, padding: count)
+            return max(most, statistics.unwrittenBytes)
+        }
+    }
+}
+
+@Suite struct BacklogTests {
+    @Test(arguments: [11_000, 100_000, 1_000_000], [4096, 1_000_000])
+    func `A slow device never has more than 0.4 s of a stream waiting`(speed: Int, count: Int) throws {
+        let device = ModelledDevice(.init(latency: .milliseconds(1), bytesPerSecond: speed))
+        try device.withCache { cache in
+            let most = try cache.write(count, atEachOf: stride(from: 0, to: 2 * mebibyte, by: count))
+            // The limit is four times the first write, if that is more.
+            #expect(most <= max(speed * 2 / 5, 8 * kibibyte + 512))
+        }
+        #expect(device.writeSizes.withLock { $0.max() ?? 0 } <= max(speed * 2 / 5, 8 * kibibyte + 512))
+    }
+
+    @Test func `Scattered writes are bounded by their number, also after a fast stream`() throws {
+        let pace = ModelledDevice.Pace(latency: .milliseconds(10), bytesPerSecond: 40_000_000)
+        try ModelledDevice(pace).withCache { cache in
+            try cache.write(mebibyte, atEachOf: stride(from: 0, to: 8 * mebibyte, by: mebibyte))
+            try cache.drain(upTo: cache.ticket)
+            let most = try cache.write(512, atEachOf: stride(from: 0, to: 4 * mebibyte, by: 8192))
+            #expect(pace.time(for: 512) * (most / 512) < .milliseconds(450))
+        }
+    }
+
+    @Test func `The bound follows a device that slows down`() throws {
+        let device = ModelledDevice(.stick)
+        try device.withCache { cache in
+            try cache.write(mebibyte, atEachOf: stride(from: 0, to: 8 * mebibyte, by: mebibyte))
+            try cache.drain(upTo: cache.ticket)
+            device.pace.withLock { $0.bytesPerSecond = 1_000_000 }
+            try cache.write(mebibyte, atEachOf: stride(from: 0, to: 8 * mebibyte, by: mebibyte))
+            try cache.drain(upTo: cache.ticket)
+            #expect(try cache.write(4096, atEachOf: stride(from: 0, to: mebibyte, by: 4096)) < 450_000)
+        }
+    }
+
+    @Test(arguments: [Duration.milliseconds(1), .milliseconds(500)])
+    func `A fast device soon gets whole windows, however late it answers`(latency: Duration) throws {
+        let device = ModelledDevice(.init(latency: latency, bytesPerSecond: 40_000_000))
+        try device.withCache { try $0.write(65536, atEachOf: stride(from: 0, to: 32 * mebibyte, by: 65536)) }
+        let sizes = device.writeSizes.withLock { $0 }
+        #expect(sizes.count { $0 == mebibyte } >= 28)
+        #expect(sizes.count < 64)
+    }
+}

@@ -1,0 +1,71 @@
+import FATDisk
+import FATSupport
+import Glibc
+import TestSupport
+import Testing
+
+@Test(arguments: [(pumps: false, sectorSize: 512), (pumps: true, sectorSize: 512), (pumps: true, sectorSize: 4096)])
+func `The data cache agrees with an array of bytes`(pumps: Bool, sectorSize: Int) throws {
+    var random = SeededRandom(seed: sectorSize)
+    var model = random.bytes(7 * mebibyte + sectorSize)
+    let noise = random.bytes(2 * mebibyte)
+    let device = MemoryDevice(size: model.count, sectorSize: sectorSize)
+    try device.write(model, at: 0)
+    let cache = DataCache(device: device, byteLimit: 3 * mebibyte)
+    if pumps { try cache.startPumps() }
+    defer { cache.stopPumps() }
+
+    var next = 0
+    for _ in 0..<300 {
+        let start = random.below(2) == 0 ? next : random.below(model.count)
+        let range = Range(start: start, count: random.below([600, 70_000, noise.count][random.below(3)]))
+            .clamped(to: model.indices)
+        next = range.upperBound % model.count
+        switch random.below(8) {
+        case 0:
+            try cache.writeZeros(range)
+            model.replaceSubrange(range, with: [UInt8](zeros: range.count))
+        case 1...3:
+            try noise.suffix(range.count).withUnsafeBytes { try cache.write($0, at: start) }
+            model.replaceSubrange(range, with: noise.suffix(range.count))
+        default:
+            var bytes = [UInt8](zeros: range.count)
+            try bytes.withUnsafeMutableBytes { try cache.read(into: $0, at: start) }
+            #expect(isSame(bytes, Array(model[range])))
+        }
+    }
+    try cache.drain(upTo: cache.ticket)
+    #expect(isSame(try device.bytes(in: model.indices), model))
+    #expect(cache.statistics.unwrittenBytes == 0 && cache.statistics.cachedBytes <= 3 * mebibyte)
+}
+
+@Test func `A batch holds the sectors as they were when it was taken`() throws {
+    let device = MemoryDevice(size: mebibyte)
+    let cache = SectorCache(device: device, byteLimit: mebibyte)
+    try cache.write([1], at: 600)
+    let first = cache.takeBatch()
+    try cache.write([2], at: 601)
+    #expect(first.byteCount == 512)
+    try first.write(to: device)
+    #expect(try device.bytes(in: 600..<602) == [1, 0])
+    #expect(try cache.bytes(in: 600..<602) == [1, 2])
+}
+
+@Test func `The sector cache stays within its bound, and keeps what is not yet written`() throws {
+    let device = MemoryDevice(size: 8 * mebibyte)
+    let cache = SectorCache(device: device, byteLimit: 256 * kibibyte)
+    try cache.write([1], at: 0)
+    let unwritten = cache.takeBatch()
+    try cache.write([2], at: 8192)
+    for offset in stride(from: 0, to: device.size, by: 4096) {
+        _ = try cache.bytes(in: offset..<offset + 1)
+        #expect(cache.byteCount <= 320 * kibibyte)
+    }
+    #expect(try cache.bytes(in: 0..<1) + cache.bytes(in: 8192..<8193) == [1, 2])
+    cache.retire(unwritten)
+}
+
+/// `==` takes a second for each mebibyte in a debug build.
+private func isSame(_ left: [UInt8], _ right: [UInt8]) -> Bool {
+    left.count == right.count && memcmp(left, right, left.count) == 0
+}
