@@ -6,40 +6,50 @@ let staticRuntime = ["-static-stdlib", "-l_FoundationCShims", "-l_FoundationColl
 let package = Package(
     name: "swiftfat",
     products: [
-        .executable(name: "swiftfat", targets: ["CLI"]),
+        .executable(name: "swiftfat", targets: ["FATCLI"]),
         .library(name: "SwiftFAT", targets: ["SwiftFAT"]),
+        .library(name: "SwiftFATCore", targets: ["SwiftFATCore"]),
     ],
+    // What a product is made of has FAT in its name, since no target of a user's package may have the same.
     targets: [
         .executableTarget(
-            name: "CLI", dependencies: ["FATAutomount", "FATMount", "SwiftFAT", "Accessories", "FATEngine", "FATDisk"],
+            name: "FATCLI", dependencies: ["FATAutomount", "FATMount", "SwiftFATCore", "FATUdev", "FATLink"],
             // The program then runs where Swift is not installed, and starts sooner.
             linkerSettings: [.unsafeFlags(staticRuntime, .when(configuration: .release))]),
-        .target(name: "FATAutomount", dependencies: ["Accessories", "FATMount", "FATEngine", "FATDisk", "CLinux"]),
-        .target(name: "FATMount", dependencies: ["SwiftFAT", "FATEngine", "FATDisk", "CFuse", "CLinux"]),
-        .target(name: "SwiftFAT", dependencies: ["Accessories", "FATEngine", "FATDisk", "CLinux"]),
-        .target(name: "Accessories", dependencies: ["CUdev", "FATDisk"]),
-        .systemLibrary(name: "CUdev", pkgConfig: "libudev", providers: [.apt(["libudev-dev"])]),
-        .target(name: "FATEngine", dependencies: ["FATDisk"]),
-        .target(name: "FATDisk", dependencies: ["FATSupport", "CLinux"]),
-        .target(name: "FATSupport", dependencies: ["CLinux"]),
-        .target(name: "CLinux"),
-        .systemLibrary(name: "CFuse", pkgConfig: "fuse3", providers: [.apt(["libfuse3-dev"])]),
+        .target(name: "FATAutomount", dependencies: ["FATMount", "SwiftFATCore", "FATUdev", "FATLink", "FATDisk"]),
+        .target(name: "FATMount", dependencies: ["SwiftFATCore", "FATEngine", "FATDisk", "CFATFuse"]),
+        .target(name: "SwiftFAT", dependencies: ["SwiftFATCore", "FATUdev"]),
+        .target(name: "SwiftFATCore", dependencies: ["FATLink", "FATEngine", "FATDisk"]),
+        .target(name: "FATUdev", dependencies: ["FATDisk", "CFATUdev"]),
+        .target(name: "FATLink", dependencies: ["FATDisk"]),
+        .target(
+            name: "FATEngine", dependencies: ["FATDisk"],
+            swiftSettings: [.unsafeFlags(["-module-alias", "CLinux=CFATLinux"])]),
+        .target(name: "FATDisk", dependencies: ["FATSupport", "CFATLinux"]),
+        .target(name: "FATSupport", dependencies: ["CFATLinux"]),
+        .target(name: "CFATLinux"),
+        .systemLibrary(name: "CFATFuse", pkgConfig: "fuse3", providers: [.apt(["libfuse3-dev"])]),
+        .systemLibrary(name: "CFATUdev", pkgConfig: "libudev", providers: [.apt(["libudev-dev"])]),
 
-        .executableTarget(name: "PacedDisk", dependencies: ["CFuse", "FATDisk"], path: "Scripts/benchmark/PacedDisk"),
+        .executableTarget(
+            name: "PacedDisk", dependencies: ["CFATFuse", "FATDisk"], path: "Scripts/benchmark/PacedDisk"),
         .target(name: "TestSupport", dependencies: ["FATDisk"], path: "Tests/TestSupport"),
-        .executableTarget(name: "DiscoveryProbe", dependencies: ["Accessories"], path: "Tests/DiscoveryProbe"),
-        .testTarget(
-            name: "AccessoriesTests", dependencies: ["Accessories", "DiscoveryProbe", "Fuzzing", "TestSupport"]),
-        .executableTarget(name: "TurnTaker", dependencies: ["SwiftFAT"], path: "Tests/TurnTaker"),
-        .testTarget(name: "LibraryTests", dependencies: ["SwiftFAT", "TurnTaker", "TestSupport"]),
-        .testTarget(name: "AutomountTests", dependencies: ["FATAutomount", "CLI", "TestSupport"]),
+        .executableTarget(name: "DiscoveryProbe", dependencies: ["FATUdev"], path: "Tests/DiscoveryProbe"),
+        .testTarget(name: "UdevTests", dependencies: ["DiscoveryProbe", "TestSupport"]),
+        .testTarget(name: "LinkTests", dependencies: ["FATLink", "Fuzzing", "TestSupport"]),
+        .executableTarget(name: "TurnTaker", dependencies: ["SwiftFATCore"], path: "Tests/TurnTaker"),
+        .testTarget(name: "SwiftFATTests", dependencies: ["SwiftFAT", "TurnTaker", "TestSupport"]),
+        .testTarget(name: "AutomountTests", dependencies: ["FATAutomount", "FATCLI", "TestSupport"]),
         .testTarget(name: "DiskTests", dependencies: ["FATDisk", "TestSupport"]),
-        .target(name: "Fuzzing", dependencies: ["Accessories", "FATEngine", "FATDisk"], path: "Tests/Fuzzing"),
+        .target(
+            name: "Fuzzing", dependencies: ["FATLink", "FATEngine", "FATDisk"], path: "Tests/Fuzzing",
+            swiftSettings: [.unsafeFlags(["-module-alias", "Accessories=FATLink"])]),
         .testTarget(name: "CheckTests", dependencies: ["FATEngine", "Fuzzing", "FATDisk", "TestSupport"]),
-        .testTarget(name: "EngineTests", dependencies: ["SwiftFAT", "FATEngine", "TestSupport"]),
+        .testTarget(name: "EngineTests", dependencies: ["FATEngine", "TestSupport"]),
         .testTarget(name: "VolumeTests", dependencies: ["FATEngine", "TestSupport"]),
-        .testTarget(name: "CommandTests", dependencies: ["CLI", "TestSupport"]),
-        .testTarget(name: "MountTests", dependencies: ["CLI", "FATMount", "TestSupport"], exclude: ["helpers.sh"]),
+        .testTarget(name: "CLITests", dependencies: ["FATCLI", "TestSupport"]),
+        .testTarget(name: "MountTests", dependencies: ["FATCLI", "FATMount", "TestSupport"], exclude: ["helpers.sh"]),
+        .testTarget(name: "LayeringTests"),
     ]
 )
 

@@ -1,4 +1,4 @@
-import CLinux
+import CFATLinux
 import FATDisk
 import FATSupport
 import Glibc

@@ -1,9 +1,9 @@
-import CLinux
+import CFATLinux
 import FATDisk
 import FATEngine
 import FATSupport
 import Glibc
-import SwiftFAT
+import SwiftFATCore
 
 /// The life of one mount: open the volume, mount it, give up privileges, serve, and put everything on the device.
 ///
@@ -43,7 +43,7 @@ package final class Driver: @unchecked Sendable {
     private let loop = RequestLoop()
     private let session: Session
     private var control: ControlServer?
-    private var keeper: Keeper?
+    private var helper: UnmountHelper?
     private let monitor = Monitor()
     private var outcome: Result<Void, VolumeError>?
 
@@ -87,13 +87,13 @@ package final class Driver: @unchecked Sendable {
             words.append("allow_other")
             if medium.exclusiveDevicePath != nil { words += ["blkdev", "blksize=4096"] }
         }
-        let fileSystem = FileSystem(volume: volume, options: options, loop: loop)
+        let handler = RequestHandler(volume: volume, options: options, loop: loop)
         do {
             // libfuse notes the real user in the mount table, which is where umount and fusermount3 look.
             let realUser = getuid()
             if forOwner { _ = setreuid(options.owner, .max) }
             defer { if forOwner { _ = setreuid(realUser, .max) } }
-            session = try Session(mounting: fileSystem, at: mountPoint, options: words + options.kernelOptions)
+            session = try Session(mounting: handler, at: mountPoint, options: words + options.kernelOptions)
         }
         guard let mount = ActiveMount.all.last(where: { $0.entry.isOn(mountPoint) }) else {
             umount2(mountPoint, Int32(MNT_DETACH))
@@ -102,7 +102,7 @@ package final class Driver: @unchecked Sendable {
         session.prepareToRaiseReadAhead(of: mount.entry)
         self.mount = mount
         self.medium = medium
-        fileSystem.onDestroy = { self.finish() }
+        handler.onDestroy = { self.finish() }
         _ = chdir("/")
         do { control = try ControlServer(for: mount, volume: volume, owner: options.permissions.user) } catch {
             Log.notice(error.description)
@@ -117,7 +117,7 @@ package final class Driver: @unchecked Sendable {
         // An ordinary user has none, and needs fusermount3 to gain some.
         guard geteuid() == 0 else { return }
         do throws(VolumeError) {
-            if mayUnmount { keeper = try Keeper(for: mount) }
+            if mayUnmount { helper = try UnmountHelper(for: mount) }
             if linux_become(Self.nobody, Self.nobody) != 0 {
                 let refusal = VolumeError.system(
                     "cannot stop being root",
@@ -157,7 +157,7 @@ package final class Driver: @unchecked Sendable {
     }
 
     private func unmount() {
-        if let keeper { keeper.unmount() } else if mount.owner == getuid() { mount.unmountOrDetach() }
+        if let helper { helper.unmount() } else if mount.owner == getuid() { mount.unmountOrDetach() }
     }
 
     /// Under fuseblk the kernel asks for this, and waits. Otherwise it follows the unmount.

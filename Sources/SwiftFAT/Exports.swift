@@ -1,11 +1,3 @@
-// The types of lower modules that are part of this library's promise. Nothing else of theirs is.
-@_exported import struct Accessories.Accessory
-@_exported import enum Accessories.AccessoryEvent
-@_exported import struct Accessories.AccessoryProtocol
-@_exported import struct Accessories.Battery
-@_exported import protocol FATDisk.BlockDevice
-@_exported import struct FATEngine.FileAttributes
-@_exported import struct FATEngine.TraceRecord
-@_exported import enum FATEngine.VolumeFormat
-@_exported import struct FATSupport.Timestamp
-@_exported import struct FATSupport.VolumeError
+@_exported import SwiftFATCore
+
+@_exported import enum FATUdev.AccessoryEvent

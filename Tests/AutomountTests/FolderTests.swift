@@ -50,9 +50,9 @@ struct FolderTests {
         let folder = try make("A").path
         try scratch.sh("swiftfat format v.img --size 8M; mkdir mine; swiftfat mount v.img mine")
         defer { _ = try? scratch.run("for folder in mine media/A; do fusermount3 -uqz $folder || true; done") }
-        let automount = Automount(device: scratch["v.img"], visits: scratch["run"])
-        let log = VisitLog(device: "v.img", folder: scratch["run"])
-        try log.record(Visit(folder: folder), medium: "7")
+        let automount = Automount(device: scratch["v.img"], records: scratch["run"])
+        let log = AutomountLog(device: "v.img", folder: scratch["run"])
+        try log.record(AutomountRecord(folder: folder), medium: "7")
         automount.stop()
         try scratch.sh("swiftfat unmount mine; swiftfat mount v.img media/A; echo kept >media/A/file")
 
@@ -61,27 +61,27 @@ struct FolderTests {
         automount.stop()
         automount.cleanUp()
         #expect(try scratch.sh("ls media; ls run; mtype -i v.img ::file") == "v.img@7\nkept")
-        #expect(log.latest?.visit == Visit())
+        #expect(log.latest?.record == AutomountRecord())
     }
 }
 
-struct VisitTests {
-    @Test func `Only the latest visit of a device is kept, under the name that the rules look for`() throws {
+struct RecordTests {
+    @Test func `Only the latest record of a device is kept, under the name that the rules look for`() throws {
         let scratch = try Scratch()
-        let log = VisitLog(device: "sdb1", folder: scratch["run"])
-        try VisitLog(device: "sdb10", folder: scratch["run"]).record(Visit(), medium: "3")
-        try log.record(Visit(folder: "/media/A"), medium: "3")
-        try log.record(Visit(refusal: "why"), medium: "4")
+        let log = AutomountLog(device: "sdb1", folder: scratch["run"])
+        try AutomountLog(device: "sdb10", folder: scratch["run"]).record(AutomountRecord(), medium: "3")
+        try log.record(AutomountRecord(folder: "/media/A"), medium: "3")
+        try log.record(AutomountRecord(refusal: "why"), medium: "4")
         #expect(try scratch.sh("ls -A run") == "sdb10@3\nsdb1@4")
-        #expect(log.latest?.medium == "4" && log.latest?.visit == Visit(refusal: "why"))
+        #expect(log.latest?.medium == "4" && log.latest?.record == AutomountRecord(refusal: "why"))
     }
 
-    @Test func `Without a count of media, a visit is forgotten when it ends`() throws {
+    @Test func `Without a count of media, a record is forgotten when it ends`() throws {
         let scratch = try Scratch()
-        let log = VisitLog(device: "sdb1", folder: scratch["run"])
-        try log.record(Visit(folder: "/media/A"), medium: nil)
-        #expect(log.latest?.medium == nil && log.latest?.visit.folder == "/media/A")
-        try log.record(Visit(), medium: nil)
+        let log = AutomountLog(device: "sdb1", folder: scratch["run"])
+        try log.record(AutomountRecord(folder: "/media/A"), medium: nil)
+        #expect(log.latest?.medium == nil && log.latest?.record.folder == "/media/A")
+        try log.record(AutomountRecord(), medium: nil)
         #expect(log.latest == nil)
     }
 }

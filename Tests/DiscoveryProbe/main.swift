@@ -1,5 +1,5 @@
-import Accessories
 import FATSupport
+import FATUdev
 import Glibc
 
 // Prints what discovery sees. umockdev can only deceive a process from its start, so the tests run this one.

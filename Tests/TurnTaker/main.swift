@@ -1,7 +1,7 @@
 // Takes turns on a volume: TurnTaker SOURCE NAME TURNS [LAST]. In turn number LAST it kills itself in mid-work.
 // It prints "counted N" in each turn, and "stored ID" for each item that it has been promised.
 import Glibc
-import SwiftFAT
+import SwiftFATCore
 
 /// The test knows this rule too: a version's length and every byte follow from its number.
 func content(of version: Int) -> [UInt8] {

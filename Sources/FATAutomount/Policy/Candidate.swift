@@ -1,5 +1,6 @@
-import Accessories
+import FATLink
 import FATSupport
+import FATUdev
 
 /// A device that udev has put forward for mounting.
 struct Candidate {

@@ -1,9 +1,10 @@
-import Accessories
 import FATEngine
+import FATLink
 import FATMount
 import FATSupport
+import FATUdev
 import Glibc
-import SwiftFAT
+import SwiftFATCore
 
 /// The automatic mount of one device. Its steps are those of `swiftfat@.service`, each in a process of its own.
 package struct Automount {
@@ -16,27 +17,27 @@ package struct Automount {
     }
 
     private let node: String
-    private let log: VisitLog
+    private let log: AutomountLog
 
     /// Takes a node such as `/dev/sdb1`, or just its name. The device may be gone.
-    package init(device: String) { self.init(device: device, visits: VisitLog.standardFolder) }
+    package init(device: String) { self.init(device: device, records: AutomountLog.standardFolder) }
 
-    init(device: String, visits: String) {
+    init(device: String, records: String) {
         let path = device.hasPrefix("/") ? device : "/dev/\(device)"
         node = SystemFiles.realPath(of: path) ?? path
-        log = VisitLog(device: String(node.split(separator: "/").last ?? ""), folder: visits)
+        log = AutomountLog(device: String(node.split(separator: "/").last ?? ""), folder: records)
     }
 
     /// Our mount of the device. One that somebody made by hand does not count.
     package var mount: ActiveMount? {
-        let folder = log.latest?.visit.folder
+        let folder = log.latest?.record.folder
         return ActiveMount.all.last {
             folder.map($0.entry.isOn) == true && [node, LinkPort.prefix + node].contains($0.entry.source)
         }
     }
 
     /// Why the volume that is there now was not mounted.
-    package var refusal: String? { log.latest.flatMap { $0.medium == log.currentMedium ? $0.visit.refusal : nil } }
+    package var refusal: String? { log.latest.flatMap { $0.medium == log.currentMedium ? $0.record.refusal : nil } }
 
     /// Mounts the volume unless it is to be left alone, and serves it until it is unmounted.
     package func run(opening open: Opener) throws(VolumeError) {
@@ -49,7 +50,7 @@ package struct Automount {
             cleanUp()
             // A partition that has vanished may be back in a moment, and deserves another try.
             if ![ENOENT, ENXIO, ENOMEDIUM].contains(error.errno) {
-                try? log.record(Visit(refusal: error.description), medium: medium)
+                try? log.record(AutomountRecord(refusal: error.description), medium: medium)
             }
             throw error.about("not mounting \(node.printable)")
         }
@@ -57,7 +58,7 @@ package struct Automount {
         case .mounted(let driver): try driver.serve()
         case .leftAlone(let reason):
             Log.notice("not mounting \(node): \(reason)")
-            try log.record(Visit(refusal: reason), medium: medium)
+            try log.record(AutomountRecord(refusal: reason), medium: medium)
         }
     }
 
@@ -66,10 +67,10 @@ package struct Automount {
 
     /// Leaves nothing behind, however the driver ended.
     package func cleanUp() {
-        guard let (medium, visit) = log.latest, let folder = visit.folder else { return }
+        guard let (medium, record) = log.latest, let folder = record.folder else { return }
         try? mount?.unmount(lazily: true)
         MountFolder.remove(folder)
-        try? log.record(Visit(), medium: medium)
+        try? log.record(AutomountRecord(), medium: medium)
     }
 
     /// Removes the folders that a power cut has left.
@@ -98,7 +99,7 @@ package struct Automount {
         let folder = try MountFolder.make(
             in: settings.folder, names: FolderName.candidates(label: label, serial: serial))
         defer { withExtendedLifetime(folder) {} }
-        try log.record(Visit(folder: folder.path), medium: medium)
+        try log.record(AutomountRecord(folder: folder.path), medium: medium)
         let driver = try Driver(
             mounting: Driver.Medium(source), on: Driver.prepare(mountPoint: folder.path), options: options,
             forOwner: true)

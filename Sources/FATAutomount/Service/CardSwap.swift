@@ -1,8 +1,8 @@
-import Accessories
-import CLinux
+import CFATLinux
 import FATDisk
 import FATMount
 import FATSupport
+import FATUdev
 import Glibc
 
 /// What follows when a reader reports that its card has changed.
@@ -20,11 +20,11 @@ package struct CardSwap {
     private var node: String { "/dev/\(disk)" }
     private var hasCard: Bool { SystemFiles.number(at: "/sys/class/block/\(disk)/size") ?? 0 > 0 }
     /// This file exists while the partitions may be an earlier card's. It outlasts a run that the next change ends.
-    private var staleSign: String { "\(VisitLog.standardFolder)/\(disk).stale" }
+    private var staleSign: String { "\(AutomountLog.standardFolder)/\(disk).stale" }
 
-    private var logs: [VisitLog] {
+    private var logs: [AutomountLog] {
         let partitions = SystemFiles.names(in: "/sys/class/block/\(disk)").filter { $0.hasPrefix(disk) }
-        return ([disk] + partitions).map { VisitLog(device: $0) }
+        return ([disk] + partitions).map { AutomountLog(device: $0) }
     }
 
     /// Whether the card that is in the reader now has been seen to already.
@@ -38,7 +38,7 @@ package struct CardSwap {
     /// Ends the old card's mounts, and has the new card's made.
     package func follow() throws(VolumeError) {
         let outdated = logs.filter { log in
-            log.latest.map { $0.visit.folder != nil && ($0.medium == nil || $0.medium != log.currentMedium) } ?? false
+            log.latest.map { $0.record.folder != nil && ($0.medium == nil || $0.medium != log.currentMedium) } ?? false
         }
         if !outdated.isEmpty {
             _ = try Descriptor(path: staleSign, flags: O_WRONLY | O_CREAT, mode: 0o644)

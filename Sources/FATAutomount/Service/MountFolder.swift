@@ -1,4 +1,4 @@
-import Accessories
+import FATLink
 import FATSupport
 import Glibc
 

@@ -1,4 +1,4 @@
-import CLinux
+import CFATLinux
 import FATEngine
 import FATSupport
 import FoundationEssentials

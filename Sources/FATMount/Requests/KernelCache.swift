@@ -1,4 +1,4 @@
-import CFuse
+import CFATFuse
 import FATEngine
 import FATSupport
 

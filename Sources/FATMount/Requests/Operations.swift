@@ -1,21 +1,21 @@
-import CFuse
+import CFATFuse
 import FATEngine
 import FATSupport
 import Glibc
 
 /// Runs a handler, and replies for it if it throws.
-private func serve(_ pointer: fuse_req_t?, _ handler: (FileSystem, Request) throws -> Void) {
+private func serve(_ pointer: fuse_req_t?, _ handler: (RequestHandler, Request) throws -> Void) {
     let request = Request(pointer: pointer)
     do {
-        try handler(FileSystem.behind(fuse_req_userdata(pointer)), request)
+        try handler(RequestHandler.behind(fuse_req_userdata(pointer)), request)
     } catch {
         request.fail((error as? VolumeError)?.errno ?? EIO)
     }
 }
 
-extension FileSystem {
-    fileprivate static func behind(_ context: UnsafeMutableRawPointer?) -> FileSystem {
-        Unmanaged<FileSystem>.fromOpaque(context!).takeUnretainedValue()
+extension RequestHandler {
+    fileprivate static func behind(_ context: UnsafeMutableRawPointer?) -> RequestHandler {
+        Unmanaged<RequestHandler>.fromOpaque(context!).takeUnretainedValue()
     }
 
     /// What libfuse calls. It never passes a null pointer for a file or for attributes where these use one.
@@ -30,19 +30,19 @@ extension FileSystem {
             connection?.pointee.want &= ~UInt32(FUSE_CAP_ASYNC_DIO)
             connection?.pointee.max_write = UInt32(RequestLoop.largestTransfer)
         }
-        table.destroy = { FileSystem.behind($0).onDestroy() }
+        table.destroy = { RequestHandler.behind($0).onDestroy() }
 
         table.lookup = { request, parent, name in serve(request) { try $0.lookup($1, FileName(name), in: parent) } }
         table.forget = { request, inode, count in
-            serve(request) { fileSystem, request in
-                fileSystem.forget(inode, count: count)
+            serve(request) { handler, request in
+                handler.forget(inode, count: count)
                 fuse_reply_none(request.pointer)
             }
         }
         table.forget_multi = { request, count, list in
-            serve(request) { fileSystem, request in
+            serve(request) { handler, request in
                 for item in UnsafeBufferPointer(start: list, count: count) {
-                    fileSystem.forget(item.ino, count: item.nlookup)
+                    handler.forget(item.ino, count: item.nlookup)
                 }
                 fuse_reply_none(request.pointer)
             }

@@ -1,4 +1,4 @@
-import CFuse
+import CFATFuse
 import FATSupport
 import Glibc
 
@@ -12,7 +12,7 @@ final class Session: @unchecked Sendable {
     private static let readAheadKibibytes = "1024"
 
     private let session: OpaquePointer
-    private let fileSystem: FileSystem
+    private let handler: RequestHandler
     private var readAheadSetting: Descriptor?
 
     /// Says why mounting cannot work, before anything else is tried.
@@ -25,7 +25,7 @@ final class Session: @unchecked Sendable {
         throw .system("cannot use /dev/fuse", remedy: "Mount as root, or make it readable and writable for this user.")
     }
 
-    init(mounting fileSystem: FileSystem, at mountPoint: String, options: [String]) throws(VolumeError) {
+    init(mounting handler: RequestHandler, at mountPoint: String, options: [String]) throws(VolumeError) {
         fuse_set_log_func { _, format, arguments in
             var line = [CChar](repeating: 0, count: 512)
             if let format, let arguments { vsnprintf(&line, line.count, format, arguments) }
@@ -36,8 +36,8 @@ final class Session: @unchecked Sendable {
         var arguments = fuse_args()
         defer { fuse_opt_free_args(&arguments) }
         for word in ["swiftfat", "-o", escaped.joined(separator: ",")] { fuse_opt_add_arg(&arguments, word) }
-        var operations = FileSystem.operations
-        guard let session = cfuse_session_new(&arguments, &operations, Unmanaged.passRetained(fileSystem).toOpaque()),
+        var operations = RequestHandler.operations
+        guard let session = cfuse_session_new(&arguments, &operations, Unmanaged.passRetained(handler).toOpaque()),
             fuse_session_mount(session, mountPoint) == 0
         else {
             // If it was fusermount3 that refused, that has printed its reason.
@@ -45,8 +45,8 @@ final class Session: @unchecked Sendable {
             throw VolumeError(EIO, "cannot mount on \(mountPoint.printable): \(reason)")
         }
         self.session = session
-        self.fileSystem = fileSystem
-        fileSystem.kernel = KernelCache(session: session)
+        self.handler = handler
+        handler.kernel = KernelCache(session: session)
     }
 
     /// The kernel reads ahead only 128 KiB under FUSE, unless root says otherwise once the session has begun.
@@ -58,8 +58,8 @@ final class Session: @unchecked Sendable {
 
     /// Returns when the file system has been unmounted, or the loop stopped.
     func serve() throws(VolumeError) {
-        try fileSystem.kernel.start()
-        try fileSystem.loop.run(on: fuse_session_fd(session)) { request in
+        try handler.kernel.start()
+        try handler.loop.run(on: fuse_session_fd(session)) { request in
             let opcode = request.loadUnaligned(fromByteOffset: 4, as: UInt32.self)
             if opcode == Self.syncFileSystemOpcode {
                 return self.syncFileSystem(unique: request.loadUnaligned(fromByteOffset: 8, as: UInt64.self))
@@ -77,14 +77,14 @@ final class Session: @unchecked Sendable {
 
     /// Makes ``serve()`` return.
     func stop() {
-        fileSystem.kernel.stop()
-        fileSystem.loop.stop()
+        handler.kernel.stop()
+        handler.loop.stop()
     }
 
     /// `sync` sends this to fuseblk mounts on recent kernels. libfuse 3.14 would answer that it is not supported.
     private func syncFileSystem(unique: UInt64) {
         var code: Int32 = 0
-        do { try fileSystem.volume.sync() } catch { code = error.errno }
+        do { try handler.volume.sync() } catch { code = error.errno }
         let header: (length: UInt32, error: Int32, unique: UInt64) = (16, -code, unique)
         withUnsafeBytes(of: header) { _ = write(fuse_session_fd(session), $0.baseAddress, $0.count) }
     }

@@ -1,4 +1,4 @@
-import CLinux
+import CFATLinux
 import Glibc
 
 /// Reads what the kernel publishes under /proc and /sys, where any file may be missing or forbidden.

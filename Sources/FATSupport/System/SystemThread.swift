@@ -1,4 +1,4 @@
-import CLinux
+import CFATLinux
 import Glibc
 
 /// A thread of the operating system, for work that blocks.

@@ -1,0 +1,60 @@
+import FATMount
+import FATSupport
+import SwiftFATCore
+
+enum MountCommand: Command {
+    private static let folder = Argument(name: "DIR", kind: .folder, help: "The folder to mount it on")
+    private static let options = Option(
+        name: "options", letter: "o", value: ("OPTIONS", .text), help: "Mount options, separated by commas",
+        isRepeatable: true)
+    private static let foreground = Option(
+        name: "foreground", letter: "f", help: "Stay in the foreground until unmounted")
+
+    static let syntax = Syntax(
+        name: "mount", summary: "Mount a volume on a folder.", arguments: [.source, folder],
+        options: [options, foreground, .partition],
+        details: """
+            Returns once the volume is mounted. `swiftfat unmount`, `umount` or `fusermount3 -u` ends the mount, \
+            and so does SIGTERM or Ctrl-C. An image needs no root.
+
+            Mount options:
+              ro                   Change nothing
+              uid=, gid=           The owner of all files (default: you)
+              umask=, dmask=, fmask=
+                                   Octal masks for all, for folders, for files
+              showexec             Make .EXE, .COM and .BAT files executable
+              rodir                Honour the read-only attribute on folders
+              strict               Refuse owners and modes that FAT cannot hold
+              allow_other          Let other users in (always so for root)
+              codepage=N           Character set of short names (default: 437)
+              shortname=STYLE      lower, win95, winnt or mixed (default)
+              tz=UTC, time_offset=MINUTES
+                                   A fixed zone for times (default: local)
+              flush                Start writing when a file is closed
+              sync                 Make each operation durable before it returns
+              discard              Tell the device about freed space
+              errors=continue      Go on writing after finding damage
+              cache=SIZE           Memory for caches (default: 32M)
+
+            The generic options (nosuid, nodev, noexec, noatime and so on), utf8 and iocharset=utf8 are accepted too.
+            """)
+
+    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
+        let options = try MountOptions(parsing: call.values(of: options))
+        let mountPoint = try Driver.prepare(mountPoint: call[folder])
+        let daemon = call.has(foreground) ? nil : try Daemon()
+        let source = try Source.fileOrLink(
+            call[.source], partition: call.number(of: .partition),
+            access: .mount(readOnly: options.volume.isReadOnly))
+        let driver = try Driver(mounting: Driver.Medium(source), on: mountPoint, options: options)
+        try driver.dropPrivileges()
+        daemon?.detach()
+        do {
+            try driver.serve()
+            return .success
+        } catch {
+            Log.notice(error.description)
+            return syntax.failureStatuses.other
+        }
+    }
+}

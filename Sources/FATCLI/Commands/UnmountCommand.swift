@@ -1,0 +1,54 @@
+import FATMount
+import FATSupport
+import Glibc
+import SwiftFATCore
+
+enum UnmountCommand: Command {
+    private static let target = Argument(
+        name: "DIR|SOURCE", kind: .file, help: "The mount point, or what is mounted there")
+
+    static let syntax = Syntax(
+        name: "unmount", summary: "Unmount a volume, and wait until everything is on the device.", arguments: [target],
+        details: "Fails if a program is using the volume, and names it. Fails too if any change could not be written.")
+
+    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
+        let mount = try ActiveMount.named(Source.standardName(of: call[target]))
+        // We may have been started in the volume, and are not to keep it busy ourselves.
+        _ = chdir("/")
+        guard let reports = try? mount.reports() else {
+            try mount.unmount()
+            throw unconfirmed(mount)
+        }
+
+        // Unmounting may itself take until all is written, and progress is to show meanwhile.
+        let refusal = Locked<VolumeError?>(nil)
+        let unmounting = try SystemThread(name: "unmount") {
+            do throws(VolumeError) { try mount.unmount() } catch { refusal.withLock { $0 = error } }
+        }
+        var progress = ProgressLine()
+        var final: Report?
+        for (count, report) in reports.enumerated() {
+            if refusal.withLock({ $0 != nil }) { break }
+            // A driver that has written everything and goes on is serving a copy of the mount, as in a container.
+            let isCopied =
+                count > 5 && (report.activity.isSettled || report.activity.failure != nil) && !mount.isInPlace
+            if report.isFinal || isCopied {
+                final = report
+                break
+            }
+            if count > 0 { progress.show("Writing: \(String(byteCount: report.activity.unwrittenBytes)) to go") }
+        }
+        progress.clear()
+        unmounting.join()
+        if let refusal = refusal.withLock({ $0 }) { throw refusal }
+        guard let final else { throw unconfirmed(mount) }
+        if let loss = final.loss ?? final.activity.failure { throw VolumeError(EIO, loss) }
+        return .success
+    }
+
+    private static func unconfirmed(_ mount: ActiveMount) -> VolumeError {
+        VolumeError(
+            EIO, "unmounted \(mount.mountPoint.printable), but its driver did not say whether everything was written",
+            remedy: "Mounting the volume again mends whatever was interrupted.")
+    }
+}

@@ -1,0 +1,48 @@
+import FATSupport
+import Glibc
+import SwiftFATCore
+
+enum WatchCommand: Command {
+    private static let folder = Argument(name: "DIR", kind: .folder, help: "A folder, on any file system")
+
+    static let syntax = Syntax(
+        name: "watch", summary: "Show the changes in a folder as they happen.", arguments: [folder], options: [.json],
+        details: """
+            Each line has "inserted", "deleted" or "modified", and a name. With --json, each line is an object with \
+            those three lists and a snapshot of the folder. It ends when the folder or its volume goes, or with Ctrl-C.
+            """)
+
+    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
+        let (path, asJSON) = (call[folder], call.has(.json))
+        Task {
+            do throws(VolumeError) {
+                try await watch(path, asJSON: asJSON)
+                exit(.success)
+            } catch {
+                Terminal.report(error.description)
+                exit(syntax.failureStatuses.other)
+            }
+        }
+        while true { pause() }
+    }
+
+    private static func watch(_ path: String, asJSON: Bool) async throws(VolumeError) {
+        let folder = try await HostFolder(path)
+        // Standing in the folder would keep its volume from unmounting.
+        _ = chdir("/")
+        let monitor = try await DirectoryMonitor("/", in: folder)
+        Terminal.report("watching \(folder.root)")
+        for try await changes in monitor {
+            if asJSON {
+                try Terminal.printJSON(changes, onOneLine: true)
+                continue
+            }
+            let lists = [("deleted", changes.deleted), ("inserted", changes.inserted), ("modified", changes.modified)]
+            for (verb, items) in lists {
+                for item in items {
+                    try Terminal.print("\(verb) \(item.name.printable)\(item.kind == .folder ? "/" : "")")
+                }
+            }
+        }
+    }
+}

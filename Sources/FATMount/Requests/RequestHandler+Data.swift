@@ -1,0 +1,100 @@
+import CFATFuse
+import FATEngine
+import FATSupport
+import Glibc
+
+// Requests that read or change a file's data.
+extension RequestHandler {
+    private static let allocateKeepSize: Int32 = 1
+
+    func read(_ request: Request, _ inode: fuse_ino_t, count: Int, at offset: Int) throws(VolumeError) {
+        try withScratch(count) { buffer throws(VolumeError) in
+            request.reply(with: buffer, count: try volume.read(spellings.node(inode), into: buffer, at: offset))
+        }
+    }
+
+    func write(
+        _ request: Request, _ inode: fuse_ino_t, _ bytes: UnsafeRawBufferPointer, at offset: Int, _ file: fuse_file_info
+    ) throws(VolumeError) {
+        let node = spellings.node(inode)
+        guard file.writepage == 0 else { return try writeBack(request, node, bytes, at: offset) }
+        let isDirect = Handle(rawValue: file.fh).contains(.direct)
+        // Another spelling may have moved the end since the kernel last heard.
+        let appends = file.flags & O_APPEND != 0 && (isDirect || openFiles.hasUsedAlias(node))
+        let (written, overtakes) = try overtaken.inTurn(at: node) { () throws(VolumeError) in
+            let start = appends ? try volume.status(of: node).size : offset
+            let written = Range(start: start, count: try volume.write(node, bytes, at: appends ? nil : offset))
+            let overtakes = Spellings.isAlias(inode) || isDirect && openFiles.mayHavePages(node)
+            if overtakes { overtaken.add(written, of: node) }
+            return (written, overtakes)
+        }
+        // Only after a write through its cache does the kernel send an fsync. O_SYNC includes this flag, and the
+        // kernel also sets it for RWF_DSYNC and RWF_SYNC.
+        let outcome = Result { () throws(VolumeError) in if isDirect, file.flags & O_DSYNC != 0 { try volume.sync() } }
+        let reply: @Sendable () -> Void = {
+            switch outcome {
+            case .success: fuse_reply_write(request.pointer, written.count)
+            case .failure(let error): request.fail(error.errno)
+            }
+        }
+        if overtakes { dropPages(of: node, overtakenIn: written, then: reply) } else { reply() }
+        // The kernel has cached the bytes where it thought that the end was, and held those pages until now.
+        if !isDirect, written.lowerBound != offset { kernel.dropAllPages(of: node) }
+    }
+
+    /// Stores pages that were changed through a mapping.
+    private func writeBack(_ request: Request, _ node: NodeID, _ bytes: UnsafeRawBufferPointer, at offset: Int)
+        throws(VolumeError)
+    {
+        try overtaken.inTurn(at: node) { () throws(VolumeError) in
+            for part in overtaken.remainder(of: Range(start: offset, count: bytes.count), in: node) {
+                let source = bytes.part(from: part.lowerBound - offset, count: part.count)
+                // The kernel would take a short write for a whole one.
+                guard try volume.write(node, source, at: part.lowerBound) == part.count else {
+                    throw VolumeError(ENOSPC)
+                }
+            }
+        }
+        fuse_reply_write(request.pointer, bytes.count)
+    }
+
+    func allocate(_ request: Request, _ inode: fuse_ino_t, mode: Int32, upTo end: Int, _ file: fuse_file_info)
+        throws(VolumeError)
+    {
+        guard mode & ~Self.allocateKeepSize == 0 else { throw VolumeError(EOPNOTSUPP) }
+        try volume.allocate(spellings.node(inode), upTo: end, keepingSize: mode != 0)
+        didChangeAttributes(of: inode)
+        if Handle(rawValue: file.fh).contains(.synchronous) { try volume.sync() }
+        request.succeed()
+    }
+
+    /// Resizes an open file, runs `rest`, and sees to it that the reply which that returns is sent, unless it throws.
+    func resize(_ inode: fuse_ino_t, to size: Int, then rest: () throws(VolumeError) -> @Sendable () -> Void)
+        throws(VolumeError)
+    {
+        let node = spellings.node(inode)
+        guard Spellings.isAlias(inode) else {
+            try volume.resize(node, to: size)
+            return try rest()()
+        }
+        let cut = try overtaken.inTurn(at: node) { () throws(VolumeError) in
+            try volume.resize(node, to: size)
+            overtaken.add(size..<Int.max, of: node)
+            return size..<Int.max
+        }
+        do {
+            dropPages(of: node, overtakenIn: cut, then: try rest())
+        } catch {
+            dropPages(of: node, overtakenIn: cut) {}
+            throw error
+        }
+    }
+
+    private func dropPages(of node: NodeID, overtakenIn range: Range<Int>, then reply: @escaping @Sendable () -> Void) {
+        let count = range.upperBound == .max ? nil : range.count
+        kernel.dropPages(of: node, from: range.lowerBound, count: count) {
+            self.overtaken.remove(range, of: node)
+            reply()
+        }
+    }
+}

@@ -1,0 +1,155 @@
+import CFATFuse
+import FATEngine
+import FATSupport
+import Glibc
+
+// Requests about names and folders. A handler replies if it succeeds, and throws if it does not.
+extension RequestHandler {
+    private static let renameNoReplace: UInt32 = 1
+
+    /// A miss is never cached: the name may come into being under another spelling.
+    func lookup(_ request: Request, _ name: FileName?, in parent: fuse_ino_t) throws(VolumeError) {
+        guard let name, let entry = try volume.lookup(name, in: spellings.node(parent)) else {
+            _ = staleNames.noteLookup(of: nil, by: request.thread)
+            return request.fail(ENOENT)
+        }
+        reply(request, parameters(for: entry, at: Place(parent: parent, name: name), foundBy: request))
+    }
+
+    func make(_ request: Request, _ name: FileName?, in parent: fuse_ino_t, mode: mode_t) throws(VolumeError) {
+        guard mode & S_IFMT == S_IFREG || mode & S_IFMT == S_IFDIR else { throw VolumeError(EPERM) }
+        reply(request, try make(name, in: parent, mode: mode, for: request))
+    }
+
+    func make(_ name: FileName?, in parent: fuse_ino_t, mode: mode_t, for request: Request) throws(VolumeError)
+        -> fuse_entry_param
+    {
+        guard let name else { throw VolumeError(EINVAL) }
+        let attributes: FileAttributes = mode & S_IFMT == S_IFDIR ? .folder : mode & S_IWUSR == 0 ? .readOnly : []
+        let entry = try volume.create(name, in: spellings.node(parent), attributes: attributes)
+        didChangeAttributes(of: parent)
+        return parameters(for: entry, at: Place(parent: parent, name: name), foundBy: request)
+    }
+
+    private func parameters(for entry: FolderEntry, at place: Place, foundBy request: Request) -> fuse_entry_param {
+        let node = Spellings.isCanonical(place, storedAs: entry.name) ? entry.status.id : nil
+        return parameters(for: entry, at: place, needsAlias: !staleNames.noteLookup(of: node, by: request.thread))
+    }
+
+    private func dropName(_ name: FileName, in parent: fuse_ino_t, of node: NodeID) {
+        let place = Place(parent: parent, name: name)
+        staleNames.add(place, of: node)
+        kernel.dropAttributes(of: node)
+        kernel.dropName(at: place) { self.staleNames.didDrop(place, of: node) }
+    }
+
+    private func reply(_ request: Request, _ parameters: fuse_entry_param) {
+        var parameters = parameters
+        if fuse_reply_entry(request.pointer, &parameters) != 0 { forget(parameters.ino, count: 1) }
+    }
+
+    func remove(_ request: Request, _ name: FileName?, in parent: fuse_ino_t, isFolder: Bool) throws(VolumeError) {
+        guard let name else { throw VolumeError(ENOENT) }
+        let folder = spellings.node(parent)
+        let entry = try volume.remove(name, in: folder, isFolder: isFolder)
+        if !Spellings.isCanonical(Place(parent: parent, name: name), storedAs: entry.name) {
+            dropName(entry.name, in: folder.rawValue, of: entry.status.id)
+        }
+        didChangeAttributes(of: parent)
+        request.succeed()
+    }
+
+    func rename(
+        _ request: Request, _ name: FileName?, in parent: fuse_ino_t, to newName: FileName?, in newParent: fuse_ino_t,
+        flags: UInt32
+    ) throws(VolumeError) {
+        // Refusing a flag with ENOSYS would turn off all of them.
+        guard let name, let newName, flags & ~Self.renameNoReplace == 0 else { throw VolumeError(EINVAL) }
+        let (folder, newFolder) = (spellings.node(parent), spellings.node(newParent))
+        let done = try volume.rename(name, in: folder, to: newName, in: newFolder, mayReplace: flags == 0)
+
+        // The kernel moves its own entry from the one name to the other. Any other that it has is now stale.
+        let (old, new) = (Place(parent: parent, name: name), Place(parent: newParent, name: newName))
+        let (moved, wasCached) = (done.moved, Spellings.isCanonical(old, storedAs: done.oldName))
+        // That entry may itself be stale, and then carries another node to the new name.
+        let strays = Set(staleNames.nodes(at: old))
+        spellings.noteMove(from: old, to: newParent, of: strays + (wasCached ? [moved.status.id] : []))
+        for stray in strays { dropName(newName, in: newParent, of: stray) }
+        if !wasCached { dropName(done.oldName, in: folder.rawValue, of: moved.status.id) }
+        if !Spellings.isCanonical(new, storedAs: moved.name) {
+            if wasCached { dropName(newName, in: newParent, of: moved.status.id) }
+            if let replaced = done.replaced { dropName(replaced.name, in: newFolder.rawValue, of: replaced.status.id) }
+        }
+        didChangeAttributes(of: parent)
+        didChangeAttributes(of: newParent)
+        request.succeed()
+    }
+
+    /// An open folder needs nothing of the volume. It is only counted, for ``requireFreshName(of:for:isByName:)``.
+    func openFolder(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
+        try requireFreshName(of: inode, for: request, isByName: true)
+        var file = file
+        _ = openFiles.open(spellings.node(inode), reads: true, writes: false, isAlias: false)
+        if fuse_reply_open(request.pointer, &file) != 0 { openFiles.close(spellings.node(inode)) }
+    }
+
+    func releaseFolder(_ request: Request, _ inode: fuse_ino_t) {
+        openFiles.close(spellings.node(inode))
+        request.succeed()
+    }
+
+    /// Offsets 1 and 2 follow the dots. The rest are the volume's positions, moved up by two.
+    func list(_ request: Request, _ inode: fuse_ino_t, room: Int, offset: Int, withAttributes: Bool) throws(VolumeError)
+    {
+        let folder = spellings.node(inode)
+        // Below an alias, the kernel is to look up each name whenever it uses it.
+        let isLookup = withAttributes && !Spellings.isAlias(inode)
+        try withScratch(room) { buffer throws(VolumeError) in
+            var used = 0
+            func add(_ name: FileName, _ parameters: fuse_entry_param, next: Int) -> Bool {
+                var parameters = parameters
+                let place = buffer.baseAddress?.assumingMemoryBound(to: CChar.self).advanced(by: used)
+                let size = name.withCString { name, _ in
+                    withAttributes
+                        ? fuse_add_direntry_plus(request.pointer, place, room - used, name, &parameters, next)
+                        : fuse_add_direntry(request.pointer, place, room - used, name, &parameters.attr, next)
+                }
+                guard size <= room - used else { return false }
+                used += size
+                return true
+            }
+            func bare(_ id: NodeID, isFolder: Bool) -> fuse_entry_param {
+                var parameters = fuse_entry_param()
+                (parameters.attr.st_ino, parameters.attr.st_mode) = (ino_t(id.rawValue), isFolder ? S_IFDIR : S_IFREG)
+                return parameters
+            }
+
+            if offset < 1 { _ = add(FileName("."), bare(folder, isFolder: true), next: 1) }
+            if offset < 2 {
+                _ = add(FileName(".."), bare(try volume.status(of: folder).parent ?? folder, isFolder: true), next: 2)
+            }
+            let dotsEnd = used
+            do throws(VolumeError) {
+                try volume.list(folder, from: max(offset - 2, 0), holding: isLookup) { entry, next in
+                    let parameters =
+                        isLookup
+                        ? parameters(for: entry, at: Place(parent: inode, name: entry.name), needsAlias: false)
+                        : bare(entry.status.id, isFolder: entry.status.isFolder)
+                    return add(entry.name, parameters, next: next + 2)
+                }
+            } catch {
+                // The next request meets the same error, after these entries have been delivered.
+                if used == dotsEnd { throw error }
+            }
+            request.reply(with: buffer, count: used)
+        }
+    }
+
+    func withScratch(
+        _ count: Int, _ body: (UnsafeMutableRawBufferPointer) throws(VolumeError) -> Void
+    ) throws(VolumeError) {
+        let buffer = UnsafeMutableRawBufferPointer.allocate(byteCount: count, alignment: 16)
+        defer { buffer.deallocate() }
+        try body(buffer)
+    }
+}

@@ -1,0 +1,10 @@
+// The types of lower modules that are part of this library's promise. Nothing else of theirs is.
+@_exported import struct FATDisk.Accessory
+@_exported import struct FATDisk.AccessoryProtocol
+@_exported import protocol FATDisk.BlockDevice
+@_exported import struct FATEngine.FileAttributes
+@_exported import struct FATEngine.TraceRecord
+@_exported import enum FATEngine.VolumeFormat
+@_exported import struct FATLink.Battery
+@_exported import struct FATSupport.Timestamp
+@_exported import struct FATSupport.VolumeError

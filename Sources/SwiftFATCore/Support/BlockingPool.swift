@@ -1,0 +1,97 @@
+import FATSupport
+import Glibc
+
+/// Runs `work`, which may block, away from Swift's cooperative threads. Once begun, it is not cancelled.
+package func blocking<Value: Sendable, Failure>(
+    in pool: BlockingPool = .shared, _ work: @escaping @Sendable () throws(Failure) -> Value
+) async throws(Failure) -> Value {
+    try await withCheckedContinuation { continuation in
+        pool.submit { continuation.resume(returning: Result(catching: work)) }
+    }.get()
+}
+
+/// Threads that come with the work, and go when they have been idle for a while.
+package final class BlockingPool: @unchecked Sendable {
+    package static let shared = BlockingPool(threadLimit: 32)
+    /// For users' closures, which may themselves wait for the library.
+    static let closures = BlockingPool(threadLimit: 32)
+    /// For waits that only other work can end, and that therefore must not take its threads.
+    static let waiters = BlockingPool(threadLimit: .max)
+    private static let idleLimit = Duration.seconds(5)
+
+    private let threadLimit: Int
+    private let monitor = Monitor()
+    private let workArrived = Condition()
+    private var queue: ArraySlice<(@Sendable () -> Void)?> = []
+    private var threadCount = 0
+    private var idleCount = 0
+
+    private init(threadLimit: Int) { self.threadLimit = threadLimit }
+
+    func submit(_ work: @escaping @Sendable () -> Void) {
+        monitor.lock()
+        if queue.count >= idleCount, threadCount < threadLimit,
+            (try? SystemThread(name: "swiftfat I/O") { self.serve() }) != nil
+        {
+            threadCount += 1
+        }
+        guard threadCount > 0 else {
+            // The system refuses us any thread. Blocking the caller is better than losing its data.
+            monitor.unlock()
+            return work()
+        }
+        queue.append(work)
+        workArrived.wakeOne()
+        monitor.unlock()
+    }
+
+    private func serve() { while let work = nextWork() { work() } }
+
+    private func nextWork() -> (@Sendable () -> Void)? {
+        monitor.withLock {
+            let deadline = Uptime.now + Self.idleLimit
+            idleCount += 1
+            while queue.isEmpty, .now < deadline { monitor.wait(for: workArrived, until: deadline) }
+            idleCount -= 1
+            guard !queue.isEmpty else {
+                threadCount -= 1
+                return nil
+            }
+            // A slice would keep what the work has captured alive.
+            defer { queue.removeFirst() }
+            return queue[queue.startIndex].take()
+        }
+    }
+}
+
+extension VolumeError {
+    static let cancelled = Self(ECANCELED, "the task was cancelled")
+    static let impossibleSize = Self(EOVERFLOW, "its size cannot be true")
+}
+
+func requireNotCancelled() throws(VolumeError) {
+    if Task.isCancelled { throw .cancelled }
+}
+
+/// Runs `body` and then `finish`, whatever happens. An error of `body` wins.
+func running<Value>(
+    _ body: () async throws(VolumeError) -> Value, then finish: () async throws(VolumeError) -> Void
+) async throws(VolumeError) -> Value {
+    try await runningInPlace(body, then: finish)
+}
+
+/// The same on the caller's actor, for a user's closure.
+nonisolated(nonsending) func runningInPlace<Value, Failure>(
+    _ body: nonisolated(nonsending) () async throws(Failure) -> Value,
+    then finish: nonisolated(nonsending) () async throws(Failure) -> Void
+) async throws(Failure) -> Value {
+    let value: Value
+    do {
+        value = try await body()
+    } catch {
+        try? await finish()
+        throw error
+    }
+    try await finish()
+    return value
+}

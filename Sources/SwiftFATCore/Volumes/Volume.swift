@@ -1,0 +1,164 @@
+import FATDisk
+import FATEngine
+import FATLink
+import FATSupport
+import Glibc
+
+/// A FAT12, FAT16, FAT32 or exFAT volume, used with no mount.
+///
+/// While it is open for writing, no other program or mount can open it. Changes reach the device within about a second,
+/// and at ``sync(_:)`` and ``close()``. Names match in any letter case.
+public final class Volume: Sendable {
+    /// How a volume is opened.
+    public struct Options: Sendable {
+        /// Never write. Any number of readers can have an image or a disk at once.
+        public var isReadOnly: Bool
+        /// The DOS code page of FAT's short names.
+        public var codePage: Int
+        /// The memory for caches, in bytes. Less than 4 MiB counts as that.
+        public var cacheSize: Int
+        /// Takes a line on what was mended, on damage, or on a failure and the operations before it.
+        /// It must not use the volume. If it is nil, the lines go to the system log.
+        public var log: (@Sendable (String) -> Void)?
+
+        /// The defaults are those of a mount.
+        public init(
+            isReadOnly: Bool = false, codePage: Int = 437, cacheSize: Int = 32 << 20,
+            log: (@Sendable (String) -> Void)? = nil
+        ) {
+            (self.isReadOnly, self.codePage, self.cacheSize, self.log) = (isReadOnly, codePage, cacheSize, log)
+        }
+
+        var mode: DeviceFile.Mode { isReadOnly ? .readOnly : .readWriteIfAllowed }
+
+        @Sendable static func systemLog(_ line: String) {
+            line.printable.withCString { text in withVaList([text]) { vsyslog(LOG_NOTICE, "swiftfat: %s", $0) } }
+        }
+    }
+
+    /// What a volume is, and how full.
+    public struct Summary: Hashable, Codable, Sendable {
+        /// Its name, if it has one.
+        public let label: String?
+        /// Its serial number as `XXXX-XXXX`. Very old volumes have none.
+        public let serial: String?
+        /// The unit in which files take space, in bytes.
+        public let clusterSize: Int
+        /// The room for files and folders, in bytes.
+        public let totalBytes: Int
+        /// How much of that is free.
+        public let freeBytes: Int
+    }
+
+    /// The format that was detected.
+    public let format: VolumeFormat
+    let engine: LiveVolume
+    let closeGuard = CloseGuard(guarding: "volume")
+    let watchers = Broadcast<NodeID, String?>()
+    /// The names of the drafts that have been made since the opening, and are still there.
+    let ownDrafts = Locked<Set<String>>([])
+    private let device: Locked<ClaimedDevice?>
+    private let sinkToken = Locked<Int?>(nil)
+
+    /// Opens the volume on a medium, and mends what a power cut or a killed program left.
+    ///
+    /// If another has it, this fails with `EBUSY`, and for a mount with ``VolumeError/mountPoint``. To take turns, use
+    /// a ``SharedVolume``. A volume that is write-protected or not safe to write opens with ``isReadOnly`` set.
+    public static func open(_ medium: Medium, options: Options = Options()) async throws(VolumeError) -> Volume {
+        try await medium.perform { () throws(VolumeError) in
+            try Volume(on: Door(to: medium, mode: options.mode).open(), options: options)
+        }
+    }
+
+    /// Opens a volume for the length of `body`, and closes it whatever happens.
+    public nonisolated(nonsending) static func with<Value>(
+        _ medium: Medium, options: Options = Options(),
+        _ body: nonisolated(nonsending) (Volume) async throws -> Value
+    ) async throws -> Value {
+        let volume = try await open(medium, options: options)
+        return try await runningInPlace {
+            try await body(volume)
+        } then: {
+            try await volume.close()
+        }
+    }
+
+    init(on device: ClaimedDevice, options: Options) throws(VolumeError) {
+        var settings = VolumeOptions()
+        settings.isReadOnly = options.isReadOnly
+        settings.codePage = try CodePage(options.codePage)
+        settings.cacheSize = min(
+            max(options.cacheSize, VolumeOptions.cacheSizes.lowerBound), VolumeOptions.cacheSizes.upperBound)
+        settings.log = options.log ?? Options.systemLog
+        engine = try LiveVolume(device: device, options: settings)
+        format = engine.layout.format
+        self.device = Locked(device)
+        try engine.startBackgroundWork()
+    }
+
+    deinit {
+        guard let device = device.withLock({ $0 }) else { return }
+        BlockingPool.shared.submit { [engine] in try? Self.close(engine, on: device) }
+    }
+
+    /// Whether writes are refused: by request, by write protection, or since damage was found or the device failed.
+    public var isReadOnly: Bool { get async { await blocking { [engine] in engine.isReadOnly } } }
+
+    /// The label, serial number and space. On a large FAT volume, the first call may have to read the whole FAT.
+    public func summary() async throws(VolumeError) -> Summary {
+        try await perform { [engine] () throws(VolumeError) in
+            let layout = engine.layout
+            return Summary(
+                label: try engine.label(), serial: layout.serialText, clusterSize: layout.clusterSize,
+                totalBytes: layout.heapSize, freeBytes: try engine.freeClusterCount() * layout.clusterSize)
+        }
+    }
+
+    /// Sets the label, of up to 11 characters. An empty one removes it.
+    public func setLabel(_ label: String) async throws(VolumeError) {
+        try await perform { [engine] () throws(VolumeError) in try engine.setLabel(label) }
+    }
+
+    /// The battery of an accessory on a link. Nil if it has none, and for any other medium.
+    public func battery() async throws(VolumeError) -> Battery? {
+        try await perform { [self] () throws(VolumeError) in
+            try (device.withLock { $0 }?.whole as? LinkDevice)?.battery()
+        }
+    }
+
+    /// Has `sink` called after each operation, on its thread, in place of any earlier sink. Nil removes it.
+    public func setTraceSink(_ sink: (@Sendable (TraceRecord) -> Void)?) {
+        sinkToken.withLock { token in
+            if let token { engine.tracer.removeObserver(token) }
+            token = sink.map(engine.tracer.addObserver)
+        }
+    }
+
+    /// Stores everything, marks the volume clean and lets others have it. It throws if any change was lost.
+    ///
+    /// Operations under way finish first; later ones fail with `EBADF`. A volume that is dropped closes in the
+    /// background, which a program that is about to exit cannot rely on.
+    public func close() async throws(VolumeError) {
+        try await blocking(in: .waiters) { [self] () throws(VolumeError) in
+            try closeGuard.close { () throws(VolumeError) in
+                watchers.finish()
+                if let device = device.withLock({ $0.take() }) { try Self.close(engine, on: device) }
+            }
+        }
+    }
+
+    func perform<Value: Sendable>(
+        on path: String? = nil, _ work: @escaping @Sendable () throws(VolumeError) -> Value
+    ) async throws(VolumeError) -> Value {
+        do {
+            return try await blocking { [closeGuard] () throws(VolumeError) in try closeGuard.use(work) }
+        } catch {
+            throw (path.map { error.about($0.printable) } ?? error).forPrograms
+        }
+    }
+
+    private static func close(_ engine: LiveVolume, on device: ClaimedDevice) throws(VolumeError) {
+        defer { device.release() }
+        try engine.close()
+    }
+}
