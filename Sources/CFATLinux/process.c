@@ -2,6 +2,8 @@
 #include "CFATLinux.h"
 #include <grp.h>
 #include <linux/capability.h>
+#include <pthread.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -11,6 +13,19 @@ void linux_name_thread(const char *name) { prctl(PR_SET_NAME, name); }
 pid_t linux_fork(void) { return fork(); }
 int linux_accept(int socket) { return accept4(socket, NULL, NULL, SOCK_CLOEXEC); }
 int linux_sync_file_system(int file) { return syncfs(file); }
+
+// The kernel hands on a robust mutex when its owner dies, even if other threads keep that process from ending.
+void *linux_mark_thread_life(void) {
+    pthread_mutex_t *mutex = mmap(NULL, sizeof *mutex, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (mutex == MAP_FAILED) return NULL;
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    return pthread_mutex_init(mutex, &kind) || pthread_mutex_lock(mutex) ? NULL : mutex;
+}
+
+void linux_await_thread_death(void *mark) { pthread_mutex_lock(mark); }
 
 void linux_close_all_but(int kept) {
     for (int number = 0; number < kept; number++) close(number);

@@ -71,7 +71,7 @@ enum Program {
             if call.has(.version) { return try show("\(name) \(version)") }
             return try command.run(call)
         } catch {
-            Terminal.report(error.description)
+            Terminal.report(error)
             return failure
         }
     }

@@ -28,7 +28,7 @@ package struct ByteStream: Sendable {
         let socket = try Descriptor.unixSocket()
         guard try socket.call(connect, with: path) == 0 else {
             guard errno == ECONNREFUSED || errno == ENOENT else { throw .system("cannot connect") }
-            throw VolumeError(errno, "no accessory is listening", remedy: "`swiftfat serve` simulates one.")
+            throw VolumeError(errno, "no accessory is listening").advising(.listen)
         }
         self.init(socket: socket)
     }
@@ -50,28 +50,4 @@ package struct ByteStream: Sendable {
     }
 
     private static var isTransient: Bool { errno == EAGAIN || errno == EINTR }
-}
-
-extension Descriptor {
-    static func unixSocket() throws(VolumeError) -> Descriptor {
-        let number = socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue | SOCK_NONBLOCK.rawValue), 0)
-        guard number >= 0 else { throw .system("cannot make a socket") }
-        return Descriptor(owning: number)
-    }
-
-    /// Calls `connect` or `bind` with the address of `path`.
-    func call(_ function: (Int32, UnsafePointer<sockaddr>?, socklen_t) -> Int32, with path: String)
-        throws(VolumeError) -> Int32
-    {
-        var address = sockaddr_un()
-        address.sun_family = sa_family_t(AF_UNIX)
-        let room = MemoryLayout.size(ofValue: address.sun_path) - 1
-        guard path.utf8.count <= room else {
-            throw VolumeError(ENAMETOOLONG, "a socket's path can have at most \(room) bytes", remedy: "Move it up.")
-        }
-        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: path.utf8) }
-        return withUnsafeBytes(of: address) {
-            function(number, $0.baseAddress?.assumingMemoryBound(to: sockaddr.self), socklen_t($0.count))
-        }
-    }
 }

@@ -88,7 +88,7 @@ package final class LinkDevice: BlockDevice {
                 try connection.perform([LinkRequest(.status)])
                 return identity
             } catch {
-                guard error == Frame.Status.noSession.failure else { throw error }
+                guard error.errno == Frame.Status.noSession.failure?.errno else { throw error }
             }
         }
         throw .nonsense("it refuses every session that it offers")

@@ -18,6 +18,11 @@ package struct LinkPort: Sendable {
         source.utf8.starts(with: prefix.utf8) ? String(source.unicodeScalars.dropFirst(prefix.count)) : nil
     }
 
+    /// A link as the mount table spells it. Any other source stays as it is.
+    package static func standardName(of source: String) -> String {
+        path(in: source).flatMap(SystemFiles.realPath).map { prefix + $0 } ?? source
+    }
+
     /// Sends nothing and takes no claim yet. Errors leave it to the caller to name the path.
     package init(path given: String, isForMount: Bool = false) throws(VolumeError) {
         guard let path = SystemFiles.realPath(of: given), let status = SystemFiles.status(of: path) else {

@@ -9,36 +9,10 @@ import SwiftFATCore
 ///
 /// It takes over the process, which is to exit when ``serve()`` returns.
 package final class Driver: @unchecked Sendable {
-    /// What is to be mounted.
-    package struct Medium {
-        let device: any BlockDevice
-        /// As the mount table shows it.
-        let name: String
-        let isImage: Bool
-        /// A block device that the kernel may claim, which makes `umount` wait for us.
-        let exclusiveDevicePath: String?
-        /// Lets others have the volume.
-        let release: @Sendable () -> Void
-
-        package init(
-            device: any BlockDevice, name: String, isImage: Bool = false, exclusiveDevicePath: String? = nil,
-            release: @escaping @Sendable () -> Void
-        ) {
-            (self.device, self.name, self.isImage) = (device, name, isImage)
-            (self.exclusiveDevicePath, self.release) = (exclusiveDevicePath, release)
-        }
-
-        package init(_ source: Source) {
-            self.init(
-                device: source.device, name: source.path, isImage: source.isImage,
-                exclusiveDevicePath: source.exclusiveDevicePath, release: source.release)
-        }
-    }
-
     private static let nobody: uid_t = 65_534
 
     package let mount: ActiveMount
-    private let medium: Medium
+    private let device: ClaimedDevice
     private let volume: LiveVolume
     private let loop = RequestLoop()
     private let session: Session
@@ -67,25 +41,25 @@ package final class Driver: @unchecked Sendable {
     /// Mounts on a folder that has been through ``prepare(mountPoint:)``. Requests wait until ``serve()``.
     ///
     /// With `forOwner`, root mounts in the name of the files' owner, who may then unmount as if it were their own.
-    package init(mounting medium: Medium, on mountPoint: String, options: MountOptions, forOwner: Bool = false)
+    package init(mounting device: ClaimedDevice, on mountPoint: String, options: MountOptions, forOwner: Bool = false)
         throws(VolumeError)
     {
         Signals.hold()
         var volumeOptions = options.volume
-        volumeOptions.writePolicy = medium.isImage ? .immediate : .delayed
-        volumeOptions.log = { [name = medium.name] in Log.notice("\(name): \($0)") }
+        volumeOptions.writePolicy = device.isImage ? .immediate : .delayed
+        volumeOptions.log = { [name = device.name] in Log.notice("\(name): \($0)") }
         volumeOptions.willWait = loop.willWait
-        do { volume = try LiveVolume(device: medium.device, options: volumeOptions) } catch {
-            throw error.about(medium.name.printable)
+        do { volume = try LiveVolume(device: device, options: volumeOptions) } catch {
+            throw error.about(device.name.printable)
         }
-        if let reason = volume.readOnlyReason { Log.notice("\(medium.name): mounting read-only: \(reason)") }
+        if let reason = volume.readOnlyReason { Log.notice("\(device.name): mounting read-only: \(reason)") }
 
-        var words = ["fsname=\(medium.name)", "subtype=swiftfat", "default_permissions", "noatime"]
+        var words = ["fsname=\(device.name)", "subtype=swiftfat", "default_permissions", "noatime"]
         if volume.isReadOnly { words.append("ro") }
         if geteuid() == 0 {
             // As with the kernel's drivers, it is the modes that decide who else may come in.
             words.append("allow_other")
-            if medium.exclusiveDevicePath != nil { words += ["blkdev", "blksize=4096"] }
+            if device.mayBeTakenByKernel { words += ["blkdev", "blksize=4096"] }
         }
         let handler = RequestHandler(volume: volume, options: options, loop: loop)
         do {
@@ -101,11 +75,11 @@ package final class Driver: @unchecked Sendable {
         }
         session.prepareToRaiseReadAhead(of: mount.entry)
         self.mount = mount
-        self.medium = medium
+        self.device = device
         handler.onDestroy = { self.finish() }
         _ = chdir("/")
         do { control = try ControlServer(for: mount, volume: volume, owner: options.permissions.user) } catch {
-            Log.notice(error.description)
+            Log.notice(error)
         }
     }
 
@@ -136,8 +110,8 @@ package final class Driver: @unchecked Sendable {
 
     /// Returns once the volume has been unmounted and all is on the device. Throws if anything was lost.
     package func serve() throws(VolumeError) {
-        Log.record("\(medium.name): \(volume.layout.format.title) mounted on \(mount.mountPoint)")
-        if !volume.isReadOnly, mount.getsNoFlushes { Log.notice("\(medium.name): \(ActiveMount.noFlushesWarning)") }
+        Log.record("\(device.name): \(volume.layout.format.title) mounted on \(mount.mountPoint)")
+        if !volume.isReadOnly, mount.getsNoFlushes { Log.notice("\(device.name): \(ActiveMount.noFlushesWarning)") }
         Signals.logCrashes(with: volume.tracer)
         let served = Result { () throws(VolumeError) in
             try volume.startBackgroundWork()
@@ -166,17 +140,18 @@ package final class Driver: @unchecked Sendable {
         monitor.withLock {
             if let outcome { return outcome }
             control?.stopListening()
+            helper?.dismiss()
             let result = Result { () throws(VolumeError) in try volume.close() }.mapError {
-                $0.about(medium.name.printable)
+                $0.about(device.name.printable)
             }
-            medium.release()
+            device.releaseClaimOnly()
             outcome = result
             switch result {
-            case .success: Log.record("\(medium.name): unmounted from \(mount.mountPoint)")
+            case .success: Log.record("\(device.name): unmounted from \(mount.mountPoint)")
             case .failure:
                 // `umount` cannot fail for this, and the last `close` may not have known yet.
                 Log.alarm(
-                    "\(medium.name): DATA LOST: not all that was written to \(mount.mountPoint) has reached the "
+                    "\(device.name): DATA LOST: not all that was written to \(mount.mountPoint) has reached the "
                         + "device, even if no program reported an error")
             }
             control?.finish(with: result)

@@ -1,6 +1,7 @@
 import FATEngine
 import FATSupport
 import Glibc
+import SwiftFATCore
 
 /// What `-o` says. The names are those of the kernel's drivers, since fstab lines and udisks pass them.
 package struct MountOptions {
@@ -13,6 +14,8 @@ package struct MountOptions {
 
     /// Who owns the files.
     package var owner: uid_t { permissions.user }
+
+    package var purpose: MediumOpener.Purpose { .mount(readOnly: volume.isReadOnly) }
 
     private var characterSet: String?
     private var forcesUTF8 = false

@@ -1,7 +1,7 @@
 /// A remedy that names a way to do something, and so reads differently on the command line and in a program.
 package enum Advice: Sendable {
     case copyOffAndRepair, repair, readOnly, makeVolume, makeImage, giveSize, omitSize, erase
-    case choosePartition, omitPartition, useGPT, becomeRoot, unmount, serve
+    case choosePartition, omitPartition, omitTable, useGPT, becomeRoot, unmount, serve, listen
 
     package var forCommands: String { wordings.command }
     package var forPrograms: String { wordings.program }
@@ -24,6 +24,7 @@ package enum Advice: Sendable {
         case .erase: ("To erase that, add --force.", "To erase that, pass `erasing: true`.")
         case .choosePartition: ("Choose one with --partition.", "Choose one with `partition:`.")
         case .omitPartition: ("Leave out --partition.", "Leave out `partition:`.")
+        case .omitTable: ("Leave out --table.", "Leave `table` nil.")
         case .useGPT:
             (
                 "Make a GPT with fdisk and format its partition, or use --table none.",
@@ -33,6 +34,7 @@ package enum Advice: Sendable {
             ("Run the command with sudo.", "Run the program as root, or give its user access to the device.")
         case .unmount: ("Unmount it first.", "Use that folder as a HostFolder.")
         case .serve: ("`swiftfat serve` makes one.", "Start the accessory, or its simulator.")
+        case .listen: ("`swiftfat serve` simulates one.", Self.serve.forPrograms)
         }
     }
 }

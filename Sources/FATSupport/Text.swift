@@ -37,3 +37,8 @@ extension Unicode.Scalar {
         }
     }
 }
+
+/// "1 file", "2 files".
+package func counted(_ count: Int, _ noun: String, _ plural: String? = nil) -> String {
+    "\(count) \(count == 1 ? noun : plural ?? noun + "s")"
+}

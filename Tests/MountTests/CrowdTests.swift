@@ -7,7 +7,7 @@ import Testing
     /// but a forced unmount would end those threads.
     private static let crowd = #"""
         calls <<'END'
-        import random, signal, threading, time
+        import glob, random, signal, threading, time
         from concurrent.futures import ThreadPoolExecutor
         from functools import partial
 
@@ -85,6 +85,47 @@ import Testing
                 together(1, jobs + [partial(end, writer)])
                 END
                 wait $driver; is_unmounted; sound
+                """#)
+    }
+
+    @Test(.needsRoot) func `A driver that is killed while it waits for the kernel ends, and frees its programs`() throws
+    {
+        try play(
+            on: Medium.images[1],
+            "up_in_foreground; export driver; " + Self.crowd + #"""
+                driver, gone = int(os.environ["driver"]), threading.Event()
+
+                def until_gone(call, *arguments):
+                    try:
+                        while not gone.is_set(): call(*arguments)
+                    except OSError:
+                        gone.set()
+
+                def kill():
+                    # Only a thread that waits in the kernel fails to stop.
+                    for attempt in range(200):
+                        os.kill(driver, signal.SIGSTOP)
+                        time.sleep(0.1)
+                        threads = [open(path).read() for path in glob.glob(f"/proc/{driver}/task/*/stat")]
+                        if is_stuck := any("(drop-pages) D" in thread for thread in threads): break
+                        os.kill(driver, signal.SIGCONT)
+                        time.sleep(0.01)
+                    os.kill(driver, signal.SIGKILL)
+                    is_freed = gone.wait(10)
+                    if not is_freed: ctypes.CDLL(None).umount2(b"m", 1)
+                    assert is_stuck, "the driver never waited"
+                    assert is_freed, "the programs hang"
+
+                jobs = []
+                for n in range(8):
+                    open(f"m/file{n}", "wb").write(bytes(1 << 18))
+                    writer, reader = os.open(f"m/file{n}", os.O_WRONLY), os.open(f"m/file{n}", os.O_RDONLY)
+                    jobs += [partial(until_gone, os.pwrite, writer, bytes(1 << 17), 0)]
+                    jobs += [partial(until_gone, os.pread, reader, 1 << 18, 0)]
+                together(1, jobs + [kill])
+                END
+                wait $driver || same 137 $?
+                umount m; up; down
                 """#)
     }
 

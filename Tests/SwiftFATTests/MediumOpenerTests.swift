@@ -6,17 +6,19 @@ import SwiftFAT
 import TestSupport
 import Testing
 
-struct SourceTests {
+struct MediumOpenerTests {
     let scratch: Scratch
 
     init() throws { scratch = try Scratch() }
 
-    private func open(_ partition: Int? = nil, _ access: Source.Access = .write) throws(VolumeError) -> Source {
-        try Source(path: scratch["d.img"], partition: partition, access: access)
+    private func open(_ partition: Int? = nil, _ purpose: MediumOpener.Purpose = .write, at path: String? = nil)
+        throws(VolumeError) -> ClaimedDevice
+    {
+        try MediumOpener.open(.path(path ?? scratch["d.img"], partition: partition), for: purpose)
     }
 
     private func refusal(_ partition: Int? = nil) -> String {
-        #expect(throws: VolumeError.self) { try open(partition) }?.description ?? ""
+        #expect(throws: VolumeError.self) { try open(partition) }?.forCommands.description ?? ""
     }
 
     private static let twoPartitions = #"truncate -s 64M d.img; printf '2048,8192,c\n10240,8192,c\n' | sfdisk -q d.img"#
@@ -48,23 +50,30 @@ struct SourceTests {
         #expect(refusal(1).contains("partition 1: there is no FAT"))
         #expect(refusal(3).contains("no partition 3. The disk has these: 1, 2."))
         let source = try open()
-        #expect(source.partition == 2 && source.isImage && source.exclusiveDevicePath == nil)
-        #expect(try Layout(probing: source.device).volumeSize == source.device.size)
+        #expect(source.partition == 2 && source.isImage && !source.mayBeTakenByKernel)
+        #expect(try Layout(probing: source).volumeSize == source.size)
     }
 
     @Test func `Two partitions are claimed apart, and inspecting needs no claim`() throws {
         try scratch.sh("\(Self.twoPartitions); \(Self.first); \(Self.second)")
         let sources = [try open(1), try open(2)]
         #expect(refusal(1).contains("in use"))
-        #expect(try open(1, .inspect).device.isReadOnly)
+        #expect(try open(1, .inspect).isReadOnly)
         for source in sources { source.release() }
         #expect(try open(1).partition == 1)
+    }
+
+    @Test func `The first step reads nothing, so a medium need hold no volume yet`() throws {
+        try scratch.sh("truncate -s 1M d.img")
+        let opener = try MediumOpener(.path(scratch["d.img"]), for: .write)
+        try scratch.sh("mkfs.vfat d.img; mv d.img elsewhere")
+        #expect(try Layout(probing: opener.open()).format == .fat12)
     }
 
     @Test func `A volume that lists itself as a partition is one volume`() throws {
         try scratch.sh("mkfs.vfat --mbr=y -C d.img 8192")
         #expect(try open().partition == nil)
-        #expect(try open(1).device.size == 8 * mebibyte)
+        #expect(try open(1).size == 8 * mebibyte)
     }
 
     @Test func `A boot sector that is left beside a newer table loses to its partitions`() throws {
@@ -94,11 +103,11 @@ struct SourceTests {
     func `A write-protected device is mounted for reading, and refused for writing`() throws {
         try scratch.sh("mkfs.vfat -C d.img 1024")
         let loop = try LoopDevice(on: "d.img", in: scratch, options: "--read-only")
-        let error = #expect(throws: VolumeError.self) { try Source(path: loop.path, partition: nil, access: .write) }
+        let error = #expect(throws: VolumeError.self) { try open(nil, .write, at: loop.path) }
         #expect(error?.errno == EROFS)
-        let source = try Source(path: loop.path, partition: nil, access: .mount(readOnly: false))
-        #expect(source.isWriteProtected && source.device.isReadOnly && !source.isImage)
-        #expect(source.exclusiveDevicePath == loop.path)
+        let source = try open(nil, .mount(readOnly: false), at: loop.path)
+        #expect(source.isReadOnly && !source.isImage)
+        #expect(source.mayBeTakenByKernel && source.name == loop.path)
     }
 
     @Test(.enabled(if: LoopDevice.isAvailable))
@@ -107,12 +116,12 @@ struct SourceTests {
         let loop = try LoopDevice(on: "d.img", in: scratch, options: "--partscan")
         try scratch.run("partx --update \(loop.path)")
         let node = SystemFiles.realPath(of: loop.path + "p2")
-        let source = try Source(path: loop.path, partition: 2, access: .mount(readOnly: false))
-        #expect(source.path == node ?? loop.path)
-        #expect(source.exclusiveDevicePath == node)
+        let source = try open(2, .mount(readOnly: false), at: loop.path)
+        #expect(source.name == node ?? loop.path)
+        #expect(source.mayBeTakenByKernel == (node != nil))
         source.release()
 
-        let writer = try Source(path: node ?? loop.path, partition: node == nil ? 2 : nil, access: .write)
+        let writer = try open(node == nil ? 2 : nil, .write, at: node ?? loop.path)
         #expect(refusal(2).contains("in use"))
         #expect(try open(1).partition == 1)
         #expect(try scratch.run("swiftfat format --force \(loop.path)").output.contains("in use"))

@@ -17,6 +17,9 @@ int linux_rename_without_replacing(const char *from, const char *to);
 
 void linux_name_thread(const char *name);
 pid_t linux_fork(void);
+// Returns a mark by which a process that is forked later can wait for the calling thread to die, or NULL.
+void *linux_mark_thread_life(void);
+void linux_await_thread_death(void *mark);
 // Closes every descriptor but `kept`.
 void linux_close_all_but(int kept);
 // Keeps, for good, only the right to unmount, or no privilege at all.

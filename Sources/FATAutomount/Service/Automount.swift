@@ -1,4 +1,3 @@
-import FATEngine
 import FATLink
 import FATMount
 import FATSupport
@@ -8,9 +7,6 @@ import SwiftFATCore
 
 /// The automatic mount of one device. Its steps are those of `swiftfat@.service`, each in a process of its own.
 package struct Automount {
-    /// Opens a SOURCE as the command line spells it.
-    package typealias Opener = (String, _ partition: Int?, Source.Access) throws(VolumeError) -> Source
-
     private enum Outcome {
         case mounted(Driver)
         case leftAlone(because: String)
@@ -40,17 +36,17 @@ package struct Automount {
     package var refusal: String? { log.latest.flatMap { $0.medium == log.currentMedium ? $0.record.refusal : nil } }
 
     /// Mounts the volume unless it is to be left alone, and serves it until it is unmounted.
-    package func run(opening open: Opener) throws(VolumeError) {
+    package func run() throws(VolumeError) {
         guard mount == nil else { throw VolumeError(EBUSY, "\(node.printable) is mounted already") }
         let medium = log.currentMedium
         let outcome: Outcome
         do {
-            outcome = try start(medium: medium, opening: open)
+            outcome = try start(medium: medium)
         } catch {
             cleanUp()
             // A partition that has vanished may be back in a moment, and deserves another try.
             if ![ENOENT, ENXIO, ENOMEDIUM].contains(error.errno) {
-                try? log.record(AutomountRecord(refusal: error.description), medium: medium)
+                try? log.record(AutomountRecord(refusal: error.forCommands.description), medium: medium)
             }
             throw error.about("not mounting \(node.printable)")
         }
@@ -78,7 +74,7 @@ package struct Automount {
         for root in ((try? Configuration(contentsOf: nil)) ?? Configuration()).roots { MountFolder.sweep(root) }
     }
 
-    private func start(medium: String?, opening open: Opener) throws(VolumeError) -> Outcome {
+    private func start(medium: String?) throws(VolumeError) -> Outcome {
         let device = try Udev().device(atNode: node)
         let fstab = SystemFiles.text(at: "/etc/fstab") ?? ""
         let candidate = try Candidate(device, node: node)
@@ -87,7 +83,7 @@ package struct Automount {
         }
         // A file that cannot be read may be meant to exclude or protect this very volume, so that is an error.
         let configuration = try Configuration(contentsOf: nil)
-        let (label, serial) = try identify(open(candidate.source, nil, .inspect), for: configuration)
+        let (label, serial) = try identify(.path(candidate.source), for: configuration)
         let settings = configuration.settings(label: label, serial: serial)
         if settings.isExcluded == true { return .leftAlone(because: "\(Configuration.standardPath) excludes it") }
 
@@ -95,36 +91,33 @@ package struct Automount {
         // Only fuseblk makes `umount` wait, so a link must leave nothing unwritten.
         let defaults = [owner.mountOptions] + (candidate.isLink ? ["sync"] : [])
         let options = try MountOptions(parsing: defaults + settings.options + ["nosuid,nodev"])
-        let source = try open(candidate.source, nil, .mount(readOnly: options.volume.isReadOnly))
+        let source = try MediumOpener.open(.path(candidate.source), for: options.purpose)
         let folder = try MountFolder.make(
             in: settings.folder, names: FolderName.candidates(label: label, serial: serial))
         defer { withExtendedLifetime(folder) {} }
         try log.record(AutomountRecord(folder: folder.path), medium: medium)
         let driver = try Driver(
-            mounting: Driver.Medium(source), on: Driver.prepare(mountPoint: folder.path), options: options,
+            mounting: source, on: Driver.prepare(mountPoint: folder.path), options: options,
             forOwner: true)
         if let command = settings.command {
             let facts = [
                 "FOLDER": folder.path, "DEVICE": node, "LABEL": label?.printable ?? "", "SERIAL": serial ?? "",
                 "OWNER": "\(options.owner)",
             ]
-            do { try Systemd.launch(command, facts: facts) } catch { Log.notice("\(node): \(error)") }
+            do { try Systemd.launch(command, facts: facts) } catch { Log.notice(error.about(node)) }
         }
         try driver.dropPrivileges(mayUnmount: false)
         return .mounted(driver)
     }
 
     /// Asks the volume, since udev does not know a label's code page, and may still describe the card before.
-    private func identify(_ source: Source, for configuration: Configuration) throws(VolumeError) -> (
+    private func identify(_ medium: Medium, for configuration: Configuration) throws(VolumeError) -> (
         label: String?, serial: String?
     ) {
-        defer { source.release() }
         let options = try MountOptions(parsing: configuration.settings().options)
-        var reading = VolumeOptions()
-        (reading.isReadOnly, reading.mendsView, reading.codePage) = (true, false, options.volume.codePage)
-        let volume = try LiveVolume(device: source.device, options: reading)
-        // A setting for a label may be meant to protect this very volume.
-        let label = try configuration.mindsLabels ? volume.label() : (try? volume.label())
-        return (label, volume.layout.serialText)
+        return try Volume.peekInPlace(at: medium, codePage: options.volume.codePage) { volume, _ throws(VolumeError) in
+            // A setting for a label may be meant to protect this very volume.
+            (try configuration.mindsLabels ? volume.label() : (try? volume.label()), volume.layout.serialText)
+        }
     }
 }

@@ -2,7 +2,6 @@ import FATAutomount
 import FATMount
 import FATSupport
 import Glibc
-import SwiftFATCore
 
 enum AutomountCommand: Command {
     private enum Step: String, CaseIterable {
@@ -41,7 +40,7 @@ enum AutomountCommand: Command {
         }
         do throws(VolumeError) {
             switch step {
-            case .run: try Automount(device: name()).run(opening: Source.fileOrLink)
+            case .run: try Automount(device: name()).run()
             case .stop: try Automount(device: name()).stop()
             case .clean: try Automount(device: name()).cleanUp()
             case .swap: try CardSwap(disk: name()).follow()
@@ -50,7 +49,7 @@ enum AutomountCommand: Command {
             }
             return .success
         } catch {
-            Log.notice(error.description)
+            Log.notice(error)
             return syntax.failureStatuses.other
         }
     }

@@ -1,9 +1,7 @@
-import FATEngine
 import FATSupport
 import SwiftFATCore
 
-enum CheckCommand: Command {
-    private static let progressInterval = Duration.milliseconds(200)
+enum CheckCommand: AsyncCommand {
     private static let repair = Option(name: "repair", help: "Put right what is wrong, keeping all that can be kept")
 
     static let syntax = Syntax(
@@ -22,25 +20,15 @@ enum CheckCommand: Command {
             """,
         failureStatuses: .init(usage: 16, other: 8))
 
-    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        let codePage = try call.number(of: .codePage).map(CodePage.init) ?? .standard
+    static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let repairs = call.has(repair)
-        let source = try Source.fileOrLink(call[.source], partition: call.partition, access: repairs ? .write : .read)
-        defer { source.release() }
-        let report: Diagnosis
+        let report: CheckDetails
         do {
-            var (line, due) = (ProgressLine(), Uptime.now + progressInterval)
-            defer { line.clear() }
-            let checker = Checker(device: source.device, codePage: codePage) { progress in
-                guard Uptime.now >= due else { return }
-                due = Uptime.now + progressInterval
-                line.show(progress.text)
-            }
-            report = try repairs ? checker.repair() : checker.check()
-        } catch {
-            // The usual advice on damage is to run this very command.
-            let remedy = error.isDamage ? "No backup of it is usable; a tool such as TestDisk may find the files." : nil
-            throw VolumeError(error.errno, error.context, remedy: remedy ?? error.remedy).about(call[.source].printable)
+            let line = Locked(ProgressLine())
+            defer { line.withLock { $0.clear() } }
+            report = try await Volume.checkInDetail(
+                call.medium, repairing: repairs, codePage: call.volumeOptions.codePage
+            ) { text in line.withLock { $0.show(text) } }
         }
 
         if call.has(.json) {
@@ -49,42 +37,31 @@ enum CheckCommand: Command {
             let lines = lines(of: report) + [verdict(on: report, of: call[.source], repairs: repairs)]
             try Terminal.print(lines.map(\.printable).joined(separator: "\n"))
         }
-        return report.result == .clean ? 0 : report.result == .repaired ? 1 : 4
+        return report.outcome == .clean ? 0 : report.outcome == .repaired ? 1 : 4
     }
 
-    private static func lines(of report: Diagnosis) -> [String] {
+    private static func lines(of report: CheckDetails) -> [String] {
         func line(_ word: String, _ path: String?, _ message: String) -> String {
             [word, path, message].compactMap(\.self).joined(separator: ": ")
         }
         let unlisted = report.errorCount + report.remarkCount - report.findings.count
         return report.findings.map { line($0.isRemark ? "remark" : "error", $0.path, $0.message) }
             + (unlisted > 0 ? ["... and \(unlisted) more"] : [])
-            + report.actions.map { line("repair", $0.path, $0.message) }
+            + report.repairs.map { line("repair", $0.path, $0.message) }
             + report.remaining.map { line("not repaired", $0.path, $0.message) }
     }
 
-    private static func verdict(on report: Diagnosis, of source: String, repairs: Bool) -> String {
+    private static func verdict(on report: CheckDetails, of source: String, repairs: Bool) -> String {
         let used = report.usedBytes.map { ", \(String(byteCount: $0)) of \(String(byteCount: report.totalBytes)) used" }
         let totals = "\(counted(report.fileCount, "file")), \(counted(report.folderCount, "folder"))\(used ?? "")"
         let errors = counted(report.errorCount, "error")
         let outcome =
-            switch report.result {
+            switch report.outcome {
             case .clean: "Clean."
             case .repaired: "Repaired \(errors)."
             case .damaged where repairs: "Errors are left. \(report.obstacle ?? "")"
             case .damaged: "Found \(errors), and changed nothing. \(report.obstacle ?? "Repair it with --repair.")"
             }
-        return "\(source): \(report.type.title), \(totals). \(outcome)"
-    }
-}
-
-extension CheckProgress {
-    fileprivate var text: String {
-        switch self {
-        case .folders(let files, let folders): "Reading folders: \(files) files in \(counted(folders, "folder"))"
-        case .tables(let percent): "Comparing the FATs: \(percent)%"
-        case .space(let percent): "Checking free space: \(percent)%"
-        case .repairing: "Repairing"
-        }
+        return "\(source): \(report.format.displayName), \(totals). \(outcome)"
     }
 }

@@ -1,8 +1,7 @@
-import FATEngine
 import FATSupport
 import SwiftFATCore
 
-enum FormatCommand: Command {
+enum FormatCommand: AsyncCommand {
     private static let target = Argument(
         name: "TARGET", kind: .file, help: "An image file, a block device or link:PATH")
     private static let type = Option(
@@ -17,7 +16,8 @@ enum FormatCommand: Command {
         name: "sector-size", value: ("BYTES", .choice(["512", "1024", "2048", "4096"])),
         help: "For an image, the sector size of the disk that it is meant for")
     private static let table = Option(
-        name: "table", value: ("TABLE", .choice(["mbr", "none"])), help: "The partition table to write")
+        name: "table", value: ("TABLE", .choice(Volume.FormatOptions.Table.allCases.map(\.rawValue))),
+        help: "The partition table to write")
     private static let force = Option(name: "force", help: "Erase whatever TARGET holds")
 
     static let syntax = Syntax(
@@ -37,19 +37,19 @@ enum FormatCommand: Command {
               swiftfat format /dev/sdb --type exfat --force
             """)
 
-    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        let formatter = VolumeFormatter(
-            format: call.value(of: type).flatMap(VolumeFormat.init), clusterSize: call.size(of: clusterSize),
-            label: call.value(of: label) ?? "", sectorSize: call.number(of: sectorSize))
-        let layout = try FormatTarget(
-            path: call[target], partition: call.partition, size: call.size(of: size),
-            wantsTable: call.value(of: table).map { $0 == "mbr" }, mayErase: call.has(force)
-        ).formatFileOrLink(with: formatter) { Terminal.report($0.description) }
+    static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
+        var options = Volume.FormatOptions()
+        (options.format, options.label) = (call.value(of: type).flatMap(VolumeFormat.init), call.value(of: label) ?? "")
+        (options.clusterSize, options.sectorSize) = (call.size(of: clusterSize), call.number(of: sectorSize))
+        (options.size, options.isErasing) = (call.size(of: size), call.has(force))
+        options.table = call.value(of: table).flatMap(Volume.FormatOptions.Table.init)
+        options.log = Terminal.report
+        let shape = try await Volume.format(.path(call[target], partition: call.partition), options: options)
 
         let name = call[target].printable + (call.partition.map { ", partition \($0)," } ?? "")
         try Terminal.print(
-            "Formatted \(name) as \(layout.format.title): \(String(byteCount: layout.volumeSize)) "
-                + "in clusters of \(String(byteCount: layout.clusterSize)), serial \(layout.serialText ?? "none").")
+            "Formatted \(name) as \(shape.format.displayName): \(String(byteCount: shape.size)) "
+                + "in clusters of \(String(byteCount: shape.clusterSize)), serial \(shape.serial ?? "none").")
         return .success
     }
 }

@@ -1,7 +1,7 @@
-import FATEngine
 import FATSupport
+import SwiftFATCore
 
-enum InfoCommand: Command {
+enum InfoCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "info", summary: "Describe a volume.", arguments: [.source], options: [.json, .partition, .codePage],
         details: "Writes nothing, and works on a mounted volume too.")
@@ -24,7 +24,7 @@ enum InfoCommand: Command {
             let state =
                 truncated ? "cut short: the device is smaller than the volume" : dirty ? "dirty, or in use" : "clean"
             let rows: [(name: String, value: String?)] = [
-                ("Type", type.title), ("Label", label.isEmpty ? "(none)" : label.printable),
+                ("Type", type.displayName), ("Label", label.isEmpty ? "(none)" : label.printable),
                 ("Serial", serial.isEmpty ? "(none)" : serial), ("Partition", partition.map { "\($0)" }),
                 ("Size", String(byteCount: size)), ("Free", String(byteCount: freeBytes)),
                 ("Clusters", "\(clusters) of \(String(byteCount: clusterSize))"),
@@ -37,15 +37,14 @@ enum InfoCommand: Command {
         }
     }
 
-    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        let (source, volume) = try call.openVolume(.inspect)
-        let layout = volume.layout
+    static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
+        let volume = try await Volume.inspect(call.medium, options: call.volumeOptions)
+        let shape = volume.shape
         let description = Description(
-            type: layout.format, label: try volume.label() ?? "", serial: layout.serialText ?? "",
-            partition: source.partition, size: layout.volumeSize, sectorSize: layout.sectorSize,
-            clusterSize: layout.clusterSize, clusters: layout.clusterCount,
-            freeBytes: try volume.freeClusterCount() * layout.clusterSize, dirty: volume.wasDirty,
-            truncated: layout.volumeSize > source.device.size)
+            type: shape.format, label: volume.label ?? "", serial: shape.serial ?? "", partition: volume.partition,
+            size: shape.size, sectorSize: shape.sectorSize, clusterSize: shape.clusterSize,
+            clusters: shape.clusterCount, freeBytes: volume.freeBytes, dirty: volume.isDirty,
+            truncated: volume.isTruncated)
         try call.has(.json) ? Terminal.printJSON(description) : Terminal.print(description.text)
         return .success
     }

@@ -43,17 +43,15 @@ enum MountCommand: Command {
         let options = try MountOptions(parsing: call.values(of: options))
         let mountPoint = try Driver.prepare(mountPoint: call[folder])
         let daemon = call.has(foreground) ? nil : try Daemon()
-        let source = try Source.fileOrLink(
-            call[.source], partition: call.number(of: .partition),
-            access: .mount(readOnly: options.volume.isReadOnly))
-        let driver = try Driver(mounting: Driver.Medium(source), on: mountPoint, options: options)
+        let device = try MediumOpener.open(call.medium, for: options.purpose)
+        let driver = try Driver(mounting: device, on: mountPoint, options: options)
         try driver.dropPrivileges()
         daemon?.detach()
         do {
             try driver.serve()
             return .success
         } catch {
-            Log.notice(error.description)
+            Log.notice(error)
             return syntax.failureStatuses.other
         }
     }

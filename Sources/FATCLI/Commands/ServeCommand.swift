@@ -1,8 +1,8 @@
-import FATDisk
 import FATLink
 import FATMount
 import FATSupport
 import Glibc
+import SwiftFATCore
 
 enum ServeCommand: Command {
     private static let image = Argument(name: "IMAGE", kind: .file, help: "The image file or block device to serve")
@@ -43,8 +43,10 @@ enum ServeCommand: Command {
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         let (conditions, battery) = (try conditions(of: call), try number(battery, in: call, upTo: 100))
         Signals.hold()
-        let (medium, claim) = try open(call[image], mode: call.has(readOnly) ? .readOnly : .readWriteIfAllowed)
-        defer { claim.release() }
+        let medium = try concerning(call[image]) { () throws(VolumeError) in
+            try MediumOpener(.path(call[image]), for: call.has(readOnly) ? .read : .writeIfAllowed).open()
+        }
+        defer { medium.release() }
         let accessory = try SimulatedAccessory(
             medium: medium, conditions: conditions,
             battery: battery.map { Battery(percent: Int($0), isCharging: false) },
@@ -60,17 +62,6 @@ enum ServeCommand: Command {
         let counts = accessory.faultCounts.map { "\($0.key.rawValue) \($0.value)" }.sorted()
         if !counts.isEmpty { Terminal.report("faults: \(counts.joined(separator: ", "))") }
         return .success
-    }
-
-    private static func open(_ path: String, mode: DeviceFile.Mode) throws(VolumeError) -> (any BlockDevice, Claim) {
-        do throws(VolumeError) {
-            let file = try DeviceFile(path: path, mode: mode)
-            let claim = Claim(on: file, range: 0..<file.device.size, isExclusive: !file.device.isReadOnly)
-            try claim.acquire()
-            return (file.device, claim)
-        } catch {
-            throw error.about(path.printable)
-        }
     }
 
     private static func serve(_ accessory: SimulatedAccessory, on path: String) throws(VolumeError) {

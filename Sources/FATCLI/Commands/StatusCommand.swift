@@ -66,7 +66,7 @@ enum StatusCommand: Command {
         let mounts = ActiveMount.all
         for mount in mounts {
             do throws(VolumeError) { statuses.append(try Status(of: mount)) } catch {
-                Terminal.report(error.description)
+                Terminal.report(error)
                 if error.errno != EACCES { result = syntax.failureStatuses.other }
             }
         }

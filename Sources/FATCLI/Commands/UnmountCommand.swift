@@ -1,7 +1,7 @@
+import FATLink
 import FATMount
 import FATSupport
 import Glibc
-import SwiftFATCore
 
 enum UnmountCommand: Command {
     private static let target = Argument(
@@ -12,7 +12,7 @@ enum UnmountCommand: Command {
         details: "Fails if a program is using the volume, and names it. Fails too if any change could not be written.")
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        let mount = try ActiveMount.named(Source.standardName(of: call[target]))
+        let mount = try ActiveMount.named(LinkPort.standardName(of: call[target]))
         // We may have been started in the volume, and are not to keep it busy ourselves.
         _ = chdir("/")
         guard let reports = try? mount.reports() else {

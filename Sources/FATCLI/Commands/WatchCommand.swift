@@ -2,7 +2,7 @@ import FATSupport
 import Glibc
 import SwiftFATCore
 
-enum WatchCommand: Command {
+enum WatchCommand: AsyncCommand {
     private static let folder = Argument(name: "DIR", kind: .folder, help: "A folder, on any file system")
 
     static let syntax = Syntax(
@@ -12,28 +12,14 @@ enum WatchCommand: Command {
             those three lists and a snapshot of the folder. It ends when the folder or its volume goes, or with Ctrl-C.
             """)
 
-    static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        let (path, asJSON) = (call[folder], call.has(.json))
-        Task {
-            do throws(VolumeError) {
-                try await watch(path, asJSON: asJSON)
-                exit(.success)
-            } catch {
-                Terminal.report(error.description)
-                exit(syntax.failureStatuses.other)
-            }
-        }
-        while true { pause() }
-    }
-
-    private static func watch(_ path: String, asJSON: Bool) async throws(VolumeError) {
-        let folder = try await HostFolder(path)
+    static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
+        let folder = try await HostFolder(call[Self.folder])
         // Standing in the folder would keep its volume from unmounting.
         _ = chdir("/")
         let monitor = try await DirectoryMonitor("/", in: folder)
         Terminal.report("watching \(folder.root)")
         for try await changes in monitor {
-            if asJSON {
+            if call.has(.json) {
                 try Terminal.printJSON(changes, onOneLine: true)
                 continue
             }
@@ -44,5 +30,6 @@ enum WatchCommand: Command {
                 }
             }
         }
+        return .success
     }
 }

@@ -26,6 +26,8 @@ enum Terminal {
     /// Prints an error or a warning as one line on standard error, after the program's name.
     static func report(_ message: String) { printError("\(Program.name): \(message.printable)") }
 
+    static func report(_ error: VolumeError) { report(error.forCommands.description) }
+
     static func printError(_ text: String) { _ = write(text + "\n", to: STDERR_FILENO) }
 
     private static func write(_ text: String, to descriptor: Int32) -> Bool {

@@ -1,5 +1,3 @@
-import FATEngine
-import FATSupport
 import SwiftFATCore
 
 extension Option {
@@ -8,18 +6,12 @@ extension Option {
 }
 
 extension Invocation {
-    /// Opens the volume that SOURCE, `--partition` and `--codepage` describe.
-    func openVolume(_ access: Source.Access) throws(VolumeError) -> (source: Source, volume: LiveVolume) {
-        var options = VolumeOptions()
-        if let number = number(of: .codePage) { options.codePage = try CodePage(number) }
-        options.isReadOnly = access != .write
-        options.mendsView = access != .inspect
-        options.log = Terminal.report
-        let source = try Source.fileOrLink(self[.source], partition: number(of: .partition), access: access)
-        do {
-            return (source, try LiveVolume(device: source.device, options: options))
-        } catch {
-            throw error.about(self[.source].printable)
-        }
+    /// What SOURCE and `--partition` describe.
+    var medium: Medium { .path(self[.source], partition: partition) }
+
+    var volumeOptions: Volume.Options {
+        var options = Volume.Options(log: Terminal.report)
+        options.codePage = number(of: .codePage) ?? options.codePage
+        return options
     }
 }

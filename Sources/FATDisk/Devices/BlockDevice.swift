@@ -27,10 +27,12 @@ public protocol BlockDevice: AnyObject, Sendable {
 }
 
 extension BlockDevice {
+    /// A device need not be able to discard.
     public func discard(_ range: Range<Int>) throws(VolumeError) {
         throw VolumeError(EOPNOTSUPP, "the device cannot discard")
     }
 
+    /// Writes them like any other bytes.
     public func writeZeros(_ range: Range<Int>) throws(VolumeError) { try fillWithZeros(range) }
 }
 

@@ -21,16 +21,10 @@ final class Channel: @unchecked Sendable {
 
     /// Makes a socket, and passes it with the address of `name` to `bind` or `connect`.
     static func socket(
-        named name: String, _ attach: (Int32, UnsafePointer<sockaddr>, socklen_t) -> Int32
+        named name: String, _ attach: (Int32, UnsafePointer<sockaddr>?, socklen_t) -> Int32
     ) throws(VolumeError) -> Descriptor {
-        let socket = Descriptor(owning: Glibc.socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0))
-        var address = sockaddr_un(sun_family: sa_family_t(AF_UNIX), sun_path: sockaddr_un().sun_path)
-        let path = [0] + name.utf8.prefix(100)
-        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: path) }
-        let length = socklen_t(MemoryLayout<sa_family_t>.size + path.count)
-        let result = withUnsafePointer(to: address) {
-            $0.withMemoryRebound(to: sockaddr.self, capacity: 1) { attach(socket.number, $0, length) }
-        }
+        let socket = try Descriptor.unixSocket(isBlocking: true)
+        let result = try socket.call(attach, with: "\0" + name)
         guard result == 0 else { throw .system("cannot set up the channel for `status` and `unmount`") }
         return socket
     }
@@ -41,10 +35,7 @@ final class Channel: @unchecked Sendable {
     }
 
     /// Whether the other end has gone, or has sent something that it should not have.
-    var isAbandoned: Bool {
-        var event = pollfd(fd: socket.number, events: Int16(POLLIN), revents: 0)
-        return poll(&event, 1, 0) > 0
-    }
+    var isAbandoned: Bool { socket.isReady }
 
     /// False if the other end has gone.
     func send(_ message: some Encodable) -> Bool {

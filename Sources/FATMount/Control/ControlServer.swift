@@ -74,7 +74,7 @@ final class ControlServer: @unchecked Sendable {
         var outcome = monitor.withLock { self.outcome }
         while true {
             var loss: String?
-            if case .failure(let error) = outcome { loss = error.description }
+            if case .failure(let error) = outcome { loss = error.forCommands.description }
             let report = Report(activity: volume.activity, isFinal: outcome != nil, loss: loss)
             guard channel.send(report), outcome == nil else { return }
             let due = Uptime.now + Self.reportInterval

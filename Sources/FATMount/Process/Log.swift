@@ -11,6 +11,8 @@ package enum Log {
     /// Something that the user should know.
     package static func notice(_ message: String) { say(message, priority: LOG_NOTICE) }
 
+    package static func notice(_ error: VolumeError) { notice(error.forCommands.description) }
+
     /// Something that the user must not miss.
     static func alarm(_ message: String) { say(message, priority: LOG_CRIT) }
 

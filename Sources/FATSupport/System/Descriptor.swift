@@ -20,6 +20,12 @@ package final class Descriptor: Sendable {
         return status
     }
 
+    /// Whether a read would return at once.
+    package var isReady: Bool {
+        var event = pollfd(fd: number, events: Int16(POLLIN), revents: 0)
+        return poll(&event, 1, 0) > 0
+    }
+
     /// Fills all of `buffer`. An early end is an error: a device that has been pulled out reads as empty.
     package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError) {
         try transfer("read", buffer.count, at: offset) {

@@ -13,11 +13,16 @@ final class FolderWatch: Sendable {
 
     init(path: String) throws(VolumeError) {
         stopped = try WakeEvent()
+        queue = try Self.queue(on: path, for: Self.contentEvents | Self.otherEvents | UInt32(IN_MOVE_SELF | IN_ONLYDIR))
+    }
+
+    /// A new inotify queue with one watch.
+    static func queue(on path: String, for events: UInt32) throws(VolumeError) -> Descriptor {
         let number = inotify_init1(O_CLOEXEC | O_NONBLOCK)
         guard number >= 0 else { throw .system("cannot watch", remedy: "Raise fs.inotify.max_user_instances.") }
-        queue = Descriptor(owning: number)
-        let events = Self.contentEvents | Self.otherEvents | UInt32(IN_MOVE_SELF | IN_ONLYDIR)
-        guard inotify_add_watch(number, path, events) >= 0 else { throw .system("cannot watch") }
+        let queue = Descriptor(owning: number)
+        guard inotify_add_watch(queue.number, path, events) >= 0 else { throw .system("cannot watch") }
+        return queue
     }
 
     func hints() throws(VolumeError) -> AsyncStream<String?> {

@@ -8,16 +8,12 @@ struct UnmountWatch {
     /// Nil on other file systems, since a user has few inotify queues, and if none is left.
     init?(folder: String, on device: dev_t) {
         let type = MountTable().entries.last { $0.device == DeviceNumber(device) }?.type ?? ""
-        guard ["fuse", "vfat", "exfat"].contains(where: type.hasPrefix) else { return nil }
-        let number = inotify_init1(O_CLOEXEC | O_NONBLOCK)
-        guard number >= 0 else { return nil }
-        queue = Descriptor(owning: number)
-        guard inotify_add_watch(number, folder, UInt32(IN_DELETE_SELF)) >= 0 else { return nil }
+        guard ["fuse", "vfat", "exfat"].contains(where: type.hasPrefix),
+            let queue = try? FolderWatch.queue(on: folder, for: UInt32(IN_DELETE_SELF))
+        else { return nil }
+        self.queue = queue
     }
 
     /// The queue is never read, so this stays true.
-    var hasFired: Bool {
-        var event = pollfd(fd: queue.number, events: Int16(POLLIN), revents: 0)
-        return poll(&event, 1, 0) == 1
-    }
+    var hasFired: Bool { queue.isReady }
 }

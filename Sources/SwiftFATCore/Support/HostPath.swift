@@ -58,6 +58,33 @@ extension Volume {
     {
         try await check(.path(path), repairing: repairing, codePage: codePage)
     }
+
+    /// Makes an empty volume at a path and says what it has made, as for a ``Medium``.
+    @discardableResult
+    public static func format(_ path: some HostPath, options: FormatOptions) async throws(VolumeError) -> Shape {
+        try await format(.path(path), options: options)
+    }
+
+    /// Checks the volume at a path in detail, as for a ``Medium``.
+    public static func checkInDetail(
+        _ path: some HostPath, repairing: Bool = false, codePage: Int = 437,
+        progress: @escaping @Sendable (String) -> Void = { _ in }
+    ) async throws(VolumeError) -> CheckDetails {
+        try await checkInDetail(.path(path), repairing: repairing, codePage: codePage, progress: progress)
+    }
+
+    /// Describes the volume at a path, as for a ``Medium``.
+    public static func inspect(_ path: some HostPath, options: Options = Options()) async throws(VolumeError)
+        -> Inspection
+    {
+        try await inspect(.path(path), options: options)
+    }
+
+    /// The label of the volume at a path, as for a ``Medium``.
+    public static func label(of path: some HostPath, options: Options = Options()) async throws(VolumeError) -> String?
+    {
+        try await label(of: .path(path), options: options)
+    }
 }
 
 extension SharedVolume {

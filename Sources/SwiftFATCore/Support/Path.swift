@@ -40,7 +40,7 @@ struct Path: CustomStringConvertible {
 }
 
 /// Says of any error that it concerns `path`.
-func concerning<Value>(_ path: String, _ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
+package func concerning<Value>(_ path: String, _ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
     do { return try body() } catch { throw error.about(path.printable).forPrograms }
 }
 

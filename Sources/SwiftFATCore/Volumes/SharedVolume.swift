@@ -95,29 +95,29 @@ public actor SharedVolume {
                 EALREADY, "this SharedVolume has a turn or is asking for one", remedy: "Give each task its own.")
         }
         endTurn(as: .pending)
-        var door: Door?
+        var contested: Claim?
         do throws(VolumeError) {
-            let entrance = try await medium.perform { [medium, options] () throws(VolumeError) in
-                try Door(to: medium, mode: options.mode)
+            let opener = try await medium.perform { [medium, options] () throws(VolumeError) in
+                try MediumOpener(medium, for: options.purpose).finding()
             }
-            door = entrance
-            if try await !claim(entrance.claim, queuing: false) {
+            contested = opener.claim
+            if try await !claim(opener.claim, queuing: false) {
                 set(queuing ? .waiting : .busy)
-                guard queuing else { return watch(entrance.claim, volume: nil) }
-                guard try await claim(entrance.claim, queuing: true) else {
+                guard queuing else { return watch(opener.claim, volume: nil) }
+                guard try await claim(opener.claim, queuing: true) else {
                     set(.inactive)
                     return nil
                 }
             }
             let volume = try await medium.perform { [options] () throws(VolumeError) in
-                try Volume(on: entrance.enter(), options: options)
+                try Volume(on: opener.enter(), options: options)
             }
             self.volume = volume
             set(.using)
-            return watch(entrance.claim, volume: volume)
+            return watch(opener.claim, volume: volume)
         } catch {
             set(error.errno == EBUSY ? .busy : .invalid)
-            if error.errno == EBUSY, let door { _ = watch(door.claim, volume: nil) }
+            if error.errno == EBUSY, let contested { _ = watch(contested, volume: nil) }
             throw error
         }
     }

@@ -13,6 +13,8 @@ public final class Volume: Sendable {
     public struct Options: Sendable {
         /// Never write. Any number of readers can have an image or a disk at once.
         public var isReadOnly: Bool
+        /// Fail to open a medium that cannot be written, instead of opening it for reading.
+        public var requiresWriteAccess = false
         /// The DOS code page of FAT's short names.
         public var codePage: Int
         /// The memory for caches, in bytes. Less than 4 MiB counts as that.
@@ -29,7 +31,7 @@ public final class Volume: Sendable {
             (self.isReadOnly, self.codePage, self.cacheSize, self.log) = (isReadOnly, codePage, cacheSize, log)
         }
 
-        var mode: DeviceFile.Mode { isReadOnly ? .readOnly : .readWriteIfAllowed }
+        var purpose: MediumOpener.Purpose { isReadOnly ? .read : requiresWriteAccess ? .write : .writeIfAllowed }
 
         @Sendable static func systemLog(_ line: String) {
             line.printable.withCString { text in withVaList([text]) { vsyslog(LOG_NOTICE, "swiftfat: %s", $0) } }
@@ -65,8 +67,9 @@ public final class Volume: Sendable {
     /// If another has it, this fails with `EBUSY`, and for a mount with ``VolumeError/mountPoint``. To take turns, use
     /// a ``SharedVolume``. A volume that is write-protected or not safe to write opens with ``isReadOnly`` set.
     public static func open(_ medium: Medium, options: Options = Options()) async throws(VolumeError) -> Volume {
-        try await medium.perform { () throws(VolumeError) in
-            try Volume(on: Door(to: medium, mode: options.mode).open(), options: options)
+        _ = try CodePage(options.codePage)  // A bad one is no fault of the medium's.
+        return try await medium.perform { () throws(VolumeError) in
+            try Volume(on: MediumOpener(medium, for: options.purpose).finding().open(), options: options)
         }
     }
 

@@ -30,7 +30,7 @@ public enum Registry {
         -> any FileSystem
     {
         try await medium.perform { () throws(VolumeError) -> any FileSystem in
-            let device = try Door(to: medium, mode: options.mode, finding: locate).open()
+            let device = try MediumOpener(medium, for: options.purpose).finding(locate).open()
             if let open = try opener(for: device) { return try open(device) }
             return try Volume(on: device, options: options)
         }
@@ -45,13 +45,13 @@ public enum Registry {
     }
 
     @Sendable private static func locate(on device: any BlockDevice, partition wanted: Int?) throws(VolumeError)
-        -> Range<Int>
+        -> MediumOpener.Part
     {
         let partitions = ((try? PartitionTable(on: device))?.partitions ?? []).filter {
             $0.number == wanted ?? $0.number
         }
         let ranges = (wanted == nil ? [0..<device.size] : []) + partitions.map { $0.range.clamped(to: 0..<device.size) }
-        for range in ranges where try opener(for: device.slice(range)) != nil { return range }
-        return try Door.fatVolume(device, wanted)
+        for range in ranges where try opener(for: device.slice(range)) != nil { return .init(range: range) }
+        return try MediumOpener.fatVolume(device, wanted)
     }
 }

@@ -1,4 +1,7 @@
 import FATDisk
+import FATLink
+import FATSupport
+import Glibc
 
 /// Where a volume is kept. A string literal stands for a path.
 ///
@@ -41,5 +44,37 @@ public struct Medium: Sendable, ExpressibleByStringInterpolation {
         case .accessory(let accessory): accessory.node
         case .device: "the device"
         }
+    }
+}
+
+extension Medium {
+    enum Route {
+        case file(String)
+        case link(String)
+        case driver(Registry.AccessoryDriver, Accessory)
+        case device(any BlockDevice)
+    }
+
+    func route() throws(VolumeError) -> Route {
+        switch kind {
+        case .path(let path): return LinkPort.path(in: path).map(Route.link) ?? .file(path)
+        case .device(let device): return .device(device)
+        case .accessory(let accessory):
+            if let driver = Registry.driver(for: accessory.protocol) { return .driver(driver, accessory) }
+            if accessory.protocol == .link { return .link(accessory.node) }
+            guard [.usb, .mmc].contains(accessory.protocol) else {
+                throw VolumeError(
+                    EPROTONOSUPPORT, "there is no driver for the protocol \(accessory.protocol.rawValue.printable)",
+                    remedy: "Add one with Registry.registerDriver.")
+            }
+            return .file(accessory.node)
+        }
+    }
+
+    /// Runs blocking work on the medium, which may wait for its holder, and names the medium in any error.
+    func perform<Value: Sendable>(
+        _ work: @escaping @Sendable () throws(VolumeError) -> Value
+    ) async throws(VolumeError) -> Value {
+        try await blocking(in: .waiters) { () throws(VolumeError) in try concerning(name, work) }
     }
 }

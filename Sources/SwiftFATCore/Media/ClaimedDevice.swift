@@ -1,0 +1,64 @@
+import FATDisk
+import FATSupport
+import Glibc
+
+/// A volume's bytes, and the claim on them. Nothing gets through after ``release()``.
+package final class ClaimedDevice: BlockDevice {
+    private struct Access {
+        let whole: any BlockDevice
+        let part: any BlockDevice
+        let opener: MediumOpener
+    }
+
+    package let size: Int
+    package let sectorSize: Int
+    package let isReadOnly: Bool
+    /// As the mount table shows it. That is the partition's own node, if the kernel has made one.
+    package let name: String
+    package let partition: Int?
+    package let isImage: Bool
+    /// A fuseblk mount may take the block device, without keeping anyone from another volume.
+    package let mayBeTakenByKernel: Bool
+    /// Where it starts within what was opened.
+    let offset: Int
+    private let access: Locked<Access?>
+
+    init(_ found: MediumOpener.Part, of whole: any BlockDevice, mayBeTakenByKernel: Bool, from opener: MediumOpener) {
+        let part = whole.slice(found.range)
+        (size, sectorSize, isReadOnly) = (part.size, part.sectorSize, part.isReadOnly)
+        (name, partition, offset) = (opener.name, found.partition, found.range.lowerBound)
+        (isImage, self.mayBeTakenByKernel) = (opener.file?.isImage == true, mayBeTakenByKernel)
+        access = Locked(Access(whole: whole, part: part, opener: opener))
+    }
+
+    deinit { release() }
+
+    var whole: (any BlockDevice)? { access.withLock { $0?.whole } }
+
+    /// Hangs up first, so that the next holder finds a link free however long this object lives.
+    package func release() {
+        let claim = access.withLock { $0.take()?.opener.claim }
+        claim?.release()
+    }
+
+    /// Lets others in, but closes nothing: closing a disk can wait for the kernel, which may be waiting for a mount.
+    package func releaseClaimOnly() { access.withLock { $0?.opener.claim }?.release() }
+
+    package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
+        try part(with: Range(start: offset, count: buffer.byteCount)).read(into: &buffer, at: offset)
+    }
+
+    package func write(_ bytes: RawSpan, at offset: Int) throws(VolumeError) {
+        try part(with: Range(start: offset, count: bytes.byteCount)).write(bytes, at: offset)
+    }
+
+    package func flush() throws(VolumeError) { try part(with: 0..<0).flush() }
+    package func discard(_ range: Range<Int>) throws(VolumeError) { try part(with: range).discard(range) }
+    package func writeZeros(_ range: Range<Int>) throws(VolumeError) { try part(with: range).writeZeros(range) }
+
+    private func part(with range: Range<Int>) throws(VolumeError) -> any BlockDevice {
+        try requireWithin(range)
+        guard let part = access.withLock({ $0?.part }) else { throw VolumeError(EBADF, "the device has been released") }
+        return part
+    }
+}

@@ -1,0 +1,139 @@
+import FATDisk
+import FATEngine
+import FATLink
+import FATSupport
+import Glibc
+
+/// The one way to a medium's bytes, in three steps that may each block. ``open(_:for:)`` takes them all.
+///
+/// 1. ``init(_:for:)`` resolves the medium and opens its node. It reads no byte.
+/// 2. ``finding(_:growingTo:)`` chooses a part of it, and opens that partition's own node if there is one.
+/// 3. ``open()`` claims that part. To wait for the ``claim`` instead, take it yourself and then ``enter()``.
+package struct MediumOpener: Sendable {
+    package enum Purpose: Equatable, Sendable {
+        /// Reads a file without a claim, even while another writes.
+        case inspect
+        case read
+        case write
+        case format
+        /// Falls back to reading if the medium cannot be written, and so does a mount.
+        case writeIfAllowed
+        case mount(readOnly: Bool)
+
+        fileprivate var isMount: Bool { if case .mount = self { true } else { false } }
+
+        fileprivate var mode: DeviceFile.Mode {
+            switch self {
+            case .inspect, .read, .mount(readOnly: true): .readOnly
+            case .write, .format: .readWrite
+            case .writeIfAllowed, .mount(readOnly: false): .readWriteIfAllowed
+            }
+        }
+    }
+
+    /// The bytes that are wanted.
+    struct Part {
+        var range: Range<Int>
+        var partition: Int?
+        /// No other volume is reached through the same node.
+        var isAlone = true
+    }
+
+    typealias Locator = @Sendable (any BlockDevice, _ partition: Int?) throws(VolumeError) -> Part
+
+    static let fatVolume: Locator = { device, partition throws(VolumeError) in
+        let location = try VolumeLocation(on: device, partition: partition)
+        return Part(range: location.range, partition: location.partition, isAlone: location.isOnlyVolume)
+    }
+
+    /// As the mount table shows it.
+    private(set) var name: String
+    private(set) var claim: Claim
+    /// Nil for a link, and for a device of the program's own.
+    private(set) var file: DeviceFile?
+    /// Known early only for a file. Anything else must be claimed whole before it can be read.
+    private(set) var part: Part?
+    private let purpose: Purpose
+    private let partition: Int?
+    private var connect: @Sendable () throws(VolumeError) -> any BlockDevice
+    private var locate: Locator = { device, _ in Part(range: 0..<device.size) }
+    private var anchor: LockAnchor?
+
+    /// Opens and claims the FAT or exFAT volume on a medium. Only this names the medium in its errors.
+    package static func open(_ medium: Medium, for purpose: Purpose) throws(VolumeError) -> ClaimedDevice {
+        try concerning(medium.name) { () throws(VolumeError) in try Self(medium, for: purpose).finding().open() }
+    }
+
+    package init(_ medium: Medium, for purpose: Purpose) throws(VolumeError) {
+        (name, self.purpose, partition) = (medium.name, purpose, medium.partition)
+        switch try medium.route() {
+        case .file(let path):
+            let whole = try DeviceFile(path: path, mode: purpose.mode)
+            claim = whole.claim(isForMount: purpose.isMount)
+            (name, file) = (whole.path, whole)
+            connect = { whole.device }
+        case .link(let path):
+            let port = try LinkPort(path: path, isForMount: purpose.isMount)
+            (name, claim) = (port.name, port.claim)
+            connect = { () throws(VolumeError) in try port.connect(isReadOnly: purpose.mode == .readOnly) }
+        case .driver(let driver, let accessory):
+            connect = { () throws(VolumeError) in try driver(accessory) }
+            (claim, anchor) = try Self.claim(onNode: accessory.node)
+        case .device(let device):
+            connect = { device }
+            (claim, anchor) = try LockAnchor.claim(on: "\(ObjectIdentifier(device))")
+        }
+    }
+
+    /// Each partition of a file has a claim of its own, which reaches to `size` if the part is going to grow.
+    func finding(_ locator: @escaping Locator = fatVolume, growingTo size: Int = 0) throws(VolumeError) -> Self {
+        var found = self
+        found.locate = locator
+        guard let whole = file else { return found }
+        var part = try locator(whole.device, partition)
+        let (file, range) = try whole.narrowed(to: part.range, mode: purpose.mode)
+        (part.range, part.isAlone) = (range, part.isAlone || file.path != whole.path)
+        found.claim = file.claim(
+            on: Range(start: range.lowerBound, count: max(size, range.count)), isForMount: purpose.isMount)
+        (found.name, found.file, found.part) = (file.path, file, part)
+        found.connect = { file.device }
+        return found
+    }
+
+    /// Takes the claim or says who has it.
+    package func open() throws(VolumeError) -> ClaimedDevice {
+        if purpose != .inspect || file == nil { try claim.acquire() }
+        return try enter()
+    }
+
+    /// For the holder of the claim, which is released if this fails.
+    func enter() throws(VolumeError) -> ClaimedDevice {
+        do throws(VolumeError) {
+            let whole = try connect()
+            guard [512, 1024, 2048, 4096].contains(whole.sectorSize), whole.size >= 0 else {
+                throw VolumeError(EINVAL, "it claims \(whole.size) bytes in sectors of \(whole.sectorSize)")
+            }
+            guard purpose != .write || !whole.isReadOnly else { throw VolumeError(EROFS, "it is write-protected") }
+            let part = if let part { part } else { try locate(whole, partition) }
+            let mayTake =
+                purpose.isMount && file?.isImage == false && part.isAlone && !Claim.isHeldExclusively(device: name)
+            return ClaimedDevice(part, of: whole, mayBeTakenByKernel: mayTake, from: self)
+        } catch {
+            claim.release()
+            throw error
+        }
+    }
+
+    /// A vendor's driver has the whole accessory, and other programs must see that if they can.
+    private static func claim(onNode node: String) throws(VolumeError) -> (Claim, LockAnchor?) {
+        guard let status = SystemFiles.status(of: node) else { return try LockAnchor.claim(on: node) }
+        guard status.isBlockDevice || status.isRegularFile else { return (try LinkPort(path: node).claim, nil) }
+        return (try DeviceFile(path: node, mode: .readWriteIfAllowed).claim(), nil)
+    }
+}
+
+extension DeviceFile {
+    fileprivate func claim(on range: Range<Int>? = nil, isForMount: Bool = false) -> Claim {
+        Claim(on: self, range: range ?? 0..<device.size, isExclusive: !device.isReadOnly, isForMount: isForMount)
+    }
+}

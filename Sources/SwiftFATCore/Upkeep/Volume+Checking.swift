@@ -1,0 +1,54 @@
+import FATEngine
+import FATSupport
+
+extension Volume {
+    private static let progressInterval = Duration.milliseconds(200)
+
+    /// Looks for damage on a volume that is not open. Without `repairing`, it writes nothing.
+    public static func check(_ medium: Medium, repairing: Bool = false, codePage: Int = 437) async throws(VolumeError)
+        -> CheckReport
+    {
+        let details = try await checkInDetail(medium, repairing: repairing, codePage: codePage)
+        return CheckReport(
+            outcome: details.outcome,
+            errors: details.findings.filter { !$0.isRemark }.map { .init(path: $0.path, message: $0.message) },
+            repairs: details.repairs)
+    }
+
+    /// The same check, with remarks and totals. `progress` gets a phrase for people up to five times a second.
+    public static func checkInDetail(
+        _ medium: Medium, repairing: Bool = false, codePage: Int = 437,
+        progress: @escaping @Sendable (String) -> Void = { _ in }
+    ) async throws(VolumeError) -> CheckDetails {
+        let codePage = try CodePage(codePage)
+        return try await medium.perform { () throws(VolumeError) in
+            let device = try MediumOpener(medium, for: repairing ? .write : .read).finding().open()
+            defer { device.release() }
+            var due = Uptime.now + progressInterval
+            let checker = Checker(device: device, codePage: codePage) { step in
+                guard Uptime.now >= due else { return }
+                due = Uptime.now + progressInterval
+                progress(step.text)
+            }
+            do throws(VolumeError) { return CheckDetails(try repairing ? checker.repair() : checker.check()) } catch {
+                guard error.isDamage else { throw error }
+                // The usual advice on damage is to make this very call.
+                throw VolumeError(
+                    kind: .damaged, error.context,
+                    remedy: "No backup of it is usable; a tool such as TestDisk may find the files.")
+            }
+        }
+    }
+}
+
+extension CheckProgress {
+    fileprivate var text: String {
+        switch self {
+        case .folders(let files, let folders):
+            "Reading folders: \(files) files in \(FATSupport.counted(folders, "folder"))"
+        case .tables(let percent): "Comparing the FATs: \(percent)%"
+        case .space(let percent): "Checking free space: \(percent)%"
+        case .repairing: "Repairing"
+        }
+    }
+}

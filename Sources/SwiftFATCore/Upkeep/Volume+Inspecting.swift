@@ -1,0 +1,86 @@
+import FATEngine
+import FATSupport
+
+extension VolumeFormat {
+    /// The name as people write it, such as "FAT32" or "exFAT".
+    public var displayName: String { title }
+}
+
+extension Volume {
+    /// What formatting has fixed. Sizes are in bytes.
+    public struct Shape: Hashable, Codable, Sendable {
+        /// The format.
+        public let format: VolumeFormat
+        /// The serial number as `XXXX-XXXX`. Very old volumes have none.
+        public let serial: String?
+        /// The whole volume, with its own structures.
+        public let size: Int
+        /// The unit in which the volume counts its structures.
+        public let sectorSize: Int
+        /// The unit in which files take space.
+        public let clusterSize: Int
+        /// How many of those there are.
+        public let clusterCount: Int
+
+        init(_ layout: Layout) {
+            (format, serial, size) = (layout.format, layout.serialText, layout.volumeSize)
+            (sectorSize, clusterSize, clusterCount) = (layout.sectorSize, layout.clusterSize, layout.clusterCount)
+        }
+    }
+
+    /// A volume as it lies on its medium.
+    public struct Inspection: Hashable, Codable, Sendable {
+        /// What formatting has fixed.
+        public let shape: Shape
+        /// Its name, if it has one.
+        public let label: String?
+        /// The number of its partition, or nil for a bare volume.
+        public let partition: Int?
+        /// The room that is left, in bytes.
+        public let freeBytes: Int
+        /// It is in use, or was not closed.
+        public let isDirty: Bool
+        /// The medium ends before the volume does.
+        public let isTruncated: Bool
+    }
+
+    /// Describes a volume, and neither writes nor mends. An image or a disk may be mounted or open meanwhile.
+    public static func inspect(_ medium: Medium, options: Options = Options()) async throws(VolumeError) -> Inspection {
+        try await peek(at: medium, options: options) { volume, device throws(VolumeError) in
+            Inspection(
+                shape: Shape(volume.layout), label: try volume.label(), partition: device.partition,
+                freeBytes: try volume.freeClusterCount() * volume.layout.clusterSize, isDirty: volume.wasDirty,
+                isTruncated: volume.layout.volumeSize > device.size)
+        }
+    }
+
+    /// Only the label, which spares ``inspect(_:options:)`` its count of free space.
+    public static func label(of medium: Medium, options: Options = Options()) async throws(VolumeError) -> String? {
+        try await peek(at: medium, options: options) { volume, _ throws(VolumeError) in try volume.label() }
+    }
+
+    /// Reads what is on a medium now, on the caller's thread, for a process that must start no other.
+    package static func peekInPlace<Value>(
+        at medium: Medium, codePage: CodePage, log: @escaping @Sendable (String) -> Void = { _ in },
+        _ read: (LiveVolume, ClaimedDevice) throws(VolumeError) -> Value
+    ) throws(VolumeError) -> Value {
+        var settings = VolumeOptions()
+        (settings.isReadOnly, settings.mendsView, settings.codePage, settings.log) = (true, false, codePage, log)
+        let device = try MediumOpener.open(medium, for: .inspect)
+        defer { device.release() }
+        let volume = try concerning(medium.name) { () throws(VolumeError) in
+            try LiveVolume(device: device, options: settings)
+        }
+        do { return try read(volume, device) } catch { throw error.forPrograms }
+    }
+
+    private static func peek<Value: Sendable>(
+        at medium: Medium, options: Options,
+        _ read: @escaping @Sendable (LiveVolume, ClaimedDevice) throws(VolumeError) -> Value
+    ) async throws(VolumeError) -> Value {
+        try await blocking(in: .waiters) { () throws(VolumeError) in
+            try peekInPlace(
+                at: medium, codePage: CodePage(options.codePage), log: options.log ?? Options.systemLog, read)
+        }
+    }
+}
