@@ -26,6 +26,25 @@ import Testing
 
         """#
 
+    /// Defines `jobs`, which write and read eight files until the mount is `gone`.
+    private static let traffic = #"""
+        gone = threading.Event()
+
+        def until_gone(call, *arguments):
+            try:
+                while not gone.is_set(): call(*arguments)
+            except OSError:
+                gone.set()
+
+        jobs = []
+        for n in range(8):
+            open(f"m/file{n}", "wb").write(bytes(1 << 18))
+            writer, reader = os.open(f"m/file{n}", os.O_WRONLY), os.open(f"m/file{n}", os.O_RDONLY)
+            jobs += [partial(until_gone, os.pwrite, writer, bytes(1 << 17), 0)]
+            jobs += [partial(until_gone, os.pread, reader, 1 << 18, 0)]
+
+        """#
+
     @Test(.needsRoot, arguments: ["file", "FILE"])
     func `A writer and a reader on each of many files neither hang the mount nor get a thread each`(spelling: String)
         throws
@@ -63,25 +82,11 @@ import Testing
     @Test(.needsRoot) func `A signal ends a driver that is busy with writers and readers`() throws {
         try play(
             on: Medium.images[1],
-            "up_in_foreground; export driver; " + Self.crowd + #"""
-                gone = threading.Event()
-
-                def until_unmounted(call, *arguments):
-                    try:
-                        while not gone.is_set(): call(*arguments)
-                    except OSError:
-                        gone.set()
-
+            "up_in_foreground; export driver; " + Self.crowd + Self.traffic + #"""
                 def end(writer):
                     for _ in range(20): os.pwrite(writer, bytes(1 << 17), 0)
                     os.kill(int(os.environ["driver"]), signal.SIGTERM)
 
-                jobs = []
-                for n in range(8):
-                    open(f"m/file{n}", "wb").write(bytes(1 << 18))
-                    writer, reader = os.open(f"m/file{n}", os.O_WRONLY), os.open(f"m/file{n}", os.O_RDONLY)
-                    jobs += [partial(until_unmounted, os.pwrite, writer, bytes(1 << 17), 0)]
-                    jobs += [partial(until_unmounted, os.pread, reader, 1 << 18, 0)]
                 together(1, jobs + [partial(end, writer)])
                 END
                 wait $driver; is_unmounted; sound
@@ -92,14 +97,8 @@ import Testing
     {
         try play(
             on: Medium.images[1],
-            "up_in_foreground; export driver; " + Self.crowd + #"""
-                driver, gone = int(os.environ["driver"]), threading.Event()
-
-                def until_gone(call, *arguments):
-                    try:
-                        while not gone.is_set(): call(*arguments)
-                    except OSError:
-                        gone.set()
+            "up_in_foreground; export driver; " + Self.crowd + Self.traffic + #"""
+                driver = int(os.environ["driver"])
 
                 def kill():
                     # Only a thread that waits in the kernel fails to stop.
@@ -116,12 +115,6 @@ import Testing
                     assert is_stuck, "the driver never waited"
                     assert is_freed, "the programs hang"
 
-                jobs = []
-                for n in range(8):
-                    open(f"m/file{n}", "wb").write(bytes(1 << 18))
-                    writer, reader = os.open(f"m/file{n}", os.O_WRONLY), os.open(f"m/file{n}", os.O_RDONLY)
-                    jobs += [partial(until_gone, os.pwrite, writer, bytes(1 << 17), 0)]
-                    jobs += [partial(until_gone, os.pread, reader, 1 << 18, 0)]
                 together(1, jobs + [kill])
                 END
                 wait $driver || same 137 $?
