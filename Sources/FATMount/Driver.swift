@@ -1,7 +1,7 @@
 import CFATLinux
-import FATDisk
 import FATEngine
 import FATSupport
+import FATUpkeep
 import Glibc
 import SwiftFATCore
 

@@ -1,4 +1,5 @@
 import FATEngine
+import FATFormat
 import FATSupport
 import Glibc
 

@@ -3,6 +3,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 /// One way to damage a furnished specimen, and what must come of it.
 struct Damage: CustomTestStringConvertible, Sendable {
@@ -87,12 +89,12 @@ struct Damage: CustomTestStringConvertible, Sendable {
             try $0.structures.ledger?.markFree(Run(start: $0.item("/photos/old").extents[0], count: 1))
         },
         Damage("a chain that only the second FAT has", .badInFirstTable, on: fat) {
-            let span = try $0.table.span(of: Run(start: $0.item(notes).extents[1], count: 1))
+            let span = try $0.table.format.span(of: Run(start: $0.item(notes).extents[1], count: 1))
             try $0.structures.cache.write([0], at: $0.layout.tableOffsets[0] + span.lowerBound)
         },
         Damage("a chain that only the second FAT has, without its end mark", .badInFirstTable, on: fat) {
             try $0.table.set($0.item(notes).extents[3], to: 1)
-            let span = try $0.table.span(of: Run(start: $0.item(notes).extents[1], count: 1))
+            let span = try $0.table.format.span(of: Run(start: $0.item(notes).extents[1], count: 1))
             try $0.structures.cache.write([0], at: $0.layout.tableOffsets[0] + span.lowerBound)
         },
         Damage("a size past the volume's end", .shortChain, on: [.exfat]) {
@@ -146,7 +148,7 @@ struct Damage: CustomTestStringConvertible, Sendable {
         },
         Damage("a long name with a cluster", .badName, on: fat) { try $0.patch(long) { $0[26] = 1 } },
         Damage("a label with a size", .labelWithClusters, on: fat) {
-            var label = try $0.structures.records.labelSlot("LABEL")
+            var label = try $0.structures.records.labelSlot("LABEL", made: .unset)
             label[28] = 1
             try $0.folder("").write(label, at: $0.folder("").forEachItem { _, _ in })
         },
@@ -204,7 +206,7 @@ struct Damage: CustomTestStringConvertible, Sendable {
         },
         Damage("Windows' dirty flag", .dirty, on: [.fat16, .fat32]) { specimen in
             let bit: UInt32 = specimen.layout.format == .fat16 ? 1 << 15 : 1 << 27
-            try specimen.table.store(1..<2) { _ in specimen.table.endMark & ~bit }
+            try specimen.table.store(1..<2) { _ in specimen.table.format.endMark & ~bit }
         },
         Damage("a stale second FAT", .tablesDiffer, on: fat) {
             try $0.structures.cache.writeZeros(Range(start: $0.layout.tableOffsets[1] + 12, count: 400))

@@ -5,6 +5,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 @Test func `The fuzzer's seeds are sound`() throws {
     for seed in Seed.volumes {

@@ -3,6 +3,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 /// Leaves on `specimen` one of everything that an interrupted commit can leave.
 private func interrupt(_ specimen: Specimen) throws {
@@ -124,7 +126,7 @@ func `A marked record gives way to one of the same name, and its clusters are ke
 func `Mending never frees a cluster that is marked bad`(format: VolumeFormat) throws {
     let specimen = try Specimen.furnished(format)
     let cluster = try specimen.store([0])[0]
-    try specimen.table.set(cluster, to: specimen.table.endMark - 8)
+    try specimen.table.set(cluster, to: specimen.table.format.endMark - 8)
     let device = try specimen.finish(.interruptedHere)
 
     #expect(try device.mend().isClean)

@@ -3,6 +3,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 @Test func `Harmless oddities are remarks, and a repair tidies all but the reserved bits`() throws {
     let specimen = try Specimen.furnished(.fat32)

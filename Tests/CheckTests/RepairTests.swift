@@ -4,6 +4,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 extension BlockDevice {
     func check() throws -> Diagnosis { try Checker(device: self).check() }
@@ -74,7 +76,7 @@ func `What our own interrupted commit left is freed, not saved`(format: VolumeFo
     let volume = try LiveVolume(device: device)
     let file = try volume.create(FileName("new"), in: .root).status.id
     try volume.open(file, forWriting: true)
-    try volume.resize(file, to: 3000)
+    try volume.file(file).resize(to: 3000)
     try volume.close()
 
     var leaks = 0
@@ -153,8 +155,8 @@ func `A full folder grows to take a longer name`(format: VolumeFormat) throws {
         let folder = try volume.create(FileName("d\(number)"), in: .root, attributes: .folder).status.id
         let file = try volume.create(FileName("f"), in: folder).status.id
         try volume.open(file, forWriting: true)
-        _ = try [UInt8](repeating: 1, count: 5000).withUnsafeBytes { try volume.write(file, $0, at: 0) }
-        try volume.close(file)
+        _ = try [UInt8](repeating: 1, count: 5000).withUnsafeBytes { try volume.file(file).write($0, at: 0) }
+        try volume.file(file).close()
     }
     try volume.close()
     let specimen = try Specimen(on: device)
@@ -192,7 +194,7 @@ func `A full folder grows to take a longer name`(format: VolumeFormat) throws {
     let root = try specimen.store(specimen.folder("").bytes(of: 0..<16), isScattered: true)
     var region = try specimen.structures.cache.bytes(in: 0..<12 * 512)
     region[at: 96, as: UInt32.self] = root[0].number
-    let sum = ExFATBootRegion.checksum(of: region, sectorSize: 512)
+    let sum = ExFATBootRegion.checksum(of: region)
     for offset in stride(from: 11 * 512, to: 12 * 512, by: 4) { region[at: offset, as: UInt32.self] = sum }
     try specimen.structures.cache.write(region, at: 0)
     let moved = try Specimen(on: specimen.finish())
@@ -231,7 +233,7 @@ func `A failing device is reported and not written to`(format: VolumeFormat) thr
             size: 512, validSize: 512, firstCluster: extents[0].number, attributes: .folder, isContiguous: true)
         specimen.structures.records.store(metadata, in: &bytes)
         try parent.write(bytes, at: slot)
-        (parent, slot) = (FolderSlots(structures: specimen.structures, place: .clusters(extents)), 0)
+        (parent, slot) = (specimen.structures.slots(in: extents), 0)
     }
 
     let report = try specimen.finish().check()

@@ -5,6 +5,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 /// A small volume from the distribution's mkfs, kept in memory, that a test fills and damages by hand.
 final class Specimen {
@@ -98,8 +100,8 @@ final class Specimen {
             isContiguous: layout.format == .exfat && !isScattered && !bytes.isEmpty)
         if isFolder, let format = structures.records as? FATRecordFormat {
             let parent = try split(path).parent.isEmpty ? 0 : item(split(path).parent).record.metadata.firstCluster
-            try FolderSlots(structures: structures, place: .clusters(extents))
-                .write(format.dotSlots(of: metadata, parent: parent), at: 0)
+            try structures.slots(in: extents)
+                .write(format.dots(of: metadata, parent: parent), at: 0)
         }
         return try link(path, to: metadata)
     }
@@ -146,7 +148,7 @@ final class Specimen {
     /// Writes everything out, with a true count of free space unless that is left for the test to spoil.
     @discardableResult
     func finish(_ state: VolumeHeader.State = .clean) throws -> any BlockDevice {
-        try structures.header.store(.init(freeCount: freeCount()))
+        structures.header.store(freeCount: try freeCount())
         try structures.header.setState(state)
         try structures.cache.barrier()
         return device
@@ -155,13 +157,13 @@ final class Specimen {
     // MARK: Looking
 
     func freeCount() throws -> Int? {
-        let usage = try structures.ledger?.usage(of: Run(indexes: 0..<layout.clusterCount), in: structures.cache)
+        let usage = try structures.ledger?.usage(of: Run(indexes: 0..<layout.clusterCount))
         return usage.map { layout.clusterCount - $0.setCount }
     }
 
     func folder(_ path: String) throws -> FolderSlots {
         path.isEmpty
-            ? try structures.rootSlots() : FolderSlots(structures: structures, place: .clusters(try item(path).extents))
+            ? try structures.rootSlots() : structures.slots(in: try item(path).extents)
     }
 
     func item(_ path: String) throws -> Item {
@@ -178,7 +180,7 @@ final class Specimen {
                 let (path, metadata) = ("\(path)/\(item.record.name)", item.record.metadata)
                 if metadata.isFolder {
                     contents[path] = .some(nil)
-                    let slots = FolderSlots(structures: structures, place: .clusters(item.extents))
+                    let slots = structures.slots(in: item.extents)
                     if seen.insert(item.extents.first).inserted { pending.append((path, slots)) }
                 } else {
                     let size = min(metadata.size, item.extents.clusterCount * layout.clusterSize)
@@ -191,14 +193,14 @@ final class Specimen {
 
     private func items(in folder: FolderSlots) throws -> [Item] {
         var items: [Item] = []
-        try folder.forEachItem { slot, item throws(VolumeError) in
+        try folder.forEachItem { slot, item throws(Halt) in
             guard case .record(let record) = item else { return }
             items.append(Item(record: record, parent: folder, slot: slot, extents: try extents(of: record.metadata)))
         }
         return items
     }
 
-    private func extents(of metadata: Metadata) throws(VolumeError) -> Extents {
+    private func extents(of metadata: Metadata) throws(Halt) -> Extents {
         try structures.chain(of: structures.allocation(of: metadata)).extents
     }
 

@@ -4,6 +4,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 struct FormatterTests {
     private func geometry(_ format: VolumeFormat?, _ size: Int, cluster: Int? = nil, sector: Int = 512, start: Int = 0)
@@ -62,8 +64,10 @@ struct FormatterTests {
     @Test func `Formatting exFAT again keeps the maker's parameters`() throws {
         let device = MemoryDevice(size: 2 * mebibyte)
         let parameters = [UInt8](repeating: 0x42, count: 512)
-        try Blueprint(exFAT: geometry(.exfat, device.size), serial: 1, labelSlot: nil, oemParameters: parameters)
-            .write(to: device)
+        try VolumeFormatter(format: .exfat, serial: 1).write(to: device)
+        try device.write(parameters, at: 9 * 512)
+        let checksum = ExFATBootRegion.checksum(of: try device.bytes(in: 0..<12 * 512))
+        try device.write((0..<512).map { UInt8(truncatingIfNeeded: checksum >> ($0 % 4 * 8)) }, at: 11 * 512)
         #expect(try VolumeFormatter(format: .exfat, serial: 2).write(to: device).serial == 2)
         #expect(try device.bytes(in: 9 * 512..<10 * 512) == parameters)
     }

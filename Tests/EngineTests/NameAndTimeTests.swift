@@ -4,6 +4,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 @Suite struct NameAndTimeTests {
     @Test func `Any UTF-16 survives the way through UTF-8, lone surrogates too`() {

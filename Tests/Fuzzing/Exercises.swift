@@ -1,5 +1,6 @@
 import FATDisk
 import FATEngine
+import FATUpkeep
 
 func exerciseDisk(_ disk: any BlockDevice) -> String? {
     _ = try? ForeignContent.name(on: disk)

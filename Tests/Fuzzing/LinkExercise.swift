@@ -1,5 +1,5 @@
-import Accessories
 import FATDisk
+import FATLink
 import FATSupport
 
 /// Feeds a stream to the frame parser, and its frames to an accessory, to the host's decoders and to the transcript.

@@ -1,6 +1,6 @@
 import FATDisk
-import FATEngine
 import FATSupport
+import FATUpkeep
 
 extension Seed {
     /// An MBR with two logical partitions, and a GPT.

@@ -1,6 +1,8 @@
 import FATDisk
 import FATEngine
+import FATFormat
 import FATSupport
+import FATUpkeep
 
 extension Seed {
     /// A small volume of each format, with nested folders, long names and scattered files.

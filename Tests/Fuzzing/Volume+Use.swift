@@ -1,4 +1,5 @@
 import FATEngine
+import FATFormat
 import FATSupport
 import Glibc
 
@@ -20,13 +21,13 @@ extension LiveVolume {
     private static let mostEntries = 2000
 
     func append(_ bytes: [UInt8], to file: NodeID) throws {
-        try changing(file) { file in _ = try bytes.withUnsafeBytes { try write(file, $0, at: nil) } }
+        try changing(file) { file in _ = try bytes.withUnsafeBytes { try self.file(file).write($0, at: nil) } }
     }
 
     /// Damage may make a volume refuse a change, but only a slip of ours can make it say that the file is not open.
     private func changing(_ file: NodeID, _ change: (NodeID) throws -> Void) throws {
         try open(file, forWriting: true)
-        defer { try? close(file) }
+        defer { try? self.file(file).close() }
         do { try change(file) } catch let error as VolumeError {
             precondition(error.errno != EBADF, "\(error)")
             throw error
@@ -51,9 +52,9 @@ extension LiveVolume {
     func contents() -> [[UInt8]] {
         walk().compactMap { entry, _ in
             guard !entry.status.isFolder, (try? open(entry.status.id)) != nil else { return nil }
-            defer { try? close(entry.status.id) }
+            defer { try? self.file(entry.status.id).close() }
             var bytes = [UInt8](zeros: min(entry.status.size, 64 * kibibyte))
-            let count = bytes.withUnsafeMutableBytes { try? read(entry.status.id, into: $0, at: 0) }
+            let count = bytes.withUnsafeMutableBytes { try? self.file(entry.status.id).read(into: $0, at: 0) }
             return count.map { Array(bytes.prefix($0)) }
         }
     }
@@ -65,7 +66,7 @@ extension LiveVolume {
             switch index % 4 {
             case 0: _ = try? rename(entry.name, in: folder, to: FileName("moved \(index)"), in: .root)
             case 1: try? append([UInt8](repeating: 1, count: 600), to: entry.status.id)
-            case 2: try? changing(entry.status.id) { try resize($0, to: 100) }
+            case 2: try? changing(entry.status.id) { try self.file($0).resize(to: 100) }
             default: _ = try? remove(entry.name, in: folder, isFolder: entry.status.isFolder)
             }
         }

@@ -11,7 +11,9 @@ struct ImportTests {
     private static let allowed: [String: Set<String>] = [
         "FATCLI": system.union(["FATAutomount", "FATMount", "SwiftFATCore", "FATUdev", "FATLink", "FATSupport"]),
         "FATAutomount": system.union(["FATMount", "SwiftFATCore", "FATUdev", "FATLink", "FATDisk", "FATSupport"]),
-        "FATMount": system.union(["SwiftFATCore", "FATEngine", "FATFormat", "FATDisk", "FATSupport", "CFATFuse"]),
+        "FATMount": system.union([
+            "SwiftFATCore", "FATUpkeep", "FATEngine", "FATFormat", "FATDisk", "FATSupport", "CFATFuse",
+        ]),
         "SwiftFAT": ["SwiftFATCore", "FATUdev", "FATSupport"],
         "SwiftFATCore": system.union(["FATLink", "FATUpkeep", "FATEngine", "FATFormat", "FATDisk", "FATSupport"]),
         "FATUdev": system.union(["FATDisk", "FATSupport", "CFATUdev"]),

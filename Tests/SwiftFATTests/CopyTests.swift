@@ -1,5 +1,5 @@
 import FATDisk
-import FATEngine
+import FATFormat
 import FATSupport
 import Glibc
 import SwiftFAT

@@ -1,6 +1,7 @@
 import FATDisk
-import FATEngine
+import FATFormat
 import FATSupport
+import FATUpkeep
 import Glibc
 import SwiftFAT
 import TestSupport

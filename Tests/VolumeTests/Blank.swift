@@ -1,5 +1,6 @@
 import FATDisk
 import FATEngine
+import FATFormat
 import TestSupport
 
 /// Small, empty volumes from the distribution's mkfs, whose free clusters are full of old bytes.

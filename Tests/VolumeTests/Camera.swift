@@ -4,6 +4,8 @@ import Glibc
 import TestSupport
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 /// Another system, as simple as those in cameras: it takes the first free clusters, and heeds no flag or mark.
 struct Camera {
@@ -20,7 +22,7 @@ struct Camera {
         var extents = Extents()
         for cluster in Run(indexes: 0..<layout.clusterCount) {
             guard extents.clusterCount < layout.clusters(holding: bytes.count) else { break }
-            if try structures.ledger?.isUsed(cluster, in: cache) == false {
+            if try structures.ledger?.isUsed(cluster) == false {
                 extents.append(Run(start: cluster, count: 1))
             }
         }
@@ -52,18 +54,42 @@ struct Camera {
         return true
     }
 
-    func find(_ name: String) throws -> (slot: Int, record: Record)? {
+    /// Gives a file of the root a second record with our mark, as a cut rename does.
+    func leaveOldRecord(of name: String, as oldName: String, in folder: String) throws {
+        guard var metadata = try find(name)?.record.metadata else { throw VolumeError(ENOENT) }
+        metadata.attributes.insert(.superseded)
+        try link(metadata, as: oldName, in: folder)
+    }
+
+    /// Deletes a folder if it is empty, without touching its cluster.
+    func removeIfEmpty(_ name: String, in folder: String) throws -> Bool {
+        let parent = try slots(of: folder)
+        guard let (slot, record) = try find(name, in: parent) else { return false }
+        let extents = try structures.chain(of: structures.allocation(of: record.metadata)).extents
+        var isEmpty = true
+        try structures.slots(in: extents).forEachItem { _, item in if case .record = item { isEmpty = false } }
+        guard isEmpty else { return false }
+        try parent.erase(Range(start: slot, count: record.slotCount))
+        for run in extents.runs { try structures.ledger?.markFree(run) }
+        try structures.cache.barrier()
+        return true
+    }
+
+    func find(_ name: String, in folder: FolderSlots? = nil) throws -> (slot: Int, record: Record)? {
         var found: (Int, Record)?
-        try structures.rootSlots().forEachItem { slot, item in
+        try (folder ?? structures.rootSlots()).forEachItem { slot, item in
             if case .record(let record) = item, record.name == FileName(name) { found = (slot, record) }
         }
         return found
     }
 
+    private func slots(of folder: String) throws -> FolderSlots {
+        guard let metadata = try find(folder)?.record.metadata else { throw VolumeError(ENOENT) }
+        return structures.slots(in: try structures.chain(of: structures.allocation(of: metadata)).extents)
+    }
+
     private func link(_ metadata: Metadata, as name: String, in folder: String) throws {
-        guard let parent = try find(folder)?.record.metadata else { throw VolumeError(ENOENT) }
-        let extents = try structures.chain(of: structures.allocation(of: parent)).extents
-        let slots = FolderSlots(structures: structures, place: .clusters(extents))
+        let slots = try slots(of: folder)
         var bytes = try structures.records.record(named: FileName(name), like: nil) { _ in false }.bytes
         structures.records.store(metadata, in: &bytes)
         try slots.write(bytes, at: slots.forEachItem { _, _ in })

@@ -5,6 +5,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 @Suite struct FailingCardTests {
     private func sector(at offset: Int) -> Range<Int> { Range(start: offset.roundedDown(to: 512), count: 512) }
@@ -32,7 +34,7 @@ import Testing
                 }
                 bench.device.failCalls(0..<0)
                 #expect(try bench.agrees(), "\(scenario), call \(call)")
-                #expect(bench.volume.tree.dirtyFlag.damage == nil)
+                #expect(bench.volume.tree.damage.first == nil)
                 if bench.volume.activity.failure == nil { try bench.sync() }
                 try? bench.close()
                 let promise = Promise(of: bench, afterFlushes: .max)
@@ -56,6 +58,69 @@ import Testing
                 device.failCalls(0..<0)
                 #expect(try LiveVolume(device: device, options: .small).model() == expected, "call \(call)")
             }
+        }
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `A mending that cannot read keeps its note, and gives the space back once it can`(format: VolumeFormat) throws
+    {
+        let bench = try Workbench(over: furnished(format))
+        try bench.put("new", size: 3000)
+        let first = try bench.holding("new") { try bench.volume.tree.nodes.node($0).storage?.extents.first }
+        try bench.close()
+        var refusals = 0
+        try bench.device.forEachFlush { cut in
+            let device = PowerCutDevice(over: cut)
+            device.failReads(in: sector(at: bench.volume.layout.offset(of: try #require(first))))
+            if try LiveVolume(device: device, options: .small).isReadOnly { refusals += 1 }
+            device.failReads(in: 0..<0)
+            try LiveVolume(device: device, options: .small).close()
+            #expect(try Checker(device: device).check().findings.isEmpty)
+        }
+        #expect(refusals > 0)
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `A free cluster that cannot be read does not keep a folder from being made`(format: VolumeFormat) throws {
+        let bench = try Workbench(over: furnished(format))
+        let layout = bench.volume.layout
+        let free = try Camera(on: MemoryDevice(over: bench.device)).record([1])[0]
+        bench.device.failReads(in: layout.range(of: Run(start: free, count: 1)))
+        try bench.create("new", isFolder: true)
+        try bench.put("new/file", size: 10)
+        try bench.close()
+        bench.device.failReads(in: 0..<0)
+        #expect(try LiveVolume(device: bench.device, options: .small).model() == bench.model)
+    }
+
+    @Test func `A file that would need a bad sector of exFAT's FAT fails alone`() throws {
+        let bench = try Workbench(over: furnished(.exfat))
+        try bench.put("long", size: 700 * 512)
+        try bench.put("next", size: 10)
+        try bench.sync()
+        let device = PowerCutDevice(over: bench.device)
+        device.failReads(in: sector(at: bench.volume.layout.tableOffsets[0] + 3 * 512))
+        let volume = try LiveVolume(device: device, options: .small)
+        let long = try #require(try volume.lookup(FileName("long"), in: .root)).status.id
+        try volume.open(long, forWriting: true)
+        #expect(throws: VolumeError.self) { try volume.write([UInt8](zeros: 9000), to: long, at: nil) }
+        _ = try volume.create(FileName("after"), in: .root)
+        try volume.close()
+        #expect(try LiveVolume(device: device, options: .small).lookup(FileName("after"), in: .root) != nil)
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `An old note that cannot be replaced is not applied to a later commit`(format: VolumeFormat) throws {
+        let bench = try Workbench(over: furnished(format))
+        try bench.write("a", count: 1, at: 0)
+        try bench.sync()
+        bench.device.failWrites(in: try #require(bench.volume.committer.queue.notebook.areas.last))
+        try bench.put("e/new", size: 3000)
+        try bench.close()
+        try bench.device.forEachFlush { cut in
+            try LiveVolume(device: cut, options: .small).close()
+            let kinds = try Checker(device: cut).check().findings.map(\.kind)
+            #expect(kinds.contains(.dirty) || !kinds.contains(.lostClusters))
         }
     }
 
@@ -109,7 +174,7 @@ import Testing
         let file = try #require(try volume.lookup(FileName("a"), in: .root)).status.id
         try volume.open(file)
         var start = [UInt8](zeros: 500 * 512)
-        #expect(try start.withUnsafeMutableBytes { try volume.read(file, into: $0, at: 0) } == 500 * 512)
+        #expect(try start.withUnsafeMutableBytes { try volume.file(file).read(into: $0, at: 0) } == 500 * 512)
         #expect(#expect(throws: VolumeError.self) { try volume.data(of: file) }?.isDamage == false)
         device.failReads(in: 0..<0)
         #expect(try volume.data(of: file) == expected && !volume.isReadOnly)
@@ -135,7 +200,7 @@ import Testing
     @Test(arguments: VolumeFormat.allCases)
     func `A note that cannot be written does not stop the volume`(format: VolumeFormat) throws {
         let bench = try Workbench(over: furnished(format))
-        bench.device.failWrites(in: try #require(bench.volume.tree.notebook.areas.last))
+        bench.device.failWrites(in: try #require(bench.volume.committer.queue.notebook.areas.last))
         try Scenario.append.run(on: bench)
         try bench.close()
         #expect(try LiveVolume(device: bench.device, options: .small).model() == bench.model)

@@ -51,13 +51,13 @@ extension LiveVolume {
 
     func data(of file: NodeID) throws -> [UInt8] {
         try open(file)
-        defer { try? close(file) }
+        defer { try? self.file(file).close() }
         var bytes = [UInt8](zeros: try status(of: file).size + 1)
-        let count = try bytes.withUnsafeMutableBytes { try read(file, into: $0, at: 0) }
+        let count = try bytes.withUnsafeMutableBytes { try self.file(file).read(into: $0, at: 0) }
         return Array(bytes[..<count])
     }
 
     func write(_ bytes: [UInt8], to file: NodeID, at offset: Int?) throws -> Int {
-        try bytes.withUnsafeBytes { try write(file, $0, at: offset) }
+        try bytes.withUnsafeBytes { try self.file(file).write($0, at: offset) }
     }
 }

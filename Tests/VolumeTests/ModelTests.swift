@@ -1,5 +1,7 @@
 import FATEngine
+import FATFormat
 import FATSupport
+import FATUpkeep
 import Glibc
 import TestSupport
 import Testing
@@ -33,7 +35,7 @@ let seeds = 1...(getenv("SWIFTFAT_SEEDS").flatMap { Int(String(cString: $0)) } ?
         try bench.put("shared", size: 1)
         let shared = try #require(try bench.volume.lookup(FileName("shared"), in: .root)).status.id
         try bench.volume.open(shared, forWriting: true)
-        try bench.volume.resize(shared, to: 0)
+        try bench.volume.file(shared).resize(to: 0)
 
         let threads = try (1...8).map { seed in
             nonisolated(unsafe) let own = try Workbench(sharing: bench, seed: seed)
@@ -43,7 +45,7 @@ let seeds = 1...(getenv("SWIFTFAT_SEEDS").flatMap { Int(String(cString: $0)) } ?
                     if step % 40 == seed { try own.volume.sync() }
                     // All write one byte value to the shared file, so any other is another file's.
                     _ = try? own.volume.write([UInt8](repeating: 7, count: 900), to: shared, at: nil)
-                    if step % 16 == seed { try own.volume.resize(shared, to: 0) }
+                    if step % 16 == seed { try own.volume.file(shared).resize(to: 0) }
                     if try own.volume.data(of: shared).contains(where: { $0 != 7 }) {
                         throw VolumeError(EIO, "foreign bytes")
                     }

@@ -4,6 +4,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 @Suite struct NoteTests {
     /// Written out by hand from docs/crash-safety.md. Every later release must read it.
@@ -11,7 +13,8 @@ import Testing
         let layout = try Layout(probing: Blank.device(.fat16))
         var target = [UInt8](repeating: 9, count: 512)
         target.put([1, 2, 0, 0, 0, 0], at: 130)
-        var note = CommitNote(taken: [Run(indexes: 3..<5), Run(indexes: 200..<201)], freeCount: 4)
+        var note = CommitNote(freeCount: 4)
+        note.taken = [Run(indexes: 3..<5), Run(indexes: 200..<201)]
         note.witnesses = [.init(cluster: Cluster(index: 3), checksum: 0x0403_0201)]
         let patch = SectorPatch(from: [UInt8](repeating: 9, count: 512)[...], to: target[...])
         note.edits[2] = [.init(offset: 1024, checksumBefore: 5, checksumAfter: 6, patch: patch)]
@@ -27,6 +30,18 @@ import Testing
         let text = sector.indices.filter { ![0, 11].contains($0 % 32) }.map { sector[$0] }
         #expect(
             sector.count == 512 && text.starts(with: "SFAT".utf8 + heading + littleEndian(CRC32.of(heading)) + body))
+    }
+
+    @Test func `A note that would take too much memory to try is refused`() throws {
+        let layout = try VolumeFormatter(format: .fat32).write(to: MemoryDevice(size: 160 * mebibyte))
+        let blank = [UInt8](zeros: 512)[...]
+        for (pageCount, isTaken) in [(8192, true), (8193, false)] {
+            var note = CommitNote()
+            for page in 0..<pageCount {
+                note.addEdit(at: layout.heapOffset + page * 4096, from: blank, to: blank, phase: 2, layout: layout)
+            }
+            #expect((CommitNote(bytes: note.bytes, layout: layout) != nil) == isTaken)
+        }
     }
 
     @Test func `A patch turns any sector into any other`() {
@@ -79,7 +94,7 @@ import Testing
         try bench.device.forEachFlush { cut in
             let volume = try LiveVolume(device: cut, options: .small)
             if volume.wasDirty { wereDirty += 1 }
-            #expect(volume.activity.bytesRead < mebibyte && volume.tree.dirtyFlag.atRest == .clean)
+            #expect(volume.activity.bytesRead < mebibyte && volume.committer.queue.atRest == .clean)
         }
         #expect(wereDirty > 4)
     }
@@ -96,9 +111,9 @@ import Testing
         try bench.sync()
         for number in 0..<170 { try bench.create("d/\(number) \(String(repeating: "é", count: 60))") }
         #expect(
-            try bench.volume.monitor.withLock {
-                try bench.volume.tree.seal()
-                return bench.volume.tree.commits.waiting.last?.note?.overflow.isEmpty == false
+            try bench.volume.lock.monitor.withLock {
+                try bench.volume.committer.queue.seal()
+                return bench.volume.committer.queue.waiting.last?.note?.overflow.isEmpty == false
             })
         #expect(try bench.firstBreach(limit: 1) == nil)
     }

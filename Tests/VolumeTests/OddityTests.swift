@@ -5,6 +5,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 /// What a mount agrees to read, it changes correctly or not at all.
 @Suite struct OddityTests {
@@ -21,7 +23,7 @@ import Testing
         record.metadata.firstCluster = try #require(own.first ?? more.first ?? next).number
         structures.records.store(record.metadata, in: &record.bytes)
         try structures.rootSlots().write(record.bytes, at: slot)
-        try structures.header.store(.init(freeCount: Survey(structures).freeCount))
+        structures.header.store(freeCount: try Survey(structures).freeCount)
         try structures.cache.barrier()
     }
 
@@ -81,7 +83,7 @@ import Testing
         let base = MemoryDevice(over: try furnished(.fat16) { try $0.create("odd", isFolder: true) })
         let camera = try Camera(on: base)
         let first = Cluster(index: Int(try #require(try camera.find("odd")).record.metadata.firstCluster) - 2)
-        let slots = FolderSlots(structures: camera.structures, place: .clusters(Extents([Run(start: first, count: 1)])))
+        let slots = camera.structures.slots(in: Extents([Run(start: first, count: 1)]))
         try slots.write(slots.bytes(of: 1..<2), at: 2)
         try slots.erase(1..<2)
         try camera.structures.cache.barrier()

@@ -5,6 +5,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 @Suite struct PowerCutTests {
     @Test(arguments: VolumeFormat.allCases)
@@ -101,16 +103,16 @@ import Testing
         try VolumeFormatter(format: format, clusterSize: 512).write(to: base)
         let structures = try Structures(device: base, layout: Layout(probing: base), cacheSize: 0)
         let worn = Run(indexes: 100..<32_760)
-        try structures.table.store(102..<32_762) { _ in structures.table.endMark - 8 }
+        try structures.table.store(102..<32_762) { _ in structures.table.format.badMark }
         try structures.ledger?.markUsed(worn)
-        try structures.header.store(.init(freeCount: structures.layout.clusterCount - worn.count - 1))
+        structures.header.store(.init(freeCount: structures.layout.clusterCount - worn.count - 1))
         try structures.cache.barrier()
 
         let bench = try Workbench(over: base)
         try bench.put("across", size: 150 * 512)
         try bench.sync()
         let extents = try bench.holding("across") {
-            try bench.volume.tree.content(of: bench.volume.tree.node($0)).extents
+            try bench.volume.tree.clusters.storage(of: bench.volume.tree.nodes.node($0)).extents
         }
         #expect(extents[0].index < 32_768 && extents[149].index > 32_768)
         try bench.remove("across")
@@ -187,11 +189,11 @@ import Testing
         let (root, fat) = (try structures.rootSlots(), try #require(structures.records as? FATRecordFormat))
         guard case .record(var record) = try root.item(at: 2) else { throw VolumeError(ENOENT) }
         let cluster = try #require(structures.layout.cluster(numbered: record.metadata.firstCluster))
-        #expect(structures.table.canTear(cluster))
+        #expect(structures.table.format.canTear(cluster))
         record.metadata.attributes = .folder
         fat.store(record.metadata, in: &record.bytes)
         try root.write(record.bytes, at: 2)
-        let dots = fat.dotSlots(of: record.metadata, parent: 0)
+        let dots = fat.dots(of: record.metadata, parent: 0)
         try structures.cache.write(dots + [UInt8](zeros: 512 - dots.count), at: structures.layout.offset(of: cluster))
         try structures.cache.barrier()
     }

@@ -4,6 +4,8 @@ import Synchronization
 import TestSupport
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 /// How many cuts have been judged in this run.
 let cutCount = Atomic(0)
@@ -23,7 +25,7 @@ struct Promise {
     func breach(on device: any BlockDevice) -> String? {
         do {
             let volume = try LiveVolume(device: device, options: .small)
-            if let reason = volume.readOnlyReason { return reason }
+            if let reason = volume.readOnlyReason { return reason.description }
             let found = try volume.contents()
             try volume.close()
             return try breach(in: found) ?? Checker(device: device).check().findings.first.map { "\($0)" }

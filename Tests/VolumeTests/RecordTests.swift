@@ -5,6 +5,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 /// Records as other systems leave them, and volumes that are extreme or hostile.
 @Suite struct RecordTests {
@@ -54,7 +56,7 @@ import Testing
         let volume = try LiveVolume(device: volume(.exfat) { $0[at: 40, as: UInt64.self] = 50_000 }, options: .small)
         let file = try firstFile(on: volume)
         try volume.open(file, forWriting: true)
-        try volume.resize(file, to: 20_000)
+        try volume.file(file).resize(to: 20_000)
         #expect(try volume.data(of: file)[5000...] == [UInt8](zeros: 15_000)[...])
     }
 
@@ -115,7 +117,7 @@ import Testing
             #expect(#expect(throws: VolumeError.self) { try volume.data(of: file) }?.errno == EIO)
             try volume.open(file)
             var start = [UInt8](zeros: 3 * 512)
-            #expect(try start.withUnsafeMutableBytes { try volume.read(file, into: $0, at: 0) } == 3 * 512)
+            #expect(try start.withUnsafeMutableBytes { try volume.file(file).read(into: $0, at: 0) } == 3 * 512)
         } else {
             #expect(try volume.data(of: file).count == 5000)
         }

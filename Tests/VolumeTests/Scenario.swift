@@ -1,5 +1,5 @@
 import FATDisk
-import FATEngine
+import FATFormat
 import TestSupport
 
 let longName = String(repeating: "n", count: 240)

@@ -5,6 +5,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 @Suite struct SpaceTests {
     private func formatted(_ format: VolumeFormat, size: Int, clusterSize: Int) throws -> MemoryDevice {
@@ -24,14 +26,14 @@ import Testing
     }
 
     private func runs(of file: NodeID, on volume: LiveVolume) throws -> Int {
-        try #require(volume.tree.nodes[file]?.content).extents.runs.count
+        try #require(volume.tree.nodes.node(file).storage).extents.runs.count
     }
 
     @Test(arguments: [0, 5])
     func `A stale free count causes no ENOSPC, and is corrected`(stale: Int) throws {
         let device = try formatted(.fat32, size: 160 * mebibyte, clusterSize: 512)
         let structures = try header(of: device)
-        try structures.header.store(.init(freeCount: stale))
+        structures.header.store(.init(freeCount: stale))
         try structures.cache.barrier()
 
         let volume = try LiveVolume(device: device, options: .small)
@@ -44,7 +46,7 @@ import Testing
     @Test func `A plausible but wrong free count is corrected in the background`() throws {
         let device = try formatted(.fat32, size: 160 * mebibyte, clusterSize: 512)
         let structures = try header(of: device)
-        try structures.header.store(.init(freeCount: 60_000))
+        structures.header.store(.init(freeCount: 60_000))
         try structures.cache.barrier()
 
         let volume = try LiveVolume(device: device, options: .small)
@@ -82,11 +84,11 @@ import Testing
         let volume = try LiveVolume(device: bench.device, options: .small)
         let file = try newFile("big", on: volume)
         let free = try volume.freeClusterCount()
-        try volume.allocate(file, upTo: 4096, keepingSize: false)
-        try volume.allocate(file, upTo: 8192, keepingSize: true)
+        try volume.file(file).allocate(upTo: 4096, keepingSize: false)
+        try volume.file(file).allocate(upTo: 8192, keepingSize: true)
         #expect(try runs(of: file, on: volume) == 1 && volume.status(of: file).size == 4096)
         #expect(try volume.freeClusterCount() == free - 16)
-        try volume.close(file)
+        try volume.file(file).close()
         #expect(try volume.freeClusterCount() == free - 8)
         try volume.close()
         #expect(try bench.device.fsckComplaints() == [])
@@ -101,8 +103,8 @@ import Testing
         let size = try volume.freeClusterCount() * 512
         for _ in 0..<3 {
             let file = try newFile("big", on: volume)
-            try volume.resize(file, to: size)
-            try volume.close(file)
+            try volume.file(file).resize(to: size)
+            try volume.file(file).close()
             try volume.remove(FileName("big"), in: .root, isFolder: false)
             #expect(try volume.freeClusterCount() * 512 == size)
         }
@@ -113,7 +115,7 @@ import Testing
     @Test func `Reading ahead stops at the end of a large file`() throws {
         let device = try formatted(.exfat, size: 32 * mebibyte, clusterSize: 4096)
         let writer = try LiveVolume(device: device)
-        try writer.resize(newFile("a", on: writer), to: 5 * mebibyte)
+        try writer.file(newFile("a", on: writer)).resize(to: 5 * mebibyte)
         try writer.close()
 
         let volume = try LiveVolume(device: device)
@@ -122,7 +124,7 @@ import Testing
         try volume.open(file)
         let (before, buffer) = (volume.device.bytesRead, AlignedBuffer(count: 128 * kibibyte))
         for offset in stride(from: 0, to: 5 * mebibyte, by: buffer.bytes.count) {
-            #expect(try volume.read(file, into: buffer.bytes, at: offset) == buffer.bytes.count)
+            #expect(try volume.file(file).read(into: buffer.bytes, at: offset) == buffer.bytes.count)
         }
         try volume.close()
         #expect(volume.device.bytesRead - before == 5 * mebibyte)
@@ -155,13 +157,16 @@ import Testing
         let volume = try LiveVolume(device: formatted(format, size: 64 * mebibyte, clusterSize: 512), options: .small)
         let files = try ["a", "b"].map { try newFile($0, on: volume) }
         for size in [3 * mebibyte, 6 * mebibyte] {
-            for file in files { try volume.resize(file, to: size) }
+            for file in files { try volume.file(file).resize(to: size) }
         }
-        try volume.monitor.withLock {
-            try volume.writeAllOwedZeros()
-            for miss in volume.tree.structures.cache.misses(in: volume.tree.ledgerToBeEdited) { volume.fetch(miss) }
+        try volume.lock.monitor.withLock {
+            try volume.files.writeAllOwedZeros()
+            let cache = volume.tree.structures.cache
+            for miss in cache.misses(in: CommitBuilder(volume.tree).ledgerToBeEdited) {
+                volume.lock.fetch(miss, into: cache)
+            }
             let before = volume.device.bytesRead
-            try volume.tree.seal()
+            try volume.committer.queue.seal()
             #expect(volume.device.bytesRead == before)
         }
     }
@@ -173,7 +178,7 @@ import Testing
         let free = try volume.freeClusterCount()
         for size in [(free + 1) * 512, Int(UInt32.max), .max] {
             let code = size > volume.layout.largestFile ? EFBIG : ENOSPC
-            #expect(#expect(throws: VolumeError.self) { try volume.resize(file, to: size) }?.errno == code)
+            #expect(#expect(throws: VolumeError.self) { try volume.file(file).resize(to: size) }?.errno == code)
             #expect(throws: VolumeError.self) { try volume.write([1], to: file, at: size) }
             #expect(try volume.freeClusterCount() == free && volume.status(of: file).size == 0)
         }

@@ -5,6 +5,8 @@ import TestSupport
 import Testing
 
 @testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
 
 /// A second writer comes between the cut and the next mount.
 @Suite struct TravelTests {
@@ -172,11 +174,48 @@ import Testing
         #expect(stayedDirty == 1)
     }
 
+    @Test(arguments: VolumeFormat.allCases)
+    func `A move is not finished into a folder that another system has deleted`(format: VolumeFormat) throws {
+        let base = try furnished(format) { try $0.create("e/DCIM", isFolder: true) }
+        let bench = try Workbench(over: base)
+        let moved = try #require(bench.model.identity(at: "d/c").flatMap { bench.model.items[$0]?.data })
+        try bench.rename("d/c", to: "e/DCIM/c")
+        try bench.create("d/inner/other")
+        try bench.close()
+        var removals = 0
+        try bench.device.forEachCut { cut, flushes in
+            guard try Camera(on: cut).removeIfEmpty("DCIM", in: "e") else { return }
+            removals += 1
+            let files = try LiveVolume(device: cut, options: .small).contents().compactMap(\.item.data)
+            #expect(files.contains(moved), "after \(flushes) flushes")
+        }
+        #expect(removals > 4)
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `The old record of a cut rename never frees what has gone to another file`(format: VolumeFormat) throws {
+        let base = MemoryDevice(over: try furnished(format))
+        try Camera(on: base).leaveOldRecord(of: "a", as: "OLD", in: "e")
+        let first = try LiveVolume(device: base, options: .small)
+        _ = try first.remove(FileName("a"), in: .root, isFolder: false)
+        try first.close()
+
+        let second = try LiveVolume(device: base, options: .small)
+        let file = try second.create(FileName("photo"), in: .root).status.id
+        try second.open(file, forWriting: true)
+        _ = try second.write(Self.photo, to: file, at: 0)
+        let folder = try #require(try second.lookup(FileName("e"), in: .root)).status.id
+        _ = try? second.remove(FileName("OLD"), in: folder, isFolder: false)
+        try second.close()
+        #expect(try !Checker(device: base).check().findings.contains { $0.kind.gravity == .hazard })
+        #expect(try holdsPhoto(filesAfterUse(of: base)))
+    }
+
     @Test func `No cut shows old bytes to a device that ignores exFAT's valid length`() throws {
         let bench = try history(.exfat) { bench in
             try bench.resize("empty", to: 3000)
             try bench.write("empty", count: 10, at: 600)
-            try bench.volume.monitor.withLock { try bench.volume.commit() }
+            try bench.volume.lock.monitor.withLock { try bench.volume.committer.commit() }
             try bench.resize("a", to: 4000, allocating: true)
         }
         try bench.device.forEachCut(limit: 3) { cut, _ in

@@ -1,6 +1,8 @@
 import FATDisk
 import FATEngine
+import FATFormat
 import FATSupport
+import FATUpkeep
 import Glibc
 import Synchronization
 import TestSupport
@@ -84,7 +86,8 @@ final class Workbench {
 
     func resize(_ path: String, to size: Int, allocating: Bool = false) throws {
         try change(path, growth: size) { file, data in
-            try allocating ? volume.allocate(file, upTo: size, keepingSize: false) : volume.resize(file, to: size)
+            try allocating
+                ? volume.file(file).allocate(upTo: size, keepingSize: false) : volume.file(file).resize(to: size)
             data = (allocating ? data : Array(data.prefix(size))) + [UInt8](zeros: max(size - data.count, 0))
         }
     }
@@ -108,7 +111,7 @@ final class Workbench {
             var written = 0
             try perform(expecting: 0, growth: more.count) { written = try volume.write(more, to: file, at: nil) }
             #expect(try volume.data(of: file) == before + more[..<written])
-            try volume.close(file)
+            try volume.file(file).close()
         }
     }
 
@@ -187,7 +190,7 @@ final class Workbench {
             try holding(path) { file in
                 try volume.open(file, forWriting: true)
                 let outcome = Result { try operation(file, &data) }
-                try volume.close(file)
+                try volume.file(file).close()
                 try outcome.get()
             }
             model.items[identity]?.data = data

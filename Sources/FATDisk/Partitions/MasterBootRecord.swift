@@ -71,15 +71,10 @@ package enum MasterBootRecord {
 }
 
 extension MasterBootRecord {
-    /// The geometry that firmware assumes of any disk that is addressed by sector number.
-    package static let (headCount, sectorsPerTrack) = (255, 63)
-    /// Boot code that sends a BIOS on to the next disk: `int 0x18`, then a jump to itself.
-    package static let declineToBoot: [UInt8] = [0xCD, 0x18, 0xEB, 0xFE]
-
     /// Sector 0 of a disk with one partition, whose start and length must fit in 32 bits.
     package static func sector(size: Int, diskID: UInt32, type: UInt8, sectors: Range<Int>) -> [UInt8] {
         var sector = [UInt8](zeros: size)
-        sector.put(declineToBoot, at: 0)
+        sector.put(Firmware.declineToBoot, at: 0)
         sector[at: 440, as: UInt32.self] = diskID
         sector.put(
             address(of: sectors.lowerBound) + [type] + address(of: sectors.upperBound - 1), at: entriesOffset + 1)
@@ -91,9 +86,9 @@ extension MasterBootRecord {
 
     /// Head, sector and cylinder, or the last address that they can express.
     private static func address(of sector: Int) -> [UInt8] {
-        let (track, within) = min(sector, 1024 * headCount * sectorsPerTrack - 1)
-            .quotientAndRemainder(dividingBy: sectorsPerTrack)
-        let (cylinder, head) = track.quotientAndRemainder(dividingBy: headCount)
+        let (track, within) = min(sector, 1024 * Firmware.headCount * Firmware.sectorsPerTrack - 1)
+            .quotientAndRemainder(dividingBy: Firmware.sectorsPerTrack)
+        let (cylinder, head) = track.quotientAndRemainder(dividingBy: Firmware.headCount)
         return [UInt8(head), UInt8((cylinder >> 8) << 6 | (within + 1)), UInt8(cylinder & 0xFF)]
     }
 }

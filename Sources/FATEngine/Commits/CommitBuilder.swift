@@ -1,264 +1,164 @@
+import FATFormat
 import FATSupport
 
-/// Works out which sectors a set of changes alters, and in which phase each may do so.
+/// Turns the tree's changes into a commit.
 struct CommitBuilder {
-    /// Clusters that a node has gained.
-    private struct Growth {
-        let gained: [Run]
-        /// The clusters that need entries in the FAT.
-        let chained: [Run]
-        /// The old last cluster, if it has to lead to the new ones.
-        let tail: Cluster?
-        /// Without a size, the link itself makes the new clusters visible.
-        let linkPhase: Phase
-        let isFolder: Bool
-    }
-
-    /// Slots to be written into a folder.
-    private struct SlotWrite {
-        let slots: FolderSlots
-        let start: Int
-        let bytes: ArraySlice<UInt8>
-    }
-
     private let tree: Tree
     private let changes: Changes
     private let structures: Structures
-    private let records: any RecordFormat
-    private var growths: [Growth] = []
-    private var shortenedTails: [Cluster] = []
-    /// For each changed folder, how many of its slots the disk knows. Those beyond are invisible until published.
-    private var storedSlotCounts: [NodeID: Int] = [:]
-    /// Into new clusters, into the slots around a record's decisive ones, and into those.
-    private var freshWrites: [SlotWrite] = []
-    private var hiddenWrites: [SlotWrite] = []
-    private var visibleWrites: [SlotWrite] = []
+    private let edits: PhasedEdits
+    private var taken: [Run] = []
+    private var newFolderRuns: [[Run]] = []
 
-    init(_ changes: Changes, of tree: Tree) {
-        self.tree = tree
-        self.changes = changes
-        structures = tree.structures
-        records = tree.records
+    init(_ tree: Tree) {
+        (self.tree, changes, structures) = (tree, tree.changes, tree.structures)
+        edits = PhasedEdits(structures)
     }
 
-    /// Edits the sector cache phase by phase, and leaves the tree describing the disk as it will be.
-    mutating func build() throws(VolumeError) -> Commit {
-        for (folder, index) in changes.folders where !folder.isRemoved {
-            storedSlotCounts[folder.id] = tree.storedSlotCount(of: folder, index)
+    /// The parts of the FAT and the bitmap that building is going to edit, so that they can be read beforehand.
+    var ledgerToBeEdited: [Range<Int>] {
+        let needsChains = !structures.layout.allowsUnchainedRuns
+        var (runs, chained) = (changes.freed, needsChains ? changes.freed : [])
+        for node in changes.nodes where !node.isRemoved {
+            guard let storage = node.storage, storage.wasResized else { continue }
+            let isNewlyChained = node.metadata.isContiguous && storage.extents.runs.count > 1
+            let first = isNewlyChained ? 0 : max(storage.storedClusterCount - 1, 0)
+            let gained = storage.extents.runs(in: first..<storage.extents.clusterCount)
+            runs += gained
+            if needsChains || storage.extents.runs.count > 1 { chained += gained }
+        }
+        let bitmap = structures.ledger.flatMap { $0.bitmap == nil ? nil : runs.merged().flatMap($0.storage) }
+        return chained.merged().flatMap(structures.table.storage) + (bitmap ?? [])
+    }
+
+    /// Reads all that building needs. If this fails, nothing has changed, and it can be tried again.
+    func load() throws(Halt) {
+        try structures.header.load()
+        for range in ledgerToBeEdited { try structures.cache.load(range) }
+        try tree.clusters.prepareToFree(changes.freed)
+        for (runs, byteCount) in changes.removedFolders {
+            for range in Extents(runs).locate(0..<byteCount, in: structures.layout) { try structures.cache.load(range) }
+        }
+        for (_, index) in changes.folders {
+            for vacancy in index.vacancies.values { try index.slots.load(vacancy.slots) }
+            for (slot, draft) in index.drafts where slot < index.storedSlotCount {
+                try index.slots.load(slot..<min(slot + draft.slotCount + 1, index.storedSlotCount))
+            }
+        }
+        for node in changes.nodes where node.isStored {
+            if let folder = node.parent { _ = try tree.folders.slots(of: folder).item(at: Int(node.slot)) }
+        }
+        for folder in movedFolders { _ = try tree.folders.slots(of: folder).parentLink(to: 0) }
+    }
+
+    /// Edits the sector cache phase by phase. `flag` is what the dirty flags are to say, unless they say it already.
+    consuming func build(raising flag: VolumeHeader.State?, noteAreas: [Range<Int>]) throws(Halt) -> Commit {
+        let header = structures.header
+        if let flag {
+            edits.add(in: .announce) { () throws(Halt) in try header.setBootFlag(flag) }
+            edits.add(in: .warn) { () throws(Halt) in try header.setTableFlag(isDirty: true) }
         }
         let liveNodes = changes.nodes.filter { !$0.isRemoved }
         for node in liveNodes { planClusters(of: node) }
-        for (folder, index) in liveFolders { planSlots(of: folder, index) }
-        for node in liveNodes where !node.isStored { planNewRecord(of: node) }
+        for (folder, index) in changes.folders { planSlots(of: folder, index) }
+        for node in liveNodes { try planRecord(of: node) }
+        for folder in movedFolders {
+            edits.setParent(parentCluster(of: folder), in: try tree.folders.slots(of: folder))
+        }
+        if let label = changes.label {
+            edits.add(in: .publish) { () throws(Halt) in try header.storeLabel(from: label) }
+        }
+        edits.free(changes.freed)
+        tree.clusters.allocator?.noteTakenOnDisk(taken.clusterCount - changes.freed.clusterCount)
 
-        var commit = Commit(released: changes.released, nodes: changes.nodes + changes.folders.map(\.node))
+        var commit = Commit(released: changes.released, nodes: changes.anchoredNodes)
         var noteTaker = NoteTaker(structures)
-        func step(_ phase: Phase, _ edit: () throws(VolumeError) -> Void) throws(VolumeError) {
-            try edit()
+        for phase in Phase.allCases.prefix(through: Phase.release.rawValue) {
+            try edits.perform(phase)
             noteTaker.noteEdits(in: phase)
             commit.steps.append((phase, structures.cache.takeBatch()))
         }
-        try step(.announce, announce)
-        try step(.warn) { () throws(VolumeError) in if raisesFlags { try structures.header.setTableFlag(isDirty: true) }
-        }
-        try step(.prepare, prepare)
-        try step(.link) { () throws(VolumeError) in try link(in: .link) }
-        try step(.publish) { () throws(VolumeError) in try publish(liveNodes) }
-        try step(.withdraw, withdraw)
-        try step(.release, release)
-
-        for node in changes.nodes { (node.isChanged, node.isStored) = (false, true) }
-        for (_, index) in changes.folders { index.didCommit() }
         guard changes.touchesDisk else { return commit }
-
-        for growth in growths where growth.isFolder {
-            try noteTaker.noteFolder(growth.gained, byteCount: Layout.atomicSize)
-        }
+        for runs in newFolderRuns { try noteTaker.noteFolder(runs, byteCount: Layout.atomicSize) }
         for (runs, byteCount) in changes.removedFolders { try noteTaker.noteFolder(runs, byteCount: byteCount) }
         let note = noteTaker.finish(
-            taken: growths.flatMap(\.gained), freed: changes.freed, areas: tree.noteAreas, allocator: tree.allocator)
-        commit.note = note
-        commit.released += note.overflow
+            taken: taken, freed: changes.freed, areas: noteAreas, allocator: tree.clusters.allocator)
+        tree.clusters.returningCount += note.overflow.clusterCount
+        (commit.note, commit.released) = (note, commit.released + note.overflow)
         return commit
     }
 
-    private var raisesFlags: Bool {
-        changes.touchesDisk && !tree.dirtyFlag.isUnsettled && tree.dirtyFlag.atRest != .unknown
+    /// Those whose `..` is on the disk.
+    private var movedFolders: [Node] {
+        guard structures.records.dotCount > 0 else { return [] }
+        return changes.movedFolders.values.filter { !$0.isRemoved && $0.storage?.index?.storedSlotCount != 0 }
     }
 
-    private var liveFolders: some Sequence<(node: Node, index: FolderIndex)> {
-        changes.folders.lazy.filter { !$0.node.isRemoved }
+    private func parentCluster(of folder: Node) -> UInt32 {
+        folder.parent.map { $0.id == .root ? 0 : $0.metadata.firstCluster } ?? 0
     }
-
-    // MARK: Planning
 
     private mutating func planClusters(of node: Node) {
-        guard let content = node.content, content.wasResized else { return }
-        let extents = content.extents
-        let stored = content.storedClusterCount
+        guard let storage = node.storage, storage.wasResized else { return }
+        let (extents, stored) = (storage.extents, storage.storedClusterCount)
         // Clusters beyond the size belong to a write that is still under way.
-        let needed = node.isFolder ? extents.clusterCount : tree.layout.clusters(holding: node.storableSize)
+        let needed = structures.layout.clusters(
+            holding: node.isFolder ? (storage.index?.slots.count ?? 0) * slotSize : node.storableSize)
         let wasContiguous = stored > 0 && node.metadata.isContiguous
         let isContiguous =
-            tree.layout.format == .exfat && node !== tree.root && needed > 0 && (stored == 0 || wasContiguous)
+            structures.layout.allowsUnchainedRuns && node.id != .root && needed > 0 && (stored == 0 || wasContiguous)
             && extents.runs[0].count >= needed
         if needed > stored {
             let gained = extents.runs(in: stored..<needed)
-            let hasSize = !node.isFolder || records.foldersHaveSizes && node !== tree.root
-            growths.append(
-                Growth(
-                    gained: gained, chained: isContiguous ? [] : wasContiguous ? extents.runs(in: 0..<needed) : gained,
-                    tail: stored > 0 && !wasContiguous ? extents[stored - 1] : nil,
-                    linkPhase: hasSize ? .link : .publish, isFolder: node.isFolder))
-        } else if content.needsEndMark, !isContiguous {
-            shortenedTails.append(extents[needed - 1])
+            edits.take(gained, chaining: isContiguous ? [] : wasContiguous ? extents.runs(in: 0..<needed) : gained)
+            if stored > 0, !wasContiguous {
+                edits.link(extents[stored - 1], to: extents[stored], isSized: tree.clusters.hasSize(node))
+            }
+            taken += gained
+            if node.isFolder { newFolderRuns.append(gained) }
+        } else if storage.needsEndMark, !isContiguous {
+            edits.endChain(at: extents[needed - 1])
         }
-        node.metadata.firstCluster = needed > 0 ? extents[0].number : 0
-        node.metadata.isContiguous = isContiguous
-        (content.storedClusterCount, content.storedSize) = (needed, node.storableSize)
-        (content.wasResized, content.needsEndMark) = (false, false)
+        (node.metadata.firstCluster, node.metadata.isContiguous) = (needed > 0 ? extents[0].number : 0, isContiguous)
+        (storage.storedClusterCount, storage.storedSize) = (needed, node.storableSize)
+        (storage.wasResized, storage.needsEndMark) = (false, false)
     }
 
-    /// The slots of a folder that belong to no record: dots, labels, and gaps that must not read as its end.
-    private mutating func planSlots(of folder: Node, _ index: FolderIndex) {
-        var loose = index.looseSlots
-        if let fat = records as? FATRecordFormat, storedSlotCounts[folder.id] == 0 {
-            loose[0] = fat.dotSlots(of: folder.metadata, parent: dotDotCluster(of: folder))
+    /// The records that go, and the slots that belong to no record: dots, labels, and gaps that must not read as the end.
+    private func planSlots(of folder: Node, _ index: FolderIndex) {
+        let (slots, stored, records) = (index.slots, index.storedSlotCount, structures.records)
+        for (slot, vacancy) in index.vacancies {
+            if vacancy.isSuperseded { edits.supersede(at: slot, in: slots) }
+            if !folder.isRemoved { edits.remove(vacancy.slots, from: slots) }
         }
-        let filler = [records.unusedMark(replacing: 0)] + [UInt8](zeros: slotSize - 1)
+        guard !folder.isRemoved else { return }
+        // What lies past an end mark would come to light as the mark moves on.
+        let exposed = index.end > index.storedEnd ? (index.storedEnd..<index.end + 1).clamped(to: 0..<stored) : 0..<0
+        edits.add(in: .announce) { [structures] () throws(Halt) in
+            try slots.blank(exposed)
+            for range in slots.ranges(of: stored..<slots.count) { try structures.cache.writeZeros(range) }
+        }
+        var loose = index.looseSlots
+        if stored == 0 { loose[0] = records.dots(of: folder.metadata, parent: parentCluster(of: folder)) }
         var next = index.storedEnd
         while let slot = index.used.first(false, in: next..<index.end) {
-            loose[slot] = filler
-            next = slot + 1
+            (loose[slot], next) = (records.filler, slot + 1)
         }
-        for (slot, bytes) in loose { plan(bytes[...], at: slot, in: folder, index, isDecisive: true) }
+        for (slot, bytes) in loose where !bytes.isEmpty { edits.insert(bytes, at: slot, in: slots, fresh: stored) }
     }
 
-    private mutating func planNewRecord(of node: Node) {
-        let start = Int(node.slot)
-        guard let folder = node.parent, let index = folder.content?.index, var bytes = index.drafts[start]?.bytes else {
-            preconditionFailure("a node that is not stored has no draft")
-        }
-        records.store(node.storableMetadata, in: &bytes)
-        let slots = Range(start: start, count: bytes.count / slotSize)
-        let decisive = index.slots.decisiveSlots(of: slots)
-        slots.forEachPiece(of: slotsPerAtom) { piece in
-            let part = bytes[Range(start: (piece.lowerBound - start) * slotSize, count: piece.count * slotSize)]
-            plan(part, at: piece.lowerBound, in: folder, index, isDecisive: piece == decisive)
-        }
-    }
-
-    private mutating func plan(
-        _ bytes: ArraySlice<UInt8>, at slot: Int, in folder: Node, _ index: FolderIndex, isDecisive: Bool
-    ) {
-        let write = SlotWrite(slots: index.slots, start: slot, bytes: bytes)
-        if slot >= storedSlotCounts[folder.id, default: 0] {
-            freshWrites.append(write)
-        } else if isDecisive {
-            visibleWrites.append(write)
+    private func planRecord(of node: Node) throws(Halt) {
+        guard let folder = node.parent else { return }
+        let (slot, metadata, index) = (Int(node.slot), node.storableMetadata, folder.storage?.index)
+        var draft = index?.drafts[slot]
+        draft?.metadata = metadata
+        if !node.isStored, let index, let draft {
+            edits.insert(structures.records.bytes(of: draft), at: slot, in: index.slots, fresh: index.storedSlotCount)
         } else {
-            hiddenWrites.append(write)
-        }
-    }
-
-    private func dotDotCluster(of folder: Node) -> UInt32 {
-        folder.parent.map { $0 === tree.root ? 0 : $0.metadata.firstCluster } ?? 0
-    }
-
-    // MARK: Phases
-
-    private func announce() throws(VolumeError) {
-        if raisesFlags { try structures.header.setBootFlag(tree.dirtyFlag.whileUnsettled) }
-        for (folder, index) in liveFolders {
-            let storedCount = storedSlotCounts[folder.id, default: 0]
-            // What lies past an end mark would come to light as the mark moves on.
-            if index.end > index.storedEnd {
-                try index.slots.blank((index.storedEnd..<index.end + 1).clamped(to: 0..<storedCount))
-            }
-            for range in index.slots.ranges(of: storedCount..<index.slots.count) {
-                try structures.cache.writeZeros(range)
+            precondition(node.isStored, "a node that is not stored has no draft")
+            edits.change(at: slot, in: try tree.folders.slots(of: folder)) { [draft] record in
+                if let draft { record = draft } else { record.metadata = metadata }
             }
         }
-        for write in freshWrites { try write.slots.write(write.bytes, at: write.start) }
-    }
-
-    private func prepare() throws(VolumeError) {
-        for growth in growths {
-            for run in growth.gained { try tree.allocator?.markUsedOnDisk(run) }
-            try structures.table.writeChain(growth.chained)
-        }
-        for write in hiddenWrites { try write.slots.write(write.bytes, at: write.start) }
-        for (_, index) in changes.folders {
-            for (slot, vacancy) in index.vacancies where vacancy.isSuperseded {
-                try rewriteRecord(at: slot, in: index.slots) { $0.attributes.insert(.superseded) }
-            }
-        }
-    }
-
-    private func link(in phase: Phase) throws(VolumeError) {
-        let table = structures.table
-        for growth in growths {
-            guard let tail = growth.tail, let next = growth.gained.first?.lowerBound else { continue }
-            if growth.linkPhase == phase {
-                try table.link(tail, to: next)
-            } else if phase == .link, table.canTear(tail) {
-                try table.set(tail, to: table.halfLink(from: tail, to: next))
-            }
-        }
-    }
-
-    private func publish(_ nodes: [Node]) throws(VolumeError) {
-        try link(in: .publish)
-        for write in visibleWrites { try write.slots.write(write.bytes, at: write.start) }
-        for node in nodes where node.isStored {
-            guard let folder = node.parent else { continue }
-            let slots = try tree.slots(of: folder)
-            if var bytes = folder.content?.index?.drafts[Int(node.slot)]?.bytes {
-                records.store(node.storableMetadata, in: &bytes)
-                try slots.rewrite(bytes, at: Int(node.slot))
-            } else {
-                try rewriteRecord(at: Int(node.slot), in: slots) { $0 = node.storableMetadata }
-            }
-        }
-        if let label = changes.bootLabel { try structures.header.storeLabel(label) }
-    }
-
-    private func withdraw() throws(VolumeError) {
-        for (_, index) in liveFolders {
-            for vacancy in index.vacancies.values {
-                try index.slots.erase(index.slots.decisiveSlots(of: vacancy.slots))
-            }
-        }
-        for tail in shortenedTails { try structures.table.endChain(at: tail) }
-        guard let fat = records as? FATRecordFormat else { return }
-        for folder in changes.movedFolders.values where !folder.isRemoved && storedSlotCounts[folder.id] != 0 {
-            let slots = try tree.slots(of: folder)
-            guard let slot = try slots.parentSlot() else { continue }
-            var dotDot = try slots.bytes(of: slot..<slot + 1)
-            fat.setParent(dotDotCluster(of: folder), in: &dotDot)
-            try slots.write(dotDot, at: slot)
-        }
-    }
-
-    private func release() throws(VolumeError) {
-        for (_, index) in liveFolders {
-            for vacancy in index.vacancies.values {
-                let decisive = index.slots.decisiveSlots(of: vacancy.slots)
-                try index.slots.erase(vacancy.slots.lowerBound..<decisive.lowerBound)
-                try index.slots.erase(decisive.upperBound..<vacancy.slots.upperBound)
-            }
-        }
-        for run in changes.freed { try tree.allocator?.markFreeOnDisk(run) }
-    }
-
-    private func rewriteRecord(at slot: Int, in slots: FolderSlots, _ change: (inout Metadata) -> Void)
-        throws(VolumeError)
-    {
-        guard case .record(var record) = try slots.item(at: slot) else {
-            throw .damaged("a folder has changed on the device while it was mounted")
-        }
-        change(&record.metadata)
-        records.store(record.metadata, in: &record.bytes)
-        try slots.rewrite(record.bytes, at: slot)
     }
 }

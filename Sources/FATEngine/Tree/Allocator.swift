@@ -1,4 +1,4 @@
-import FATDisk
+import FATFormat
 import FATSupport
 
 /// Hands out clusters. It knows more than the disk does: a cluster is taken here long before a commit says so,
@@ -9,8 +9,7 @@ final class Allocator {
     private static let groupLength = 32_768
 
     private let layout: Layout
-    private let cache: SectorCache
-    let ledger: any SpaceLedger
+    let ledger: SpaceLedger
 
     /// For each group, how many clusters are free, once that is known.
     private var freeCounts: [UInt16?]
@@ -28,9 +27,8 @@ final class Allocator {
     private(set) var cursor: Cluster
     private var lastGrantEnd: Cluster?
 
-    init(structures: Structures, ledger: any SpaceLedger, hint: VolumeHeader.Summary?) {
-        layout = structures.layout
-        cache = structures.cache
+    init(ledger: SpaceLedger, hint: SpaceSummary?) {
+        layout = ledger.table.layout
         self.ledger = ledger
         freeCounts = Array(repeating: nil, count: layout.clusterCount.units(of: Self.groupLength))
         uncountedClusters = layout.clusterCount
@@ -51,7 +49,7 @@ final class Allocator {
         }
     }
 
-    var summary: VolumeHeader.Summary {
+    var summary: SpaceSummary {
         let free = freeCount.map { min(max($0 + taken - takenOnDisk, 0), layout.clusterCount) }
         return .init(freeCount: free, nextFree: cursor)
     }
@@ -84,14 +82,14 @@ final class Allocator {
     /// The first free clusters from `start` on, at most `limit` of them, and all in one group.
     ///
     /// A few groups that cannot be read are passed over, so that one bad sector does not stop all writing.
-    func firstFree(from start: Cluster, limit: Int) throws(VolumeError) -> Run? {
+    func firstFree(from start: Cluster, limit: Int) throws(Halt) -> Run? {
         var failures: [VolumeError] = []
         for group in start.index / Self.groupLength..<freeCounts.count where freeCounts[group] != 0 {
             let base = group * Self.groupLength
             let bits: BitSet
             do { bits = try self.bits(of: group) } catch {
-                failures.append(error)
-                if error == SectorCache.wouldWait || failures.count > 4 { throw error } else { continue }
+                failures.append(try error.failureUnlessWaiting())
+                if failures.count > 4 { throw error } else { continue }
             }
             guard let first = bits.first(false, in: min(max(start.index - base, 0), bits.count)..<bits.count) else {
                 continue
@@ -99,17 +97,17 @@ final class Allocator {
             let bound = first + min(limit, bits.count - first)
             return Run(indexes: base + first..<base + (bits.first(true, in: first..<bound) ?? bound))
         }
-        if start.index == 0, let failure = failures.first { throw failure }
+        if start.index == 0, let failure = failures.first { throw .failure(failure) }
         return nil
     }
 
-    func isFree(_ cluster: Cluster) throws(VolumeError) -> Bool {
+    func isFree(_ cluster: Cluster) throws(Halt) -> Bool {
         guard cluster.index < layout.clusterCount else { return false }
         return try !bits(of: cluster.index / Self.groupLength)[cluster.index % Self.groupLength]
     }
 
     /// The first `count` free clusters that lie side by side, from `start` on.
-    private func firstGap(of count: Int, from start: Cluster) throws(VolumeError) -> Run? {
+    private func firstGap(of count: Int, from start: Cluster) throws(Halt) -> Run? {
         var gap = start..<start
         while let next = try firstFree(from: gap.upperBound, limit: count) {
             gap = (next.lowerBound == gap.upperBound ? gap.lowerBound : next.lowerBound)..<next.upperBound
@@ -123,7 +121,7 @@ final class Allocator {
     /// Takes up to `count` clusters, straight after `tail` if they are free. Nil means that the volume is full.
     ///
     /// If another writer got there first, the next `elbowRoom` clusters are passed over for this one to grow into.
-    func take(upTo count: Int, after tail: Cluster?, elbowRoom: Int) throws(VolumeError) -> Run? {
+    func take(upTo count: Int, after tail: Cluster?, elbowRoom: Int) throws(Halt) -> Run? {
         let next = tail?.advanced(by: 1)
         if let next, try isFree(next), let run = try firstFree(from: next, limit: count) {
             return try grant(run, cursor: run.contains(cursor) ? run.upperBound : cursor)
@@ -136,7 +134,7 @@ final class Allocator {
     }
 
     /// Takes `count` clusters in one piece, if there is such a gap.
-    func takeContiguous(_ count: Int, after tail: Cluster?) throws(VolumeError) -> Run? {
+    func takeContiguous(_ count: Int, after tail: Cluster?) throws(Halt) -> Run? {
         var gap = try firstGap(of: count, from: tail?.advanced(by: 1) ?? cursor)
         if gap == nil { gap = try firstGap(of: count, from: Cluster(index: 0)) }
         guard let gap else { return nil }
@@ -144,7 +142,7 @@ final class Allocator {
     }
 
     /// Takes the first free cluster that passes a test.
-    func takeOne(where isSuitable: (Cluster) -> Bool) throws(VolumeError) -> Run? {
+    func takeOne(where isSuitable: (Cluster) -> Bool) throws(Halt) -> Run? {
         var start = Cluster(index: 0)
         while let run = try firstFree(from: start, limit: Self.groupLength) {
             if let cluster = run.first(where: isSuitable) {
@@ -158,7 +156,7 @@ final class Allocator {
     /// Takes the volume's last `count` free clusters, which are the least likely to hold a deleted file.
     ///
     /// Nil if there are too few, or if they lie in more than `limit` runs.
-    func takeLast(_ count: Int, inAtMost limit: Int) throws(VolumeError) -> [Run]? {
+    func takeLast(_ count: Int, inAtMost limit: Int) throws(Halt) -> [Run]? {
         var (runs, rest) = ([Run](), count)
         for group in freeCounts.indices.reversed() where freeCounts[group] != 0 && rest > 0 && runs.count <= limit {
             var gaps: [Range<Int>] = []
@@ -177,29 +175,21 @@ final class Allocator {
     }
 
     /// Takes exactly these clusters, which are free.
-    func take(_ run: Run) throws(VolumeError) {
+    func take(_ run: Run) throws(Halt) {
         try keepInMemory(run)
         mark(run, asUsed: true)
     }
 
-    /// Makes `run` available again. It was taken here, or has been through ``markFreeOnDisk(_:)``.
+    /// Makes `run` available again. It was taken here, or has been through ``keepInMemory(_:)``.
     func release(_ run: Run) {
         mark(run, asUsed: false)
         if run.upperBound == cursor { cursor = run.lowerBound }
     }
 
-    func markUsedOnDisk(_ run: Run) throws(VolumeError) {
-        try ledger.markUsed(run)
-        takenOnDisk += run.count
-    }
+    /// Notes that a commit marks this many more clusters as used on the disk.
+    func noteTakenOnDisk(_ count: Int) { takenOnDisk += count }
 
-    func markFreeOnDisk(_ run: Run) throws(VolumeError) {
-        try keepInMemory(run)
-        try ledger.markFree(run)
-        takenOnDisk -= run.count
-    }
-
-    private func grant(_ run: Run, cursor newCursor: Cluster) throws(VolumeError) -> Run {
+    private func grant(_ run: Run, cursor newCursor: Cluster) throws(Halt) -> Run {
         try take(run)
         cursor = newCursor.index < layout.clusterCount ? newCursor : Cluster(index: 0)
         lastGrantEnd = run.upperBound
@@ -220,17 +210,17 @@ final class Allocator {
         return bits
     }
 
-    private func bits(of group: Int) throws(VolumeError) -> BitSet {
+    private func bits(of group: Int) throws(Halt) -> BitSet {
         if let bits = changedGroups[group] ?? uniformBits(of: group) { return bits }
         if let lastRead, lastRead.group == group { return lastRead.bits }
-        let bits = try ledger.usage(of: clusters(in: group), in: cache)
+        let bits = try ledger.usage(of: clusters(in: group))
         noteCount(bits.count - bits.setCount, of: group)
         lastRead = (group, bits)
         return bits
     }
 
     /// Reads what it takes to change the state of `run`, so that doing so cannot fail.
-    func keepInMemory(_ run: Run) throws(VolumeError) {
+    func keepInMemory(_ run: Run) throws(Halt) {
         func isUniform(_ group: Int) -> Bool {
             freeCounts[group] == 0 || freeCounts[group] == UInt16(clusters(in: group).count)
         }

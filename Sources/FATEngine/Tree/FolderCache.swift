@@ -1,4 +1,4 @@
-/// Keeps the folder indexes that are in memory within a budget, and notices folders that share a cluster.
+/// Keeps the folder indexes that are in memory within a budget.
 struct FolderCache {
     private static let bytesPerRecord = 48
     private static let bytesPerFolder = 1024
@@ -8,7 +8,6 @@ struct FolderCache {
     private var weight = 0
     private var nextTrim: Int
     private var uses = 0
-    private var owners: [UInt32: NodeID] = [:]
 
     init(cacheSize: Int) {
         budget = cacheSize / 2
@@ -28,32 +27,20 @@ struct FolderCache {
 
     mutating func noteNewRecord() { weight += Self.bytesPerRecord }
 
-    /// False if another folder starts at the same cluster. Following both could make the tree endless.
-    mutating func claimFirstCluster(of folder: Node) -> Bool {
-        let cluster = folder.metadata.firstCluster
-        guard cluster != 0 else { return true }
-        if owners[cluster] == nil { owners[cluster] = folder.id }
-        return owners[cluster] == folder.id
-    }
-
-    mutating func forget(_ node: Node) {
-        if node.isFolder, owners[node.metadata.firstCluster] == node.id { owners[node.metadata.firstCluster] = nil }
-    }
-
     /// Once over budget, drops the indexes that were used longest ago, and returns their folders.
     mutating func trim() -> [Node] {
         guard weight > nextTrim else { return [] }
-        let byRecency = indexed.sorted { $0.content?.index?.lastUse ?? 0 > $1.content?.index?.lastUse ?? 0 }
+        let byRecency = indexed.sorted { $0.storage?.index?.lastUse ?? 0 > $1.storage?.index?.lastUse ?? 0 }
         var dropped: [Node] = []
         (indexed, weight) = ([], 0)
         for folder in byRecency {
-            guard let index = folder.content?.index else { continue }
+            guard let index = folder.storage?.index else { continue }
             let isPinned = index.isChanged || folder.isChanged || folder.id == .root
             if isPinned || !folder.isRemoved && (weight < budget / 2 || indexed.count < 8) {
                 indexed.append(folder)
                 weight += Self.weight(of: index)
             } else {
-                folder.content = nil
+                folder.storage = nil
                 folder.anchors -= 1
                 dropped.append(folder)
             }

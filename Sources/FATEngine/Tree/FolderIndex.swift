@@ -1,4 +1,4 @@
-import FATDisk
+import FATFormat
 import FATSupport
 
 /// What is where in one folder, and what the next commit has to change there.
@@ -24,7 +24,7 @@ final class FolderIndex {
     /// For each record length, how far the folder and the freed slots have been searched in vain.
     private var searched: [(slot: Int, freed: Int)] = []
 
-    /// FAT: where each orphaned long name starts, by the slot after it.
+    /// Where each orphaned long name starts, by the slot after it.
     private var orphanStarts: [Int: Int] = [:]
 
     /// Where the end mark belongs, and where it is as of the last commit.
@@ -48,26 +48,27 @@ final class FolderIndex {
     var vacancies: [Int: Vacancy] = [:]
     /// The first slot of the vacancy that still has each name.
     var vacatedKeys: [Int: Int] = [:]
+    /// How many slots the disk knows. Those beyond are out of sight until they are published.
+    private(set) var storedSlotCount: Int
     var isChanged = false
     var lastUse = 0
 
     private var records: any RecordFormat { slots.structures.records }
 
     init(empty slots: FolderSlots) {
-        self.slots = slots
+        (self.slots, storedSlotCount) = (slots, 0)
         used = BitSet(count: slots.count)
         starts = used
     }
 
     /// Reads a folder. A sector that cannot be read costs only the records in it.
-    convenience init(reading slots: FolderSlots) throws(VolumeError) {
+    convenience init(reading slots: FolderSlots) throws(Halt) {
         self.init(empty: slots)
         var slot = 0
         while slot < used.count, unreadableSlots.count < 256 {
             let item: FolderItem
             do { item = try slots.item(at: slot) } catch {
-                guard error != SectorCache.wouldWait else { throw error }
-                fault = error
+                fault = try error.failureUnlessWaiting()
                 unreadableSlots.append(slot)
                 slot = (slot + 1).roundedUp(to: slotsPerAtom)
                 continue
@@ -76,7 +77,7 @@ final class FolderIndex {
             note(item, at: slot)
             slot += item.slotCount
         }
-        storedEnd = min(slot, used.count)
+        (storedEnd, storedSlotCount) = (min(slot, used.count), used.count)
         end = storedEnd
     }
 
@@ -85,14 +86,12 @@ final class FolderIndex {
         case .end, .unused: return
         case .record(let record):
             insert(record, at: slot)
-            if record.metadata.attributes.contains(.superseded) { markedSlots.append(slot) }
+            if record.metadata.isSuperseded { markedSlots.append(slot) }
         case .label(let name): label = label ?? (slot, name)
         case .damaged: damagedRecordCount += 1
-        case .reserved(let bytes):
-            guard records.foldersHaveSizes else { break }
-            strayAllocations += ExFATRecordFormat.benignAllocations(in: bytes)
+        case .reserved(let bytes): strayAllocations += records.allocations(ofOther: bytes)
         case .fragment:
-            guard !records.foldersHaveSizes else { break }
+            guard records.adoptsFragments else { break }
             let start = orphanStarts.removeValue(forKey: slot) ?? slot
             orphanStarts[slot + 1] = start
         }
@@ -101,19 +100,19 @@ final class FolderIndex {
 
     // MARK: Records
 
-    func record(at slot: Int) throws(VolumeError) -> Record {
+    func record(at slot: Int) throws(Halt) -> Record {
         if !drafts.isEmpty, let draft = drafts[slot] { return draft }
-        guard case .record(var record) = try slots.item(at: slot) else {
-            throw .damaged("a folder has changed on the device while it was mounted")
-        }
+        var record = try slots.record(at: slot)
         record.name = record.name.asPathComponent
         return record
     }
 
+    func cachedRecord(at slot: Int) -> Record? { slots.structures.cache.withMisses(.halt) { try? record(at: slot) } }
+
     func nextRecord(from slot: Int) -> Int? { slot < end ? starts.first(true, in: slot..<end) : nil }
 
     /// If other systems have left names that differ only in case, the one that is spelled exactly so wins.
-    func find(_ name: FileName) throws(VolumeError) -> (slot: Int, record: Record)? {
+    func find(_ name: FileName) throws(Halt) -> (slot: Int, record: Record)? {
         let key = key(of: name)
         guard let first = slotByKey[key] else { return nil }
         let usual = (slot: Int(first), record: try record(at: Int(first)))
@@ -224,12 +223,12 @@ final class FolderIndex {
             if vacancy.slots.lowerBound < slot { orphanStarts[slot] = nil }
         }
         (drafts, looseSlots, vacancies, vacatedKeys) = ([:], [:], [:], [:])
-        storedEnd = end
+        (storedEnd, storedSlotCount) = (end, used.count)
         isChanged = false
     }
 
     func grow(to extents: Extents) {
-        slots = FolderSlots(structures: slots.structures, place: .clusters(extents))
+        slots = slots.structures.slots(in: extents)
         used.grow(to: slots.count)
         starts.grow(to: slots.count)
     }

@@ -1,5 +1,5 @@
+import FATFormat
 import FATSupport
-import Glibc
 
 /// Names a file or folder for as long as somebody holds it, through renames too. It serves as the inode number.
 package struct NodeID: Hashable, Sendable {
@@ -15,13 +15,13 @@ final class Node {
     let id: NodeID
     /// Nil for the root, and once it has been removed.
     var parent: Node?
-    var content: Content?
+    var storage: NodeStorage?
     var metadata: Metadata
     /// Users of the volume that know it by its id.
     var holders = 0
     /// Where its record starts in the parent.
     var slot: Int32 = 0
-    /// Reasons of our own to keep it: children in memory, a folder index, commits that are not done.
+    /// Reasons of our own to keep it: children in memory, a folder index, an open file, commits that are not done.
     var anchors: Int32 = 0
     /// Its slots hold a record as of the last commit. Otherwise the record is only a draft.
     var isStored = true
@@ -42,8 +42,8 @@ final class Node {
 
     /// Small devices ignore exFAT's valid length, so the disk learns of a larger size only as its zeros are written.
     var storableSize: Int {
-        guard let content, content.zerosDue != nil else { return metadata.size }
-        return max(metadata.validSize, content.storedSize)
+        guard let storage, storage.owesZeros else { return metadata.size }
+        return max(metadata.validSize, storage.storedSize)
     }
 
     var storableMetadata: Metadata {
@@ -52,18 +52,31 @@ final class Node {
         return storable
     }
 
-    func requireUnderstood() throws(VolumeError) {
-        if isForeign { throw VolumeError(EPERM, "the file uses an extension of exFAT that is not known") }
+    func requireUnderstood() throws(Halt) {
+        if isForeign { throw .failure(.forbidden("the file uses an extension of exFAT that is not known")) }
     }
 
     /// Itself, then its parent, and so on up to the root.
     var lineage: some Sequence<Node> { sequence(first: self) { $0.parent } }
+
+    /// For messages. Whatever is not at hand without the device is left out.
+    var path: String {
+        if isRemoved { return "(a deleted file)" }
+        var path = ""
+        for (depth, node) in lineage.enumerated() where node.parent != nil {
+            guard depth < 64, let record = node.parent?.storage?.index?.cachedRecord(at: Int(node.slot)) else {
+                return "…" + path
+            }
+            path = "/\(record.name)" + path
+        }
+        return path.isEmpty ? "/" : path
+    }
+
+    func damage(_ finding: String) -> VolumeError { .damaged(finding).about(path.printable) }
 }
 
-/// The clusters of a node that is in use.
-final class Content {
-    enum Activity { case idle, writing, shrinking }
-
+/// The clusters of a node that is in use, and how they differ from the disk.
+final class NodeStorage {
     /// They may reach beyond the size. The rest is then reserved in memory only.
     var extents: Extents
     /// Why the clusters may not be all there: damage, or a sector of the FAT that could not be read.
@@ -77,23 +90,22 @@ final class Content {
     var storedSize: Int
     var wasResized = false
     var needsEndMark = false
+    /// So many of the clusters are known to have entries in the FAT that can be read, if they need any.
+    var checkedCount: Int
     /// Until the commit with this number is durable, the disk may still count bytes past the size as the file's.
     var shrunkInCommit = 0
 
-    var openCount = 0
-    var readerCount = 0
-    var activity = Activity.idle
-    /// We grew the file without writing the zeros. They are written then, unless the file has been filled or removed.
-    var zerosDue: Uptime?
+    var isOpen = false
+    /// We grew the file without writing the zeros.
+    var owesZeros = false
+    var isGettingZeros = false
     /// The file was removed and closed, and its clusters have gone to others.
     var isReclaimed = false
 
     var index: FolderIndex?
 
-    init(extents: Extents = Extents(), size: Int = 0, fault: VolumeError? = nil) {
-        self.extents = extents
-        self.fault = fault
-        storedClusterCount = extents.clusterCount
-        storedSize = size
+    init(extents: Extents = Extents(), size: Int = 0) {
+        (self.extents, storedSize) = (extents, size)
+        (storedClusterCount, checkedCount) = (extents.clusterCount, extents.clusterCount)
     }
 }

@@ -1,8 +1,10 @@
+import FATFormat
+
 /// The nodes in memory, by id and by place.
 ///
 /// A node's id comes from where on the device its record lies, its "home", so that it is the same when the node
 /// has been dropped and is looked up again. A node whose id says something else, as after a rename, is kept.
-struct NodeTable {
+final class NodeTable {
     private struct Place: Hashable {
         let folder: NodeID
         let slot: Int32
@@ -11,29 +13,46 @@ struct NodeTable {
     /// Past this many, an unused node that is away from home is dropped, and later gets another id.
     private static let awayLimit = 65_536
 
+    let root: Node
     private var nodes: [NodeID: Node]
     private var away: [Place: Node] = [:]
+    private var folderByCluster: [UInt32: NodeID] = [:]
     private var nextSpareID: UInt64
 
     init(root: Node, volumeSize: Int) {
-        nodes = [root.id: root]
+        (self.root, nodes) = (root, [root.id: root])
         nextSpareID = Self.home(at: volumeSize).rawValue
     }
 
-    static func home(at offset: Int) -> NodeID { NodeID(rawValue: UInt64(offset / slotSize + 2)) }
+    deinit {
+        // Releasing a line of thousands of nested folders from its far end would overflow the stack.
+        for node in nodes.values { node.parent = nil }
+    }
 
-    var all: some Collection<Node> { nodes.values }
+    private static func home(at offset: Int) -> NodeID { NodeID(rawValue: UInt64(offset / slotSize + 2)) }
 
     subscript(id: NodeID) -> Node? { nodes[id] }
 
-    func node(at slot: Int, in folder: Node, home: NodeID) -> Node? {
-        if let node = nodes[home], node.parent === folder, node.slot == slot { return node }
-        return away.isEmpty ? nil : away[Place(folder: folder.id, slot: Int32(slot))]
+    func node(_ id: NodeID) throws(Halt) -> Node {
+        guard let node = nodes[id] else { throw .failure(.stale) }
+        return node
     }
 
-    mutating func makeNode(_ metadata: Metadata, home: NodeID) -> Node {
-        var id = home
-        if nodes[home] != nil {
+    /// The node of a record. Unless the caller holds or changes it, it passes it to ``dropIfUnused(_:)`` afterwards.
+    func node(for record: Record, at slot: Int, in folder: Node, _ index: FolderIndex) -> Node {
+        let offset = index.slots.offset(of: slot)
+        if let node = nodes[Self.home(at: offset)], node.parent === folder, node.slot == slot { return node }
+        if !away.isEmpty, let node = away[Place(folder: folder.id, slot: Int32(slot))] { return node }
+        let node = makeNode(record.metadata, at: offset)
+        node.hasProgramName = record.name.isProgramName
+        node.isForeign = index.slots.structures.records.hasUnknownPart(record)
+        attach(node, at: slot, in: folder, offset: offset)
+        return node
+    }
+
+    func makeNode(_ metadata: Metadata, at offset: Int) -> Node {
+        var id = Self.home(at: offset)
+        if nodes[id] != nil {
             nextSpareID += 1
             id = NodeID(rawValue: nextSpareID)
         }
@@ -42,16 +61,15 @@ struct NodeTable {
         return node
     }
 
-    mutating func attach(_ node: Node, at slot: Int, in folder: Node, home: NodeID) {
-        node.parent = folder
-        node.slot = Int32(slot)
+    func attach(_ node: Node, at slot: Int, in folder: Node, offset: Int) {
+        (node.parent, node.slot) = (folder, Int32(slot))
         folder.anchors += 1
-        if node.id != home { away[Place(folder: folder.id, slot: node.slot)] = node }
+        if node.id != Self.home(at: offset) { away[Place(folder: folder.id, slot: node.slot)] = node }
     }
 
     /// Takes a node out of its folder, and returns that folder, which may now be unused.
     @discardableResult
-    mutating func detach(_ node: Node) -> Node? {
+    func detach(_ node: Node) -> Node? {
         guard let folder = node.parent else { return nil }
         if !away.isEmpty { away[Place(folder: folder.id, slot: node.slot)] = nil }
         node.parent = nil
@@ -59,14 +77,32 @@ struct NodeTable {
         return folder
     }
 
-    func mayDrop(_ node: Node) -> Bool {
-        guard node.holders == 0, node.anchors == 0, node.id != .root else { return false }
-        guard let folder = node.parent, !away.isEmpty, away.count <= Self.awayLimit else { return true }
-        return away[Place(folder: folder.id, slot: node.slot)] == nil
+    func dropIfUnused(_ node: Node) {
+        var next: Node? = node
+        while let node = next, node.anchors == 0 {
+            if !node.isFolder, !node.isRemoved { node.storage = nil }
+            guard node.holders == 0, node !== root, !isKeptForItsID(node) else { return }
+            forgetFirstCluster(of: node)
+            if nodes[node.id] === node { nodes[node.id] = nil }
+            next = detach(node)
+        }
     }
 
-    mutating func drop(_ node: Node) -> Node? {
-        if nodes[node.id] === node { nodes[node.id] = nil }
-        return detach(node)
+    private func isKeptForItsID(_ node: Node) -> Bool {
+        guard let folder = node.parent, !away.isEmpty, away.count <= Self.awayLimit else { return false }
+        return away[Place(folder: folder.id, slot: node.slot)] != nil
+    }
+
+    /// False if another folder starts at the same cluster. Following both could make the tree endless.
+    func claimFirstCluster(of folder: Node) -> Bool {
+        let cluster = folder.metadata.firstCluster
+        guard cluster != 0 else { return true }
+        if folderByCluster[cluster] == nil { folderByCluster[cluster] = folder.id }
+        return folderByCluster[cluster] == folder.id
+    }
+
+    func forgetFirstCluster(of node: Node) {
+        let cluster = node.metadata.firstCluster
+        if node.isFolder, folderByCluster[cluster] == node.id { folderByCluster[cluster] = nil }
     }
 }

@@ -1,5 +1,4 @@
-import FATSupport
-import Glibc
+import FATFormat
 
 // Creating, removing and renaming.
 extension Tree {
@@ -11,74 +10,70 @@ extension Tree {
         let isStored: Bool
     }
 
-    func create(_ name: FileName, in folder: Node, attributes: FileAttributes) throws(VolumeError) -> Child {
-        let name = try name.validated()
-        let index = try soundIndex(of: folder)
-        guard try index.find(name) == nil else { throw VolumeError(EEXIST) }
+    func create(_ name: FileName, in folder: Node, attributes: FileAttributes) throws(Halt) -> Child {
+        let name = try halting(try name.validated())
+        let index = try folders.soundIndex(of: folder)
+        guard try index.find(name) == nil else { throw Halt(kind: .alreadyExists) }
         let isFolder = attributes.contains(.folder)
         let placement = try placement(for: name, like: nil, isFolder: isFolder, in: folder, index)
-        let content = Content()
-        if isFolder { try extendFolder(content) }
+        let storage = NodeStorage()
+        if isFolder { try clusters.extendFolder(storage, to: 1) }
 
-        let home = NodeTable.home(at: index.slots.offset(of: placement.slot))
-        let node = nodes.makeNode(Metadata(attributes: attributes), home: home)
-        node.content = content
-        node.metadata.created = timekeeper.stamp(for: options.now())
+        let metadata = Metadata(created: self.attributes.now(), attributes: attributes)
+        let node = nodes.makeNode(metadata, at: index.slots.offset(of: placement.slot))
+        node.storage = storage
         place(node, placement.record, at: placement.slot, in: folder, index, isStored: placement.isStored)
-        touch(node)
-        touch(folder)
+        self.attributes.touch(node)
+        self.attributes.touch(folder)
         if isFolder {
-            let ownIndex = FolderIndex(empty: FolderSlots(structures: structures, place: .clusters(content.extents)))
-            if !records.foldersHaveSizes { ownIndex.occupy(0..<2) }
-            content.index = ownIndex
-            folders.add(node, ownIndex)
-            folders.noteUse(of: ownIndex)
-            didExtend(node, content, ownIndex)
+            let ownIndex = FolderIndex(empty: structures.slots(in: storage.extents))
+            ownIndex.occupy(0..<records.dotCount)
+            (storage.index, storage.checkedCount) = (ownIndex, 1)
+            folders.cache.add(node, ownIndex)
+            folders.cache.noteUse(of: ownIndex)
+            didExtend(node, storage, ownIndex)
         }
         return Child(node: node, record: placement.record)
     }
 
-    func remove(_ name: FileName, in folder: Node, isFolder: Bool) throws(VolumeError) -> FolderEntry {
-        let index = try soundIndex(of: folder)
-        guard let child = try child(named: name, in: folder) else { throw VolumeError(ENOENT) }
-        defer { dropIfUnused(child.node) }
+    func remove(_ name: FileName, in folder: Node, isFolder: Bool) throws(Halt) -> FolderEntry {
+        let index = try folders.soundIndex(of: folder)
+        guard let child = try child(named: name, in: folder) else { throw Halt(kind: .notFound) }
+        defer { nodes.dropIfUnused(child.node) }
         let extras = try prepareToRemove(child, expectingFolder: isFolder)
         unplace(child, from: folder, index, isSuperseded: false)
         didRemove(child.node, extras: extras)
-        touch(folder)
+        attributes.touch(folder)
         return entry(for: child)
     }
 
     func rename(
         _ name: FileName, in folder: Node, to newName: FileName, in newFolder: Node, mayReplace: Bool
-    ) throws(VolumeError) -> Renaming {
-        let (index, newIndex) = (try soundIndex(of: folder), try soundIndex(of: newFolder))
-        guard let source = try child(named: name, in: folder) else { throw VolumeError(ENOENT) }
-        // Held, as a commit that is sealed on the way may let go of it.
-        source.node.holders += 1
-        defer { release(source.node) }
+    ) throws(Halt) -> Renaming {
+        let (index, newIndex) = (try folders.soundIndex(of: folder), try folders.soundIndex(of: newFolder))
+        guard let source = try child(named: name, in: folder) else { throw Halt(kind: .notFound) }
+        defer { nodes.dropIfUnused(source.node) }
         let existing = try child(named: newName, in: newFolder)
-        existing?.node.holders += 1
-        defer { if let existing { release(existing.node) } }
+        defer { if let existing { nodes.dropIfUnused(existing.node) } }
 
         let target = existing?.node === source.node ? nil : existing
-        let storedName = if let target { target.record.name } else { try newName.validated() }
-        if target != nil, !mayReplace { throw VolumeError(EEXIST) }
+        let storedName = if let target { target.record.name } else { try halting(try newName.validated()) }
+        if target != nil, !mayReplace { throw Halt(kind: .alreadyExists) }
         if existing != nil, target == nil, storedName == source.record.name {
             return Renaming(oldName: storedName, moved: entry(for: source), replaced: nil)
         }
         let movesFolder = source.node.isFolder && folder !== newFolder
-        if movesFolder, newFolder.lineage.contains(where: { $0 === source.node }) { throw VolumeError(EINVAL) }
-        if movesFolder, !records.foldersHaveSizes { _ = try soundContent(of: source.node) }
+        if movesFolder, newFolder.lineage.contains(where: { $0 === source.node }) { throw Halt(kind: .invalidArgument) }
+        if movesFolder, records.dotCount > 0 { _ = try clusters.soundStorage(of: source.node) }
         var extras: [Run] = []
         if let target { extras = try prepareToRemove(target, expectingFolder: source.node.isFolder) }
 
         // Two folder moves that land together could form a loop. And a folder is replaced at once, so what
         // was moved out of it must be safe before then.
         if movesFolder && newFolder.lineage.contains(where: { changes.movedFolders[$0.id] != nil })
-            || target?.node.content?.index?.isChanged == true
+            || target?.node.storage?.index?.isChanged == true
         {
-            try seal()
+            throw .wait(.seal)
         }
         let placement =
             if let target {
@@ -95,22 +90,20 @@ extension Tree {
         }
         place(source.node, placement.record, at: placement.slot, in: newFolder, newIndex, isStored: placement.isStored)
         if movesFolder { changes.movedFolders[source.node.id] = source.node }
-        touch(folder)
-        touch(newFolder)
+        attributes.touch(folder)
+        attributes.touch(newFolder)
         return Renaming(
             oldName: source.record.name, moved: entry(for: Child(node: source.node, record: placement.record)),
             replaced: target.map(entry))
     }
-
-    func entry(for child: Child) -> FolderEntry { FolderEntry(name: child.record.name, status: status(of: child.node)) }
 
     // MARK: Where a record goes
 
     /// For a name that no record has now.
     private func placement(
         for name: FileName, like original: Record?, isFolder: Bool, in folder: Node, _ index: FolderIndex
-    ) throws(VolumeError) -> Placement {
-        let record = try records.record(named: name, like: original, isTaken: index.isTaken)
+    ) throws(Halt) -> Placement {
+        let record = try halting(try records.record(named: name, like: original, isTaken: index.isTaken))
         // If the disk still has the name, a cut must not leave it there twice.
         if !index.vacatedKeys.isEmpty, let slot = index.vacatedKeys[index.key(of: name)] {
             let old = try index.record(at: slot)
@@ -119,7 +112,7 @@ extension Tree {
             {
                 return Placement(record: grafted, slot: slot, isStored: true)
             }
-            try seal()
+            throw .wait(.seal)
         }
         return Placement(record: record, slot: try room(for: record.slotCount, in: folder, index), isStored: false)
     }
@@ -127,12 +120,12 @@ extension Tree {
     /// For a file that takes another's name. Rewriting that record leaves no moment at which the name is missing.
     private func placement(
         over target: Child, for source: Record, in folder: Node, _ index: FolderIndex
-    ) throws(VolumeError) -> Placement {
+    ) throws(Halt) -> Placement {
         let slot = Int(target.node.slot)
         if let grafted = graft(source, onto: target.record, at: slot) {
             return Placement(record: grafted, slot: slot, isStored: target.node.isStored)
         }
-        let record = try records.record(named: target.record.name, like: source, isTaken: index.isTaken)
+        let record = try halting(try records.record(named: target.record.name, like: source, isTaken: index.isTaken))
         return Placement(record: record, slot: try room(for: record.slotCount, in: folder, index), isStored: false)
     }
 
@@ -143,40 +136,40 @@ extension Tree {
     // MARK: Removal
 
     /// Checks that a child may go, and finds its clusters. Returns those that hold something other than its data.
-    private func prepareToRemove(_ child: Child, expectingFolder: Bool) throws(VolumeError) -> [Run] {
-        guard child.node.isFolder == expectingFolder else { throw VolumeError(expectingFolder ? ENOTDIR : EISDIR) }
+    private func prepareToRemove(_ child: Child, expectingFolder: Bool) throws(Halt) -> [Run] {
+        guard child.node.isFolder == expectingFolder else {
+            throw Halt(kind: expectingFolder ? .notAFolder : .isAFolder)
+        }
         var allocations = records.extraAllocations(of: child.record)
         if expectingFolder {
-            let index = try soundIndex(of: child.node)
-            guard index.recordCount == 0 else { throw VolumeError(ENOTEMPTY) }
-            guard index.damagedRecordCount == 0 else { throw damage("it holds damaged records", in: child.node) }
+            let index = try folders.soundIndex(of: child.node)
+            guard index.recordCount == 0 else { throw Halt(kind: .notEmpty) }
+            guard index.damagedRecordCount == 0 else { throw .failure(child.node.damage("it holds damaged records")) }
             allocations += index.strayAllocations
         }
-        let content = try soundContent(of: child.node)
-        var runs: [Run] = []
+        let storage = try clusters.soundStorage(of: child.node)
+        var runs = try clusters.surplus(of: storage)
         for allocation in allocations {
             let chain = try structures.chain(of: allocation)
-            guard chain.ending == .mark else { throw damage("another system's extra data is broken", in: child.node) }
+            guard chain.ending == .mark else {
+                throw .failure(child.node.damage("another system's extra data is broken"))
+            }
             runs += chain.extents.runs
         }
-        runs += try surplus(of: child.node)
-        for run in content.extents.runs + runs { try allocator?.keepInMemory(run) }
+        try clusters.prepareToFree(storage.extents.runs + runs)
         return runs
     }
 
-    /// The disk forgets the node with the next commit. Whoever still holds a file can go on using its clusters.
+    /// The disk forgets the node with the next commit.
     private func didRemove(_ node: Node, extras: [Run]) {
-        folders.forget(node)
-        forgetZeros(of: node)
+        nodes.forgetFirstCluster(of: node)
         node.isRemoved = true
-        free(extras)
-        forgetSurplus(of: node)
-        guard let content = node.content else { return }
-        if let index = content.index, content.storedClusterCount > 0 {
-            let byteCount = min((index.storedEnd + 1) * slotSize, content.storedClusterCount * layout.clusterSize)
-            changes.removedFolders.append((content.extents.runs(in: 0..<content.storedClusterCount), byteCount))
+        clusters.free(extras)
+        guard let storage = node.storage else { return }
+        if let index = storage.index, index.storedSlotCount > 0 {
+            let byteCount = min(index.storedEnd + 1, index.storedSlotCount) * slotSize
+            changes.removedFolders.append((storage.extents.runs(in: 0..<storage.storedClusterCount), byteCount))
         }
-        disown(content, from: 0)
-        if node.isFolder || node.holders == 0 { cut(content, to: 0) } else { lingering[node.id] = node }
+        clusters.didRemove(node, storage)
     }
 }

@@ -1,3 +1,4 @@
+import FATFormat
 import FATSupport
 
 /// What is known of a file or folder at one moment.

@@ -1,5 +1,5 @@
+import FATFormat
 import FATSupport
-import Glibc
 
 /// One finished operation on a volume.
 public struct TraceRecord: Sendable, Codable, CustomStringConvertible {
@@ -36,6 +36,14 @@ package final class Tracer: Sendable {
         let name: FileName?
         let duration: Duration
         let errno: Int32
+
+        /// The volume's lock is held.
+        func record(in nodes: NodeTable) -> TraceRecord { record(folder: nodes[node]?.path ?? "…") }
+
+        func record(folder: String) -> TraceRecord {
+            let path = name.map { folder == "/" ? "/\($0)" : "\(folder)/\($0)" } ?? folder
+            return TraceRecord(operation: operation.rawValue, path: path, duration: duration, errno: errno)
+        }
     }
 
     private struct State {
@@ -63,7 +71,7 @@ package final class Tracer: Sendable {
 
     /// The last operations, oldest first, with node numbers for paths. It never waits, so it suits a crash.
     package func lastWords() -> [TraceRecord] {
-        (state.withLockIfAvailable { $0.events } ?? []).map { record(of: $0, folder: "(inode \($0.node.rawValue))") }
+        (state.withLockIfAvailable { $0.events } ?? []).map { $0.record(folder: "(inode \($0.node.rawValue))") }
     }
 
     var events: [Event] { state.withLock { $0.events } }
@@ -79,39 +87,5 @@ package final class Tracer: Sendable {
             $0.count += 1
             return $0.observers.isEmpty ? nil : Array($0.observers.values)
         }
-    }
-
-    func record(of event: Event, folder: String) -> TraceRecord {
-        let path = event.name.map { folder == "/" ? "/\($0)" : "\(folder)/\($0)" } ?? folder
-        return TraceRecord(
-            operation: event.operation.rawValue, path: path, duration: event.duration, errno: event.errno)
-    }
-}
-
-extension LiveVolume {
-    func traced<Value>(
-        _ operation: Tracer.Operation, _ node: NodeID, _ name: FileName? = nil, code: (Value) -> Int32 = { _ in 0 },
-        _ body: () throws(VolumeError) -> Value
-    ) throws(VolumeError) -> Value {
-        let start = Uptime.now
-        let result = Result(catching: body)
-        let errno =
-            switch result {
-            case .success(let value): code(value)
-            case .failure(let error): error.errno
-            }
-        let event = Tracer.Event(operation: operation, node: node, name: name, duration: .now - start, errno: errno)
-        if let observers = tracer.note(event) {
-            let record = monitor.withLock { describe(event) }
-            for observer in observers { observer(record) }
-        }
-        return try result.get()
-    }
-
-    /// The caller holds the lock.
-    func recentOperations() -> [TraceRecord] { tracer.events.map(describe) }
-
-    private func describe(_ event: Tracer.Event) -> TraceRecord {
-        tracer.record(of: event, folder: tree.nodes[event.node].map(tree.path) ?? "…")
     }
 }

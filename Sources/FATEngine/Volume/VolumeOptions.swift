@@ -1,4 +1,5 @@
 import FATDisk
+import FATFormat
 import FATSupport
 
 /// How a ``LiveVolume`` behaves, and all that it needs of the outside world besides the device.

@@ -1,5 +1,5 @@
 import CFATFuse
-import FATEngine
+import FATFormat
 import FATSupport
 import Glibc
 

@@ -1,5 +1,6 @@
 import CFATFuse
 import FATEngine
+import FATFormat
 import FATSupport
 import Glibc
 
@@ -59,12 +60,12 @@ extension RequestHandler {
             return { self.reply(request, inode, status) }
         }
         guard sets(FUSE_SET_ATTR_SIZE) else { return try finish()() }
-        try volume.open(node, forWriting: true)
+        let file = try volume.open(node, forWriting: true)
         var isOpen = true
-        defer { if isOpen { try? volume.close(node) } }
+        defer { if isOpen { try? file.close() } }
         try resize(inode, to: new.st_size) { () throws(VolumeError) in
             isOpen = false
-            try volume.close(node)
+            try file.close()
             return try finish()
         }
     }

@@ -9,7 +9,7 @@ extension RequestHandler {
 
     func read(_ request: Request, _ inode: fuse_ino_t, count: Int, at offset: Int) throws(VolumeError) {
         try withScratch(count) { buffer throws(VolumeError) in
-            request.reply(with: buffer, count: try volume.read(spellings.node(inode), into: buffer, at: offset))
+            request.reply(with: buffer, count: try volume.file(spellings.node(inode)).read(into: buffer, at: offset))
         }
     }
 
@@ -23,7 +23,7 @@ extension RequestHandler {
         let appends = file.flags & O_APPEND != 0 && (isDirect || openFiles.hasUsedAlias(node))
         let (written, overtakes) = try overtaken.inTurn(at: node) { () throws(VolumeError) in
             let start = appends ? try volume.status(of: node).size : offset
-            let written = Range(start: start, count: try volume.write(node, bytes, at: appends ? nil : offset))
+            let written = Range(start: start, count: try volume.file(node).write(bytes, at: appends ? nil : offset))
             let overtakes = Spellings.isAlias(inode) || isDirect && openFiles.mayHavePages(node)
             if overtakes { overtaken.add(written, of: node) }
             return (written, overtakes)
@@ -50,7 +50,7 @@ extension RequestHandler {
             for part in overtaken.remainder(of: Range(start: offset, count: bytes.count), in: node) {
                 let source = bytes.part(from: part.lowerBound - offset, count: part.count)
                 // The kernel would take a short write for a whole one.
-                guard try volume.write(node, source, at: part.lowerBound) == part.count else {
+                guard try volume.file(node).write(source, at: part.lowerBound) == part.count else {
                     throw VolumeError(ENOSPC)
                 }
             }
@@ -62,7 +62,7 @@ extension RequestHandler {
         throws(VolumeError)
     {
         guard mode & ~Self.allocateKeepSize == 0 else { throw VolumeError(EOPNOTSUPP) }
-        try volume.allocate(spellings.node(inode), upTo: end, keepingSize: mode != 0)
+        try volume.file(spellings.node(inode)).allocate(upTo: end, keepingSize: mode != 0)
         didChangeAttributes(of: inode)
         if Handle(rawValue: file.fh).contains(.synchronous) { try volume.sync() }
         request.succeed()
@@ -74,11 +74,11 @@ extension RequestHandler {
     {
         let node = spellings.node(inode)
         guard Spellings.isAlias(inode) else {
-            try volume.resize(node, to: size)
+            try volume.file(node).resize(to: size)
             return try rest()()
         }
         let cut = try overtaken.inTurn(at: node) { () throws(VolumeError) in
-            try volume.resize(node, to: size)
+            try volume.file(node).resize(to: size)
             overtaken.add(size..<Int.max, of: node)
             return size..<Int.max
         }

@@ -1,5 +1,5 @@
 import CFATFuse
-import FATEngine
+import FATFormat
 import FATSupport
 import Glibc
 
@@ -95,7 +95,7 @@ extension RequestHandler {
     private func close(_ inode: fuse_ino_t) throws(VolumeError) {
         let node = spellings.node(inode)
         openFiles.close(node)
-        try volume.close(node)
+        try volume.file(node).close()
     }
 
     func flush(_ request: Request, _ file: fuse_file_info) throws(VolumeError) {

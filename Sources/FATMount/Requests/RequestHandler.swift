@@ -1,5 +1,6 @@
 import CFATFuse
 import FATEngine
+import FATFormat
 import FATSupport
 import Glibc
 

@@ -1,5 +1,6 @@
 import CFATFuse
 import FATEngine
+import FATFormat
 import FATSupport
 
 /// A name in a folder, both as the kernel knows them.

@@ -1,4 +1,4 @@
-import FATEngine
+import FATFormat
 import FATSupport
 
 /// A tree of files and folders: a ``Volume``, a ``HostFolder``, or one of your own.

@@ -1,5 +1,5 @@
 import CFATLinux
-import FATEngine
+import FATFormat
 import FATSupport
 import Glibc
 

@@ -1,7 +1,7 @@
 import FATDisk
-import FATEngine
 import FATLink
 import FATSupport
+import FATUpkeep
 import Glibc
 
 /// The one way to a medium's bytes, in three steps that may each block. ``open(_:for:)`` takes them all.

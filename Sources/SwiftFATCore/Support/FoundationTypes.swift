@@ -1,4 +1,4 @@
-import FATEngine
+import FATFormat
 import FATSupport
 import FoundationEssentials
 

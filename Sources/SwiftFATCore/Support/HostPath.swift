@@ -1,4 +1,4 @@
-import FATEngine
+import FATFormat
 import FATSupport
 
 /// A path on this machine: a `String`, a `Substring` or a `URL`. Wherever a ``Medium`` is taken, so is one of these.

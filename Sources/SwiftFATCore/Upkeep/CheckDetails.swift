@@ -1,4 +1,5 @@
-import FATEngine
+import FATFormat
+import FATUpkeep
 
 /// All that a check has to say. As JSON, it is what `swiftfat check --json` prints.
 public struct CheckDetails: Hashable, Codable, Sendable {

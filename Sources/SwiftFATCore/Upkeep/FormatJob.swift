@@ -1,6 +1,7 @@
 import FATDisk
-import FATEngine
+import FATFormat
 import FATSupport
+import FATUpkeep
 import Glibc
 
 /// The formatting of one medium, and the guards on what it holds now.
@@ -125,7 +126,7 @@ extension FormatJob {
         }
         if content == .volume {
             let format = (try? Layout(probing: device))?.format
-            return "\(format == .exfat ? "an" : "a") \(format?.title ?? "damaged FAT or exFAT") volume"
+            return "\(format?.titleWithArticle ?? "a damaged FAT or exFAT") volume"
         }
         let reach = min(mebibyte, device.size)
         guard reach > 0 else { return nil }

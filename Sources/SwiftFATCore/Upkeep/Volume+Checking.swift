@@ -1,5 +1,6 @@
-import FATEngine
+import FATFormat
 import FATSupport
+import FATUpkeep
 
 extension Volume {
     private static let progressInterval = Duration.milliseconds(200)
@@ -45,7 +46,7 @@ extension CheckProgress {
     fileprivate var text: String {
         switch self {
         case .folders(let files, let folders):
-            "Reading folders: \(files) files in \(FATSupport.counted(folders, "folder"))"
+            "Reading folders: \(files) files in \(counted(folders, "folder"))"
         case .tables(let percent): "Comparing the FATs: \(percent)%"
         case .space(let percent): "Checking free space: \(percent)%"
         case .repairing: "Repairing"

@@ -1,3 +1,4 @@
+import FATFormat
 import FATSupport
 
 extension Volume {

@@ -1,5 +1,7 @@
 import FATEngine
+import FATFormat
 import FATSupport
+import FATUpkeep
 
 extension VolumeFormat {
     /// The name as people write it, such as "FAT32" or "exFAT".

@@ -1,7 +1,8 @@
-import FATDisk
 import FATEngine
+import FATFormat
 import FATLink
 import FATSupport
+import FATUpkeep
 import Glibc
 
 /// A FAT12, FAT16, FAT32 or exFAT volume, used with no mount.

@@ -17,7 +17,7 @@ final class VolumeFile: AppendingFile {
 
     deinit {
         guard !closeGuard.isClosed else { return }
-        BlockingPool.shared.submit { [volume, id = entry.status.id] in try? volume.engine.close(id) }
+        BlockingPool.shared.submit { [volume, id = entry.status.id] in try? volume.engine.file(id).close() }
     }
 
     func size() async throws(VolumeError) -> Int {
@@ -29,7 +29,7 @@ final class VolumeFile: AppendingFile {
             // A damaged record can claim any size.
             let size = min(try engine.status(of: id).size, engine.layout.heapSize)
             return try [UInt8](reading: range, ofFileOfSize: size) { buffer, offset throws(VolumeError) in
-                try engine.read(id, into: buffer, at: offset)
+                try engine.file(id).read(into: buffer, at: offset)
             }
         }
     }
@@ -44,14 +44,14 @@ final class VolumeFile: AppendingFile {
                 var done = 0
                 while done < bytes.count {
                     let rest = bytes.part(from: done, count: bytes.count - done)
-                    done += try engine.write(id, rest, at: offset.map { $0 + done })
+                    done += try engine.file(id).write(rest, at: offset.map { $0 + done })
                 }
             }
         }
     }
 
     func resize(to size: Int) async throws(VolumeError) {
-        try await change { engine, id throws(VolumeError) in try engine.resize(id, to: size) }
+        try await change { engine, id throws(VolumeError) in try engine.file(id).resize(to: size) }
     }
 
     func sync() async throws(VolumeError) { try await perform { engine, _ throws(VolumeError) in try engine.sync() } }
@@ -59,7 +59,7 @@ final class VolumeFile: AppendingFile {
     func close() async throws(VolumeError) {
         try await blocking { [self] () throws(VolumeError) in
             try closeGuard.close { () throws(VolumeError) in
-                try concerning(path) { () throws(VolumeError) in try volume.engine.close(entry.status.id) }
+                try concerning(path) { () throws(VolumeError) in try volume.engine.file(entry.status.id).close() }
             }
         }
     }

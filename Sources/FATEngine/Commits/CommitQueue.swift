@@ -1,0 +1,133 @@
+import FATFormat
+import FATSupport
+
+/// Commits that are sealed and not yet durable. They go out strictly in turn, and are numbered from one.
+final class CommitQueue {
+    private(set) var waiting: [Commit] = []
+    private(set) var doneCount = 0
+    /// A commit has gone out, and the free count and the clean flag have yet to follow.
+    private(set) var isUnsettled = false
+    /// Once a commit has failed, none may follow.
+    private(set) var failure: VolumeError?
+    /// The data cache's ticket after the last write whose size is in the tree.
+    var dataTicket = 0
+
+    let notebook: Notebook
+    /// What the dirty flags say between commits: clean, unless the volume came to us dirty or has none.
+    let atRest: VolumeHeader.State
+    private let tree: Tree
+    private let largestWeight: Int
+    private var sealedDataTicket = 0
+
+    init(_ tree: Tree, notebook: Notebook, state: VolumeHeader.State, cacheSize: Int) {
+        (self.tree, self.notebook, largestWeight) = (tree, notebook, cacheSize / 4)
+        atRest = state == .interruptedHere ? .dirtyElsewhere : state
+    }
+
+    var sealedCount: Int { doneCount + waiting.count }
+    var byteCount: Int { waiting.lazy.flatMap(\.steps).reduce(0) { $0 + $1.batch.byteCount } }
+    var hasUnsealedChanges: Bool { !tree.changes.isEmpty || dataTicket != sealedDataTicket }
+
+    /// So much is waiting that operations should let the device catch up.
+    var isBacklogged: Bool { tree.changes.weight > largestWeight || waiting.count > 16 || outgrowsNote }
+
+    /// On a volume with hardly a free cluster, a commit is kept so small that its note needs none.
+    private var outgrowsNote: Bool {
+        let weight = tree.changes.weight
+        guard let free = tree.clusters.allocator?.freeCount, weight > free * tree.layout.clusterSize else {
+            return false
+        }
+        return weight / 2 > noteAreas.map(\.count).max() ?? .max
+    }
+
+    /// Where the next note may go. The root folder may have grown into one of the places.
+    private var noteAreas: [Range<Int>] {
+        guard let region = tree.layout.rootRegion, let end = tree.nodes.root.storage?.index?.end else {
+            return notebook.areas
+        }
+        let inUse = (region.lowerBound + (end + 1) * slotSize).roundedUp(to: tree.structures.cache.device.sectorSize)
+        return notebook.areas.map { $0.overlaps(region) ? $0.clamped(to: inUse ..< .max) : $0 }.filter { !$0.isEmpty }
+    }
+
+    /// Closes the current commit and queues it. Whatever happens from here on lands strictly after it.
+    func seal() throws(VolumeError) {
+        try requireNoFailure()
+        guard hasUnsealedChanges else { return }
+        let (builder, touchesDisk) = (CommitBuilder(tree), tree.changes.touchesDisk)
+        let raisesFlags = touchesDisk && !isUnsettled && atRest != .unknown
+        try withoutWaiting(builder.load)
+        var commit = try editing { () throws(Halt) in
+            try builder.build(
+                raising: raisesFlags ? atRest == .clean ? .interruptedHere : atRest : nil, noteAreas: noteAreas)
+        }
+        commit.dataTicket = dataTicket == sealedDataTicket ? nil : dataTicket
+        waiting.append(commit)
+        (sealedDataTicket, isUnsettled) = (dataTicket, isUnsettled || touchesDisk)
+        tree.changes.didSeal()
+    }
+
+    /// Seals, and then queues the free count and the clean flags. `force` stores the count of a clean volume too.
+    func settle(force: Bool = false) throws(VolumeError) {
+        try seal()
+        guard isUnsettled || force else { return }
+        let (header, cache, isSound) = (tree.structures.header, tree.structures.cache, tree.damage.first == nil)
+        let lowersFlags = isUnsettled && atRest == .clean
+        try withoutWaiting(header.load)
+        try editing { () throws(Halt) in
+            if let allocator = tree.clusters.allocator { header.store(allocator.summary) }
+            if lowersFlags, isSound { try header.setTableFlag(isDirty: false) }
+            // A count in the flag's own sector is written with the flag.
+            let summary = tree.layout.summaryPlace?.lowerBound == 0 ? [] : [(Phase.summarize, cache.takeBatch())]
+            if lowersFlags { try header.setBootFlag(isSound ? .clean : .dirtyElsewhere) }
+            waiting.append(Commit(steps: summary + [(.conclude, cache.takeBatch())]))
+        }
+        isUnsettled = false
+    }
+
+    /// Notes that the oldest commit is durable.
+    func finishFirst() {
+        let commit = waiting.removeFirst()
+        doneCount += 1
+        for (_, batch) in commit.steps { tree.structures.cache.retire(batch) }
+        tree.clusters.didReturn(commit.released)
+        for node in commit.nodes {
+            node.anchors -= 1
+            tree.nodes.dropIfUnused(node)
+        }
+    }
+
+    /// Throws if the device has failed, so that changes which were accepted are lost.
+    func requireNoFailure() throws(VolumeError) {
+        if let failure { throw failure.asLoss }
+    }
+
+    /// Stops all writing for good, and says what has not reached the device.
+    func fail(_ error: VolumeError) {
+        guard failure == nil else { return }
+        failure = error
+        var seen: Set<NodeID> = []
+        let lost = (waiting.flatMap(\.nodes) + tree.changes.anchoredNodes).filter {
+            !$0.isRemoved && seen.insert($0.id).inserted
+        }
+        let listed = lost.prefix(20).map(\.path.printable).joined(separator: ", ")
+        tree.damage.log("\(error.context). The volume is now read-only.")
+        guard !lost.isEmpty else { return }
+        tree.damage.log(
+            "The latest changes to these are lost: \(listed)\(lost.count > 20 ? " and \(lost.count - 20) more" : "")")
+    }
+
+    /// A commit that is half built cannot be started over.
+    private func editing<Value>(_ edit: () throws(Halt) -> Value) throws(VolumeError) -> Value {
+        do { return try withoutWaiting(edit) } catch {
+            fail(error)
+            throw error.asLoss
+        }
+    }
+}
+
+extension VolumeError {
+    /// A failure of the device, as those see it whose changes it has cost.
+    var asLoss: Self {
+        Self(kind: kind == .noSpace ? kind : .inputOutput, context, remedy: "The latest changes are lost.")
+    }
+}

@@ -1,0 +1,101 @@
+import FATDisk
+import FATFormat
+import FATSupport
+
+/// Keeps the note of the current commit on the device, in sectors for which no system has a use.
+///
+/// Only the thread that is writing a commit changes it.
+package final class Notebook {
+    /// An area this large holds the notes of ordinary commits, so no other is looked at.
+    static let ampleSize = 4 * kibibyte
+
+    /// The stretches that are blank or hold a note, best first.
+    let areas: [Range<Int>]
+    private let device: any BlockDevice
+    private let layout: Layout
+    /// The last area that was found to end with a note of ours, whole or not.
+    private var found: [UInt8]?
+    /// What is not blank.
+    private var written: [Range<Int>] = []
+    private var unwritableEnds: Set<Int> = []
+    /// An old note could not be erased.
+    package private(set) var isStuck = false
+
+    package init(_ structures: Structures) {
+        (device, layout) = (structures.cache.device, structures.layout)
+        var areas: [Range<Int>] = []
+        let upcase = structures.lacksUpcaseTable ? nil : structures.upcaseFile?.allocation
+        let upcaseEnd = upcase.flatMap {
+            try? structures.chain(of: $0).extents.locate($0.size - 1, in: structures.layout) + 1
+        }
+        for spare in layout.spareAreas(upcaseEnd: upcaseEnd) where areas.last?.count ?? 0 < Self.ampleSize {
+            let end = spare.upperBound.roundedDown(to: device.sectorSize)
+            let start = min(spare.lowerBound.roundedUp(to: device.sectorSize), end)
+            guard start < end, let bytes = try? device.bytes(in: start..<end) else { continue }
+            let blank = [UInt8](zeros: Layout.atomicSize)[...]
+            let usable = stride(from: bytes.count - blank.count, through: 0, by: -blank.count)
+                .prefix { bytes[$0...].prefix(blank.count).matches(blank) || NotePages.isOurs(bytes[$0...]) }
+            let area = (start + (usable.last ?? bytes.count)).roundedUp(to: device.sectorSize)..<end
+            guard !area.isEmpty else { continue }
+            areas.append(area)
+            guard let first = usable.last(where: { NotePages.isOurs(bytes[$0...]) }) else { continue }
+            written.append(max((start + first).roundedDown(to: device.sectorSize), area.lowerBound)..<end)
+            if NotePages.isOurs(bytes.suffix(blank.count)) { found = bytes }
+        }
+        self.areas = areas
+    }
+
+    /// Whether a commit of ours was under way when the volume was last put down.
+    package var hasNote: Bool { found != nil }
+
+    /// Nil if the note that was found is torn, overwritten or not this volume's.
+    package func note() throws(VolumeError) -> CommitNote? {
+        guard let found, let heading = NotePages.heading(in: found, layout: layout) else { return nil }
+        var bytes = NotePages.note(in: found, under: heading)
+        if !heading.overflow.isEmpty {
+            let extents = Extents(heading.overflow)
+            guard extents.clusterCount == layout.clusters(holding: heading.byteCount) else { return nil }
+            bytes = []
+            for range in extents.locate(0..<heading.byteCount, in: layout) { bytes += try device.bytes(in: range) }
+        }
+        return CRC32.of(bytes) == heading.checksum ? CommitNote(bytes: bytes, layout: layout) : nil
+    }
+
+    /// Puts a note at the end of `area`, and blanks what earlier ones left elsewhere.
+    ///
+    /// An area that cannot be written must not keep the volume from being used, so it is given up.
+    package func write(_ note: [UInt8], in area: Range<Int>?, overflow: [Run] = []) throws(VolumeError) {
+        erase(sparing: area ?? 0..<0)
+        guard let area, !unwritableEnds.contains(area.upperBound) else { return }
+        var rest = (note + [UInt8](zeros: note.count.roundedUp(to: device.sectorSize) - note.count))[...]
+        for range in overflow.isEmpty ? [] : Extents(overflow).locate(rest.indices, in: layout) {
+            try device.write(Array(rest.prefix(range.count)), at: range.lowerBound)
+            rest = rest.dropFirst(range.count)
+        }
+        let sectors = NotePages.sectors(for: note, overflow: overflow, layout: layout)
+        let range = (area.upperBound - sectors.count).roundedDown(to: device.sectorSize)..<area.upperBound
+        written = [min(written.first?.lowerBound ?? .max, range.lowerBound)..<range.upperBound]
+        do { try device.write([UInt8](zeros: range.count - sectors.count) + sectors, at: range.lowerBound) } catch {
+            unwritableEnds.insert(area.upperBound)
+            erase()
+        }
+    }
+
+    private func holdsNote(before end: Int) -> Bool {
+        (try? device.bytes(in: end - Layout.atomicSize..<end)).map { NotePages.isOurs($0[...]) } ?? true
+    }
+
+    package func erase(sparing kept: Range<Int> = 0..<0) {
+        for range in written {
+            let end = range.upperBound == kept.upperBound ? max(kept.lowerBound, range.lowerBound) : range.upperBound
+            guard range.lowerBound < end else { continue }
+            if (try? device.write([UInt8](zeros: end - range.lowerBound), at: range.lowerBound)) == nil,
+                holdsNote(before: range.upperBound)
+            {
+                isStuck = true
+            }
+        }
+        written = written.filter { $0.upperBound == kept.upperBound }.map { $0.clamped(to: kept) }
+        found = nil
+    }
+}

@@ -1,0 +1,83 @@
+import FATDisk
+import FATSupport
+
+/// The files that are open, and those that are still owed zeros. It is used with the lock held.
+final class FileTable {
+    let runner: OperationRunner
+    let data: DataCache
+    let options: VolumeOptions
+
+    private var files: [NodeID: LiveFile] = [:]
+    /// Files that have grown without their zeros, and when to write those. The program may yet fill or remove them.
+    private var debts: [NodeID: (node: Node, due: Uptime)] = [:]
+    private var tree: Tree { runner.tree }
+
+    init(_ runner: OperationRunner, data: DataCache, options: VolumeOptions) {
+        (self.runner, self.data, self.options) = (runner, data, options)
+    }
+
+    subscript(id: NodeID) -> LiveFile? { files[id] }
+
+    func open(_ node: Node, _ storage: NodeStorage) -> LiveFile {
+        let file = files[node.id] ?? LiveFile(node, storage, in: self)
+        (files[node.id], storage.isOpen) = (file, true)
+        file.openCount += 1
+        node.holders += 1
+        node.anchors += 1
+        return file
+    }
+
+    func close(_ file: LiveFile) {
+        file.openCount -= 1
+        if file.openCount == 0 {
+            (files[file.node.id], file.storage.isOpen) = (nil, false)
+            tree.clusters.dropReservation(
+                of: file.storage, beyond: tree.layout.clusters(holding: file.node.metadata.size))
+        }
+        file.node.anchors -= 1
+        tree.release(file.node)
+        if file.node.isRemoved { runner.lock.monitor.wakeAll() }
+    }
+
+    /// Files that were left open refer to the table, and would keep it alive.
+    func forgetAll() { files = [:] }
+
+    // MARK: Zeros
+
+    /// Sets when a file gets its zeros, if it owes any.
+    func expectZeros(of file: LiveFile, after delay: Duration) {
+        guard file.storage.owesZeros else { return }
+        let due = Uptime.now + delay
+        let old = debts.updateValue((file.node, due), forKey: file.node.id)?.due
+        if old == nil { file.node.anchors += 1 }
+        if old.map({ due < $0 }) ?? true { runner.committer.wake.wakeOne() }
+    }
+
+    func nextStep() -> Chore? {
+        debts.values.min { $0.due < $1.due }.map { node, due in
+            Chore(due: due) { () throws(VolumeError) in try self.writeSomeZeros(of: node) }
+        }
+    }
+
+    func writeAllOwedZeros() throws(VolumeError) {
+        for (node, _) in debts.values {
+            while debts[node.id]?.node === node { try writeSomeZeros(of: node) }
+        }
+    }
+
+    private func writeSomeZeros(of node: Node) throws(VolumeError) {
+        guard let storage = node.storage, storage.owesZeros, node.metadata.validSize < node.metadata.size else {
+            debts[node.id] = nil
+            node.storage?.owesZeros = false
+            node.anchors -= 1
+            return tree.nodes.dropIfUnused(node)
+        }
+        let file = open(node, storage)
+        storage.isGettingZeros = true
+        defer {
+            storage.isGettingZeros = false
+            close(file)
+        }
+        try runner.lock.monitor.withoutLock(file.writeSomeZeros)
+    }
+}

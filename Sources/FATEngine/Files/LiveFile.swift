@@ -1,0 +1,129 @@
+import FATFormat
+import FATSupport
+
+/// An open file, which all who have opened it share. Every method may be called from any thread.
+package final class LiveFile: @unchecked Sendable {
+    let node: Node
+    let storage: NodeStorage
+    let table: FileTable
+    // The volume's lock guards these.
+    var openCount = 0
+    /// One thread at a time copies data in.
+    var isBeingWritten = false
+    private var readerCount = 0
+    /// A reader may be copying from clusters that are to be given away, so new ones wait while any wants to shrink.
+    private var shrinkerCount = 0
+
+    var runner: OperationRunner { table.runner }
+    var tree: Tree { runner.tree }
+    var layout: Layout { tree.layout }
+
+    init(_ node: Node, _ storage: NodeStorage, in table: FileTable) {
+        (self.node, self.storage, self.table) = (node, storage, table)
+    }
+
+    package func close() throws(VolumeError) {
+        try runner.traced(.close, node.id) { () throws(VolumeError) in
+            runner.lock.monitor.lock()
+            defer { runner.lock.monitor.unlock() }
+            guard !runner.lock.isClosed else { return }
+            try withoutWaiting(requireOpen)
+            if openCount == 1 { table.expectZeros(of: self, after: Committer.pause / 2) }
+            table.close(self)
+            if node.isRemoved { try runner.committer.didChange() }
+        }
+    }
+
+    /// Returns how many bytes were read, which is fewer than asked for only at the end of the file.
+    package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError) -> Int {
+        try runner.traced(.read, node.id) { () throws(VolumeError) in
+            guard offset >= 0 else { throw VolumeError(kind: .invalidArgument) }
+            let (count, pieces, fence) = try runner.reading { () throws(Halt) in
+                try beginReading(buffer.count, at: offset)
+            }
+            defer {
+                runner.lock.monitor.withLock {
+                    readerCount -= 1
+                    if shrinkerCount > 0 { runner.lock.monitor.wakeAll() }
+                }
+            }
+            var done = 0
+            for piece in pieces {
+                try table.data.read(
+                    into: buffer.part(from: done, count: piece.count), at: piece.lowerBound, fence: fence)
+                done += piece.count
+            }
+            buffer.part(from: done, count: count - done).clear()
+            return count
+        }
+    }
+
+    private func beginReading(_ wanted: Int, at offset: Int) throws(Halt) -> (
+        count: Int, pieces: [Range<Int>], fence: Int?
+    ) {
+        try requireOpen()
+        guard shrinkerCount == 0 else { throw .wait(.otherThread) }
+        let count = min(wanted, max(node.metadata.size - offset, 0))
+        var mapped: Int { storage.extents.clusterCount * layout.clusterSize }
+        if count > 0, offset + count > mapped {
+            try tree.clusters.completeChain(of: node, storage)
+            guard offset + count <= mapped else {
+                throw .failure(node.damage("its chain of clusters ends at byte \(mapped)"))
+            }
+        }
+        readerCount += 1
+        let stored = Range(start: offset, count: count).clamped(to: 0..<node.metadata.validSize)
+        // What follows a small file is often wanted next. After a large one, it would only hold things up.
+        let end = min(node.metadata.validSize, mapped)
+        let fence = end > 4 * mebibyte ? storage.extents.locate(end - 1, in: layout) + 1 : nil
+        return (count, storage.extents.locate(stored, in: layout), fence)
+    }
+
+    /// Cuts the file short, or extends it with zeros.
+    package func resize(to size: Int) throws(VolumeError) {
+        try runner.traced(.resize, node.id) { () throws(VolumeError) in
+            guard size >= 0 else { throw VolumeError(kind: .invalidArgument) }
+            if try !shrink(to: size) { try extend(to: size, keepingSize: false) }
+        }
+    }
+
+    /// False if the file is smaller than that.
+    private func shrink(to size: Int) throws(VolumeError) -> Bool {
+        let monitor = runner.lock.monitor
+        monitor.withLock { shrinkerCount += 1 }
+        defer {
+            monitor.withLock {
+                shrinkerCount -= 1
+                monitor.wakeAll()
+            }
+        }
+        return try runner.changing { () throws(Halt) in
+            try requireTurn()
+            guard size <= node.metadata.size else { return false }
+            guard readerCount == 0 else { throw .wait(.otherThread) }
+            if size < node.metadata.size || storage.lacksEndMark { try tree.prepareToResize(node) }
+            try tree.clusters.prepareToFree(storage.extents.runs)
+            if size < node.metadata.size {
+                if size > 0, size < storage.storedSize, !node.isRemoved {
+                    storage.shrunkInCommit = runner.committer.queue.sealedCount + 1
+                }
+                (node.metadata.size, node.metadata.validSize) = (size, min(node.metadata.validSize, size))
+                (storage.storedSize, storage.wasResized) = (min(storage.storedSize, size), true)
+            }
+            tree.clusters.cut(storage, to: layout.clusters(holding: size))
+            tree.attributes.touch(node)
+            return true
+        }
+    }
+
+    private func requireOpen() throws(Halt) {
+        guard openCount > 0 else { throw Halt(kind: .notOpen) }
+    }
+
+    /// Waits until no other thread is changing the file's data.
+    func requireTurn() throws(Halt) {
+        try requireOpen()
+        guard !isBeingWritten else { throw .wait(.otherThread) }
+        _ = try tree.clusters.soundStorage(of: node)
+    }
+}

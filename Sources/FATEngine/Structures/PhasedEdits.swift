@@ -1,0 +1,134 @@
+import FATFormat
+import FATSupport
+
+/// The steps of a commit. The device is flushed after each, so a cut can lose any part of one step, but only of one.
+package enum Phase: Int, CaseIterable, Sendable {
+    /// The note and the boot sector's dirty flag. File data and new folder clusters too, as nothing points to them.
+    case announce
+    /// The dirty flag in the FAT. It has no room for our mark, so it must not land before the other.
+    case warn
+    /// New chains, and the outer slots of new records. Also the mark on each record that is being superseded.
+    case prepare
+    /// The links from old chains to new clusters, where a size still says how much of the chain counts.
+    case link
+    /// What makes all that visible: new records, sizes, and the links of folders that have no size.
+    case publish
+    /// The removal of records, the end marks of shortened chains, and `..` in moved folders.
+    case withdraw
+    /// Frees, and the outer slots of removed records.
+    case release
+    /// The free count, and the clean flag in the FAT.
+    case summarize
+    /// The boot sector's clean flag. Then the note is erased.
+    case conclude
+}
+
+/// Edits to a volume's structures, each in the phase in which no cut can harm it.
+///
+/// These methods are the rules of crash safety. Commits, mending and repair all go by them.
+package final class PhasedEdits {
+    package typealias Edit = () throws(Halt) -> Void
+
+    private let structures: Structures
+    private var edits: [[Edit]] = Phase.allCases.map { _ in [] }
+
+    package init(_ structures: Structures) { self.structures = structures }
+
+    /// Edits of one phase are made in the order in which they were added.
+    package func add(in phase: Phase, _ edit: @escaping Edit) { edits[phase.rawValue].append(edit) }
+
+    /// Makes the edits of one phase in the cache.
+    package func perform(_ phase: Phase) throws(Halt) {
+        for edit in edits[phase.rawValue] { try edit() }
+    }
+
+    /// Puts all on the device, after any edits that the cache holds already.
+    package func write() throws(Halt) {
+        for phase in Phase.allCases {
+            try perform(phase)
+            try structures.cache.barrier()
+        }
+    }
+
+    // MARK: Clusters
+
+    /// Clusters are taken, and chained among themselves, before anything leads to them.
+    package func take(_ runs: [Run], chaining chained: [Run]) {
+        add(in: .prepare) { [structures] () throws(Halt) in
+            for run in runs { try structures.ledger?.markUsed(run) }
+            try structures.table.writeChain(chained)
+        }
+    }
+
+    /// Where no size says how much of a chain counts, the link itself shows the new clusters. If it can tear, its first
+    /// half goes ahead, and still reads as an end mark.
+    package func link(_ tail: Cluster, to next: Cluster, isSized: Bool) {
+        let table = structures.table
+        if !isSized, table.format.canTear(tail) {
+            add(in: .link) { () throws(Halt) in try table.set(tail, to: table.format.halfLink(from: tail, to: next)) }
+        }
+        add(in: isSized ? .link : .publish) { () throws(Halt) in try table.link(tail, to: next) }
+    }
+
+    /// A chain is shortened after its size, and before its rest is freed.
+    package func endChain(at tail: Cluster) {
+        add(in: .withdraw) { [structures] () throws(Halt) in try structures.table.endChain(at: tail) }
+    }
+
+    package func free(_ runs: [Run]) {
+        add(in: .release) { [structures] () throws(Halt) in
+            for run in runs { try structures.ledger?.markFree(run) }
+        }
+    }
+
+    // MARK: Records
+
+    /// A record comes into being with one sector, after its others. Slots from `fresh` on lie in clusters that the
+    /// folder is only now gaining, and are out of sight anyway.
+    package func insert(_ bytes: [UInt8], at start: Int, in slots: FolderSlots, fresh: Int = .max) {
+        let range = Range(start: start, count: bytes.count / slotSize)
+        let decisive = slots.decisiveSlots(of: range)
+        range.forEachPiece(of: slotsPerAtom) { piece in
+            let part = bytes[Range(start: (piece.lowerBound - start) * slotSize, count: piece.count * slotSize)]
+            add(in: piece.lowerBound >= fresh ? .announce : piece == decisive ? .publish : .prepare) {
+                () throws(Halt) in
+                try slots.write(part, at: piece.lowerBound)
+            }
+        }
+    }
+
+    /// A record changes in place, within one sector.
+    package func change(
+        at slot: Int, in slots: FolderSlots, phase: Phase = .publish, _ change: @escaping (inout Record) -> Void
+    ) {
+        add(in: phase) { [structures] () throws(Halt) in
+            var record = try slots.record(at: slot)
+            change(&record)
+            try slots.rewrite(structures.records.bytes(of: record), at: slot)
+        }
+    }
+
+    /// While a file has two records, one of them bears a mark.
+    func supersede(at slot: Int, in slots: FolderSlots) {
+        change(at: slot, in: slots, phase: .prepare) { $0.metadata.attributes.insert(.superseded) }
+    }
+
+    /// The mark goes only when the other record has gone.
+    package func clearMark(at slot: Int, in slots: FolderSlots) {
+        change(at: slot, in: slots, phase: .release) { $0.metadata.attributes.remove(.superseded) }
+    }
+
+    /// A record vanishes with one sector, after any that takes its place has appeared, and before its other slots.
+    package func remove(_ range: Range<Int>, from slots: FolderSlots) {
+        let decisive = slots.decisiveSlots(of: range)
+        add(in: .withdraw) { () throws(Halt) in try slots.erase(decisive) }
+        if decisive != range { add(in: .release) { () throws(Halt) in try slots.erase(range) } }
+    }
+
+    /// A moved folder's `..` changes as its old record goes.
+    package func setParent(_ parent: UInt32, in slots: FolderSlots) {
+        add(in: .withdraw) { () throws(Halt) in
+            if let (slot, bytes) = try slots.parentLink(to: parent) { try slots.write(bytes, at: slot) }
+        }
+    }
+}

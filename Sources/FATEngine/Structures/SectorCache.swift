@@ -1,0 +1,314 @@
+import FATDisk
+import FATSupport
+
+/// A bounded write-back cache for a volume's own structures. Its owner provides the locking.
+///
+/// Nothing leaves by itself. The owner edits, takes the edits as a ``Batch``, and writes batches in the
+/// order that keeps the volume sound. A batch is a snapshot, so later edits cannot overtake it.
+///
+/// A page may also hold stale bytes of a neighbouring file. They do no harm: only edited sectors are written.
+package final class SectorCache {
+    private static let pageSize = 4096
+    private static let leastRead = 16 * kibibyte
+
+    fileprivate final class Page {
+        var bytes: [UInt8]
+        /// One bit for each sector that has been edited since the last batch.
+        var edited: UInt8 = 0
+        /// The bytes as of the last batch, while there are edits.
+        var unedited: [UInt8] = []
+        /// One bit for each sector that the device would not give. It is asked again at each use.
+        var missing: UInt8 = 0
+        /// How many batches have yet to put this page on the device.
+        var pins = 0
+        var wasUsed = true
+
+        init(bytes: [UInt8]) { self.bytes = bytes }
+    }
+
+    /// Sectors to be written in any order, with neighbours joined.
+    struct Batch {
+        fileprivate var writes: [(offset: Int, bytes: [UInt8])] = []
+        fileprivate var pages: [Page] = []
+
+        var isEmpty: Bool { writes.isEmpty }
+        var byteCount: Int { writes.reduce(0) { $0 + $1.bytes.count } }
+
+        func write(to device: any BlockDevice) throws(VolumeError) {
+            for (offset, bytes) in writes { try device.write(bytes, at: offset) }
+        }
+    }
+
+    /// A read that the cache wants done while its owner's lock is free.
+    package struct Miss {
+        package let range: Range<Int>
+        fileprivate let epoch: Int
+    }
+
+    /// What to do about a sector that is not in the cache.
+    enum MissPolicy {
+        case read
+        /// Throw a wait, so that the owner can read it without its lock.
+        case halt
+    }
+
+    package let device: any BlockDevice
+
+    private var missPolicy = MissPolicy.read
+    private let capacity: Int
+    private var pages: [Int: Page] = [:]
+    private var editedPages: [Int] = []
+    private var nextSweep: Int
+    private var latest: (number: Int, page: Page)?
+    /// Counts batches, since one may outdate a read that began before it.
+    private var epoch = 0
+    private var lastFetch = 0..<0
+
+    package init(device: any BlockDevice, byteLimit: Int) {
+        self.device = device
+        capacity = max(byteLimit / Self.pageSize, 64)
+        nextSweep = capacity
+    }
+
+    package var byteCount: Int { pages.count * Self.pageSize }
+
+    func withMisses<Value, Failure>(_ policy: MissPolicy, _ body: () throws(Failure) -> Value) throws(Failure) -> Value
+    {
+        let outer = missPolicy
+        missPolicy = policy
+        defer { missPolicy = outer }
+        return try body()
+    }
+
+    // MARK: Reading
+
+    package func bytes(in range: Range<Int>) throws(Halt) -> [UInt8] {
+        var bytes: [UInt8] = []
+        try append(range, to: &bytes)
+        return bytes
+    }
+
+    package func append(_ range: Range<Int>, to bytes: inout [UInt8]) throws(Halt) {
+        try halting(try device.requireWithin(range))
+        bytes.reserveCapacity(bytes.count + range.count)
+        try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
+            let page = try page(holding: piece, wantedUpTo: range.upperBound)
+            bytes += page.bytes[Range(start: piece.lowerBound % Self.pageSize, count: piece.count)]
+        }
+    }
+
+    /// For large ranges that have no edits, and would only push out what is of more use.
+    package func uncachedBytes(in range: Range<Int>) throws(Halt) -> [UInt8] {
+        try halting(try device.bytes(in: range))
+    }
+
+    /// Cached bytes around `offset` and the place where they start, for loops that read field after field.
+    package func page(around offset: Int) throws(Halt) -> (start: Int, bytes: [UInt8]) {
+        try halting(try device.requireWithin(offset..<offset + 1))
+        let page = try page(holding: offset..<offset + 1, wantedUpTo: offset + 1)
+        guard page.missing != 0 else { return (offset.roundedDown(to: Self.pageSize), page.bytes) }
+        let start = offset.roundedDown(to: device.sectorSize)
+        return (start, Array(page.bytes[Range(start: start % Self.pageSize, count: device.sectorSize)]))
+    }
+
+    /// Brings `range` into the cache, so that an edit which must not fail finds it there.
+    package func load(_ range: Range<Int>) throws(Halt) {
+        try halting(try device.requireWithin(range))
+        try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
+            _ = try page(holding: piece, wantedUpTo: range.upperBound)
+        }
+    }
+
+    /// The reads that would bring `ranges` into the cache, as far as a quarter of it holds them.
+    func misses(in ranges: [Range<Int>]) -> [Miss] {
+        var missing: Set<Int> = []
+        for range in ranges where missing.count < capacity / 4 {
+            // A little more, since whatever fills the range is probably still at work.
+            let wanted = (range.lowerBound..<range.upperBound + Self.leastRead / 2).clamped(to: 0..<device.size)
+            let numbers = wanted.lowerBound / Self.pageSize..<wanted.upperBound.units(of: Self.pageSize)
+            for number in numbers.prefix(capacity / 4) where pages[number] == nil { missing.insert(number) }
+        }
+        var reads: [Range<Int>] = []
+        for start in missing.sorted().map({ $0 * Self.pageSize }) {
+            let first = reads.last?.upperBound == start ? reads.removeLast().lowerBound : start
+            reads.append(first..<min(start + Self.pageSize, device.size))
+        }
+        return reads.map { Miss(range: $0, epoch: epoch) }
+    }
+
+    /// Takes in the bytes that were read for a miss.
+    func fill(_ miss: Miss, with bytes: [UInt8]) {
+        if miss.epoch == epoch { insert(bytes, at: miss.range.lowerBound) }
+    }
+
+    // MARK: Editing
+
+    package func write(_ bytes: [UInt8], at offset: Int) throws(Halt) {
+        try replace(Range(start: offset, count: bytes.count)) { piece, start in
+            piece.copyBytes(from: bytes[Range(start: start - offset, count: piece.count)])
+        }
+    }
+
+    /// Spreads `bytes` over `ranges`, in order.
+    package func write(_ bytes: [UInt8], over ranges: [Range<Int>]) throws(Halt) {
+        var rest = bytes[...]
+        for range in ranges {
+            try write(Array(rest.prefix(range.count)), at: range.lowerBound)
+            rest = rest.dropFirst(range.count)
+        }
+    }
+
+    package func writeZeros(_ range: Range<Int>) throws(Halt) { try replace(range) { piece, _ in piece.clear() } }
+
+    /// Changes a few bytes. If they stay as they are, nothing is written.
+    package func edit(_ range: Range<Int>, _ change: (inout [UInt8]) -> Void) throws(Halt) {
+        let old = try bytes(in: range)
+        var new = old
+        change(&new)
+        if !new[...].matches(old[...]) { try write(new, at: range.lowerBound) }
+    }
+
+    /// `fill` gets each cached piece of `range`, and that piece's offset on the device.
+    private func replace(_ range: Range<Int>, _ fill: (UnsafeMutableRawBufferPointer, Int) -> Void) throws(Halt) {
+        try halting(try device.requireWithin(range))
+        try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
+            let (number, within) = piece.lowerBound.quotientAndRemainder(dividingBy: Self.pageSize)
+            if piece.count == Self.pageSize, pages[number] == nil {
+                insert([UInt8](zeros: Self.pageSize), at: piece.lowerBound)
+            }
+            let page = try page(holding: piece, wantedUpTo: piece.upperBound, isReplaced: true)
+            if page.edited == 0 {
+                editedPages.append(number)
+                page.unedited = page.bytes
+            }
+            page.bytes.withUnsafeMutableBytes { fill($0.part(from: within, count: piece.count), piece.lowerBound) }
+            page.edited |= sectorBits(of: piece)
+        }
+    }
+
+    /// Visits each `unit` of bytes that the next batch will change, in order, as it was and as it is.
+    ///
+    /// A whole page that was replaced without being read counts as having held zeros.
+    func forEachChange(
+        of unit: Int, _ visit: (_ offset: Int, _ old: ArraySlice<UInt8>, _ new: ArraySlice<UInt8>) -> Void
+    ) {
+        for number in editedPages.sorted() {
+            guard let page = pages[number] else { continue }
+            page.bytes.indices.forEachPiece(of: unit) { piece in
+                guard page.edited & sectorBits(of: piece) != 0, !page.unedited[piece].matches(page.bytes[piece]) else {
+                    return
+                }
+                visit(number * Self.pageSize + piece.lowerBound, page.unedited[piece], page.bytes[piece])
+            }
+        }
+    }
+
+    /// Takes all edits since the last batch. Their pages stay cached until the batch is retired.
+    func takeBatch() -> Batch {
+        var batch = Batch()
+        let sectorSize = device.sectorSize
+        for number in editedPages.sorted() {
+            guard let page = pages[number] else { continue }
+            for sector in 0..<Self.pageSize / sectorSize where page.edited & 1 << sector != 0 {
+                let offset = number * Self.pageSize + sector * sectorSize
+                if batch.writes.last.map({ $0.offset + $0.bytes.count }) != offset { batch.writes.append((offset, [])) }
+                batch.writes[batch.writes.count - 1].bytes +=
+                    page.bytes[Range(start: sector * sectorSize, count: sectorSize)]
+            }
+            (page.edited, page.unedited) = (0, [])
+            page.pins += 1
+            batch.pages.append(page)
+        }
+        editedPages.removeAll(keepingCapacity: true)
+        if !batch.isEmpty { epoch += 1 }
+        return batch
+    }
+
+    /// Notes that `batch` has reached the device.
+    func retire(_ batch: Batch) {
+        for page in batch.pages { page.pins -= 1 }
+    }
+
+    /// Writes all edits and flushes the device, so that no later edit can land before them.
+    package func barrier() throws(Halt) {
+        let batch = takeBatch()
+        guard !batch.isEmpty else { return }
+        try halting(try batch.write(to: device))
+        try halting(try device.flush())
+        retire(batch)
+    }
+
+    /// Edits stay in memory until a barrier, so a long series of independent ones needs some on the way.
+    package func spill() throws(Halt) {
+        if editedPages.count * Self.pageSize >= 8 * mebibyte { try barrier() }
+    }
+
+    // MARK: Pages
+
+    /// The sectors of a piece within one page, a bit for each.
+    private func sectorBits(of piece: Range<Int>) -> UInt8 {
+        let (start, sectorSize) = (piece.lowerBound % Self.pageSize, device.sectorSize)
+        return UInt8.max << (start / sectorSize) & ~(UInt8.max << (start + piece.count).units(of: sectorSize))
+    }
+
+    private func page(holding piece: Range<Int>, wantedUpTo end: Int, isReplaced: Bool = false) throws(Halt) -> Page {
+        let number = piece.lowerBound / Self.pageSize
+        if let latest, latest.number == number, latest.page.missing == 0 { return latest.page }
+        if pages[number] == nil { try fetch(from: number, upTo: end) }
+        guard let page = pages[number] else {
+            throw Halt(kind: .inputOutput, "cannot read at byte \(piece.lowerBound)")
+        }
+        if page.missing != 0 { try complete(page, with: piece, isReplaced: isReplaced) }
+        page.wasUsed = true
+        latest = (number, page)
+        return page
+    }
+
+    /// Reads those sectors of `piece` that `page` lacks, one at a time, unless they are about to be replaced whole.
+    private func complete(_ page: Page, with piece: Range<Int>, isReplaced: Bool) throws(Halt) {
+        let sectorSize = device.sectorSize
+        try piece.forEachPiece(of: sectorSize) { part throws(Halt) in
+            if isReplaced, part.count == sectorSize { page.missing &= ~sectorBits(of: part) }
+            guard page.missing & sectorBits(of: part) != 0 else { return }
+            let start = part.lowerBound.roundedDown(to: sectorSize)
+            let bytes = try uncachedBytes(in: Range(start: start, count: sectorSize))
+            page.bytes.put(bytes, at: start % Self.pageSize)
+            if page.edited != 0 { page.unedited.put(bytes, at: start % Self.pageSize) }
+            page.missing &= ~sectorBits(of: part)
+        }
+    }
+
+    /// Reads ahead further each time that a miss follows on from the last one.
+    private func fetch(from first: Int, upTo wanted: Int) throws(Halt) {
+        let start = first * Self.pageSize
+        let ahead = start == lastFetch.upperBound ? 4 * lastFetch.count : 0
+        let length = min(max(wanted - start, ahead, Self.leastRead), mebibyte, capacity / 4 * Self.pageSize)
+        let limit = first + length.units(of: Self.pageSize)
+        let end = (first..<limit).first { pages[$0] != nil } ?? limit
+        let range = start..<min(end * Self.pageSize, device.size)
+        lastFetch = range
+        if missPolicy == .halt { throw .wait(.sectors(Miss(range: range, epoch: epoch))) }
+        if let bytes = try? device.bytes(in: range) { return insert(bytes, at: start) }
+        // A bad sector must not cost its neighbours, so each is now read when it is needed.
+        insert([UInt8](zeros: min(Self.pageSize, range.count)), at: start)
+        pages[first]?.missing = .max
+    }
+
+    private func insert(_ bytes: [UInt8], at start: Int) {
+        if pages.count >= nextSweep { sweep() }
+        bytes.indices.forEachPiece(of: Self.pageSize) { piece in
+            let number = (start + piece.lowerBound) / Self.pageSize
+            if pages[number] == nil { pages[number] = Page(bytes: Array(bytes[piece])) }
+        }
+    }
+
+    /// Drops a quarter of the cache, sparing at first the pages that were used since the last sweep.
+    private func sweep() {
+        latest = nil
+        let idle = pages.filter { $0.value.edited == 0 && $0.value.pins == 0 }
+        let order = idle.filter { !$0.value.wasUsed }.keys.sorted() + idle.filter { $0.value.wasUsed }.keys.sorted()
+        for page in idle.values { page.wasUsed = false }
+        for number in order.prefix(max(pages.count - capacity * 3 / 4, 0)) { pages[number] = nil }
+        nextSweep = max(capacity, pages.count + pages.count / 4)
+    }
+}

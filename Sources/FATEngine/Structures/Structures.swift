@@ -1,0 +1,115 @@
+import FATDisk
+import FATFormat
+import FATSupport
+
+/// A volume's on-disk structures behind one cache: what files, commits and the checker all work through.
+package final class Structures {
+    package let layout: Layout
+    package let cache: SectorCache
+    package let table: ClusterTable
+    package private(set) var records: any RecordFormat
+    /// Nil if the bitmap is missing, too short or unreadable.
+    package private(set) var ledger: SpaceLedger?
+    package private(set) var bitmapFile: SystemFile?
+    package private(set) var upcaseFile: SystemFile?
+    /// The volume's own up-case table is missing or damaged, and the standard one stands in.
+    package private(set) var lacksUpcaseTable = false
+
+    package var header: VolumeHeader { VolumeHeader(layout: layout, cache: cache) }
+
+    package init(
+        device: any BlockDevice, layout: Layout, cacheSize: Int, codePage: CodePage = .standard,
+        shortNames: ShortNameStyle = .mixed
+    ) {
+        self.layout = layout
+        cache = SectorCache(device: device, byteLimit: cacheSize)
+        table = ClusterTable(layout: layout, cache: cache)
+        records = layout.format.recordFormat(codePage: codePage, style: shortNames)
+        guard let bitmapSize = layout.bitmapSize else {
+            ledger = SpaceLedger(table: table, bitmap: nil)
+            return
+        }
+        // What cannot be read counts as missing, which leaves the volume readable.
+        try? findSystemFiles()
+        if var bitmap = bitmapFile?.allocation, bitmap.size >= bitmapSize {
+            bitmap.size = bitmapSize
+            ledger = wholeExtents(of: bitmap).map { SpaceLedger(table: table, bitmap: $0) }
+        }
+        let upcase = storedUpcaseTable()
+        lacksUpcaseTable = upcase == nil
+        records = layout.format.recordFormat(upcase: upcase ?? .standard)
+    }
+
+    /// The clusters of a file, as far as they can be found and no further than its size.
+    package func chain(of allocation: Allocation, copy: Int = 0) throws(Halt) -> ClusterTable.Chain {
+        let chain = try readableChain(of: allocation, copy: copy)
+        if let failure = chain.failure { throw .failure(failure) }
+        return chain
+    }
+
+    /// The same, but a sector of the FAT that cannot be read only ends the chain.
+    func readableChain(of allocation: Allocation, copy: Int = 0) throws(Halt) -> ClusterTable.Chain {
+        let (needed, first) = (
+            layout.clusters(holding: allocation.size), layout.cluster(numbered: allocation.firstCluster)
+        )
+        guard needed > 0 else {
+            let start = allocation.isContiguous ? nil : first
+            return .init(
+                ending: allocation.firstCluster == 0 ? .mark : .beyondLimit, lastEntry: start.map { .next($0) } ?? .end)
+        }
+        guard let first else { return .init(ending: .broken) }
+        guard allocation.isContiguous else { return try table.chain(from: first, limit: needed, copy: copy) }
+        let count = min(needed, layout.clusterCount - first.index)
+        return .init(extents: Extents([Run(start: first, count: count)]), ending: count == needed ? .mark : .broken)
+    }
+
+    /// What a record allots to its file or folder. A folder with no stated size may be as long as any.
+    package func allocation(of metadata: Metadata) -> Allocation {
+        let stated = records.foldersHaveSizes ? min(metadata.size, layout.largestFolder) : layout.largestFolder
+        return Allocation(
+            firstCluster: metadata.firstCluster, size: metadata.isFolder ? stated : metadata.size,
+            isContiguous: metadata.isContiguous)
+    }
+
+    /// Nil if the root lies outside the clusters.
+    package var rootAllocation: Allocation? {
+        layout.rootCluster.map { Allocation(firstCluster: $0.number, size: layout.largestFolder) }
+    }
+
+    /// The root folder, as far as its chain can be followed.
+    package func rootSlots() throws(Halt) -> FolderSlots {
+        guard let rootAllocation else { return FolderSlots(structures: self, extents: nil) }
+        return slots(in: try chain(of: rootAllocation).extents)
+    }
+
+    package func slots(in extents: Extents) -> FolderSlots { FolderSlots(structures: self, extents: extents) }
+
+    private func findSystemFiles() throws(Halt) {
+        let root = try rootSlots()
+        var slot = 0
+        while slot < root.count, bitmapFile == nil || upcaseFile == nil {
+            let item = try root.item(at: slot)
+            if case .end = item { break }
+            if case .reserved(let bytes) = item, let file = SystemFile(bytes, at: slot), file.isActive(in: layout) {
+                if file.kind == .bitmap { bitmapFile = file } else { upcaseFile = file }
+            }
+            slot += item.slotCount
+        }
+    }
+
+    private func storedUpcaseTable() -> UpcaseTable? {
+        guard let upcaseFile, (1...UpcaseTable.largestStoredSize).contains(upcaseFile.allocation.size),
+            let extents = wholeExtents(of: upcaseFile.allocation)
+        else { return nil }
+        var bytes: [UInt8] = []
+        for range in extents.locate(0..<upcaseFile.allocation.size, in: layout) {
+            guard (try? cache.append(range, to: &bytes)) != nil else { return nil }
+        }
+        return upcaseFile.upcaseTable(from: bytes)
+    }
+
+    private func wholeExtents(of allocation: Allocation) -> Extents? {
+        let extents = try? chain(of: allocation).extents
+        return extents?.clusterCount == layout.clusters(holding: allocation.size) ? extents : nil
+    }
+}

@@ -1,0 +1,80 @@
+import FATFormat
+import FATSupport
+
+/// The few fields of the boot sectors that change in use: the dirty flags, the free count and FAT's label.
+package struct VolumeHeader {
+    package enum State: Equatable {
+        case clean
+        /// Dirty, with the mark that only this driver sets. Other systems keep it, so they may have written since.
+        case interruptedHere
+        case dirtyElsewhere
+        /// An old boot sector, which has no flag.
+        case unknown
+    }
+
+    package let layout: Layout
+    package let cache: SectorCache
+
+    private func isSet(_ bit: UInt8, at offset: Int) throws(Halt) -> Bool {
+        try cache.bytes(in: offset..<offset + 1)[0] & bit != 0
+    }
+
+    package func state() throws(Halt) -> State {
+        let flag = layout.isFromBackup ? nil : layout.bootFlag
+        if let flag, try isSet(flag.dirty, at: flag.offset) {
+            return try hasMark() ? .interruptedHere : .dirtyElsewhere
+        }
+        if let other = layout.tableFlags.first, try !isSet(other.clean, at: other.offset) { return .dirtyElsewhere }
+        return flag == nil ? .unknown : .clean
+    }
+
+    /// Our mark outlasts the dirty flag if another system clears that.
+    package func hasMark() throws(Halt) -> Bool {
+        guard let flag = layout.bootFlag, !layout.isFromBackup else { return false }
+        return try isSet(flag.ours, at: flag.offset)
+    }
+
+    /// Sets both flags at once. A cut between the two would leave our own FAT flag looking like another system's.
+    package func setState(_ state: State) throws(Halt) {
+        try setBootFlag(state)
+        try setTableFlag(isDirty: state != .clean)
+    }
+
+    /// `start` is that of the boot record, which may be the backup.
+    package func setBootFlag(_ state: State, from start: Int = 0) throws(Halt) {
+        guard let (offset, dirty, ours) = layout.bootFlag else { return }
+        let bits = state == .clean ? 0 : state == .interruptedHere ? dirty | ours : dirty
+        try cache.edit(Range(start: start + offset, count: 1)) { $0[0] = $0[0] & ~(dirty | ours) | bits }
+    }
+
+    package func setTableFlag(isDirty: Bool) throws(Halt) {
+        for (offset, clean) in layout.tableFlags {
+            try cache.edit(offset..<offset + 1) { $0[0] = isDirty ? $0[0] & ~clean : $0[0] | clean }
+        }
+    }
+
+    /// Brings the flags' sectors into the cache.
+    package func load() throws(Halt) {
+        for offset in [0] + layout.tableFlags.map(\.offset) { try cache.load(offset..<offset + 1) }
+    }
+
+    /// Nil if the volume stores no count, or one that cannot be read.
+    package func summary() -> SpaceSummary? {
+        layout.summaryPlace.flatMap { try? cache.bytes(in: $0) }.flatMap(layout.summary)
+    }
+
+    /// It is only a hint, so a sector that cannot be read is left alone.
+    package func store(_ summary: SpaceSummary, isRepair: Bool = false) {
+        guard let place = layout.summaryPlace else { return }
+        try? cache.edit(place) { layout.store(summary, in: &$0, isRepair: isRepair) }
+    }
+
+    package func store(freeCount: Int?, isRepair: Bool = false) {
+        store(SpaceSummary(freeCount: freeCount, nextFree: summary()?.nextFree), isRepair: isRepair)
+    }
+
+    /// Copies a label from the root's slot to the boot sectors, where they repeat it.
+    package func storeLabel(from slot: [UInt8]?) throws(Halt) {
+        for place in layout.bootLabelPlaces { try cache.write(Layout.bootLabel(for: slot), at: place.lowerBound) }
+    }
+}

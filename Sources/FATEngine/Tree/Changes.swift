@@ -1,0 +1,52 @@
+import FATFormat
+import FATSupport
+
+/// What has happened to the tree since the last commit was sealed.
+final class Changes {
+    /// Nodes whose record or chain differs from the disk. They are anchored until their commit is done.
+    private(set) var nodes: [Node] = []
+    /// Folders that gained or lost records. So are they.
+    private(set) var folders: [(node: Node, index: FolderIndex)] = []
+    /// Folders that have a new parent.
+    var movedFolders: [NodeID: Node] = [:]
+    /// Folders that go, with how many of their bytes held anything.
+    var removedFolders: [(runs: [Run], byteCount: Int)] = []
+    /// Clusters to mark as free on the disk.
+    var freed: [Run] = []
+    /// Clusters that may be used again once the commit is durable.
+    var released: [Run] = []
+    var newFolderBytes = 0
+    /// The slot of a new label.
+    var label: [UInt8]?
+    /// Merely reading a folder has turned up a leftover record, and no commit is due yet to remove it.
+    var isUnasked = false
+
+    var touchesDisk: Bool { !nodes.isEmpty || !folders.isEmpty || !freed.isEmpty }
+    var isEmpty: Bool { !touchesDisk && released.isEmpty }
+    var anchoredNodes: [Node] { nodes + folders.map(\.node) }
+
+    /// Roughly how much memory the changes and their commit take.
+    var weight: Int { (nodes.count + folders.count) * 512 + released.count * 128 + 2 * newFolderBytes }
+
+    func note(_ node: Node) {
+        guard !node.isChanged, !node.isRemoved else { return }
+        node.isChanged = true
+        node.anchors += 1
+        nodes.append(node)
+    }
+
+    func note(_ index: FolderIndex, of folder: Node) {
+        guard !index.isChanged else { return }
+        index.isChanged = true
+        folder.anchors += 1
+        folders.append((folder, index))
+    }
+
+    /// A sealed commit has them all, so the tree now describes the disk as it will be.
+    func didSeal() {
+        for node in nodes { (node.isChanged, node.isStored) = (false, true) }
+        for (_, index) in folders { index.didCommit() }
+        (nodes, folders, movedFolders, removedFolders) = ([], [], [:], [])
+        (freed, released, newFolderBytes, label) = ([], [], 0, nil)
+    }
+}

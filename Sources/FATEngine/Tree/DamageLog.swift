@@ -1,0 +1,15 @@
+import FATSupport
+
+/// The first damage that a live volume came across. The volume then stays dirty, and may refuse further changes.
+final class DamageLog {
+    private(set) var first: VolumeError?
+    let log: @Sendable (String) -> Void
+
+    init(log: @escaping @Sendable (String) -> Void) { self.log = log }
+
+    func note(_ error: VolumeError) {
+        guard first == nil else { return }
+        first = error
+        log(error.description)
+    }
+}

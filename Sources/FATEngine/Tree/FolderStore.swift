@@ -1,0 +1,127 @@
+import FATFormat
+import FATSupport
+
+/// Reads folders into indexes, and keeps those that are in use.
+final class FolderStore {
+    var cache: FolderCache
+
+    private let structures: Structures
+    private let nodes: NodeTable
+    private let clusters: ClusterStore
+    private let changes: Changes
+    private let damage: DamageLog
+    private let options: VolumeOptions
+
+    init(
+        _ structures: Structures, nodes: NodeTable, clusters: ClusterStore, changes: Changes, damage: DamageLog,
+        options: VolumeOptions
+    ) {
+        (self.structures, self.nodes, self.clusters) = (structures, nodes, clusters)
+        (self.changes, self.damage, self.options) = (changes, damage, options)
+        cache = FolderCache(cacheSize: options.cacheSize)
+    }
+
+    func index(of folder: Node) throws(Halt) -> FolderIndex {
+        guard folder.isFolder else { throw Halt(kind: .notAFolder) }
+        guard !folder.isRemoved else { throw Halt(kind: .notFound) }
+        if let index = folder.storage?.index {
+            cache.noteUse(of: index)
+            return index
+        }
+        guard nodes.claimFirstCluster(of: folder) else {
+            let error = folder.damage("it shares its clusters with another folder")
+            damage.note(error)
+            throw .failure(error)
+        }
+        let index = try read(folder, from: clusters.storage(of: folder))
+        cache.add(folder, index)
+        cache.noteUse(of: index)
+        return index
+    }
+
+    /// The index of a folder, read again if the device now gives something that it would not before.
+    func freshIndex(of folder: Node) throws(Halt) -> FolderIndex {
+        let index = try index(of: folder)
+        guard index.fault?.isDamage == false else { return index }
+        var mayHaveRecovered = folder.storage?.fault?.isDamage == false
+        for case let slot? in Set([index.unreadableSlots.first, index.unreadableSlots.last]) {
+            do {
+                _ = try index.slots.item(at: slot)
+                mayHaveRecovered = true
+            } catch { _ = try error.failureUnlessWaiting() }
+        }
+        return mayHaveRecovered ? try read(folder, from: clusters.readChain(of: folder)) : index
+    }
+
+    /// The index of a folder that is about to change.
+    func soundIndex(of folder: Node) throws(Halt) -> FolderIndex {
+        let index = try freshIndex(of: folder)
+        if let fault = index.fault ?? folder.storage?.fault { throw .failure(fault) }
+        try folder.requireUnderstood()
+        return index
+    }
+
+    /// A folder's slots, which unlike its index are cheap to get.
+    func slots(of folder: Node) throws(Halt) -> FolderSlots {
+        if let index = folder.storage?.index { return index.slots }
+        return slots(of: folder, in: try clusters.storage(of: folder))
+    }
+
+    func trim() { for folder in cache.trim() { nodes.dropIfUnused(folder) } }
+
+    private func slots(of folder: Node, in storage: NodeStorage) -> FolderSlots {
+        FolderSlots(
+            structures: structures,
+            extents: folder.id == .root && structures.layout.rootRegion != nil ? nil : storage.extents)
+    }
+
+    private func read(_ folder: Node, from storage: NodeStorage) throws(Halt) -> FolderIndex {
+        let slots = slots(of: folder, in: storage)
+        try fetchStart(of: slots)
+        let index = try FolderIndex(reading: slots)
+        if index.end == slots.count { index.fault = index.fault ?? storage.fault }
+        let leftovers = try leftoverRecords(in: index)
+        if index.damagedRecordCount > 0 {
+            damage.log(folder.damage("\(index.damagedRecordCount) damaged records are not shown").description)
+        }
+        (folder.storage, storage.index) = (storage, index)
+        for (slot, record) in leftovers { index.remove(record, at: slot, isStored: true, isSuperseded: false) }
+        if !leftovers.isEmpty, !options.isReadOnly, index.fault == nil {
+            changes.note(index, of: folder)
+            changes.isUnasked = true
+        }
+        return index
+    }
+
+    /// Meets the cache's misses in a cheap pass, so that the parsing does not have to start over for each.
+    private func fetchStart(of slots: FolderSlots) throws(Halt) {
+        let step = min(structures.layout.clusterSize, 4096) / slotSize
+        do throws(Halt) {
+            for slot in stride(from: step - 1, to: min(slots.count, options.cacheSize / 8 / slotSize), by: step) {
+                if structures.records.isEnd(try slots.bytes(of: slot..<slot + 1)) { return }
+            }
+        } catch { _ = try error.failureUnlessWaiting() }
+    }
+
+    /// The old records that cut renames have left, on a volume from which another system has removed every other trace.
+    ///
+    /// Their clusters belong to the file's new record, or have been freed with that. Deleting one would free them again.
+    private func leftoverRecords(in index: FolderIndex) throws(Halt) -> [(slot: Int, record: Record)] {
+        guard !index.markedSlots.isEmpty else { return [] }
+        do throws(Halt) {
+            let owned = try structures.ownership(countingSuperseded: false).owned
+            var leftovers: [(slot: Int, record: Record)] = []
+            for slot in index.markedSlots {
+                let record = try index.record(at: slot)
+                guard let first = structures.layout.cluster(numbered: record.metadata.firstCluster) else { continue }
+                let isFree = try structures.ledger?.isUsed(first) == false
+                if isFree || owned.contains(first) { leftovers.append((slot, record)) }
+            }
+            return leftovers
+        } catch {
+            let reason = try error.failureUnlessWaiting().context
+            damage.note(.damaged("a rename was cut, and its other record cannot be looked for: \(reason)"))
+            return []
+        }
+    }
+}

@@ -1,0 +1,54 @@
+import FATFormat
+import FATSupport
+
+/// Shows and changes what a record says besides its name and clusters.
+final class NodeAttributes {
+    private let layout: Layout
+    private let records: any RecordFormat
+    private let changes: Changes
+    private let clock: @Sendable () -> Timestamp
+    private var timekeeper: Timekeeper
+
+    init(_ structures: Structures, changes: Changes, options: VolumeOptions) {
+        (layout, records, self.changes, clock) = (structures.layout, structures.records, changes, options.now)
+        timekeeper = Timekeeper(zone: options.zone, format: layout.format)
+    }
+
+    func now() -> Stamp { timekeeper.stamp(for: clock()) }
+
+    func status(of node: Node) -> FileStatus {
+        let metadata = node.metadata
+        // A size that is not stored would take a walk along the chain, and must not seem to change when we take it.
+        let size = node.isFolder && (node.id == .root || !records.foldersHaveSizes) ? layout.clusterSize : metadata.size
+        let clusters = max(
+            min(layout.clusters(holding: size), layout.clusterCount), node.storage?.extents.clusterCount ?? 0)
+        return FileStatus(
+            id: node.id, parent: node.parent?.id, size: size, allocatedSize: clusters * layout.clusterSize,
+            attributes: metadata.attributes.intersection([.settable, .folder]),
+            created: timekeeper.time(of: metadata.created), modified: timekeeper.time(of: metadata.modified),
+            accessed: timekeeper.time(of: metadata.accessed), isRemoved: node.isRemoved,
+            hasProgramName: node.hasProgramName)
+    }
+
+    /// Records that the node's content has changed just now.
+    func touch(_ node: Node) {
+        let now = now()
+        (node.metadata.modified, node.metadata.accessed) = (now, now)
+        if !node.isFolder { node.metadata.attributes.insert(.archive) }
+        records.roundTimes(of: &node.metadata)
+        changes.note(node)
+    }
+
+    func update(_ node: Node, with update: FileUpdate) {
+        if let time = update.created { node.metadata.created = timekeeper.stamp(for: time) }
+        if let time = update.modified { node.metadata.modified = timekeeper.stamp(for: time) }
+        if let time = update.accessed { node.metadata.accessed = timekeeper.stamp(for: time) }
+        records.roundTimes(of: &node.metadata)
+        guard node.id != .root else { return }
+        if let attributes = update.attributes {
+            node.metadata.attributes.subtract(.settable)
+            node.metadata.attributes.formUnion(attributes.intersection(.settable))
+        }
+        changes.note(node)
+    }
+}

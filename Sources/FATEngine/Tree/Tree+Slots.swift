@@ -1,0 +1,99 @@
+import FATFormat
+
+// Giving records their slots.
+extension Tree {
+    /// Finds `count` free slots, growing the folder if need be.
+    func room(for count: Int, in folder: Node, _ index: FolderIndex) throws(Halt) -> Int {
+        let gap = index.gap(of: count)
+        // A sector that cannot be read must fail this operation, and not the commit that others share.
+        try index.slots.load((gap.lowerBound..<gap.upperBound + 1).clamped(to: 0..<index.storedSlotCount))
+        do throws(Halt) {
+            while gap.upperBound > index.used.count {
+                guard let extents = index.slots.extents, gap.upperBound * slotSize <= layout.largestFolder else {
+                    throw Halt(kind: .noSpace, "the folder holds as many names as \(layout.format.title) allows")
+                }
+                let storage = try clusters.soundStorage(of: folder)
+                try prepareToResize(folder)
+                try clusters.extendFolder(storage, to: extents.clusterCount + 1)
+                try clusters.requireChainable(folder, storage)
+                didExtend(folder, storage, index)
+            }
+        } catch {
+            // The slots of removed records come free with the next commit.
+            throw try error.failureUnlessWaiting().kind == .noSpace && !index.vacancies.isEmpty ? .wait(.commit) : error
+        }
+        return gap.lowerBound
+    }
+
+    func didExtend(_ folder: Node, _ storage: NodeStorage, _ index: FolderIndex) {
+        index.grow(to: storage.extents)
+        storage.wasResized = true
+        changes.newFolderBytes += layout.clusterSize
+        if records.foldersHaveSizes {
+            folder.metadata.size = storage.extents.clusterCount * layout.clusterSize
+            folder.metadata.validSize = folder.metadata.size
+        }
+        changes.note(folder)
+        changes.note(index, of: folder)
+    }
+
+    /// Gives a node its record in a folder. `isStored` says that the slots hold an older record to be rewritten.
+    func place(_ node: Node, _ record: Record, at slot: Int, in folder: Node, _ index: FolderIndex, isStored: Bool) {
+        if isStored { index.reoccupy(record, at: slot) }
+        index.insert(record, at: slot)
+        index.drafts[slot] = record
+        nodes.attach(node, at: slot, in: folder, offset: index.slots.offset(of: slot))
+        (node.isStored, node.hasProgramName) = (isStored, record.name.isProgramName)
+        folders.cache.noteNewRecord()
+        changes.note(node)
+        changes.note(index, of: folder)
+    }
+
+    /// Takes a node's record out of its folder.
+    func unplace(_ child: Child, from folder: Node, _ index: FolderIndex, isSuperseded: Bool) {
+        index.remove(child.record, at: Int(child.node.slot), isStored: child.node.isStored, isSuperseded: isSuperseded)
+        changes.note(index, of: folder)
+        nodes.detach(child.node)
+    }
+
+    /// Ends a chain that is too long. Moves a record whose size and checksum lie in different sectors, since no cut
+    /// may come between those.
+    func prepareToResize(_ node: Node) throws(Halt) {
+        // Moving one may grow its folder, whose own record may have to move first. So start from the top.
+        let awkward = node.lineage.prefix {
+            $0.parent != nil && !self.records.isRewritable(at: Int($0.slot), slotCount: 3)
+        }
+        for node in Array(awkward).reversed() {
+            guard let folder = node.parent else { continue }
+            let index = try folders.soundIndex(of: folder)
+            let record = try index.record(at: Int(node.slot))
+            let slot = try room(for: record.slotCount, in: folder, index)
+            unplace(Child(node: node, record: record), from: folder, index, isSuperseded: true)
+            place(node, record, at: slot, in: folder, index, isStored: false)
+        }
+        try clusters.dropSurplus(of: node)
+    }
+
+    // MARK: The label
+
+    func label() throws(Halt) -> String? {
+        try folders.index(of: nodes.root).label.flatMap { $0.name.units.isEmpty ? nil : $0.name.description }
+    }
+
+    func setLabel(_ label: String) throws(Halt) {
+        let index = try folders.soundIndex(of: nodes.root)
+        let bytes = try halting(try records.labelSlot(label, made: attributes.now()))
+        guard index.label != nil || !label.isEmpty || !layout.bootLabelPlaces.isEmpty else { return }
+        if let old = index.label?.slot, index.looseSlots[old] == nil,
+            try !records.allocations(ofOther: index.slots.bytes(of: old..<old + 1)).isEmpty
+        {
+            throw .damaged("the old label has clusters, which a new one would lose")
+        }
+        for place in layout.bootLabelPlaces { try structures.cache.load(place) }
+        let slot = if let old = index.label { old.slot } else { try room(for: 1, in: nodes.root, index) }
+        let name = if case .label(let stored) = records.item(bytes) { stored } else { FileName(units: []) }
+        index.occupy(slot..<slot + 1)
+        (index.looseSlots[slot], index.label, changes.label) = (bytes, (slot, name), bytes)
+        changes.note(index, of: nodes.root)
+    }
+}

@@ -1,0 +1,23 @@
+import FATFormat
+import FATSupport
+
+/// What a volume will accept, for those who want to know before they write.
+package struct FileRules: Sendable {
+    /// What holds for all four formats, as they are usually made.
+    package static let common = Self(upcase: .standard, largestFile: .max)
+
+    let upcase: UpcaseTable
+    package let largestFile: Int
+
+    /// Two names stand for one file if their keys are equal.
+    package func key(of name: FileName) -> FileName { upcase.folded(name.withoutTrailingDots) }
+
+    /// Throws if no new file can have this name.
+    package func validate(_ name: FileName) throws(VolumeError) { _ = try name.validated() }
+}
+
+extension LiveVolume {
+    package var fileRules: FileRules {
+        lock.monitor.withLock { FileRules(upcase: tree.records.upcase, largestFile: layout.largestFile) }
+    }
+}

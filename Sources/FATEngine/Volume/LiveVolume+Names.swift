@@ -1,0 +1,126 @@
+import FATFormat
+import FATSupport
+
+// Names, listings, attributes and opening.
+extension LiveVolume {
+    private static let missing = VolumeError(kind: .notFound).errno
+
+    /// Nil if the folder has no such name. Otherwise the caller now holds the node.
+    package func lookup(_ name: FileName, in folder: NodeID) throws(VolumeError) -> FolderEntry? {
+        func code(_ entry: FolderEntry?) -> Int32 { entry == nil ? Self.missing : 0 }
+        return try runner.traced(.lookup, folder, name, code: code) { () throws(VolumeError) in
+            try runner.reading { () throws(Halt) -> FolderEntry? in
+                guard let child = try tree.child(named: name, in: tree.nodes.node(folder)) else { return nil }
+                child.node.holders += 1
+                return tree.entry(for: child)
+            }
+        }
+    }
+
+    /// Lets go of a node that was returned `count` times.
+    package func forget(_ id: NodeID, count: Int = 1) {
+        lock.monitor.withLock {
+            guard let node = tree.nodes[id], !lock.isClosed else { return }
+            tree.release(node, count: count)
+            if node.isRemoved { try? committer.didChange() }
+        }
+    }
+
+    package func status(of id: NodeID) throws(VolumeError) -> FileStatus {
+        try runner.reading(as: .status, id) { () throws(Halt) in tree.attributes.status(of: try tree.nodes.node(id)) }
+    }
+
+    /// Offers a folder's entries from `position` on, each with the position after it, until `accept` declines one.
+    ///
+    /// Positions start at zero, and stay valid while other entries come and go. With `holding`, the caller holds
+    /// each node that it accepts. `accept` runs under the volume's lock.
+    package func list(
+        _ id: NodeID, from position: Int, holding: Bool = false, accept: (FolderEntry, _ next: Int) -> Bool
+    ) throws(VolumeError) {
+        var next = position
+        try runner.reading(as: .list, id) { () throws(Halt) in
+            let folder = try tree.nodes.node(id)
+            let index = try next == 0 ? tree.folders.freshIndex(of: folder) : tree.folders.index(of: folder)
+            while let slot = index.nextRecord(from: next) {
+                let record = try index.record(at: slot)
+                let node = tree.nodes.node(for: record, at: slot, in: folder, index)
+                let isAccepted = accept(tree.entry(for: .init(node: node, record: record)), slot + 1)
+                if isAccepted, holding { node.holders += 1 } else { tree.nodes.dropIfUnused(node) }
+                guard isAccepted else { return }
+                next = slot + 1
+            }
+            // An incomplete listing gives what it has, and must then not end as if that were all.
+            if let fault = index.fault { throw .failure(fault) }
+        }
+    }
+
+    /// Makes an empty file, or with `.folder` among the attributes a folder. The caller holds the node.
+    package func create(_ name: FileName, in folder: NodeID, attributes: FileAttributes = []) throws(VolumeError)
+        -> FolderEntry
+    {
+        try runner.changing(as: attributes.contains(.folder) ? .makeFolder : .create, folder, name) { () throws(Halt) in
+            let child = try tree.create(
+                name, in: tree.nodes.node(folder), attributes: attributes.intersection([.settable, .folder]))
+            child.node.holders += 1
+            return tree.entry(for: child)
+        }
+    }
+
+    /// Removes a file or an empty folder. A file stays usable for those who have it open.
+    @discardableResult
+    package func remove(_ name: FileName, in folder: NodeID, isFolder: Bool) throws(VolumeError) -> FolderEntry {
+        try runner.changing(as: isFolder ? .removeFolder : .remove, folder, name) { () throws(Halt) in
+            try tree.remove(name, in: tree.nodes.node(folder), isFolder: isFolder)
+        }
+    }
+
+    /// After a cut, the file has one of its two names, and a name that it replaces has one of the two files.
+    @discardableResult
+    package func rename(
+        _ name: FileName, in folder: NodeID, to newName: FileName, in newFolder: NodeID, mayReplace: Bool = true
+    ) throws(VolumeError) -> Renaming {
+        try runner.changing(as: .rename, folder, name) { () throws(Halt) in
+            try tree.rename(
+                name, in: tree.nodes.node(folder), to: newName, in: tree.nodes.node(newFolder), mayReplace: mayReplace)
+        }
+    }
+
+    @discardableResult
+    package func update(_ id: NodeID, with update: FileUpdate) throws(VolumeError) -> FileStatus {
+        try runner.changing(as: .update, id) { () throws(Halt) in
+            let node = try tree.nodes.node(id)
+            try node.requireUnderstood()
+            tree.attributes.update(node, with: update)
+            return tree.attributes.status(of: node)
+        }
+    }
+
+    /// Holds the file and keeps its clusters at hand, until it has been closed as often as it was opened.
+    @discardableResult
+    package func open(_ id: NodeID, forWriting: Bool = false) throws(VolumeError) -> LiveFile {
+        try runner.reading(as: .open, id) { () throws(Halt) in
+            let node = try tree.nodes.node(id)
+            guard !node.isFolder else { throw Halt(kind: .isAFolder) }
+            if forWriting {
+                try runner.requireWritable()
+                try node.requireUnderstood()
+            }
+            let storage = try forWriting ? tree.clusters.soundStorage(of: node) : tree.clusters.storage(of: node)
+            guard !storage.isReclaimed else { throw .failure(.stale) }
+            return files.open(node, storage)
+        }
+    }
+
+    /// The handle of a file that is open.
+    package func file(_ id: NodeID) throws(VolumeError) -> LiveFile {
+        guard let file = lock.monitor.withLock({ files[id] }) else { throw VolumeError(kind: .notOpen) }
+        return file
+    }
+
+    package func label() throws(VolumeError) -> String? { try runner.reading(tree.label) }
+
+    /// An empty label removes it.
+    package func setLabel(_ label: String) throws(VolumeError) {
+        try runner.changing { () throws(Halt) in try tree.setLabel(label) }
+    }
+}

@@ -1,0 +1,142 @@
+import FATDisk
+import FATFormat
+import FATSupport
+
+/// A volume in use. Every method may be called from any thread, and blocks until it is done.
+///
+/// An id that ``lookup(_:in:)`` or ``create(_:in:attributes:)`` returns is held, and stays valid until it is given
+/// to ``forget(_:count:)``. The root needs no holding.
+package final class LiveVolume: @unchecked Sendable {
+    package let layout: Layout
+    /// Why the volume is read-only although writing was asked for.
+    package let readOnlyReason: VolumeError?
+    /// The volume was marked dirty when it was opened.
+    package let wasDirty: Bool
+    package let tracer = Tracer()
+
+    let options: VolumeOptions
+    let device: MeteredDevice
+    let lock: VolumeLock
+    let runner: OperationRunner
+    // The lock guards these.
+    let tree: Tree
+    let counter: SpaceCounter
+    let committer: Committer
+    let files: FileTable
+    private var thread: SystemThread?
+
+    /// Takes over structures that need no more mending. `device` is the real one, on which file data lies.
+    package init(
+        _ structures: Structures, on device: MeteredDevice, notebook: Notebook, options requested: VolumeOptions,
+        obstacle: VolumeError?, wasDirty: Bool
+    ) {
+        var options = requested
+        options.isReadOnly = requested.isReadOnly || obstacle != nil
+        (self.options, self.device, self.wasDirty, layout) = (options, device, wasDirty, structures.layout)
+        readOnlyReason = requested.isReadOnly ? nil : obstacle
+
+        let state = (try? structures.header.state()) ?? .unknown
+        let data = DataCache(device: device, byteLimit: options.cacheSize / 2, willWait: options.willWait)
+        lock = VolumeLock(willWait: options.willWait)
+        tree = Tree(structures, options: options, isClean: state == .clean)
+        counter = SpaceCounter(tree.clusters.allocator, lock: lock, isQuick: options.writePolicy == .immediate)
+        committer = Committer(
+            CommitQueue(tree, notebook: notebook, state: state, cacheSize: options.cacheSize), of: tree,
+            writer: CommitWriter(device: device, layout: layout, data: data, notebook: notebook), counter: counter,
+            lock: lock,
+            tracer: tracer, options: options)
+        runner = OperationRunner(
+            tree, committer: committer, lock: lock, tracer: tracer, stopsAtDamage: options.stopsAtDamage,
+            refusal: options.isReadOnly
+                ? readOnlyReason ?? VolumeError(kind: .readOnly, "the volume is read-only") : nil)
+        files = FileTable(runner, data: data, options: options)
+    }
+
+    deinit { files.forgetAll() }
+
+    /// Starts the threads that commit, write behind and read ahead. Without them, changes wait for ``sync()``.
+    /// They keep the volume alive until ``close()``.
+    package func startBackgroundWork() throws(VolumeError) {
+        try files.data.startPumps()
+        guard !options.isReadOnly else { return }
+        let thread = try SystemThread(name: "commit") { self.lock.monitor.withLock(self.doChores) }
+        lock.monitor.withLock { self.thread = thread }
+    }
+
+    /// Returns once all that has been done so far would survive a power cut.
+    package func sync() throws(VolumeError) {
+        try runner.traced(.sync, .root) { () throws(VolumeError) in
+            lock.monitor.lock()
+            defer { lock.monitor.unlock() }
+            try files.writeAllOwedZeros()
+            try committer.commit()
+            try committer.flushIfOwed()
+        }
+    }
+
+    /// Has the background thread commit now, and does not wait for it.
+    package func hurry() { lock.monitor.withLock(committer.hurry) }
+
+    /// Puts everything on the device and marks the volume clean. Throws if anything was lost, now or earlier.
+    package func close() throws(VolumeError) {
+        defer { files.data.stopPumps() }
+        lock.monitor.lock()
+        defer { lock.monitor.unlock() }
+        let zeros = Result(catching: files.writeAllOwedZeros)
+        lock.isClosed = true
+        while committer.writersAtWork > 0 { lock.monitor.wait() }
+        committer.wake.wakeOne()
+        lock.monitor.wakeAll()
+        if let thread = thread.take() { lock.monitor.withoutLock(thread.join) }
+        do { try committer.settle(flushing: true) } catch {
+            // There is no later try, so now even a read error loses changes.
+            committer.fail(error)
+            throw error.asLoss
+        }
+        try zeros.get()
+    }
+
+    package var isReadOnly: Bool { lock.monitor.withLock { runner.refusal != nil } }
+
+    package var activity: VolumeActivity {
+        let cache = files.data.statistics
+        return lock.monitor.withLock {
+            let pendingRecords = (tree.changes.nodes.count + tree.changes.folders.count) * 4 * slotSize
+            return VolumeActivity(
+                unwrittenBytes: cache.unwrittenBytes + committer.queue.byteCount + pendingRecords,
+                cachedBytes: cache.cachedBytes + tree.structures.cache.byteCount, bytesRead: device.bytesRead,
+                bytesWritten: device.bytesWritten, isSettled: committer.isSettled && files.nextStep() == nil,
+                isReadOnly: runner.refusal != nil, failure: committer.queue.failure?.context)
+        }
+    }
+
+    /// Throws if the device has failed, so that changes which were accepted are lost.
+    package func requireNoFailure() throws(VolumeError) { try lock.monitor.withLock(committer.queue.requireNoFailure) }
+
+    // MARK: The background thread
+
+    private func doChores() {
+        var notBefore = Uptime.now
+        while !lock.isClosed, committer.queue.failure == nil {
+            let chore = nextChore()
+            guard let chore, .now >= max(chore.due, notBefore) else {
+                lock.monitor.wait(for: committer.wake, until: chore.map { max($0.due, notBefore) })
+                continue
+            }
+            // A write error is kept in the queue, from where it reaches the next caller. A read error may pass.
+            do { try chore.work() } catch { notBefore = .now + Committer.interval }
+        }
+    }
+
+    /// Zeros can take minutes, so they go in pieces, and a commit that is due comes between.
+    private func nextChore() -> Chore? {
+        var next = committer.nextStep()
+        if next == nil, counter.owesCensus {
+            next = Chore(due: .now) { [self] () throws(VolumeError) in
+                if counter.continueCensus() { try committer.queue.settle(force: true) }
+            }
+        }
+        guard let zeros = files.nextStep(), next.map({ $0.due > max(zeros.due, .now) }) ?? true else { return next }
+        return zeros
+    }
+}

@@ -1,0 +1,123 @@
+import FATFormat
+import FATSupport
+
+/// Runs operations on the tree under the lock, and again after each wait, until they get by without one.
+final class OperationRunner: @unchecked Sendable {
+    /// After this many misses an operation reads under the lock, as the cache may be too small for it.
+    private static let missLimit = 24
+    /// The kernel tells of a close after the program has gone on, so a removed file's space may be this late.
+    private static let closeDelay = Duration.milliseconds(100)
+
+    let tree: Tree
+    let committer: Committer
+    let lock: VolumeLock
+    private let tracer: Tracer
+    private let stopsAtDamage: Bool
+    private let standingRefusal: VolumeError?
+
+    /// `refusal` is set if the volume is read-only from the start.
+    init(
+        _ tree: Tree, committer: Committer, lock: VolumeLock, tracer: Tracer, stopsAtDamage: Bool, refusal: VolumeError?
+    ) {
+        (self.tree, self.committer, self.lock, self.tracer) = (tree, committer, lock, tracer)
+        (self.stopsAtDamage, standingRefusal) = (stopsAtDamage, refusal)
+    }
+
+    /// Why no change is accepted.
+    var refusal: VolumeError? {
+        if let failure = committer.queue.failure {
+            return VolumeError(kind: .readOnly, "the volume is read-only: \(failure.context)")
+        }
+        guard stopsAtDamage, let damage = tree.damage.first else { return standingRefusal }
+        return VolumeError(kind: .readOnly, "the volume is read-only: \(damage.context)").advising(.copyOffAndRepair)
+    }
+
+    func requireWritable() throws(Halt) {
+        if let refusal { throw .failure(refusal) }
+        if committer.queue.isBacklogged { throw .wait(.commit) }
+    }
+
+    /// Runs an operation that changes nothing.
+    func reading<Value>(_ operation: () throws(Halt) -> Value) throws(VolumeError) -> Value {
+        lock.monitor.lock()
+        defer { lock.monitor.unlock() }
+        defer { if tree.changes.isUnasked { try? committer.didChange() } }
+        return try attempting(operation)
+    }
+
+    /// Runs an operation that changes the tree, and sees to its commit. One that fails may still have grown a folder.
+    func changing<Value>(_ operation: () throws(Halt) -> Value) throws(VolumeError) -> Value {
+        lock.monitor.lock()
+        defer { lock.monitor.unlock() }
+        let result = Result { () throws(VolumeError) in
+            try attempting { () throws(Halt) in
+                try requireWritable()
+                return try operation()
+            }
+        }
+        try committer.didChange()
+        return try result.get()
+    }
+
+    /// For a caller that holds the lock. It is given up only between two attempts.
+    func attempting<Value>(_ operation: () throws(Halt) -> Value) throws(VolumeError) -> Value {
+        let cache = tree.structures.cache
+        var (misses, patience): (Int, Uptime?) = (0, nil)
+        while true {
+            guard !lock.isClosed else { throw VolumeError(kind: .notOpen, "the volume has been closed") }
+            tree.folders.trim()
+            do { return try cache.withMisses(misses < Self.missLimit ? .halt : .read, operation) } catch {
+                switch error {
+                case .wait(.sectors(let miss)): misses = lock.fetch(miss, into: cache) ? misses + 1 : Self.missLimit
+                case .wait(.seal): try committer.seal()
+                case .wait(.otherThread): lock.waitForOthers()
+                case .wait(.commit):
+                    // With nothing to commit, it is a discard that holds the space.
+                    if committer.queue.hasUnsealedChanges || !committer.queue.waiting.isEmpty {
+                        try committer.commit()
+                    } else {
+                        try committer.queue.requireNoFailure()
+                        lock.waitForOthers()
+                    }
+                case .failure(let failure):
+                    guard failure.kind == .noSpace, tree.clusters.hasRemovedOpenFiles else { throw failure }
+                    patience = patience ?? .now + Self.closeDelay
+                    guard let patience, .now < patience else { throw failure }
+                    lock.waitForOthers(until: patience)
+                }
+            }
+        }
+    }
+
+    /// Times `body`, which is called without the lock, for the tracer.
+    func traced<Value>(
+        _ operation: Tracer.Operation, _ node: NodeID, _ name: FileName? = nil, code: (Value) -> Int32 = { _ in 0 },
+        _ body: () throws(VolumeError) -> Value
+    ) throws(VolumeError) -> Value {
+        let start = Uptime.now
+        let result = Result(catching: body)
+        let errno =
+            switch result {
+            case .success(let value): code(value)
+            case .failure(let error): error.errno
+            }
+        let event = Tracer.Event(operation: operation, node: node, name: name, duration: .now - start, errno: errno)
+        if let observers = tracer.note(event) {
+            let record = lock.monitor.withLock { event.record(in: tree.nodes) }
+            for observer in observers { observer(record) }
+        }
+        return try result.get()
+    }
+
+    func reading<Value>(
+        as kind: Tracer.Operation, _ node: NodeID, _ operation: () throws(Halt) -> Value
+    ) throws(VolumeError) -> Value {
+        try traced(kind, node) { () throws(VolumeError) in try reading(operation) }
+    }
+
+    func changing<Value>(
+        as kind: Tracer.Operation, _ node: NodeID, _ name: FileName? = nil, _ operation: () throws(Halt) -> Value
+    ) throws(VolumeError) -> Value {
+        try traced(kind, node, name) { () throws(VolumeError) in try changing(operation) }
+    }
+}

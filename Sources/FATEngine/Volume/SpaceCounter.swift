@@ -1,0 +1,61 @@
+import FATFormat
+import FATSupport
+
+/// Counts free clusters, when the volume's own figure will not do. It is used with the lock held.
+final class SpaceCounter {
+    /// The free count that we wrote rests on the volume's own hint, and is to be verified when there is time.
+    private(set) var owesCensus = false
+
+    private let allocator: Allocator?
+    private let lock: VolumeLock
+    /// The device is an image, whose ledger comes from the host's cache.
+    private let isQuick: Bool
+
+    init(_ allocator: Allocator?, lock: VolumeLock, isQuick: Bool) {
+        (self.allocator, self.lock, self.isQuick) = (allocator, lock, isQuick)
+    }
+
+    /// What cannot be read is not counted, as it cannot be written either.
+    func freeCount() -> Int {
+        guard let allocator else { return 0 }
+        if allocator.freeCount == nil || isCensusCheap { takeCensus() }
+        return allocator.freeCount ?? allocator.leastFreeCount
+    }
+
+    func prepareToStoreCount() {
+        guard let allocator, !allocator.isCounted else { return }
+        if isCensusCheap { takeCensus() }
+        owesCensus = !allocator.isCounted && allocator.ledger.table.layout.storesFreeCount
+    }
+
+    /// One step of a census in the background. True once the count is exact.
+    func continueCensus() -> Bool {
+        owesCensus = (try? countSome(from: Cluster(index: 0))) != nil
+        return !owesCensus && allocator?.isCounted == true
+    }
+
+    /// Whether reading the whole ledger takes so little time that it is not worth trusting a hint.
+    private var isCensusCheap: Bool {
+        guard let ledger = allocator?.ledger else { return false }
+        let isWanted = allocator?.freeCount == nil && ledger.bitmap == nil
+        return ledger.byteCount <= (isQuick || isWanted ? 32 : 1) * mebibyte
+    }
+
+    private func takeCensus() {
+        var next: Cluster? = Cluster(index: 0)
+        while let start = next { next = try? countSome(from: start) }
+    }
+
+    /// Reads a stretch of the ledger, around the cache and without the lock. Returns where the stretch ended.
+    private func countSome(from start: Cluster) throws(VolumeError) -> Cluster? {
+        guard let allocator, let run = allocator.uncounted(from: start, byteLimit: mebibyte) else { return nil }
+        let ledger = allocator.ledger
+        let usage = try lock.whileDeviceWorks { () throws(VolumeError) in
+            var bytes: [UInt8] = []
+            for range in ledger.storage(of: run) { bytes += try ledger.table.cache.device.bytes(in: range) }
+            return ledger.usage(of: run, from: bytes)
+        }
+        allocator.noteUsage(usage, of: run)
+        return run.upperBound
+    }
+}

@@ -1,0 +1,132 @@
+import FATSupport
+
+/// How 8.3 names are shown and made. These are the values of Linux's `shortname` option.
+package enum ShortNameStyle: String, Sendable {
+    /// Shown in lower case.
+    case lower
+    /// Shown in upper case.
+    case win95
+    /// Shown by the lower-case flags, which also stand in for a long name where they can.
+    case winnt
+    /// Shown by the lower-case flags. Any name with lower case in it gets a long name.
+    case mixed
+}
+
+/// The eleven bytes of an 8.3 name as they are stored, and the flags that show either half in lower case.
+struct ShortName: Equatable {
+    static let length = 11
+    static let lowerBase: UInt8 = 0x08
+    static let lowerExtension: UInt8 = 0x10
+    private static let blank = UInt8(ascii: " ")
+
+    let bytes: [UInt8]
+    let caseFlags: UInt8
+
+    init(slot: ArraySlice<UInt8>) {
+        bytes = Array(slot.prefix(Self.length))
+        caseFlags = slot[slot.startIndex + FATEntry.caseFlags.offset] & (Self.lowerBase | Self.lowerExtension)
+    }
+
+    init(base: [UInt8], extension suffix: [UInt8], caseFlags: UInt8 = 0) {
+        var bytes = [UInt8](repeating: Self.blank, count: Self.length)
+        bytes.put(base, at: 0)
+        bytes.put(suffix, at: 8)
+        self.bytes = Self.escaped(bytes)
+        self.caseFlags = caseFlags
+    }
+
+    /// The name itself, if it is plain ASCII and fits 8.3 as it stands, letter case aside.
+    init?(fitting name: FileName) {
+        guard name.units.count <= 12 else { return nil }
+        let halves = name.units.split(separator: FileName.dot, omittingEmptySubsequences: false)
+        let suffix = halves.count == 2 ? halves[1] : []
+        guard halves.count <= 2, (1...8).contains(halves[0].count), suffix.count <= 3, name.units.last != FileName.dot,
+            name.units.allSatisfy({ $0 == FileName.dot || $0 < 0x80 && Self.allows(UInt8($0)) })
+        else { return nil }
+        func upper(_ half: ArraySlice<UInt16>) -> [UInt8] { half.map { UInt8(UpcaseTable.standard[$0]) } }
+        func flag(_ bit: UInt8, _ half: ArraySlice<UInt16>) -> UInt8 {
+            half.contains { UpcaseTable.standard[$0] != $0 } ? bit : 0
+        }
+        self.init(
+            base: upper(halves[0]), extension: upper(suffix),
+            caseFlags: flag(Self.lowerBase, halves[0]) | flag(Self.lowerExtension, suffix))
+    }
+
+    var checksum: UInt8 { RotatingSum<UInt8>.of(bytes) }
+
+    func text(in codePage: CodePage, caseFlags: UInt8) -> FileName {
+        let plain = Self.unescaped(bytes)
+        var units: [UInt16] = []
+        units.reserveCapacity(Self.length + 1)
+        for (range, flag) in [(0..<8, Self.lowerBase), (8..<11, Self.lowerExtension)] {
+            let half = Self.trimmed(plain[range])
+            if flag == Self.lowerExtension, !half.isEmpty { units.append(FileName.dot) }
+            let start = units.count
+            codePage.decode(half, onto: &units)
+            if caseFlags & flag != 0 {
+                for index in start..<units.count { units[index] = Self.lowercased(units[index]) }
+            }
+        }
+        return FileName(units: units)
+    }
+
+    static func allows(_ byte: UInt8) -> Bool {
+        switch Unicode.Scalar(byte) {
+        case " ", "+", ",", ".", ";", "=", "[", "]", "\u{7F}": false
+        default: !FileName.isForbidden(UInt16(byte))
+        }
+    }
+
+    // A first byte of 0xE5 would mean "deleted", so 0x05 stands for it.
+    static func escaped(_ bytes: [UInt8]) -> [UInt8] { bytes[0] == 0xE5 ? [0x05] + bytes.dropFirst() : bytes }
+    static func unescaped(_ bytes: [UInt8]) -> [UInt8] { bytes[0] == 0x05 ? [0xE5] + bytes.dropFirst() : bytes }
+
+    /// Some devices pad with zeros, not blanks.
+    static func trimmed(_ bytes: ArraySlice<UInt8>) -> ArraySlice<UInt8> {
+        bytes.lastIndex { $0 != blank && $0 != 0 }.map { bytes[...$0] } ?? []
+    }
+
+    private static func lowercased(_ unit: UInt16) -> UInt16 {
+        if unit < 0x80 { return (0x41...0x5A).contains(unit) ? unit + 0x20 : unit }
+        let lower = Unicode.Scalar(unit).map { Array($0.properties.lowercaseMapping.utf16) } ?? []
+        return lower.count == 1 && UpcaseTable.standard[lower[0]] == unit ? lower[0] : unit
+    }
+}
+
+extension ShortName {
+    /// Makes an alias for a long name: `HOLIDA~1.JPE`, and after a few of those `HO3F2A~1.JPE`.
+    ///
+    /// Counting on would make each new name with the same prefix slower than the last.
+    init(aliasFor name: FileName, codePage: CodePage, isTaken: (FileName) -> Bool) {
+        let units = name.units.drop { $0 == FileName.dot || $0 == FileName.space }
+        let dot = units.lastIndex(of: FileName.dot) ?? units.endIndex
+        let suffix = Self.spell(units[dot...], room: 3, codePage: codePage)
+        let stem = Self.spell(units[..<dot], room: 6, codePage: codePage)
+        var attempt = 1
+        // FNV-1a. The formats' own checksum gives numbered names too few values.
+        var tail = name.units.reduce(2_166_136_261) { ($0 ^ UInt32($1)) &* 16_777_619 } >> 7
+        repeat {
+            var base = stem + [UInt8(ascii: "~"), UInt8(ascii: "0") + UInt8(min(attempt, 9))]
+            if attempt > 2 {
+                // This sequence visits all 2^19 tails, which is more than a folder has names.
+                tail = (tail &* 1_664_525 &+ 1_013_904_223) & 0x7FFFF
+                base = Self.spell(units[..<dot], room: 2, codePage: codePage)
+                base += "\(String(hex: tail >> 3, digits: 4))~\(tail & 7 + 1)".utf8
+            }
+            self.init(base: base, extension: suffix)
+            attempt += 1
+        } while isTaken(text(in: codePage, caseFlags: 0))
+    }
+
+    /// As many whole characters as fit, in upper case, with `_` for those that a short name cannot hold.
+    private static func spell(_ units: ArraySlice<UInt16>, room: Int, codePage: CodePage) -> [UInt8] {
+        var bytes: [UInt8] = []
+        for unit in units where unit != FileName.dot && unit != FileName.space && !UTF16.isTrailSurrogate(unit) {
+            let encoded = codePage.encode(UpcaseTable.standard[unit]).flatMap { $0.allSatisfy(allows) ? $0 : nil }
+            let character = encoded ?? [UInt8(ascii: "_")]
+            guard bytes.count + character.count <= room else { break }
+            bytes += character
+        }
+        return bytes
+    }
+}

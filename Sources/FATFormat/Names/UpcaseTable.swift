@@ -1,0 +1,60 @@
+import FATSupport
+
+/// Decides which names are the same, by giving each UTF-16 unit one upper-case unit.
+package struct UpcaseTable: Sendable {
+    /// In the stored form, this and a count stand for that many unchanged characters.
+    static let gapMark: UInt16 = 0xFFFF
+    package static let largestStoredSize = 2 * 65_536
+
+    /// Has all 65,536 units.
+    package let upper: [UInt16]
+
+    package subscript(unit: UInt16) -> UInt16 { upper[Int(unit)] }
+
+    package func folded(_ name: FileName) -> FileName { FileName(units: name.units.map { self[$0] }) }
+
+    package func matches(_ one: FileName, _ other: FileName) -> Bool {
+        one.units.elementsEqual(other.units) { self[$0] == self[$1] }
+    }
+
+    /// The hash that exFAT stores beside a name (specification, section 7.6.4).
+    func storedHash(of name: FileName) -> UInt16 {
+        var sum = RotatingSum<UInt16>()
+        for unit in name.units {
+            sum.add(UInt8(self[unit] & 0xFF))
+            sum.add(UInt8(self[unit] >> 8))
+        }
+        return sum.value
+    }
+
+    /// A key for indexes in memory. It differs from process to process, so a disk cannot arrange collisions.
+    package func key(of name: FileName) -> Int {
+        withUnsafeTemporaryAllocation(of: UInt16.self, capacity: name.units.count) { folded in
+            for (index, unit) in name.units.enumerated() { folded[index] = self[unit] }
+            var hasher = Hasher()
+            hasher.combine(bytes: UnsafeRawBufferPointer(start: folded.baseAddress, count: 2 * name.units.count))
+            return hasher.finalize()
+        }
+    }
+}
+
+extension UpcaseTable {
+    /// Unpacks a volume's own table. Characters that it does not reach stay as they are.
+    package init(stored bytes: [UInt8]) {
+        var upper = Array(UInt16.min...UInt16.max)
+        var unit = 0
+        var offset = 0
+        while offset + 2 <= bytes.count, unit < upper.count {
+            let word = bytes[at: offset, as: UInt16.self]
+            if word == Self.gapMark, offset + 4 <= bytes.count {
+                unit += Int(bytes[at: offset + 2, as: UInt16.self])
+                offset += 4
+            } else {
+                upper[unit] = word
+                unit += 1
+                offset += 2
+            }
+        }
+        self.upper = upper
+    }
+}

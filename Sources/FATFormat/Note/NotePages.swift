@@ -1,0 +1,103 @@
+import FATSupport
+
+/// How a note is laid out in sectors: backward from the end of its area, with a heading in the last.
+///
+/// Bytes 0 and 11 of every 32 stay zero. So where the area is the unused end of a root folder, every system
+/// sees free slots.
+package enum NotePages {
+    /// What the heading says of the rest.
+    package struct Heading {
+        package let byteCount: Int
+        package let checksum: UInt32
+        /// The free clusters that hold the note, if the area is too small for it.
+        package let overflow: [Run]
+        /// Where among the sectors' text the note starts otherwise.
+        fileprivate let length: Int
+    }
+
+    package static let version = 1
+    /// No more than fit into the heading's sector.
+    package static let mostOverflowRuns = 40
+    package static let largestNote = 8 * mebibyte
+
+    private static let tag = Array("SFAT".utf8)
+    private static let places = (0..<Layout.atomicSize).filter { $0 % slotSize != 0 && $0 % slotSize != 11 }
+    private static let textSize = places.count - tag.count
+    private static let longestPlainHeading = 24
+
+    /// The longest note that an area of this size holds.
+    package static func capacity(ofAreaSize size: Int) -> Int {
+        max(size / Layout.atomicSize * textSize - longestPlainHeading, 0)
+    }
+
+    /// The sectors that end the area. An empty `note` says only that a commit has begun.
+    package static func sectors(for note: [UInt8], overflow: [Run], layout: Layout) -> [UInt8] {
+        var writer = NumberWriter()
+        writer.append(version)
+        writer.append(checksum: layout.serial ?? 0)
+        writer.append(note.count)
+        writer.append(checksum: CRC32.of(note))
+        writer.append(overflow)
+        writer.append(checksum: CRC32.of(writer.bytes))
+        let text = writer.bytes + (overflow.isEmpty ? note : [])
+        var sectors = [UInt8](zeros: text.count.units(of: textSize) * Layout.atomicSize)
+        text.indices.forEachPiece(of: textSize) { piece in
+            let start = sectors.count - (piece.lowerBound / textSize + 1) * Layout.atomicSize
+            for (place, byte) in zip(places, tag + text[piece]) { sectors[start + place] = byte }
+        }
+        return sectors
+    }
+
+    package static func isOurs(_ sector: ArraySlice<UInt8>) -> Bool {
+        sector.prefix(1 + tag.count).matches([0] + tag[...])
+    }
+
+    /// Nil unless `area` ends with a whole heading of this version, for this volume.
+    package static func heading(in area: [UInt8], layout: Layout) -> Heading? {
+        let text = text(in: Array(area.suffix(Layout.atomicSize)))
+        var reader = NumberReader(text)
+        do {
+            guard try reader.number(upTo: .max) == version, try reader.checksum() == layout.serial ?? 0 else {
+                return nil
+            }
+            let (byteCount, checksum) = (try reader.number(upTo: largestNote), try reader.checksum())
+            let overflow = try reader.runs(in: layout)
+            let sum = CRC32.of(text.dropLast(reader.rest.count))
+            guard try reader.checksum() == sum else { return nil }
+            return Heading(
+                byteCount: byteCount, checksum: checksum, overflow: overflow, length: text.count - reader.rest.count)
+        } catch {
+            return nil
+        }
+    }
+
+    package static func note(in area: [UInt8], under heading: Heading) -> [UInt8] {
+        Array(text(in: area).dropFirst(heading.length).prefix(heading.byteCount))
+    }
+
+    private static func text(in area: [UInt8]) -> [UInt8] {
+        stride(from: area.count - Layout.atomicSize, through: 0, by: -Layout.atomicSize)
+            .prefix { isOurs(area[$0...]) }
+            .flatMap { start in places.dropFirst(tag.count).map { area[start + $0] } }
+    }
+}
+
+extension Layout {
+    /// Where a note may go, if it is blank there, best first. The up-case table ends at `upcaseEnd`.
+    package func spareAreas(upcaseEnd: Int?) -> [Range<Int>] {
+        let largest = 32 * kibibyte
+        func between(_ start: Int, and end: Int) -> Range<Int> { min(max(start, end - largest), end)..<end }
+        guard format == .exfat else {
+            // FAT32's boot code, and the backups of it, reach up to sector 14.
+            let inUse = [infoOffset, backupOffset].map { $0.map { $0 + 3 * sectorSize } ?? 0 }
+            let reserved = between(max((format == .fat32 ? 15 : 1) * sectorSize, inUse.max() ?? 0), and: reservedSize)
+            guard case .region(let root) = root else { return [reserved] }
+            return [reserved, between(root.upperBound - root.count / 2, and: root.upperBound)]
+        }
+        // Formatters blank only the start of the gap before the FAT.
+        let gapStart = 2 * ExFATBootRegion.sectorCount * sectorSize
+        let gap = between(gapStart, and: min(reservedSize, gapStart + largest))
+        guard let upcaseEnd else { return [gap] }
+        return [gap, between(upcaseEnd, and: heapOffset + (upcaseEnd - heapOffset).roundedUp(to: clusterSize))]
+    }
+}

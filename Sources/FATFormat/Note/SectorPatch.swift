@@ -1,0 +1,70 @@
+import FATSupport
+
+/// The bytes that turn one image of a sector into another, in the form in which a note stores them.
+package struct SectorPatch: Equatable {
+    /// For each piece: the bytes to skip; its length, doubled and plus one if it is all zeros; else its bytes.
+    private var pieces: [UInt8] = []
+
+    init(from source: ArraySlice<UInt8>, to target: ArraySlice<UInt8>) {
+        var writer = NumberWriter()
+        source.withUnsafeBufferPointer { source in
+            target.withUnsafeBufferPointer { target in
+                var (start, last) = (0, 0)
+                while start < target.count {
+                    guard source[start] != target[start] else {
+                        start += 1
+                        continue
+                    }
+                    let end = Self.endOfPiece(at: start, source, target)
+                    let isZeros = target[start] == 0
+                    writer.append(start - last)
+                    writer.append(2 * (end - start) + (isZeros ? 1 : 0))
+                    if !isZeros { writer.bytes += target[start..<end] }
+                    (start, last) = (end, end)
+                }
+            }
+        }
+        pieces = writer.bytes
+    }
+
+    /// A piece of zeros goes on for as long as the target has zeros. Any other bridges gaps that cost less than a new one.
+    private static func endOfPiece(
+        at start: Int, _ source: UnsafeBufferPointer<UInt8>, _ target: UnsafeBufferPointer<UInt8>
+    )
+        -> Int
+    {
+        var (end, next) = (start + 1, start + 1)
+        let isZeros = target[start] == 0
+        while next < target.count, isZeros ? target[next] == 0 : next < end + 3 {
+            if source[next] != target[next], isZeros || target[next] != 0 { end = next + 1 }
+            next += 1
+        }
+        return end
+    }
+
+    func encode(into writer: inout NumberWriter) {
+        writer.append(pieces.count)
+        writer.bytes += pieces
+    }
+
+    init(from reader: inout NumberReader) throws(NumberReader.Malformed) {
+        pieces = try reader.bytes(reader.number(upTo: 4 * Layout.atomicSize))
+    }
+
+    /// Nil if the patch does not fit a sector.
+    package func applied(to sector: [UInt8]) -> [UInt8]? {
+        var (sector, reader, end) = (sector, NumberReader(pieces), 0)
+        do {
+            while !reader.rest.isEmpty {
+                let start = end + (try reader.number(upTo: sector.count - end))
+                let (count, kind) = try reader.number(upTo: 2 * (sector.count - start) + 1)
+                    .quotientAndRemainder(dividingBy: 2)
+                sector.put(kind == 1 ? [UInt8](zeros: count) : try reader.bytes(count), at: start)
+                end = start + count
+            }
+        } catch {
+            return nil
+        }
+        return sector
+    }
+}

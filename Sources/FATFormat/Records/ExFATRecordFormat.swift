@@ -1,0 +1,255 @@
+import FATSupport
+
+/// The fields of exFAT's entries. Those of the stream count from the start of the set.
+enum ExFATEntry {
+    static let secondaryCount = Field<UInt8>(1), checksum = Field<UInt16>(2), attributes = Field<UInt16>(4)
+    static let encryption = Field<UInt8>(7), created = Field<UInt32>(8), modified = Field<UInt32>(12),
+        accessed = Field<UInt32>(16)
+    static let createdHundredths = Field<UInt8>(20), modifiedHundredths = Field<UInt8>(21)
+    static let createdZone = Field<UInt8>(22), modifiedZone = Field<UInt8>(23), accessedZone = Field<UInt8>(24)
+    static let nameLength = Field<UInt8>(slotSize + 3), nameHash = Field<UInt16>(slotSize + 4)
+    static let headerPages = Field<UInt8>(slotSize + 6), validSize = Field<UInt64>(slotSize + 8)
+    static let labelLength = Field<UInt8>(1)
+    // In any entry that can own clusters.
+    static let secondaryFlags = Field<UInt8>(1), primaryFlags = Field<UInt8>(4)
+    static let firstCluster = Field<UInt32>(20), size = Field<UInt64>(24)
+
+    /// A unit of the text in a name's or a label's entry.
+    static func unit(_ index: Int) -> Field<UInt16> { Field(2 + 2 * index) }
+}
+
+/// exFAT's entry sets (specification, sections 6 and 7): a file entry, a stream entry, names, and perhaps more.
+struct ExFATRecordFormat: RecordFormat {
+    typealias Entry = ExFATEntry
+
+    /// The first byte of an entry.
+    enum Kind {
+        static let label: UInt8 = 0x83
+        static let file: UInt8 = 0x85
+        static let stream: UInt8 = 0xC0
+        static let name: UInt8 = 0xC1
+
+        static let inUse: UInt8 = 0x80
+        static let secondary: UInt8 = 0x40
+        /// A reader that does not know the entry may pass over it.
+        static let benign: UInt8 = 0x20
+    }
+
+    static let unitsPerSlot = 15
+    static let longestLabel = 11
+    private static let allocationPossible: UInt8 = 0x01
+    private static let noFATChain: UInt8 = 0x02
+
+    let upcase: UpcaseTable
+    var foldersHaveSizes: Bool { true }
+    var dotCount: Int { 0 }
+    var adoptsFragments: Bool { false }
+
+    // MARK: Reading
+
+    func claimedSlotCount(_ slot: [UInt8]) -> Int {
+        slot[0] == Kind.file || slot[0] & 0xE0 == Kind.inUse | Kind.benign ? slot[int: Entry.secondaryCount] + 1 : 1
+    }
+
+    func item(_ slots: [UInt8]) -> FolderItem {
+        switch slots[0] {
+        case 0: return .end
+        case ..<Kind.inUse: return .unused
+        case SystemFile.Kind.bitmap.rawValue, SystemFile.Kind.upcaseTable.rawValue: return .reserved(slots)
+        case Kind.label:
+            return .label(
+                FileName(
+                    units: (0..<min(slots[int: Entry.labelLength], Self.longestLabel)).map { slots[Entry.unit($0)] }))
+        case (Kind.inUse | Kind.secondary)...: return .fragment
+        default: break
+        }
+        var found = 1
+        while found * slotSize < slots.count, slots[found * slotSize] >= Kind.stream { found += 1 }
+        guard found == claimedSlotCount(slots) else {
+            return .damaged(slotCount: found, found * slotSize == slots.count ? .cutOff : .malformed)
+        }
+        if slots[0] & Kind.benign != 0 { return .reserved(slots) }
+        guard slots[0] == Kind.file, let name = Self.name(in: slots) else {
+            return .damaged(slotCount: found, .malformed)
+        }
+        guard slots[Entry.checksum] == Self.checksum(of: slots) else {
+            return .damaged(slotCount: found, .wrongChecksum)
+        }
+        return .record(Record(name: name, metadata: Self.metadata(slots), bytes: slots))
+    }
+
+    static func name(in slots: [UInt8]) -> FileName? {
+        guard slots.count >= 3 * slotSize, slots[slotSize] == Kind.stream, slots[Entry.nameLength] > 0 else {
+            return nil
+        }
+        var name: [UInt16] = []
+        let length = slots[int: Entry.nameLength]
+        name.reserveCapacity(length)
+        var start = 2 * slotSize
+        while name.count < length {
+            guard start < slots.count, slots[start] == Kind.name else { return nil }
+            for index in 0..<min(length - name.count, unitsPerSlot) {
+                name.append(slots[Entry.unit(index), from: start])
+            }
+            start += slotSize
+        }
+        return FileName(units: name)
+    }
+
+    /// Reads the first two of `slots`.
+    static func metadata(_ slots: [UInt8]) -> Metadata {
+        let data = allocation(in: slots, at: slotSize)
+        // A file that Windows has encrypted starts with a header that holds its keys. If nothing follows the
+        // header, ValidDataLength leaves it out.
+        let header = slots[Entry.encryption] & 0x80 == 0 ? 0 : min(slots[int: Entry.headerPages] * 4096, data.size)
+        return Metadata(
+            size: data.size, validSize: max(slots[int: Entry.validSize], header),
+            firstCluster: data.firstCluster,
+            created: Stamp(
+                packed: slots[Entry.created], hundredths: slots[Entry.createdHundredths], zone: slots[Entry.createdZone]
+            ),
+            modified: Stamp(
+                packed: slots[Entry.modified], hundredths: slots[Entry.modifiedHundredths],
+                zone: slots[Entry.modifiedZone]),
+            accessed: Stamp(packed: slots[Entry.accessed], zone: slots[Entry.accessedZone]),
+            attributes: FileAttributes(rawValue: slots[Entry.attributes]), isContiguous: data.isContiguous)
+    }
+
+    /// The clusters of the entry at byte `start`. Primary entries have their flags further on.
+    static func allocation(in slots: [UInt8], at start: Int) -> Allocation {
+        Allocation(
+            firstCluster: slots[Entry.firstCluster, from: start],
+            size: slots[int: Entry.size, from: start],
+            isContiguous: flags(in: slots, at: start) & noFATChain != 0)
+    }
+
+    /// The clusters that the benign entries among `slots` own.
+    func allocations(ofOther slots: [UInt8]) -> [Allocation] {
+        stride(from: 0, to: slots.count, by: slotSize)
+            .filter { slots[$0] & Kind.benign != 0 && Self.flags(in: slots, at: $0) & Self.allocationPossible != 0 }
+            .map { Self.allocation(in: slots, at: $0) }
+            .filter { $0.size > 0 }
+    }
+
+    func hasUnknownPart(_ record: Record) -> Bool {
+        stride(from: 2 * slotSize, to: record.bytes.count, by: slotSize).contains {
+            record.bytes[$0] != Kind.name && record.bytes[$0] & Kind.benign == 0
+        }
+    }
+
+    func extraAllocations(of record: Record) -> [Allocation] {
+        Self.extras(of: record).isEmpty ? [] : allocations(ofOther: record.bytes)
+    }
+
+    static func checksum(of slots: [UInt8]) -> UInt16 {
+        var sum = RotatingSum<UInt16>()
+        slots.withUnsafeBufferPointer {
+            sum.add($0[..<Entry.checksum.offset])
+            sum.add($0[Entry.checksum.end...])
+        }
+        return sum.value
+    }
+
+    private static func flags(in slots: [UInt8], at start: Int) -> UInt8 {
+        if slots[start] & Kind.secondary != 0 { return slots[Entry.secondaryFlags, from: start] }
+        return slots[start] & Kind.benign != 0 ? slots[Entry.primaryFlags, from: start] : 0
+    }
+
+    /// The entries that follow the name.
+    private static func extras(of record: Record) -> ArraySlice<UInt8> {
+        record.bytes[((2 + record.bytes[int: Entry.nameLength].units(of: unitsPerSlot)) * slotSize)...]
+    }
+
+    // MARK: Writing
+
+    func record(
+        named name: FileName, like original: Record?, isTaken: (FileName) -> Bool
+    ) throws(VolumeError) -> Record {
+        var slots = [UInt8](zeros: (2 + name.units.count.units(of: Self.unitsPerSlot)) * slotSize)
+        if let original {
+            slots.put(original.bytes.prefix(2 * slotSize), at: 0)
+            let extras = Self.extras(of: original)
+            for start in stride(from: extras.startIndex, to: extras.endIndex, by: slotSize)
+            where extras[start] != Kind.name {
+                slots += extras[start..<start + slotSize]
+            }
+        }
+        guard let secondaries = UInt8(exactly: slots.count / slotSize - 1) else {
+            throw VolumeError.nameTooLong("the file's other entries leave no room for so long a name")
+        }
+        slots[0] = Kind.file
+        slots[Entry.secondaryCount] = secondaries
+        slots[slotSize] = Kind.stream
+        slots[Entry.secondaryFlags, from: slotSize] |= Self.allocationPossible
+        slots[int: Entry.nameLength] = name.units.count
+        slots[Entry.nameHash] = upcase.storedHash(of: name)
+        for (index, unit) in name.units.enumerated() {
+            let start = (2 + index / Self.unitsPerSlot) * slotSize
+            slots[start] = Kind.name
+            slots[Entry.unit(index % Self.unitsPerSlot), from: start] = unit
+        }
+        return Record(name: name, metadata: original?.metadata ?? Metadata(), bytes: slots)
+    }
+
+    func graft(_ source: Record, onto target: Record) -> Record? {
+        guard Self.extras(of: source).isEmpty, Self.extras(of: target).isEmpty else { return nil }
+        var record = target
+        for part in [Entry.secondaryCount.end..<Entry.nameLength.offset, Entry.nameHash.end..<2 * slotSize] {
+            record.bytes[part] = source.bytes[part]
+        }
+        return record
+    }
+
+    func store(_ metadata: Metadata, in bytes: inout [UInt8]) {
+        bytes[Entry.attributes] = metadata.attributes.rawValue
+        bytes[Entry.created] = metadata.created.packed
+        bytes[Entry.modified] = metadata.modified.packed
+        bytes[Entry.accessed] = metadata.accessed.packed
+        (bytes[Entry.createdHundredths], bytes[Entry.modifiedHundredths]) = (
+            metadata.created.hundredths, metadata.modified.hundredths
+        )
+        (bytes[Entry.createdZone], bytes[Entry.modifiedZone], bytes[Entry.accessedZone]) = (
+            metadata.created.zone, metadata.modified.zone, metadata.accessed.zone
+        )
+        let old = Self.metadata(bytes)
+        // The stream entry may lie in another sector, so a change of times or attributes must leave it alone.
+        if old != metadata {
+            let flags = Self.allocationPossible | (metadata.isContiguous ? Self.noFATChain : 0)
+            bytes[Entry.secondaryFlags, from: slotSize] =
+                bytes[Entry.secondaryFlags, from: slotSize] & ~Self.noFATChain | flags
+            bytes[int: Entry.validSize] = metadata.validSize
+            bytes[Entry.firstCluster, from: slotSize] = metadata.firstCluster
+            bytes[int: Entry.size, from: slotSize] = metadata.size
+        }
+        bytes[Entry.checksum] = Self.checksum(of: bytes)
+    }
+
+    func dots(of folder: Metadata, parent: UInt32) -> [UInt8] { [] }
+    func repointing(_ slot: [UInt8], atParent parent: UInt32) -> [UInt8]? { nil }
+    func roundTimes(of metadata: inout Metadata) { metadata.accessed.hundredths = 0 }
+
+    func head(ofSlotCount count: Int) -> Range<Int> { 0..<2 }
+
+    /// Keeps a set within a sector if it fits in one. Longer sets start on a sector, so that they span the fewest.
+    func alignedStart(from slot: Int, slotCount: Int) -> Int {
+        slot % slotsPerAtom + slotCount <= slotsPerAtom ? slot : slot.roundedUp(to: slotsPerAtom)
+    }
+
+    /// A slot that was never used must not be left at zero, which would end the folder.
+    func unusedMark(replacing firstByte: UInt8) -> UInt8 {
+        firstByte & ~Kind.inUse == 0 ? Kind.name & ~Kind.inUse : firstByte & ~Kind.inUse
+    }
+
+    func labelSlot(_ label: String, made: Stamp) throws(VolumeError) -> [UInt8] {
+        let units = Array(label.utf16)
+        guard units.count <= Self.longestLabel, !units.contains(where: FileName.isForbidden) else {
+            throw VolumeError(
+                kind: .invalidArgument, "an exFAT label cannot hold the text \"\(label.printable)\"",
+                remedy: "Use at most 11 characters, and none of \" * / : < > ? \\ |.")
+        }
+        var slot = [UInt8](zeros: slotSize)
+        (slot[0], slot[int: Entry.labelLength]) = (Kind.label, units.count)
+        for (index, unit) in units.enumerated() { slot[Entry.unit(index)] = unit }
+        return slot
+    }
+}

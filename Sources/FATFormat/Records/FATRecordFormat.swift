@@ -1,0 +1,220 @@
+import FATSupport
+
+/// The fields of FAT's short entry, which follow its name, and those of a long name's piece.
+enum FATEntry {
+    static let attributes = Field<UInt8>(11), caseFlags = Field<UInt8>(12), createdHundredths = Field<UInt8>(13)
+    static let created = Field<UInt32>(14), accessedDate = Field<UInt16>(18), clusterHigh = Field<UInt16>(20)
+    static let modified = Field<UInt32>(22), clusterLow = Field<UInt16>(26), size = Field<UInt32>(28)
+    static let pieceType = Field<UInt8>(12), nameChecksum = Field<UInt8>(13)
+}
+
+/// FAT's records: the pieces of a long name, last piece first, and then the short entry with all the rest.
+struct FATRecordFormat: RecordFormat {
+    typealias Entry = FATEntry
+
+    static let deleted: UInt8 = 0xE5
+    static let dot = Array(".          ".utf8)
+    static let dotDot = Array("..         ".utf8)
+    static let longNameAttributes: UInt8 = 0x0F
+    private static let lastPiece: UInt8 = 0x40
+    /// Where a long-name slot keeps its thirteen units.
+    private static let unitOffsets = [1, 3, 5, 7, 9, 14, 16, 18, 20, 22, 24, 28, 30]
+
+    let hasWideClusters: Bool
+    let codePage: CodePage
+    let style: ShortNameStyle
+    var upcase: UpcaseTable { .standard }
+    var foldersHaveSizes: Bool { false }
+    var dotCount: Int { 2 }
+    var adoptsFragments: Bool { true }
+
+    // MARK: Reading
+
+    func claimedSlotCount(_ slot: [UInt8]) -> Int {
+        Self.isLongPiece(slot, at: 0) && (0x41...0x54).contains(slot[0]) ? Int(slot[0] - Self.lastPiece) + 1 : 1
+    }
+
+    func item(_ slots: [UInt8]) -> FolderItem {
+        if slots[0] == 0 { return .end }
+        if slots[0] == Self.deleted { return .unused }
+        if Self.isLongPiece(slots, at: 0) { return longRecord(slots).map(FolderItem.record) ?? .fragment }
+        if slots.starts(with: Self.dot) || slots.starts(with: Self.dotDot) { return .reserved(slots) }
+        let short = ShortName(slot: slots[...])
+        if FileAttributes(rawValue: UInt16(slots[Entry.attributes])).contains(.label) {
+            return .label(FileName(units: codePage.decode(ShortName.trimmed(ShortName.unescaped(short.bytes)[...]))))
+        }
+        let flags =
+            style == .lower ? ShortName.lowerBase | ShortName.lowerExtension : style == .win95 ? 0 : short.caseFlags
+        return .record(
+            Record(name: short.text(in: codePage, caseFlags: flags), metadata: metadata(slots), bytes: slots))
+    }
+
+    private static func isLongPiece(_ slots: [UInt8], at start: Int) -> Bool {
+        slots[Entry.attributes, from: start] & 0x3F == longNameAttributes
+    }
+
+    /// A long name counts only if all its pieces are there and belong to the short entry after them.
+    private func longRecord(_ slots: [UInt8]) -> Record? {
+        let pieces = claimedSlotCount(slots) - 1
+        let entry = pieces * slotSize
+        guard pieces > 0, slots.count == entry + slotSize, slots[entry] != 0, slots[entry] != Self.deleted,
+            !FileAttributes(rawValue: UInt16(slots[Entry.attributes, from: entry])).contains(.label)
+        else { return nil }
+        let short = ShortName(slot: slots[entry...])
+        let checksum = short.checksum
+        var units: [UInt16] = []
+        units.reserveCapacity(pieces * Self.unitOffsets.count)
+        for ordinal in 1...pieces {
+            let start = entry - ordinal * slotSize
+            guard Self.isLongPiece(slots, at: start), slots[Entry.nameChecksum, from: start] == checksum,
+                slots[start] == UInt8(ordinal) | (ordinal == pieces ? Self.lastPiece : 0)
+            else { return nil }
+            for offset in Self.unitOffsets { units.append(slots[at: start + offset, as: UInt16.self]) }
+        }
+        if let end = units.firstIndex(of: 0) { units.removeLast(units.count - end) }
+        guard (1...FileName.longest).contains(units.count), short.bytes != Self.dot, short.bytes != Self.dotDot else {
+            return nil
+        }
+        return Record(
+            name: FileName(units: units), alias: short.text(in: codePage, caseFlags: 0), metadata: metadata(slots),
+            bytes: slots)
+    }
+
+    /// Reads the short entry, which is the last of `slots`.
+    func metadata(_ slots: [UInt8]) -> Metadata {
+        let entry = slots.count - slotSize
+        let size = slots[int: Entry.size, from: entry]
+        let high = hasWideClusters ? UInt32(slots[Entry.clusterHigh, from: entry]) << 16 : 0
+        return Metadata(
+            size: size, validSize: size, firstCluster: high | UInt32(slots[Entry.clusterLow, from: entry]),
+            created: Stamp(
+                packed: slots[Entry.created, from: entry], hundredths: slots[Entry.createdHundredths, from: entry]),
+            modified: Stamp(packed: slots[Entry.modified, from: entry]),
+            accessed: Stamp(packed: UInt32(slots[Entry.accessedDate, from: entry]) << 16),
+            attributes: FileAttributes(rawValue: UInt16(slots[Entry.attributes, from: entry])))
+    }
+
+    func hasUnknownPart(_ record: Record) -> Bool { false }
+    func extraAllocations(of record: Record) -> [Allocation] { [] }
+
+    /// The clusters that the dots name are not theirs. A label should name none.
+    func allocations(ofOther slots: [UInt8]) -> [Allocation] {
+        let label = metadata(slots)
+        guard label.attributes.contains(.label), label.firstCluster != 0 || label.size != 0 || label.isFolder else {
+            return []
+        }
+        return [Allocation(firstCluster: label.firstCluster, size: label.size)]
+    }
+
+    // MARK: Writing
+
+    func record(named name: FileName, like original: Record?, isTaken: (FileName) -> Bool) -> Record {
+        let fitting = ShortName(fitting: name)
+        let standsAlone = fitting.map {
+            $0.caseFlags == 0 && style != .lower
+                || style == .winnt && $0.text(in: codePage, caseFlags: $0.caseFlags) == name
+        }
+        let short = fitting ?? ShortName(aliasFor: name, codePage: codePage, isTaken: isTaken)
+        var entry = original.map { Array($0.bytes.suffix(slotSize)) } ?? [UInt8](zeros: slotSize)
+        Self.rename(&entry, to: short.bytes, caseFlags: standsAlone == true ? short.caseFlags : 0)
+        let metadata = original?.metadata ?? Metadata()
+        if standsAlone == true { return Record(name: name, metadata: metadata, bytes: entry) }
+        return Record(
+            name: name, alias: short.text(in: codePage, caseFlags: 0), metadata: metadata,
+            bytes: Self.longPieces(of: name, checksum: short.checksum) + entry)
+    }
+
+    func graft(_ source: Record, onto target: Record) -> Record? {
+        let short = ShortName(slot: target.bytes.suffix(slotSize))
+        var entry = Array(source.bytes.suffix(slotSize))
+        Self.rename(&entry, to: short.bytes, caseFlags: short.caseFlags)
+        var record = target
+        record.bytes.put(entry, at: record.bytes.count - slotSize)
+        return record
+    }
+
+    /// Windows marks encrypted files in the other bits of the case byte.
+    private static func rename(_ entry: inout [UInt8], to name: [UInt8], caseFlags: UInt8) {
+        entry.put(name, at: 0)
+        entry[Entry.caseFlags] = entry[Entry.caseFlags] & ~(ShortName.lowerBase | ShortName.lowerExtension) | caseFlags
+    }
+
+    private static func longPieces(of name: FileName, checksum: UInt8) -> [UInt8] {
+        let pieces = name.units.count.units(of: unitOffsets.count)
+        var slots = [UInt8](zeros: pieces * slotSize)
+        for ordinal in 1...pieces {
+            let start = (pieces - ordinal) * slotSize
+            slots[start] = UInt8(ordinal) | (ordinal == pieces ? lastPiece : 0)
+            slots[Entry.attributes, from: start] = longNameAttributes
+            slots[Entry.nameChecksum, from: start] = checksum
+            for (index, offset) in zip(((ordinal - 1) * unitOffsets.count)..., unitOffsets) {
+                slots[at: start + offset, as: UInt16.self] =
+                    index < name.units.count ? name.units[index] : index == name.units.count ? 0 : 0xFFFF
+            }
+        }
+        return slots
+    }
+
+    func store(_ metadata: Metadata, in bytes: inout [UInt8]) {
+        let entry = bytes.count - slotSize
+        bytes[Entry.attributes, from: entry] = UInt8(truncatingIfNeeded: metadata.attributes.rawValue)
+        bytes[Entry.createdHundredths, from: entry] = metadata.created.hundredths
+        bytes[Entry.created, from: entry] = metadata.created.packed
+        bytes[Entry.accessedDate, from: entry] = UInt16(metadata.accessed.packed >> 16)
+        if hasWideClusters { bytes[Entry.clusterHigh, from: entry] = UInt16(metadata.firstCluster >> 16) }
+        bytes[Entry.modified, from: entry] = metadata.modified.packed
+        bytes[Entry.clusterLow, from: entry] = UInt16(metadata.firstCluster & 0xFFFF)
+        bytes[int: Entry.size, from: entry] = metadata.isFolder ? 0 : metadata.size
+    }
+
+    func roundTimes(of metadata: inout Metadata) {
+        metadata.modified.hundredths = 0
+        metadata.accessed = Stamp(packed: metadata.accessed.packed & 0xFFFF_0000)
+    }
+
+    func dots(of folder: Metadata, parent: UInt32) -> [UInt8] {
+        [(Self.dot, folder.firstCluster), (Self.dotDot, parent)].flatMap { name, cluster in
+            var slot = name + [UInt8](zeros: slotSize - name.count)
+            var metadata = folder
+            (metadata.attributes, metadata.firstCluster) = (.folder, cluster)
+            store(metadata, in: &slot)
+            return slot
+        }
+    }
+
+    func repointing(_ slot: [UInt8], atParent parent: UInt32) -> [UInt8]? {
+        guard slot.starts(with: Self.dotDot) else { return nil }
+        var (slot, metadata) = (slot, metadata(slot))
+        metadata.firstCluster = parent
+        store(metadata, in: &slot)
+        return slot
+    }
+
+    func head(ofSlotCount count: Int) -> Range<Int> { count - 1..<count }
+    func alignedStart(from slot: Int, slotCount: Int) -> Int { slot }
+    func unusedMark(replacing firstByte: UInt8) -> UInt8 { Self.deleted }
+
+    /// Letter case is kept, as by Linux's tools, though Windows would store capitals.
+    func labelSlot(_ label: String, made: Stamp) throws(VolumeError) -> [UInt8] {
+        var bytes: [UInt8] = []
+        for unit in label.utf16 {
+            guard let encoded = codePage.encode(unit),
+                unit >= 0x80 || unit == FileName.space || ShortName.allows(encoded[0])
+            else {
+                throw VolumeError(
+                    kind: .invalidArgument, "a FAT label cannot hold the text \"\(label.printable)\"",
+                    remedy: "Use letters of code page \(codePage.number), digits, spaces, - and _.")
+            }
+            bytes += encoded
+        }
+        guard bytes.count <= ShortName.length, bytes.first != UInt8(ascii: " ") else {
+            throw VolumeError(
+                kind: .invalidArgument, "a FAT label has at most 11 characters, and does not start with a space")
+        }
+        var slot = ShortName.escaped(bytes + repeatElement(UInt8(ascii: " "), count: ShortName.length - bytes.count))
+        slot += [UInt8](zeros: slotSize - slot.count)
+        (slot[Entry.attributes], slot[Entry.modified]) = (UInt8(FileAttributes.label.rawValue), made.packed)
+        if label.isEmpty { erase(&slot) }
+        return slot
+    }
+}

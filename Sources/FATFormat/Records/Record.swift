@@ -1,0 +1,111 @@
+/// A folder is an array of slots of this many bytes. A record takes one or more.
+package let slotSize = 32
+
+/// The DOS attributes of a file or folder.
+public struct FileAttributes: OptionSet, Hashable, Codable, Sendable {
+    /// The bits as the disk has them.
+    public let rawValue: UInt16
+
+    /// Makes a set of those bits.
+    public init(rawValue: UInt16) { self.rawValue = rawValue }
+
+    /// The file is not to be changed.
+    public static let readOnly = Self(rawValue: 0x01)
+    /// Windows leaves it out of listings.
+    public static let hidden = Self(rawValue: 0x02)
+    /// It belongs to an operating system.
+    public static let system = Self(rawValue: 0x04)
+    /// It has changed since the last backup.
+    public static let archive = Self(rawValue: 0x20)
+
+    package static let settable: Self = [.readOnly, .hidden, .system, .archive]
+    package static let folder = Self(rawValue: 0x10)
+    package static let label = Self(rawValue: 0x08)
+    /// Our mark, in a reserved bit, on the old record of a file that is getting a new one.
+    package static let superseded = Self(rawValue: 0x80)
+}
+
+/// All that a record says of a file, but for its name. The numbers are as found, and may be lies.
+package struct Metadata: Equatable {
+    package var size: Int
+    /// Bytes from here to ``size`` read as zeros, whatever the disk holds. Only on exFAT can it be less.
+    package var validSize: Int
+    package var firstCluster: UInt32
+    package var created: Stamp
+    package var modified: Stamp
+    package var accessed: Stamp
+    package var attributes: FileAttributes
+    /// exFAT's NoFatChain: the clusters lie side by side, and their entries in the FAT mean nothing.
+    package var isContiguous: Bool
+
+    package init(
+        size: Int = 0, validSize: Int = 0, firstCluster: UInt32 = 0, created: Stamp = .unset, modified: Stamp = .unset,
+        accessed: Stamp = .unset, attributes: FileAttributes = [], isContiguous: Bool = false
+    ) {
+        (self.size, self.validSize, self.firstCluster, self.isContiguous) = (
+            size, validSize, firstCluster, isContiguous
+        )
+        (self.created, self.modified, self.accessed, self.attributes) = (created, modified, accessed, attributes)
+    }
+
+    package var isFolder: Bool { attributes.contains(.folder) }
+    package var isSuperseded: Bool { attributes.contains(.superseded) }
+}
+
+/// One file or folder, as its parent lists it.
+package struct Record {
+    package var name: FileName
+    /// FAT: the 8.3 name, if a long name stands before it.
+    package var alias: FileName?
+    package var metadata: Metadata
+    /// The slots as they are stored. Edits patch these, since other systems keep data in reserved fields.
+    package var bytes: [UInt8]
+
+    package var slotCount: Int { bytes.count / slotSize }
+
+    /// The record without its long name, if it has a short one.
+    package var shortened: Self? { alias.map { Self(name: $0, metadata: metadata, bytes: bytes.suffix(slotSize)) } }
+}
+
+/// What a folder holds at some slot.
+package enum FolderItem {
+    /// Nothing from here on is in use.
+    case end
+    case unused
+    case record(Record)
+    /// A volume label, in one slot.
+    case label(FileName)
+    /// Slots that belong to the format or to another system: `.` and `..`, the bitmap, a vendor's entries.
+    case reserved([UInt8])
+    /// One slot of a record whose other parts are missing.
+    case fragment
+    /// A record in this many slots that cannot be trusted.
+    case damaged(slotCount: Int, Flaw)
+
+    package enum Flaw: Equatable {
+        /// The folder ends before the record does.
+        case cutOff
+        case malformed
+        case wrongChecksum
+    }
+
+    package var slotCount: Int {
+        switch self {
+        case .record(let record): record.slotCount
+        case .reserved(let bytes): bytes.count / slotSize
+        case .damaged(let count, _): count
+        case .end, .unused, .label, .fragment: 1
+        }
+    }
+}
+
+/// Clusters that an entry owns: from `firstCluster` on, enough for `size` bytes.
+package struct Allocation {
+    package var firstCluster: UInt32
+    package var size: Int
+    package var isContiguous: Bool
+
+    package init(firstCluster: UInt32, size: Int, isContiguous: Bool = false) {
+        (self.firstCluster, self.size, self.isContiguous) = (firstCluster, size, isContiguous)
+    }
+}

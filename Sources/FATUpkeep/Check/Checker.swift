@@ -1,0 +1,142 @@
+import FATDisk
+import FATEngine
+import FATFormat
+import FATSupport
+
+/// Checks and repairs a volume that nothing else is using.
+package struct Checker {
+    /// The obstacle when a repair has given up for no reason that it can name.
+    package static let runAgain = "Run the repair again."
+
+    private static let cacheSize = 16 * mebibyte
+    /// One fault can hide another, so a repair surveys again after each step. Real damage takes a dozen at most.
+    private static let mostSteps = 100
+
+    private let device: any BlockDevice
+    private let codePage: CodePage
+    private let progress: (CheckProgress) -> Void
+
+    package init(
+        device: any BlockDevice, codePage: CodePage = .standard, progress: @escaping (CheckProgress) -> Void = { _ in }
+    ) {
+        self.device = device
+        self.codePage = codePage
+        self.progress = progress
+    }
+
+    /// Writes nothing. Throws only if there is no volume to check.
+    package func check() throws(VolumeError) -> Diagnosis { try withoutWaiting(diagnose) }
+
+    /// A cut at any write loses nothing, and leaves the volume marked dirty for the next repair.
+    package func repair() throws(VolumeError) -> Diagnosis {
+        guard !device.isReadOnly else { throw VolumeError(kind: .readOnly, "a read-only device cannot be repaired") }
+        return try withoutWaiting(putRight)
+    }
+
+    private func diagnose() throws(Halt) -> Diagnosis {
+        let layout = try likeliestLayout()
+        do {
+            return Diagnosis(try firstSurvey(of: layout))
+        } catch  where layout.volumeSize > device.size {
+            // Not even the root folder is on the device.
+            let words = Survey.words(forSizeOf: layout, on: device)
+            return Diagnosis(
+                type: layout.format, result: .damaged,
+                findings: [.init(kind: .deviceTooSmall, path: nil, message: words, isRemark: false)], errorCount: 1,
+                remarkCount: 0, obstacle: Survey.enlargeFirst, totalBytes: layout.heapSize)
+        }
+    }
+
+    private func putRight() throws(Halt) -> Diagnosis {
+        let layout = try likeliestLayout()
+        guard layout.volumeSize <= device.size else {
+            var report = try diagnose()
+            report.remaining = report.findings.filter { !$0.isRemark }
+            return report
+        }
+
+        var survey = try firstSurvey(of: layout)
+        var report = Diagnosis(survey)
+        if survey.obstacle == nil, !survey.layout.isFromBackup, survey.structures.ledger != nil,
+            try survey.structures.header.hasMark() || Notebook(survey.structures).hasNote
+        {
+            let structures = survey.structures
+            _ = consume survey
+            _ = try Mending(of: structures)
+            // Mending keeps a note that it could not try, but a repair will outdate that.
+            Notebook(structures).erase()
+            survey = try self.survey(of: layout)
+        }
+        let log = RepairLog()
+        var attempts: [RepairStep: [Fault]] = [:]
+        for _ in 0..<Self.mostSteps {
+            guard try advance(survey, attempts: &attempts, log: log) else { break }
+            _ = consume survey  // Two at once would double the memory.
+            survey = try self.survey(of: halting(try Layout(probing: device)))
+        }
+        report.conclude(with: survey)
+        report.actions = log.actions
+        report.obstacle = report.result == .damaged ? survey.obstacle ?? log.obstacle ?? Self.runAgain : nil
+        return report
+    }
+
+    /// Takes the first step that has work to do. One that has changed nothing is not tried on the same faults again.
+    private func advance(_ survey: Survey, attempts: inout [RepairStep: [Fault]], log: RepairLog) throws(Halt)
+        -> Bool
+    {
+        guard !survey.faults.isEmpty, survey.obstacle == nil else { return false }
+        progress(.repairing)
+        let (header, cache) = (survey.structures.header, survey.structures.cache)
+        let state = try header.state()
+        for step in RepairStep.allCases {
+            let faults = survey.faults(among: step.kinds)
+            if faults.isEmpty { continue }
+            if attempts[step] == faults {
+                if step.isPrerequisite { return false }
+                continue
+            }
+            if step == .cleanFlag, survey.faults.contains(where: { !$0.kind.isRemark && $0.kind != .dirty }) { break }
+            attempts[step] = faults
+            if state == .clean {
+                // Without our mark, so that a mount after a cut leaves the volume to the next repair.
+                try header.setState(.dirtyElsewhere)
+                try cache.barrier()
+            }
+            try Repairer(survey: survey, log: log).take(step, faults)
+            try cache.barrier()
+            return true
+        }
+        return false
+    }
+
+    /// A FAT32 boot sector that claims more than the device has is the damaged one, if the volume is whole without that.
+    private func likeliestLayout() throws(Halt) -> Layout {
+        let main = try halting(try Layout(probing: device))
+        guard main.volumeSize > device.size, let backup = Layout(backupOn: device), backup.volumeSize <= device.size,
+            let survey = try? survey(of: backup),
+            !survey.faults.contains(where: { $0.kind.gravity == .hazard && $0.kind != .badBootSector })
+        else { return main }
+        return backup
+    }
+
+    /// FAT32's boot sector has no checksum, so it can be damaged and still make sense. Its backup may fit better.
+    private func firstSurvey(of layout: Layout) throws(Halt) -> Survey {
+        func doubt(_ survey: Survey) -> Int {
+            let grave = survey.faults.count { $0.kind.gravity > .leftover && $0.kind != .badBootSector }
+            return grave + (survey.faults(.lostClusters).first?.count ?? 0)
+                + survey.faults(.badTableStart, .badDots).count
+                + (survey.structures.header.summary()?.freeCount == survey.freeCount ? 0 : 1)
+        }
+        let main = try survey(of: layout)
+        guard layout.storesFreeCount, main.has(.badBackup), doubt(main) > 0, let backup = Layout(backupOn: device),
+            backup.volumeSize <= device.size, let other = try? survey(of: backup), doubt(other) < doubt(main),
+            other.fileCount >= main.fileCount
+        else { return main }
+        return other
+    }
+
+    private func survey(of layout: Layout) throws(Halt) -> Survey {
+        let structures = Structures(device: device, layout: layout, cacheSize: Self.cacheSize, codePage: codePage)
+        return try Survey(structures, progress: progress)
+    }
+}

@@ -1,0 +1,162 @@
+import FATDisk
+import FATEngine
+import FATFormat
+import FATSupport
+
+/// Who owns which cluster.
+extension Survey {
+    private struct Claim {
+        var extents = Extents()
+        var tableCopy = 0
+        var fault: FaultKind?
+    }
+
+    func claimRoot() throws(Halt) {
+        guard let allocation = structures.rootAllocation else {
+            tree.add(.init())
+            return
+        }
+        let claim = try claim(allocation, isOpenEnded: true)
+        adopt(claim, at: nil, isContiguous: false)
+        report(claim, at: Place(folder: FolderTree.root))
+    }
+
+    /// exFAT's bitmap and up-case table.
+    func claimSystemFiles() throws(Halt) {
+        guard layout.bitmapSize != nil else { return }
+        let files = [
+            (FaultKind.badBitmap, structures.bitmapFile, structures.ledger != nil),
+            (FaultKind.badUpcaseTable, structures.upcaseFile, !structures.lacksUpcaseTable),
+        ]
+        for (kind, file, isUsable) in files {
+            // A file that is not usable may point anywhere, so it gets no clusters.
+            guard let file, isUsable else {
+                note(kind)
+                continue
+            }
+            let claim = try claim(file.allocation, isOpenEnded: false)
+            if claim.fault == .longChain { report(claim, at: nil) } else if claim.fault != nil { note(kind) }
+        }
+    }
+
+    /// Claims the clusters of a file or folder, and returns the first if it got any.
+    func claim(_ metadata: Metadata, at place: Place) throws(Halt) -> Cluster? {
+        let claim = try claim(
+            structures.allocation(of: metadata), isOpenEnded: metadata.isFolder && !structures.records.foldersHaveSizes)
+        if metadata.isFolder { adopt(claim, at: place, isContiguous: metadata.isContiguous) }
+        report(claim, at: place)
+        return claim.extents.first
+    }
+
+    func claimVendorData(_ allocations: [Allocation], at place: Place) throws(Halt) {
+        var isSound = true
+        for allocation in allocations where try claim(allocation, isOpenEnded: false).fault != nil { isSound = false }
+        if !isSound { note(.badVendorData, at: place) }
+    }
+
+    /// Whether the size must be a lie, since the clusters would have to go on past the last one.
+    func overrunsVolume(_ allocation: Allocation) -> Bool {
+        allocation.isContiguous
+            && layout.clusters(holding: allocation.size) > layout.clusterCount + 2 - Int(allocation.firstCluster)
+    }
+
+    private func adopt(_ claim: Claim, at place: Place?, isContiguous: Bool) {
+        guard let first = claim.extents.first else { return }
+        for run in claim.extents.runs { folderClusters.insert(run) }
+        tree.add(
+            .init(
+                place: place, first: first, clusterCount: Int32(claim.extents.clusterCount), isContiguous: isContiguous,
+                tableCopy: UInt8(claim.tableCopy)))
+    }
+
+    private func report(_ claim: Claim, at place: Place?) {
+        guard let kind = claim.fault else { return }
+        let count = kind == .badInFirstTable ? claim.tableCopy : claim.extents.clusterCount
+        note(kind, at: place, cluster: claim.extents.last, count: count)
+    }
+
+    /// An open-ended chain has no size to go by: `allocation` then gives the most that it may hold.
+    private func claim(_ allocation: Allocation, isOpenEnded: Bool) throws(Halt) -> Claim {
+        let needed = layout.clusters(holding: allocation.size)
+        guard needed > 0 else { return Claim(fault: allocation.firstCluster == 0 ? nil : .emptyWithClusters) }
+        guard let first = layout.cluster(numbered: allocation.firstCluster) else { return Claim(fault: .shortChain) }
+        if allocation.isContiguous {
+            return try claimRun(from: first, count: needed, isLie: overrunsVolume(allocation))
+        }
+
+        guard !owned[first.index] else { return Claim(fault: .crossLink) }
+        let (claim, failure) = try claimChain(from: first, needed: needed, isOpenEnded: isOpenEnded)
+        if failure != nil || claim.fault?.gravity == .hazard,
+            let spare = spareChain(for: claim, from: first, needed: needed, isOpenEnded: isOpenEnded)
+        {
+            return spare
+        }
+        if let failure { throw .failure(failure) }
+        return claim
+    }
+
+    private func claimRun(from first: Cluster, count: Int, isLie: Bool) throws(Halt) -> Claim {
+        let wanted = Range(start: first.index, count: min(count, layout.clusterCount - first.index))
+        var end = owned.first(true, in: wanted) ?? wanted.upperBound
+        owned.set(first.index..<end, to: true)
+        if isLie, let free = try firstFree(in: first.index..<end), spareSteps > 0 {
+            owned.set(free..<end, to: false)
+            spareSteps -= (end - free) / 64
+            end = free
+        }
+        return Claim(
+            extents: Extents([Run(indexes: first.index..<end)]),
+            fault: isLie ? .shortChain : end < wanted.upperBound ? .crossLink : nil)
+    }
+
+    private func firstFree(in indexes: Range<Int>) throws(Halt) -> Int? {
+        guard let ledger = structures.ledger else { return nil }
+        for start in stride(from: indexes.lowerBound.roundedDown(to: 8), to: indexes.upperBound, by: 4096) {
+            let piece = start..<min(start + 4096, indexes.upperBound)
+            let usage = try ledger.usage(of: Run(indexes: piece))
+            if let bit = usage.first(false, in: max(indexes.lowerBound - start, 0)..<piece.count) { return start + bit }
+        }
+        return nil
+    }
+
+    /// Claims a chain up to the first cluster that has an owner, and says why it could not be read if so.
+    private func claimChain(from first: Cluster, needed: Int, isOpenEnded: Bool) throws(Halt) -> (Claim, VolumeError?) {
+        var contested: Cluster?
+        owned[first.index] = true
+        let chain = try structures.table.chain(from: first, limit: needed) { _, entry in
+            guard let next = entry.successor else { return nil }
+            if owned[next.index] { contested = next }
+            owned[next.index] = true
+            return contested == nil ? next : nil
+        }
+        var claim = Claim(extents: chain.extents)
+        let isWhole = chain.extents.clusterCount == needed
+        if let contested {
+            claim.fault = chain.extents.runs.contains { $0.contains(contested) } ? .loopingChain : .crossLink
+        } else if chain.ending == .mark, isWhole || isOpenEnded, let last = chain.extents.last {
+            var reader = ClusterTable.Reader(structures.table)
+            if try !structures.table.format.isProperEnd(reader.value(at: Int(last.number))) { claim.fault = .longChain }
+        } else {
+            claim.fault = !isWhole ? .shortChain : isOpenEnded ? .folderTooLong : .longChain
+        }
+        return (claim, chain.failure)
+    }
+
+    /// Trades a broken claim for the chain in another FAT, if that one has all the clusters and crosses no other.
+    private func spareChain(for broken: Claim, from first: Cluster, needed: Int, isOpenEnded: Bool) -> Claim? {
+        for copy in layout.tableOffsets.indices.dropFirst() where spareSteps > 0 {
+            guard let chain = try? structures.table.chain(from: first, limit: needed, copy: copy), chain.failure == nil
+            else { continue }
+            let count = chain.extents.clusterCount
+            spareSteps -= count
+            guard isOpenEnded ? chain.ending == .mark && count >= broken.extents.clusterCount : count == needed else {
+                continue
+            }
+            for run in broken.extents.runs { owned.set(run.indexes, to: false) }
+            let isFree = chain.extents.runs.allSatisfy { owned.first(true, in: $0.indexes) == nil }
+            for run in (isFree ? chain.extents : broken.extents).runs { owned.set(run.indexes, to: true) }
+            if isFree { return Claim(extents: chain.extents, tableCopy: copy, fault: .badInFirstTable) }
+        }
+        return nil
+    }
+}

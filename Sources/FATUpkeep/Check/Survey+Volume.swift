@@ -1,0 +1,119 @@
+import FATEngine
+import FATFormat
+import FATSupport
+
+/// The boot sectors, the FATs as a whole, and the record of free space.
+extension Survey {
+    func inspectBootSectors() throws(Halt) {
+        if layout.volumeSize > structures.cache.device.size { note(.deviceTooSmall) }
+        if layout.isFromBackup {
+            // A sector that cannot be read may be anything, even the table of a disk that the backup has outlived.
+            try structures.cache.load(0..<(layout.backupPlace?.lowerBound ?? 0))
+            return note(.badBootSector)
+        }
+        if try [.interruptedHere, .dirtyElsewhere].contains(structures.header.state()) { note(.dirty) }
+        guard let place = layout.backupPlace else { return }
+        let main = try structures.cache.bytes(in: 0..<Layout.atomicSize)
+        switch layout.state(ofBackup: try structures.cache.bytes(in: place), against: main) {
+        case .damaged: note(.badBackup)
+        case .differs: note(.backupDiffers)
+        case .same: break
+        }
+    }
+
+    func inspectLabel() throws(Halt) {
+        if let label, structures.records.withLegalLabel(label.bytes) != label.bytes { note(.oddLabel) }
+        guard let place = layout.bootLabelPlaces.first, !layout.isFromBackup, !has(.unreadable) else { return }
+        if try structures.cache.bytes(in: place) != Layout.bootLabel(for: label?.bytes) { note(.labelsDiffer) }
+    }
+
+    func compareTables() throws(Halt) {
+        guard layout.bitmapSize == nil else { return }
+        var reader = ClusterTable.Reader(structures.table)
+        if try !structures.table.format.isSoundStart(reader.value(at: 0)) { note(.badTableStart) }
+        var (differ, hasReservedBits) = (false, false)
+        try forEachTablePiece { bytes, start throws(Halt) in
+            try forEachDifference(from: bytes, at: start) { _, _ in differ = true }
+            hasReservedBits = hasReservedBits || structures.table.format.hasReservedBits(in: bytes, at: start)
+        }
+        if hasReservedBits { note(.reservedBits) }
+        if differ { note(.tablesDiffer) }
+    }
+
+    /// Visits the first FAT as the device has it, with the place of each piece in it.
+    func forEachTablePiece(_ visit: ([UInt8], Int) throws(Halt) -> Void) throws(Halt) {
+        let size = structures.table.format.span(of: Run(indexes: 0..<layout.clusterCount)).upperBound
+        try (0..<size).forEachPiece(of: 256 * kibibyte) { piece throws(Halt) in
+            progress(.tables(percent: piece.lowerBound * 100 / size))
+            let range = Range(start: layout.tableOffsets[0] + piece.lowerBound, count: piece.count)
+            try visit(structures.cache.uncachedBytes(in: range), piece.lowerBound)
+        }
+    }
+
+    /// Visits the parts of such a piece that a copy lacks, with the offset where the copy should have them.
+    func forEachDifference(
+        from piece: [UInt8], at start: Int, _ visit: ([UInt8], Int) throws(Halt) -> Void
+    ) throws(Halt) {
+        for base in layout.tableOffsets.dropFirst() {
+            let copy = try structures.cache.uncachedBytes(in: Range(start: base + start, count: piece.count))
+            guard copy != piece else { continue }
+            try piece.indices.forEachPiece(of: 4096) { page throws(Halt) in
+                if piece[page] != copy[page] { try visit(Array(piece[page]), base + start + page.lowerBound) }
+            }
+        }
+    }
+
+    func inspectSpace() throws(Halt) {
+        guard structures.ledger != nil else { return }
+        var (lost, unmarked) = (0, 0)
+        let used = try compareSpace(lost: { lost += $0.count }, markedFree: { unmarked += $0.count })
+        if unmarked > 0 { note(.markedFree, count: unmarked) }
+        // What an unreadable folder owns is not lost, only out of sight.
+        if lost > 0, !has(.unreadable) { note(.lostClusters, count: lost) }
+        freeCount = layout.clusterCount - used
+        try inspectSummary(freeCount: layout.clusterCount - used)
+    }
+
+    /// Visits the runs on which the ledger and the records disagree, and returns how many clusters are marked used.
+    @discardableResult
+    func compareSpace(
+        lost: (Run) throws(Halt) -> Void, markedFree: (Run) throws(Halt) -> Void = { _ in }
+    ) throws(Halt) -> Int {
+        guard let ledger = structures.ledger else { return 0 }
+        var usedCount = 0
+        try (0..<layout.clusterCount).forEachPiece(of: 1 << 16) { piece throws(Halt) in
+            progress(.space(percent: piece.lowerBound * 100 / layout.clusterCount))
+            let usage = try ledger.usage(of: Run(indexes: piece))
+            usedCount += usage.setCount
+            for isUsed in [true, false] {
+                try usage.forEachRun(of: isUsed, in: 0..<piece.count) { bits throws(Halt) in
+                    let indexes = Range(start: piece.lowerBound + bits.lowerBound, count: bits.count)
+                    try owned.forEachRun(of: !isUsed, in: indexes) { odd throws(Halt) in
+                        if isUsed { try forEachGoodRun(in: odd, lost) } else { try markedFree(Run(indexes: odd)) }
+                    }
+                }
+            }
+        }
+        return usedCount
+    }
+
+    /// Leaves out the clusters that are marked bad.
+    private func forEachGoodRun(in indexes: Range<Int>, _ visit: (Run) throws(Halt) -> Void) throws(Halt) {
+        var reader = ClusterTable.Reader(structures.table)
+        var start = indexes.lowerBound
+        for index in indexes where try reader.entry(of: Cluster(index: index)) == .bad {
+            if start < index { try visit(Run(indexes: start..<index)) }
+            start = index + 1
+        }
+        if start < indexes.upperBound { try visit(Run(indexes: start..<indexes.upperBound)) }
+    }
+
+    private func inspectSummary(freeCount: Int) throws(Halt) {
+        guard !layout.isFromBackup, let place = layout.summaryPlace else { return }
+        switch layout.verdict(onSummary: try structures.cache.bytes(in: place), freeCount: freeCount) {
+        case .wrong: note(.wrongFreeCount, count: freeCount)
+        case .stale: note(.staleHint)
+        case .right: break
+        }
+    }
+}

@@ -1,0 +1,123 @@
+import FATEngine
+import FATSupport
+
+/// What a mount does about a volume that is not marked clean, or that bears traces of a commit of ours.
+///
+/// It changes only what it can prove to be ours: what the commit's note accounts for, and records that bear our
+/// mark. Anything else may be another system's half-written recording, and is kept for a repair.
+struct Mending {
+    private static let advice = "Unmount it and run `swiftfat check --repair`."
+
+    /// Sentences for the log.
+    var remarks: [String] = []
+    /// Why writing could make things worse, as a phrase.
+    var hazard: String?
+    /// The volume is now marked clean.
+    var isClean = false
+
+    /// Throws only if the device fails while it is being changed. A cut at any write leaves what this can mend.
+    init(of structures: Structures) throws(Halt) {
+        let (header, notebook) = (structures.header, Notebook(structures))
+        let state = try header.state()
+        var replay: Replay?
+        do throws(Halt) {
+            if let note = try halting(try notebook.note()) { replay = try Replay(of: note, on: structures) }
+        } catch {
+            // What could not be read may be readable next time, and the note is then still at hand.
+            if case let failure = try error.failureUnlessWaiting(), !failure.isDamage {
+                hazard = failure.context
+                return
+            }
+        }
+        if let replay {
+            try replay.perform(on: structures)
+            if replay.hasWork { remarks.append(Self.words(for: replay)) }
+            let stated = header.summary()?.freeCount
+            let isUndisturbed = stated == replay.note.statedFreeCount || stated == replay.freeCount
+            if state == .interruptedHere, isUndisturbed {
+                if !replay.hasWork { remarks.append("The volume was not unmounted last time, and is sound.") }
+                try conclude(structures, notebook, freeCount: replay.freeCount)
+                return
+            }
+            if state == .clean, !replay.hasWork {
+                try conclude(structures, notebook, freeCount: nil, storesCount: false)
+                return
+            }
+        }
+        try lookOver(structures, notebook, state: state)
+    }
+
+    private static func words(for replay: Replay) -> String {
+        "The volume was not unmounted last time, and has been mended: its last commit was "
+            + (replay.undoes ? "undone" : "finished")
+            + (replay.freedCount > 0 ? ", which freed \(counted(replay.freedCount, "cluster"))." : ".")
+    }
+
+    private mutating func conclude(
+        _ structures: Structures, _ notebook: Notebook, freeCount: Int?, storesCount: Bool = true
+    ) throws(Halt) {
+        let header = structures.header
+        let possibleCount = freeCount.flatMap { (0...structures.layout.clusterCount).contains($0) ? $0 : nil }
+        if storesCount { header.store(freeCount: possibleCount) }
+        try header.setTableFlag(isDirty: false)
+        try structures.cache.barrier()
+        try header.setBootFlag(.clean)
+        try structures.cache.barrier()
+        notebook.erase()
+        isClean = true
+    }
+
+    /// With no proof to go by, reads the whole volume, settles renames, and frees nothing.
+    private mutating func lookOver(_ structures: Structures, _ notebook: Notebook, state: VolumeHeader.State)
+        throws(Halt)
+    {
+        let (header, cache) = (structures.header, structures.cache)
+        if state == .interruptedHere {
+            // A cut may have left the flag in one FAT only.
+            try header.setTableFlag(isDirty: true)
+            try cache.barrier()
+        }
+        let survey: Survey
+        do { survey = try Survey(structures) } catch {
+            hazard = try error.failureUnlessWaiting().context
+            return
+        }
+        if let fault = survey.faults.first(where: { $0.kind.gravity == .hazard }) {
+            hazard = (survey.path(of: fault).map { $0.printable + ": " } ?? "") + survey.words(for: fault)
+        }
+        let rest = try settleRenames(of: survey)
+        guard !survey.has(.unreadable) else { return }
+
+        let isSound = rest.allSatisfy { $0.kind.isRemark || $0.kind.gravity == .cosmetic }
+        switch state {
+        case .interruptedHere where isSound, .clean where isSound:
+            if state != .clean { remarks.append("The volume was not unmounted last time, and is sound.") }
+            return try conclude(structures, notebook, freeCount: survey.freeCount)
+        case .interruptedHere, .clean:
+            try header.setState(.dirtyElsewhere)
+            remarks.append("The volume has leftovers that may be another system's, and they are kept. " + Self.advice)
+        case .dirtyElsewhere:
+            if try header.hasMark() { try header.setBootFlag(.dirtyElsewhere) }
+            remarks.append("The volume was left marked dirty, and stays so until it is checked. " + Self.advice)
+        case .unknown:
+            if rest.contains(where: { !$0.kind.isRemark }) { remarks.append("The volume has faults. " + Self.advice) }
+        }
+        try cache.barrier()
+        notebook.erase()
+    }
+
+    /// Returns the faults that are left.
+    private mutating func settleRenames(of survey: Survey) throws(Halt) -> [Fault] {
+        let renames = survey.faults(.twin, .renameMark)
+        guard !renames.isEmpty else { return survey.faults }
+        let moved = Set(renames.compactMap(\.cluster))
+        func isOfMovedFolder(_ fault: Fault) -> Bool {
+            fault.kind == .wrongParent && fault.cluster.map(moved.contains) == true
+        }
+        try survey.settleRenames(reparenting: survey.faults.filter(isOfMovedFolder))
+        remarks.append("Settled \(counted(renames.count, "interrupted rename")).")
+        return survey.faults.filter {
+            ![.twin, .renameMark, .unfinishedRecord].contains($0.kind) && !isOfMovedFolder($0)
+        }
+    }
+}

@@ -1,0 +1,54 @@
+import FATDisk
+import FATFormat
+import FATSupport
+
+/// What a device or a partition holds, leaving partition tables aside.
+package enum DeviceContent: Equatable {
+    /// FAT or exFAT, though perhaps damaged.
+    case volume
+    case foreign(String)
+    case unknown
+    case unreadable(VolumeError)
+
+    /// Nil if the first sector does not settle it.
+    init?(firstSector sector: [UInt8]) {
+        if let name = ForeignContent.name(startingWith: sector) {
+            self = .foreign(name)
+        } else if Layout.isBootSector(sector) {
+            self = .volume
+        } else {
+            return nil
+        }
+    }
+
+    /// A sound volume costs one read.
+    package init(of device: any BlockDevice) throws(VolumeError) {
+        guard device.size >= Layout.atomicSize else {
+            self = .unknown
+            return
+        }
+        let sector: [UInt8]
+        do { sector = try device.bytes(in: 0..<Layout.atomicSize) } catch {
+            guard Layout(backupOn: device) != nil else { throw error }
+            self = .volume
+            return
+        }
+        if let evident = Self(firstSector: sector) {
+            self = evident
+        } else if let name = try ForeignContent.name(on: device) {
+            // Asked before the backup boot sector, which can outlive its volume.
+            self = .foreign(name)
+        } else {
+            self = (try? Layout(probing: device)) == nil ? .unknown : .volume
+        }
+    }
+
+    func requireVolume() throws(VolumeError) {
+        switch self {
+        case .volume: return
+        case .foreign(let name): throw VolumeError(kind: .noVolume, "this is \(name), not FAT or exFAT")
+        case .unknown: throw Layout.notFAT
+        case .unreadable(let error): throw error
+        }
+    }
+}

@@ -1,0 +1,113 @@
+import FATDisk
+import FATFormat
+import FATSupport
+
+/// Where on a device the volume lies that a user means.
+package struct VolumeLocation: Equatable, Sendable {
+    private typealias Finding = (partition: Partition, content: DeviceContent)
+
+    /// In bytes, within the device.
+    package let range: Range<Int>
+    /// Nil for a bare volume.
+    package let partition: Int?
+    /// False if the device has other FAT volumes too.
+    package let isOnlyVolume: Bool
+
+    /// Finds the given partition, or else the device's only FAT or exFAT volume.
+    package init(on device: any BlockDevice, partition wanted: Int?) throws(VolumeError) {
+        guard device.size >= Layout.atomicSize else {
+            throw VolumeError(kind: .noVolume, "it is empty").advising(.makeImage)
+        }
+        let sector: [UInt8]
+        do { sector = try device.bytes(in: 0..<Layout.atomicSize) } catch {
+            guard wanted == nil, Layout(backupOn: device) != nil else { throw error }
+            (range, partition, isOnlyVolume) = (0..<device.size, nil, true)
+            return
+        }
+        let evident = DeviceContent(firstSector: sector)
+        guard let findings = try Self.survey(device, startingWith: sector, evident: evident, wanted: wanted) else {
+            if let wanted { throw Self.missing(wanted, among: []) }
+            if let evident { try evident.requireVolume() } else { try DeviceContent(of: device).requireVolume() }
+            (range, partition, isOnlyVolume) = (0..<device.size, nil, true)
+            return
+        }
+        let chosen = try Self.choose(wanted, among: findings, on: device)
+        range = chosen.range.clamped(to: 0..<device.size)
+        partition = chosen.number
+        isOnlyVolume = findings.count { $0.content == .volume } == 1
+    }
+
+    /// The error for a partition number that the table does not have.
+    package static func missing(_ number: Int, among partitions: [Partition]) -> VolumeError {
+        let numbers = partitions.map { "\($0.number)" }.joined(separator: ", ")
+        return partitions.isEmpty
+            ? VolumeError.noSuchPartition("there is no partition \(number), nor any other").advising(.omitPartition)
+            : VolumeError.noSuchPartition("there is no partition \(number)", remedy: "The disk has these: \(numbers).")
+    }
+
+    /// What each partition holds, or nil if the device is best taken as a whole.
+    private static func survey(
+        _ device: any BlockDevice, startingWith sector: [UInt8], evident: DeviceContent?, wanted: Int?
+    ) throws(VolumeError) -> [Finding]? {
+        guard let table = try PartitionTable(on: device, startingWith: sector) else { return nil }
+        let findings = contents(of: table, on: device)
+        guard table.scheme == .mbr else { return findings }
+        if findings.contains(where: { $0.content != .unknown && $0.partition.range.lowerBound > 0 }) { return findings }
+
+        // A boot sector can list itself as a partition, or hold code that reads like a table.
+        if evident != nil { return wanted == nil ? nil : findings }
+
+        // The image of a disk with 4096-byte sectors counts in those.
+        if device.sectorSize == 512, let wide = try PartitionTable(on: device, startingWith: sector, sectorSize: 4096) {
+            let layouts = wide.partitions.map { try? Layout(probing: device.slice($0.range)) }
+            if layouts.contains(where: { $0?.sectorSize == 4096 }) { return contents(of: wide, on: device) }
+        }
+        return findings
+    }
+
+    private static func contents(of table: PartitionTable, on device: any BlockDevice) -> [Finding] {
+        table.partitions.map { partition in
+            guard (partition.range.lowerBound | partition.range.upperBound) % device.sectorSize == 0 else {
+                return (partition, .unknown)
+            }
+            do throws(VolumeError) { return (partition, try DeviceContent(of: device.slice(partition.range))) } catch {
+                return (partition, .unreadable(error))
+            }
+        }
+    }
+
+    private static func choose(_ wanted: Int?, among findings: [Finding], on device: any BlockDevice)
+        throws(VolumeError) -> Partition
+    {
+        if let wanted {
+            guard let (partition, content) = findings.first(where: { $0.partition.number == wanted }) else {
+                throw missing(wanted, among: findings.map(\.partition))
+            }
+            guard partition.range.lowerBound < device.size else {
+                throw VolumeError.noSuchPartition("partition \(wanted) starts past the end of the device")
+            }
+            do { try content.requireVolume() } catch { throw error.about("partition \(wanted)") }
+            return partition
+        }
+        // The volume that is meant may be just that one.
+        for case (let partition, .unreadable(let error)) in findings {
+            throw error.about("partition \(partition.number)").advising(.choosePartition)
+        }
+        let volumes = findings.filter { $0.content == .volume }.map(\.partition)
+        if volumes.count == 1 { return volumes[0] }
+        guard volumes.isEmpty else {
+            let list = volumes.map {
+                let format = (try? Layout(probing: device.slice($0.range)))?.format.title
+                return "\($0.number) (\(format ?? "damaged"), \(String(byteCount: $0.range.count)))"
+            }
+            throw VolumeError(
+                kind: .invalidArgument, "there are several FAT partitions: \(list.joined(separator: ", "))"
+            ).advising(.choosePartition)
+        }
+        let others = findings.compactMap { partition, content in
+            if case .foreign(let name) = content { "partition \(partition.number) is \(name)" } else { nil }
+        }
+        let detail = others.isEmpty ? "" : ": " + others.joined(separator: ", ")
+        throw VolumeError(kind: .noVolume, "no partition holds a FAT or exFAT volume\(detail)")
+    }
+}

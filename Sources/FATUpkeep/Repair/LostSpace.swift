@@ -1,0 +1,119 @@
+import FATEngine
+import FATFormat
+import FATSupport
+
+/// The clusters that are marked used and belong to no file, sorted back into chains and folders.
+struct LostSpace {
+    private let survey: Survey
+    private var structures: Structures { survey.structures }
+    private var layout: Layout { survey.layout }
+    private var lost: BitSet
+    /// The clusters that a lost one points to.
+    private var followers = ClusterSet()
+
+    init(_ survey: Survey) throws(Halt) {
+        self.survey = survey
+        lost = BitSet(count: survey.layout.clusterCount)
+        var reader = ClusterTable.Reader(survey.structures.table)
+        try survey.compareSpace { run throws(Halt) in
+            lost.set(run.indexes, to: true)
+            for cluster in run {
+                if case .next(let next) = try reader.entry(of: cluster) { followers.insert(Run(start: next, count: 1)) }
+            }
+        }
+    }
+
+    mutating func takeChains(_ visit: (Extents) throws(Halt) -> Void) throws(Halt) {
+        // What is left after the chains that have a start are the circles.
+        for takesAny in [false, true] {
+            var index = 0
+            while let start = lost.first(true, in: index..<lost.count) {
+                index = start + 1
+                guard takesAny || !followers.contains(Cluster(index: start)) else { continue }
+                try visit(takeChain(from: Cluster(index: start), limit: layout.largestFile / layout.clusterSize))
+            }
+        }
+    }
+
+    /// The lost folders that no other lost folder holds.
+    ///
+    /// Reading every lost cluster would take too long. So it looks where a chain starts, and, since exFAT has no
+    /// chains to tell neighbours apart, just after each file and folder that it has placed.
+    func folders() throws(Halt) -> [Extents] {
+        var (rest, starts) = (self, [Cluster]())
+        try rest.takeChains { starts.append($0[0]) }
+        starts.reverse()
+        rest = self
+        var (found, inner) = ([Extents](), Set<Cluster>())
+        while let start = starts.popLast(), found.count < Survey.limit {
+            guard let folder = try rest.takeFolder(at: start) else { continue }
+            var isStale = false
+            starts += folder.runs.map(\.upperBound)
+            try structures.slots(in: folder).forEachItem { _, item throws(Halt) in
+                guard case .record(let record) = item,
+                    let first = layout.cluster(numbered: record.metadata.firstCluster)
+                else { return }
+                // It was deleted long ago if its files' clusters have gone to others.
+                if survey.owned[first.index] { isStale = true }
+                if record.metadata.isFolder {
+                    inner.insert(first)
+                    starts.append(first)
+                } else if layout.allowsUnchainedRuns {
+                    starts += try rest.takeFile(record.metadata, at: first).map(\.upperBound)
+                }
+            }
+            if !isStale { found.append(folder) }
+        }
+        let outer = found.filter { !inner.contains($0[0]) }
+        return outer.isEmpty ? Array(found.prefix(1)) : outer
+    }
+
+    private mutating func takeFile(_ metadata: Metadata, at first: Cluster) throws(Halt) -> [Run] {
+        let count = min(layout.clusters(holding: metadata.size), lost.count)
+        guard lost[first.index], count > 0 else { return [] }
+        guard metadata.isContiguous else { return try takeChain(from: first, limit: count).runs }
+        guard let indexes = lost.firstRun(of: true, in: first.index..<min(first.index + count, lost.count)) else {
+            return []
+        }
+        lost.set(indexes, to: false)
+        return [Run(indexes: indexes)]
+    }
+
+    private mutating func takeFolder(at first: Cluster) throws(Halt) -> Extents? {
+        guard first.index < lost.count, lost[first.index] else { return nil }
+        let (structures, limit) = (structures, layout.largestFolder / layout.clusterSize)
+        if case let count = structures.records.dotCount, count > 0 {
+            let dots = try structures.cache.bytes(in: Range(start: layout.offset(of: first), count: count * slotSize))
+            return structures.records.clusters(inDots: dots).own == first.number
+                ? try takeChain(from: first, limit: limit) : nil
+        }
+        guard try structures.looksLikeFolder(first) else { return nil }
+        return try takeChain(from: first, limit: limit) { cluster, next throws(Halt) in
+            let lastSlot = structures.layout.offset(of: cluster.advanced(by: 1)) - slotSize
+            guard try !structures.records.isEnd(structures.cache.bytes(in: Range(start: lastSlot, count: slotSize)))
+            else { return false }
+            return try structures.looksLikeFolder(next)
+        }
+    }
+
+    private mutating func takeChain(
+        from first: Cluster, limit: Int, goesOn: (Cluster, Cluster) throws(Halt) -> Bool = { _, _ in true }
+    ) throws(Halt) -> Extents {
+        lost[first.index] = false
+        let chain = try structures.table.chain(from: first, limit: limit) { cluster, entry throws(Halt) in
+            guard let next = successor(of: cluster, entry: entry), try goesOn(cluster, next) else { return nil }
+            lost[next.index] = false
+            return next
+        }
+        if let failure = chain.failure { throw .failure(failure) }
+        return chain.extents
+    }
+
+    private func successor(of cluster: Cluster, entry: ClusterTable.Entry) -> Cluster? {
+        if case .next(let next) = entry, lost[next.index] { return next }
+        // Most exFAT files lie in one piece, and have no chain.
+        let neighbour = cluster.advanced(by: 1)
+        guard layout.allowsUnchainedRuns, entry != .end, neighbour.index < lost.count else { return nil }
+        return lost[neighbour.index] && !followers.contains(neighbour) ? neighbour : nil
+    }
+}

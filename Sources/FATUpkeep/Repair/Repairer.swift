@@ -1,0 +1,109 @@
+import FATEngine
+import FATFormat
+
+/// The steps of a repair, in order. Each may count on the faults of those before it being gone.
+enum RepairStep: CaseIterable {
+    case bootSector, twins, bitmap, upcaseTable
+    /// Before any chain is cut or any folder is cleared of nonsense, since either may belong to someone else too.
+    case crossLinks
+    case chains, scraps, tails, records, dots, lostClusters, summaries, cleanFlag
+
+    var kinds: [FaultKind] {
+        switch self {
+        case .bootSector: [.badBootSector]
+        case .twins: [.twin, .renameMark, .unfinishedRecord]
+        case .bitmap: [.badBitmap]
+        case .upcaseTable: [.badUpcaseTable]
+        case .crossLinks: [.crossLink]
+        case .chains:
+            [
+                .shortChain, .loopingChain, .badInFirstTable, .longChain, .emptyWithClusters, .folderTooLong,
+                .badVendorData, .markedFree, .labelWithClusters,
+            ]
+        case .scraps: [.fragment, .staleLongName, .garbage, .strayEntry]
+        case .tails: [.entriesPastEnd, .debrisPastEnd]
+        case .records: [.damagedRecord, .badName, .duplicateName, .wrongNameHash, .badSize, .badDate]
+        case .dots: [.badDots, .wrongParent]
+        case .lostClusters: [.lostClusters]
+        case .summaries:
+            [
+                .badTableStart, .tablesDiffer, .wrongFreeCount, .staleHint, .oddLabel, .labelsDiffer, .badBackup,
+                .backupDiffers,
+            ]
+        case .cleanFlag: [.dirty]
+        }
+    }
+
+    /// Whether the later steps would do harm if this one could not be finished.
+    var isPrerequisite: Bool { [.bootSector, .bitmap, .crossLinks].contains(self) }
+}
+
+/// What a repair has to tell.
+final class RepairLog {
+    private(set) var actions: [Diagnosis.Action] = []
+    /// Why something could not be repaired and what to do, as sentences.
+    var obstacle: String?
+    /// Clusters that were copied for a folder. Doing so twice would mean that it contains itself.
+    var copiedFolderClusters = Set<Cluster>()
+
+    func tell(_ path: @autoclosure () -> String?, _ message: String) {
+        if actions.count < Diagnosis.longestList { actions.append(.init(path: path(), message: message)) }
+    }
+}
+
+/// Takes one step of a repair. After that its survey is out of date.
+struct Repairer {
+    let survey: Survey
+    let log: RepairLog
+    let space: SpareSpace
+    let editor: FolderEditor
+
+    var structures: Structures { survey.structures }
+    var layout: Layout { survey.layout }
+    var cache: SectorCache { structures.cache }
+    var table: ClusterTable { structures.table }
+    var tree: FolderTree { survey.tree }
+    var records: any RecordFormat { structures.records }
+
+    init(survey: Survey, log: RepairLog) {
+        self.survey = survey
+        self.log = log
+        space = SpareSpace(survey)
+        editor = FolderEditor(survey, space: space)
+    }
+
+    func take(_ step: RepairStep, _ faults: [Fault]) throws(Halt) {
+        switch step {
+        case .bootSector: try copyBootSectors(toBackup: false)
+        case .twins: try survey.settleRenames()
+        case .bitmap: try rebuildBitmap()
+        case .upcaseTable: try rebuildUpcaseTable()
+        case .crossLinks: try separate(faults)
+        case .chains: try each(faults, repairChain)
+        case .scraps: try each(faults, erase)
+        case .tails: try each(faults, repairTail)
+        case .records: try repairRecords(faults)
+        case .dots:
+            try survey.settleRenames(reparenting: survey.faults(.wrongParent))
+            try each(survey.faults(.badDots), repairDots)
+        case .lostClusters: try saveLostClusters()
+        case .summaries: try repairSummaries()
+        case .cleanFlag: try structures.header.setState(.clean)
+        }
+    }
+
+    private func each(_ faults: [Fault], _ repair: (Fault) throws(Halt) -> Void) throws(Halt) {
+        for fault in faults {
+            try repair(fault)
+            try cache.spill()
+        }
+    }
+
+    func erase(_ fault: Fault) throws(Halt) {
+        if let place = fault.place { try tree.slots(of: place.folder).erase(place.slots) }
+    }
+
+    func lacksRoom(for purpose: String) {
+        log.obstacle = "There is no room \(purpose). Mount the volume, move some files off it, then repair again."
+    }
+}
