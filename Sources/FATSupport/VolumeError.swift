@@ -13,6 +13,8 @@ public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
     /// Where the volume is mounted, if that is why it could not be opened.
     public package(set) var mountPoint: String?
     var advice: Advice?
+    /// What ``about(_:)`` has put before the context.
+    package private(set) var subject: String?
 
     /// Makes an error of the kind that suits `errno`. Without a `context`, the system's text for `errno` stands in.
     public init(_ errno: Int32, _ context: String? = nil, remedy: String? = nil) {
@@ -30,6 +32,13 @@ public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
 
     /// The context and the remedy, on one line.
     public var description: String { remedy.map { "\(context). \($0)" } ?? context }
+
+    /// Errors are equal if they say the same.
+    public static func == (left: Self, right: Self) -> Bool {
+        (left.kind, left.errno, left.context, left.remedy, left.mountPoint) == (
+            right.kind, right.errno, right.context, right.remedy, right.mountPoint
+        )
+    }
 }
 
 extension VolumeError {
@@ -49,7 +58,15 @@ extension VolumeError {
     /// The same error, said of a path or a device.
     package func about(_ subject: String) -> Self {
         var error = self
-        error.context = "\(subject): \(context)"
+        (error.subject, error.context) = (subject, "\(subject): \(context)")
+        return error
+    }
+
+    package var withoutSubject: Self {
+        var error = self
+        (error.subject, error.context) = (
+            nil, String(decoding: context.utf8.dropFirst(subject.map { $0.utf8.count + 2 } ?? 0), as: UTF8.self)
+        )
         return error
     }
 

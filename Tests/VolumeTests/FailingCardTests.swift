@@ -93,6 +93,32 @@ import Testing
         #expect(try LiveVolume(device: bench.device, options: .small).model() == bench.model)
     }
 
+    @Test(arguments: VolumeFormat.allCases)
+    func `A bad sector in another folder does not keep a cut rename from being finished`(format: VolumeFormat) throws {
+        let bench = try Workbench(over: furnished(format))
+        let inner = try bench.holding("d/inner") { try bench.volume.tree.nodes.node($0).metadata.firstCluster }
+        let layout = bench.volume.layout
+        try bench.rename("a", to: "e/b")
+        try bench.close()
+        var mended = 0
+        try bench.device.forEachFlush { cut in
+            guard try Checker(device: cut).check().findings.contains(where: { $0.kind == .twin }) else { return }
+            let device = PowerCutDevice(over: cut)
+            device.failReads(in: sector(at: layout.offset(of: try #require(layout.cluster(numbered: inner)))))
+            #expect(try !LiveVolume(device: device, options: .small).isReadOnly)
+            mended += 1
+        }
+        #expect(mended > 0)
+    }
+
+    @Test(arguments: [VolumeFormat.fat32, .exfat])
+    func `A backup boot sector that cannot be read does not stop a repair`(format: VolumeFormat) throws {
+        let device = PowerCutDevice(over: try furnished(format))
+        try Camera(on: device).record([1])
+        device.failReads(in: sector(at: try #require(Layout(probing: device).backupPlace).upperBound - 1))
+        #expect(try Checker(device: device).repair().actions.map(\.path) == ["/FOUND.000"])
+    }
+
     @Test func `A file that would need a bad sector of exFAT's FAT fails alone`() throws {
         let bench = try Workbench(over: furnished(.exfat))
         try bench.put("long", size: 700 * 512)

@@ -129,6 +129,21 @@ import Testing
         #expect(try bench.firstBreach(limit: 2) == nil)
     }
 
+    @Test(arguments: [true, false])
+    func `Freed files need a witness unless their sizes make a pattern`(areAlike: Bool) throws {
+        let names = (0..<20).map { "d/\($0)" }
+        let base = try furnished(.fat32) { bench in
+            for (number, name) in names.enumerated() {
+                try bench.put(name, size: 512 * (areAlike ? 1 : 1 + number % 3))
+            }
+        }
+        let bench = try Workbench(over: base)
+        for name in names { try bench.remove(name) }
+        try bench.sync()
+        #expect(try Notebook(Camera(on: bench.device).structures).note()?.witnesses.count == (areAlike ? 1 : 0))
+        #expect(try bench.firstBreach(limit: 2) == nil)
+    }
+
     @Test func `A root folder grows into the sectors that held notes`() throws {
         let bench = try Workbench(over: Blank.device(.fat12))
         for number in 0..<40 {

@@ -36,13 +36,13 @@ struct NoteTaker {
     }
 
     /// `areas` are those that the notebook can use for this commit.
-    consuming func finish(taken: [Run], freed: [Run], areas: [Range<Int>], allocator: Allocator?)
+    consuming func finish(taken: [Run], changes: Changes, areas: [Range<Int>], allocator: Allocator?)
         -> PendingNote
     {
-        (note.taken, note.freed) = (taken.merged(), freed.merged())
+        (note.taken, note.freed) = (taken.merged(), changes.freed.merged())
         note.freeCount = allocator?.summary.freeCount
         note.statedFreeCount = structures.header.summary()?.freeCount
-        let unread = fileWitnesses(in: note.taken) + fileWitnesses(in: note.freed)
+        let unread = fileWitnesses(in: note.taken) + fileWitnesses(in: note.freed, chains: changes.freedChains)
         note.witnesses += unread.map { CommitNote.Witness(cluster: $0) }
 
         let area = areas.first { $0.count >= Notebook.ampleSize } ?? areas.max { $0.count < $1.count }
@@ -59,8 +59,14 @@ struct NoteTaker {
     }
 
     /// Another system could leave a sector of the ledger just as we would, so each gets a witness: its first file cluster.
-    private func fileWitnesses(in runs: [Run]) -> [Cluster] {
+    ///
+    /// A sector of the FAT in which many of `chains` end, with various lengths, is its own witness.
+    private func fileWitnesses(in runs: [Run], chains: [(last: Cluster, length: Int)] = []) -> [Cluster] {
         guard let ledger = structures.ledger else { return [] }
+        let distinctive = Dictionary(grouping: ledger.bitmap == nil ? chains : []) {
+            ledger.endOfSector(holding: $0.last)
+        }
+        .filter { $0.value.count >= 16 && Set($0.value.map(\.length)).count >= 3 }
         var (clusters, next) = ([Cluster](), Cluster(index: 0))
         for run in runs {
             var cluster = max(run.lowerBound, next)
@@ -68,8 +74,8 @@ struct NoteTaker {
                 if folderClusters.contains(cluster) {
                     cluster = cluster.advanced(by: 1)
                 } else {
-                    clusters.append(cluster)
                     next = ledger.endOfSector(holding: cluster)
+                    if distinctive[next] == nil { clusters.append(cluster) }
                     cluster = next
                 }
             }

@@ -7,10 +7,11 @@ extension Structures {
     ///
     /// Time is linear in the size of the folders.
     @discardableResult
-    package func forEachRecord(_ visit: (_ offset: Int, Record) throws(Halt) -> Void) throws(Halt) -> ClusterSet {
+    package func forEachRecord(skippingUnreadable: Bool = false, _ visit: (_ offset: Int, Record) throws(Halt) -> Void)
+        throws(Halt) -> ClusterSet
+    {
         var (pending, folders, budget) = ([Allocation](), ClusterSet(), StepBudget(layout))
-        var slots = try rootSlots()
-        while true {
+        func read(_ slots: FolderSlots) throws(Halt) {
             for run in slots.extents?.runs ?? [] { folders.insert(run) }
             try slots.forEachItem { slot, item throws(Halt) in
                 guard case .record(let record) = item else { return }
@@ -21,9 +22,14 @@ extension Structures {
                 folders.insert(Run(start: first, count: 1))
                 pending.append(allocation(of: record.metadata))
             }
-            guard let folder = pending.popLast() else { return folders }
-            slots = self.slots(in: try budget.spend(on: chain(of: folder)).extents)
         }
+        try read(rootSlots())
+        while let folder = pending.popLast() {
+            do { try read(slots(in: budget.spend(on: chain(of: folder)).extents)) } catch {
+                guard skippingUnreadable, try !error.failureUnlessWaiting().isDamage else { throw error }
+            }
+        }
+        return folders
     }
 
     /// The clusters that records reach within their sizes, and where their chains go on past those.

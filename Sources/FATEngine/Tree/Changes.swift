@@ -13,6 +13,8 @@ final class Changes {
     var removedFolders: [(runs: [Run], byteCount: Int)] = []
     /// Clusters to mark as free on the disk.
     var freed: [Run] = []
+    /// The files' chains among them.
+    var freedChains: [(last: Cluster, length: Int)] = []
     /// Clusters that may be used again once the commit is durable.
     var released: [Run] = []
     var newFolderBytes = 0
@@ -47,6 +49,6 @@ final class Changes {
         for node in nodes { (node.isChanged, node.isStored) = (false, true) }
         for (_, index) in folders { index.didCommit() }
         (nodes, folders, movedFolders, removedFolders) = ([], [], [:], [])
-        (freed, released, newFolderBytes, label) = ([], [], 0, nil)
+        (freed, freedChains, released, newFolderBytes, label) = ([], [], [], 0, nil)
     }
 }

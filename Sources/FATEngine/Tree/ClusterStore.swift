@@ -210,6 +210,8 @@ final class ClusterStore {
     private func disown(_ storage: NodeStorage, from position: Int) {
         guard position < storage.storedClusterCount else { return }
         changes.freed += storage.extents.runs(in: position..<storage.storedClusterCount)
+        changes.freedChains.append(
+            (storage.extents[storage.storedClusterCount - 1], storage.storedClusterCount - position))
         (storage.storedClusterCount, storage.needsEndMark) = (position, position > 0)
     }
 

@@ -100,7 +100,9 @@ struct FATRecordFormat: RecordFormat {
     /// The clusters that the dots name are not theirs. A label should name none.
     func allocations(ofOther slots: [UInt8]) -> [Allocation] {
         let label = metadata(slots)
-        guard label.attributes.contains(.label), label.firstCluster != 0 || label.size != 0 || label.isFolder else {
+        guard !slots.starts(with: Self.dot), !slots.starts(with: Self.dotDot), label.attributes.contains(.label),
+            label.firstCluster != 0 || label.size != 0 || label.isFolder
+        else {
             return []
         }
         return [Allocation(firstCluster: label.firstCluster, size: label.size)]

@@ -63,8 +63,6 @@ package struct Checker {
             let structures = survey.structures
             _ = consume survey
             _ = try Mending(of: structures)
-            // Mending keeps a note that it could not try, but a repair will outdate that.
-            Notebook(structures).erase()
             survey = try self.survey(of: layout)
         }
         let log = RepairLog()
@@ -96,6 +94,8 @@ package struct Checker {
                 continue
             }
             if step == .cleanFlag, survey.faults.contains(where: { !$0.kind.isRemark && $0.kind != .dirty }) { break }
+            // Mending keeps a note that it could not try, and a repair would outdate that.
+            if attempts.isEmpty { Notebook(survey.structures).erase() }
             attempts[step] = faults
             if state == .clean {
                 // Without our mark, so that a mount after a cut leaves the volume to the next repair.

@@ -14,8 +14,9 @@ extension Survey {
         if try [.interruptedHere, .dirtyElsewhere].contains(structures.header.state()) { note(.dirty) }
         guard let place = layout.backupPlace else { return }
         let main = try structures.cache.bytes(in: 0..<Layout.atomicSize)
-        switch layout.state(ofBackup: try structures.cache.bytes(in: place), against: main) {
-        case .damaged: note(.badBackup)
+        // Nothing is lost with a backup that cannot be read, and writing it anew may cure its sectors.
+        switch (try? structures.cache.bytes(in: place)).map({ layout.state(ofBackup: $0, against: main) }) {
+        case .damaged, nil: note(.badBackup)
         case .differs: note(.backupDiffers)
         case .same: break
         }
@@ -27,6 +28,7 @@ extension Survey {
         if try structures.cache.bytes(in: place) != Layout.bootLabel(for: label?.bytes) { note(.labelsDiffer) }
     }
 
+    /// Where a bitmap says what is in use, there is one FAT, and most of it means nothing.
     func compareTables() throws(Halt) {
         guard layout.bitmapSize == nil else { return }
         var reader = ClusterTable.Reader(structures.table)

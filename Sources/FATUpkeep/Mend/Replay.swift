@@ -108,7 +108,7 @@ struct Replay {
     private func treeAgrees(on doomed: ClusterSet, in structures: Structures) throws(Halt) -> Bool {
         let layout = structures.layout
         var isReached = false
-        var known = try structures.forEachRecord { _, record in
+        var known = try structures.forEachRecord(skippingUnreadable: freedCount == 0) { _, record in
             let metadata = record.metadata
             guard !isReached, let first = layout.cluster(numbered: metadata.firstCluster) else { return }
             let count = metadata.isContiguous ? layout.clusters(holding: metadata.size) : 1

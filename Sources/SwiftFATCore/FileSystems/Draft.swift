@@ -42,11 +42,7 @@ struct Draft {
     @discardableResult
     func discard(after error: VolumeError) async -> VolumeError {
         try? await fileSystem.remove(path)
-        var error = error
-        for subject in ["\(path) to \(target)", path].map({ "\($0.printable): " })
-        where error.context.hasPrefix(subject) {
-            error.context = "\(target): ".printable + error.context.dropFirst(subject.count)
-        }
-        return error
+        let namesDraft = ["\(path) to \(target)", path].contains { $0.printable == error.subject }
+        return namesDraft ? error.withoutSubject.about("\(target)".printable) : error
     }
 }
