@@ -52,7 +52,9 @@ import Testing
             up_in_foreground; echo a >m/a; sync m/a; exec 3>m/b
             truncate -s 0 v.img; losetup --set-capacity $volume
             write() { dd if=/dev/zero bs=1M count=4 conv=fsync >&3; }
-            fails "Input/output error" write; exec 3>&-
+            fails "Input/output error" write
+            # That may have been a mere read error. The loss is certain once a commit has been tried.
+            fails "Input/output error" sync m/b; exec 3>&-
             fails "Read-only" mkdir m/d; holds "$(swiftfat status m)" FAILED
             refused lost unmount m; is_unmounted
             wait $driver || status=$?; same 1 "$status"; holds "$(cat log)" lost

@@ -76,7 +76,16 @@ final class Committer {
         let cache = tree.structures.cache
         for miss in cache.misses(in: CommitBuilder(tree).ledgerToBeEdited) { lock.fetch(miss, into: cache) }
         firstUnsealedChange = nil
-        try queue.seal()
+        do { try queue.seal() } catch {
+            // A read may succeed next time, but file data that the device has refused is lost.
+            let (data, ticket) = (writer.data, queue.dataTicket)
+            do throws(VolumeError) {
+                try lock.whileDeviceWorks { () throws(VolumeError) in try data.drain(upTo: ticket) }
+            } catch {
+                fail(error)
+            }
+            throw error
+        }
     }
 
     func commit() throws(VolumeError) {
