@@ -67,11 +67,19 @@ struct Promise {
         func isSize(of version: [UInt8]) -> Bool {
             version.count >= data.count && version[data.count...].allSatisfy { $0 == 0 }
         }
+        func isKnown(_ range: Range<Int>) -> Bool {
+            versions.contains { $0.count >= range.upperBound && $0[range] == data[range] }
+        }
         return versions.contains(data)
             || versions.contains(where: isSize)
                 && stride(from: 0, to: data.count, by: 512).allSatisfy { start in
                     let sector = start..<min(start + 512, data.count)
-                    return versions.contains { $0.count >= sector.upperBound && $0[sector] == data[sector] }
+                    // A write after a shortening may land before it does. The sector then keeps its old end.
+                    return isKnown(sector)
+                        || versions.contains {
+                            sector.dropFirst().contains($0.count) && $0[start...] == data[start..<$0.count]
+                                && isKnown($0.count..<sector.upperBound)
+                        }
                 }
     }
 }
