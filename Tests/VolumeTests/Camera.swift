@@ -26,11 +26,8 @@ struct Camera {
                 extents.append(Run(start: cluster, count: 1))
             }
         }
-        var rest = (bytes + [UInt8](zeros: bytes.count.roundedUp(to: 512) - bytes.count))[...]
-        for range in extents.locate(rest.indices, in: layout) {
-            try cache.write(Array(rest.prefix(range.count)), at: range.lowerBound)
-            rest = rest.dropFirst(range.count)
-        }
+        let padded = bytes + [UInt8](zeros: bytes.count.roundedUp(to: 512) - bytes.count)
+        try cache.write(padded, over: extents.locate(padded.indices, in: layout))
         if layout.format != .exfat || extents.runs.count > 1 { try structures.table.writeChain(extents.runs) }
         for run in extents.runs { try structures.ledger?.markUsed(run) }
         try cache.barrier()

@@ -35,9 +35,7 @@ final class DataWindow {
     func dirtyRuns(touching sectors: Range<Int>) -> [Range<Int>] {
         let reach = (sectors.lowerBound - 1..<sectors.upperBound + 1).clamped(to: allSectors)
         var runs: [Range<Int>] = []
-        while let run = dirty.firstRun(of: true, in: (runs.last?.upperBound ?? reach.lowerBound)..<reach.upperBound) {
-            runs.append(run)
-        }
+        dirty.forEachRun(of: true, in: reach) { runs.append($0) }
         return runs
     }
 }

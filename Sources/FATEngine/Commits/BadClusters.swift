@@ -15,13 +15,7 @@ enum BadClusters {
     {
         let structures = Structures(device: device, layout: layout, cacheSize: mebibyte)
         guard let ledger = structures.ledger else { return 0 }
-        let suspects = failedWrites.map { $0.clamped(to: Range(start: layout.heapOffset, count: layout.heapSize)) }
-            .filter { !$0.isEmpty }
-            .map {
-                Run(
-                    indexes: ($0.lowerBound - layout.heapOffset)
-                        / layout.clusterSize..<layout.clusters(holding: $0.upperBound - layout.heapOffset))
-            }
+        let suspects = failedWrites.map(layout.clusters(touching:)).filter { !$0.isEmpty }
         var bad: [Cluster] = []
         for cluster in suspects.merged().joined() where bad.count < mostFailures {
             guard try !ledger.isUsed(cluster) else { continue }

@@ -77,14 +77,16 @@ final class Committer {
         for miss in cache.misses(in: CommitBuilder(tree).ledgerToBeEdited) { lock.fetch(miss, into: cache) }
         firstUnsealedChange = nil
         do { try queue.seal() } catch {
-            // A read may succeed next time, but file data that the device has refused is lost.
-            let (data, ticket) = (writer.data, queue.dataTicket)
-            do throws(VolumeError) {
-                try lock.whileDeviceWorks { () throws(VolumeError) in try data.drain(upTo: ticket) }
-            } catch {
-                fail(error)
-            }
+            failIfDataIsLost()
             throw error
+        }
+    }
+
+    /// A read may succeed next time, but file data that the device has refused is lost.
+    private func failIfDataIsLost() {
+        let ticket = queue.dataTicket
+        do { try lock.whileDeviceWorks { () throws(VolumeError) in try writer.data.drain(upTo: ticket) } } catch {
+            fail(error)
         }
     }
 

@@ -170,16 +170,14 @@ final class ClusterStore {
         guard count < storage.extents.clusterCount else { return }
         disown(storage, from: count)
         release(storage.extents.runs(in: count..<storage.extents.clusterCount))
-        storage.extents.truncate(to: count)
-        storage.checkedCount = min(storage.checkedCount, count)
+        storage.truncate(to: count)
     }
 
     /// Gives back clusters that were reserved and never written, which needs no commit.
     func dropReservation(of storage: NodeStorage, beyond count: Int) {
         guard count < storage.extents.clusterCount else { return }
         for run in storage.extents.runs(in: count..<storage.extents.clusterCount).reversed() { allocator?.release(run) }
-        storage.extents.truncate(to: count)
-        storage.checkedCount = min(storage.checkedCount, count)
+        storage.truncate(to: count)
     }
 
     /// The disk frees a removed node's clusters with the next commit. Whoever still holds a file can go on using them.

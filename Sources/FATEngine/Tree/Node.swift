@@ -108,4 +108,9 @@ final class NodeStorage {
         (self.extents, storedSize) = (extents, size)
         (storedClusterCount, checkedCount) = (extents.clusterCount, extents.clusterCount)
     }
+
+    func truncate(to count: Int) {
+        extents.truncate(to: count)
+        checkedCount = min(checkedCount, count)
+    }
 }

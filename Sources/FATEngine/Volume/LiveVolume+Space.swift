@@ -19,7 +19,7 @@ extension LiveVolume {
     package func trim(_ range: Range<Int>, minimum: Int) throws(VolumeError) -> Int {
         try sync()
         guard let allocator = tree.clusters.allocator else { return 0 }
-        let heap = range.clamped(to: Range(start: layout.heapOffset, count: layout.heapSize))
+        let heap = range.clamped(to: layout.heap)
         var start = Cluster(index: layout.clusters(holding: heap.lowerBound - layout.heapOffset))
         let end = Cluster(index: (heap.upperBound - layout.heapOffset) / layout.clusterSize)
         var total = 0

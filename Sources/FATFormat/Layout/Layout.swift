@@ -61,6 +61,7 @@ package struct Layout: Sendable {
     }
 
     package var heapSize: Int { clusterCount * clusterSize }
+    package var heap: Range<Int> { Range(start: heapOffset, count: heapSize) }
     package var tables: [Range<Int>] { tableOffsets.map { Range(start: $0, count: tableSize) } }
     package var rootCluster: Cluster? { if case .chain(let first) = root { first } else { nil } }
     package var rootRegion: Range<Int>? { if case .region(let range) = root { range } else { nil } }
@@ -79,10 +80,14 @@ package struct Layout: Sendable {
         number >= 2 && Int(number) - 2 < clusterCount ? Cluster(index: Int(number) - 2) : nil
     }
 
-    package func cluster(holding offset: Int) -> Cluster? {
-        Range(start: heapOffset, count: heapSize).contains(offset)
-            ? Cluster(index: (offset - heapOffset) / clusterSize) : nil
+    /// The clusters that hold any byte of `range`, which may reach outside the heap.
+    package func clusters(touching range: Range<Int>) -> Run {
+        let part = range.clamped(to: heap)
+        let first = (part.lowerBound - heapOffset) / clusterSize
+        return Run(indexes: first..<(part.isEmpty ? first : clusters(holding: part.upperBound - heapOffset)))
     }
+
+    package func cluster(holding offset: Int) -> Cluster? { clusters(touching: offset..<offset + 1).first }
 
     package func offset(of cluster: Cluster) -> Int { heapOffset + cluster.index * clusterSize }
     package func range(of run: Run) -> Range<Int> { offset(of: run.lowerBound)..<offset(of: run.upperBound) }

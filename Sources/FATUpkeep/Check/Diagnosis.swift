@@ -1,12 +1,12 @@
 import FATFormat
 
 /// What a check found, and what a repair did about it.
-package struct Diagnosis: Codable, Sendable {
-    package enum Result: String, Codable, Sendable {
+package struct Diagnosis: Sendable {
+    package enum Result: String, Sendable {
         case clean, repaired, damaged
     }
 
-    package struct Finding: Codable, Equatable, Sendable {
+    package struct Finding: Equatable, Sendable {
         package let kind: FaultKind
         /// As on the volume, and so not safe to print. Nil if the finding concerns the volume as a whole.
         package let path: String?
@@ -16,7 +16,7 @@ package struct Diagnosis: Codable, Sendable {
     }
 
     /// A change to a file that its owner should know of.
-    package struct Action: Codable, Equatable, Sendable {
+    package struct Action: Equatable, Sendable {
         package let path: String?
         package let message: String
     }

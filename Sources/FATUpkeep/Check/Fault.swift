@@ -2,7 +2,7 @@ import FATFormat
 import FATSupport
 
 /// What can be wrong with a volume. The raw values are part of `check --json`, and never change.
-package enum FaultKind: String, CaseIterable, Codable, Sendable {
+package enum FaultKind: String, CaseIterable, Sendable {
     // The volume as a whole.
     case deviceTooSmall = "device-too-small"
     case unreadable

@@ -128,9 +128,10 @@ extension Repairer {
 
     private func restoreChain(_ fault: Fault) throws(Halt) {
         guard let place = fault.place else { return }
-        let root = layout.rootCluster.map { Metadata(firstCluster: $0.number, attributes: .folder) }
-        guard let metadata = place.slots.isEmpty ? root : try tree.entry(at: place)?.metadata else { return }
-        let extents = try structures.chain(of: structures.allocation(of: metadata), copy: fault.count).extents
+        let metadata = try tree.entry(at: place)?.metadata
+        guard let allocation = place.slots.isEmpty ? structures.rootAllocation : metadata.map(structures.allocation)
+        else { return }
+        let extents = try structures.chain(of: allocation, copy: fault.count).extents
         try table.writeChain(extents.runs)
     }
 

@@ -84,7 +84,7 @@ struct Repairer {
         case .tails: try each(faults, repairTail)
         case .records: try repairRecords(faults)
         case .dots:
-            try survey.settleRenames(reparenting: survey.faults(.wrongParent))
+            try survey.settle(survey.faults(.wrongParent))
             try each(survey.faults(.badDots), repairDots)
         case .lostClusters: try saveLostClusters()
         case .summaries: try repairSummaries()

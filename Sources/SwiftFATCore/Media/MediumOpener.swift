@@ -1,4 +1,5 @@
 import FATDisk
+import FATFormat
 import FATLink
 import FATSupport
 import FATUpkeep
@@ -110,7 +111,7 @@ package struct MediumOpener: Sendable {
     func enter() throws(VolumeError) -> ClaimedDevice {
         do throws(VolumeError) {
             let whole = try connect()
-            guard [512, 1024, 2048, 4096].contains(whole.sectorSize), whole.size >= 0 else {
+            guard Layout.sectorSizes.contains(whole.sectorSize), whole.size >= 0 else {
                 throw VolumeError(EINVAL, "it claims \(whole.size) bytes in sectors of \(whole.sectorSize)")
             }
             guard purpose != .write || !whole.isReadOnly else { throw VolumeError(EROFS, "it is write-protected") }
