@@ -1,6 +1,11 @@
 extension Int {
     /// Reads a size as `truncate` and `dd` do: K, M, G and T, alone or with iB, are powers of 1024; with B, of 1000.
+    /// Places in flash are given in hexadecimal, after `0x`.
     package init?(size text: String) {
+        if text.lowercased().hasPrefix("0x"), text.dropFirst(2).allSatisfy(\.isHexDigit) {
+            self.init(text.dropFirst(2), radix: 16)
+            return
+        }
         let number = text.prefix { $0.isASCII && ($0.isNumber || $0 == ".") }
         let suffix = text.dropFirst(number.count).drop { $0 == " " }.lowercased()
         var unit: Int128 = 1

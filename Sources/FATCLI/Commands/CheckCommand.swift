@@ -6,7 +6,7 @@ enum CheckCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "check", summary: "Look for damage on a volume, and repair it if asked.", arguments: [.source],
-        options: [repair, .json, .partition, .codePage],
+        options: [repair, .json, .partition, .offset, .codePage],
         details: """
             Without --repair nothing is written. A repair saves lost data in FOUND.000, and gives files that share \
             clusters a copy each. The volume must not be mounted.

@@ -33,6 +33,7 @@ enum FormatCommand: AsyncCommand {
         name: "format", summary: "Make a volume, empty or from a folder.", arguments: [target],
         options: [
             type, size, from, spare, label, serial, clusterSize, sectorSize, rootEntries, table, esp, .partition,
+            .offset,
             .codePage, .storesLinks, .mapsNames, force,
         ],
         details: """
@@ -43,6 +44,9 @@ enum FormatCommand: AsyncCommand {
             too large for that. An image file, a loop device or a partition gets a bare volume. With --esp, the \
             defaults are a GPT, and FAT32 if that fits. With --partition, a type in the table that contradicts the new \
             volume is corrected.
+
+            With --offset, no byte before it changes, and --size is that of the volume. Without one, the volume takes \
+            the place of the partition or the volume that starts there, or else all up to the next partition or the end.
 
             With --from and no --size, a new image is just large enough. Every file is in one piece, folders are in \
             natural order, and symbolic links are followed unless --mfsymlinks is given. \
@@ -83,10 +87,11 @@ enum FormatCommand: AsyncCommand {
             let progress = CopyProgressLine()
             defer { progress.clear() }
             options.progress = progress.observer
-            shape = try await Volume.format(.path(call[target], partition: call.partition), options: options)
+            shape = try await Volume.format(call.medium(at: call[target]), options: options)
         }
 
-        let name = call[target].printable + (call.partition.map { ", partition \($0)," } ?? "")
+        let part = call.partition.map { ", partition \($0)," } ?? call.offset.map { ", from offset \($0)," }
+        let name = call[target].printable + (part ?? "")
         try Terminal.print(
             "Formatted \(name) as \(shape.format.displayName): \(String(byteCount: shape.size)) "
                 + "in clusters of \(String(byteCount: shape.clusterSize)), serial \(shape.serial ?? "none").")

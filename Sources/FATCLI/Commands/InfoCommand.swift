@@ -3,7 +3,8 @@ import SwiftFATCore
 
 enum InfoCommand: AsyncCommand {
     static let syntax = Syntax(
-        name: "info", summary: "Describe a volume.", arguments: [.source], options: [.json, .partition, .codePage],
+        name: "info", summary: "Describe a volume.", arguments: [.source],
+        options: [.json, .partition, .offset, .codePage],
         details: "Writes nothing, and works on a mounted volume too.")
 
     private struct Description: Encodable {

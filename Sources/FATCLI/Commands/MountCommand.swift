@@ -13,7 +13,7 @@ enum MountCommand: Command {
 
     static let syntax = Syntax(
         name: "mount", summary: "Mount a volume on a folder.", arguments: [.source, folder],
-        options: [options, readOnly, foreground, .partition],
+        options: [options, readOnly, foreground, .partition, .offset],
         details: """
             Returns once the volume is mounted. `swiftfat unmount`, `umount` or `fusermount3 -u` ends the mount, \
             and so does SIGTERM or Ctrl-C. An image needs no root.
@@ -54,14 +54,14 @@ enum MountCommand: Command {
             try ActiveMount.named(call[folder]).remount(as: request)
             return .success
         }
-        guard request.offset == nil || call.partition == nil else {
+        if request.offset != nil, let other = [Option.partition, .offset].first(where: call.has) {
             throw VolumeError(
-                kind: .invalidArgument, "offset= and --partition both say where the volume is", remedy: "Leave one out."
-            )
+                kind: .invalidArgument, "offset= and --\(other.name) both say where the volume is",
+                remedy: "Leave one out.")
         }
         let options = request.options
         let site = try ChosenFolder(call[folder])
-        let medium = try Scout.reserve(call.medium, at: request.offset, for: options.purpose)
+        let medium = try Scout.reserve(call.medium, at: request.offset ?? call.offset, for: options.purpose)
         let daemon = call.has(foreground) ? nil : try Daemon()
         let driver = try Driver.start(on: medium, at: site, options: options)
         daemon?.detach()

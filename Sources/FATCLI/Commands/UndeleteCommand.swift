@@ -11,7 +11,7 @@ enum UndeleteCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "undelete", summary: "List deleted files, and save them.", arguments: [.source, paths],
-        options: [destination, deep, .json, .partition, .codePage, .mapsNames],
+        options: [destination, deep, .json, .partition, .offset, .codePage, .mapsNames],
         details: """
             Stop writing to the card, and unmount it. This command only reads it. Each file gets a verdict:
 

@@ -21,7 +21,7 @@ enum MkfsHelper: Command {
         var words = shared.filter(call.has).map { "--\($0.name)" + (call.value(of: $0).map { "=\($0)" } ?? "") }
         if let bits = call.value(of: width) { words.append("--type=fat\(bits)") }
         if let label = call.value(of: name) { words.append("--label=\(label)") }
-        if call.partition == nil, !words.contains(where: { $0.hasPrefix("--table=") || $0 == "--esp" }) {
+        if !words.contains(where: { $0.hasPrefix("--table=") || $0 == "--esp" }) {
             words.append("--table=none")
         }
         return try FormatCommand.run(with: words + ["--"] + format.arguments.map { call[$0] })

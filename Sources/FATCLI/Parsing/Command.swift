@@ -101,4 +101,6 @@ struct Option {
     static let json = Self(name: "json", help: "Print JSON")
     static let partition = Self(
         name: "partition", value: ("N", .number), help: "Use partition N of a whole disk, as Linux numbers them")
+    static let offset = Self(
+        name: "offset", value: ("SIZE", .size), help: "The byte at which the volume starts, such as 1M or 0x9000")
 }

@@ -12,8 +12,12 @@ extension Option {
 }
 
 extension Invocation {
-    /// What SOURCE and `--partition` describe.
-    var medium: Medium { .path(self[.source], partition: partition) }
+    /// What SOURCE describes, with `--partition` or `--offset`.
+    var medium: Medium { medium(at: self[.source]) }
+
+    func medium(at path: String) -> Medium {
+        offset.map { .path(path, offset: $0) } ?? .path(path, partition: partition)
+    }
 
     var volumeOptions: Volume.Options {
         var options = Volume.Options(log: Terminal.report)

@@ -22,7 +22,11 @@ struct Invocation {
                 positionals.append(word)
             }
         }
-        if !has(.help), !has(.version) { try checkPositionals() }
+        guard !has(.help), !has(.version) else { return }
+        try checkPositionals()
+        if has(.offset), has(.partition) {
+            throw VolumeError(EINVAL, "--offset and --partition both say where the volume is", remedy: "Leave one out.")
+        }
     }
 
     /// A required argument.
@@ -41,6 +45,7 @@ struct Invocation {
     func size(of option: Option) -> Int? { value(of: option).flatMap { Int(size: $0) } }
 
     var partition: Int? { number(of: .partition) }
+    var offset: Int? { size(of: .offset) }
 
     /// The argument that each word stands for.
     private var roles: [Argument] {

@@ -77,6 +77,17 @@ extension GUIDPartitionTable.Copy {
         guard CRC32.of(array) == self[long: Header.arrayChecksum] else { return nil }
     }
 
+    /// Sector 0 and both copies. The other copy is taken to lie where every tool puts it.
+    var ownRanges: [Range<Int>] {
+        let (arraySize, last) = (
+            array.count.roundedUp(to: unit), max(self[quad: Header.ownSector], self[quad: Header.otherSector])
+        )
+        let (start, end) = (self[quad: Header.arraySector] * unit, (min(last, Int.max / 4 / unit) + 1) * unit)
+        // A boot loader may lie between the header and an array that was moved out of its way.
+        let front = self[quad: Header.ownSector] == 1 ? 2 * unit : 2 * unit + arraySize
+        return [0..<front, Range(start: start, count: arraySize), end - unit - arraySize..<end]
+    }
+
     var partitions: [Partition] {
         (0..<min(self[long: Header.entryCount], PartitionTable.largestNumber)).compactMap { index in
             let entry = index * self[long: Header.entrySize]

@@ -27,29 +27,31 @@ enum MasterBootRecord {
     }
 
     static func partitions(_ primaries: [Entry], on device: any BlockDevice, unit: Int) throws(VolumeError)
-        -> [Partition]
+        -> (partitions: [Partition], ownRanges: [Range<Int>])
     {
-        var logicals: [Entry] = []
+        var (logicals, sectors): ([Entry], Set<Int>) = ([], [0])
         for extended in primaries where extended.isExtended {
-            logicals += try logicalEntries(in: extended, on: device, unit: unit)
+            logicals += try logicalEntries(in: extended, on: device, unit: unit, visited: &sectors)
         }
         let numbered = zip(1..., primaries).filter(\.1.holdsData) + zip(5...PartitionTable.largestNumber, logicals)
-        return numbered.map { number, entry in
+        let partitions = numbered.map { number, entry in
             Partition(
                 number: number, range: Range(start: entry.start * unit, count: entry.count * unit),
                 type: .mbr(entry.type), typeOffset: entry.typeOffset)
         }
+        return (partitions, sectors.sorted().map { Range(start: $0 * unit, count: unit) })
     }
 
     /// Their starts and offsets count from the start of the disk.
-    private static func logicalEntries(in extended: Entry, on device: any BlockDevice, unit: Int) throws(VolumeError)
+    private static func logicalEntries(
+        in extended: Entry, on device: any BlockDevice, unit: Int, visited: inout Set<Int>
+    ) throws(VolumeError)
         -> [Entry]
     {
         var found: [Entry] = []
-        var visited: Set<Int> = []
         var link = Range(start: extended.start, count: extended.count)
-        while visited.count < PartitionTable.largestNumber, visited.insert(link.lowerBound).inserted,
-            link.lowerBound > 0, (link.lowerBound + 1) * unit <= device.size,
+        while visited.count <= PartitionTable.largestNumber, visited.insert(link.lowerBound).inserted,
+            (link.lowerBound + 1) * unit <= device.size,
             let entries = entries(in: try device.bytes(in: Range(start: link.lowerBound * unit, count: 512)))
         {
             for (slot, var entry) in entries.enumerated() where entry.holdsData {

@@ -31,6 +31,8 @@ package struct PartitionTable: Sendable {
     package let partitions: [Partition]
     /// The unit in which it counts.
     package let sectorSize: Int
+    /// The bytes that the table itself takes.
+    package let ownRanges: [Range<Int>]
 
     /// Nil if the device has no table. An MBR with no entries counts as none, since any boot sector looks like one.
     ///
@@ -43,9 +45,10 @@ package struct PartitionTable: Sendable {
         if entries.contains(where: \.protectsGPT) {
             let copy = try GUIDPartitionTable.soundCopy(on: device)
             (scheme, partitions, self.sectorSize) = (.gpt, copy.partitions, copy.unit)
+            ownRanges = copy.ownRanges
         } else {
             (scheme, self.sectorSize) = (.mbr, sectorSize ?? device.sectorSize)
-            partitions = try MasterBootRecord.partitions(entries, on: device, unit: self.sectorSize)
+            (partitions, ownRanges) = try MasterBootRecord.partitions(entries, on: device, unit: self.sectorSize)
         }
     }
 

@@ -5,21 +5,43 @@ import FATSupport
 extension VolumeLocation {
     /// The volume that starts at a given byte, whether or not a partition table lists it.
     package init(on device: any BlockDevice, offset: Int) throws(VolumeError) {
-        guard offset % device.sectorSize == 0, offset <= device.size - device.sectorSize else {
-            throw VolumeError(
-                kind: .invalidArgument, "no sector starts at offset \(offset)",
-                remedy: "Give a multiple of \(device.sectorSize) bytes below \(device.size).")
-        }
+        let partitions = (try? PartitionTable(on: device))?.partitions ?? []
         // A partition may have a node of its own, and is then claimed through that.
-        let table = try? PartitionTable(on: device, startingWith: device.bytes(in: 0..<Layout.atomicSize))
-        if let partition = table?.partitions.first(where: { $0.range.lowerBound == offset }) {
+        if let partition = partitions.first(where: { $0.range.lowerBound == offset }) {
             try self.init(on: device, partition: partition.number)
             return
         }
-        let rest = device.slice(offset..<device.size)
-        do { try DeviceContent(of: rest).requireVolume() } catch { throw error.about("at offset \(offset)") }
-        let size = try Layout(probing: rest).volumeSize.roundedUp(to: device.sectorSize)
-        self.init(range: Range(start: offset, count: min(size, rest.size)))
-        isOnlyVolume = false
+        do throws(VolumeError) {
+            try device.requireSector(at: offset)
+            let rest = device.slice(offset..<device.size)
+            do { try DeviceContent(of: rest).requireVolume() } catch { throw error.about("at offset \(offset)") }
+            let size = try Layout(probing: rest).volumeSize.roundedUp(to: device.sectorSize)
+            self.init(range: Range(start: offset, count: min(size, rest.size)))
+            isOnlyVolume = false
+        } catch {
+            throw Self.mistakenForSectors(offset, among: partitions) ?? error
+        }
+    }
+
+    /// fdisk shows where a partition starts in sectors, and people copy that number.
+    static func mistakenForSectors(_ offset: Int, among partitions: [Partition]) -> VolumeError? {
+        guard offset > 0, let meant = partitions.first(where: { $0.range.lowerBound / 512 == offset }) else {
+            return nil
+        }
+        return VolumeError(
+            kind: .invalidArgument, "an offset counts bytes, and \(offset) is the sector of partition \(meant.number)",
+            remedy: "Did you mean \(meant.range.lowerBound)?")
+    }
+}
+
+extension BlockDevice {
+    /// `limit` is where the device will end, if it is an image that is going to grow.
+    package func requireSector(at offset: Int, limit: Int? = nil) throws(VolumeError) {
+        guard offset % sectorSize == 0, (0..<(limit ?? size)).contains(offset) else {
+            let bound = limit == nil ? " below \(size)" : ""
+            throw VolumeError(
+                kind: .invalidArgument, "no sector starts at offset \(offset)",
+                remedy: "Give a multiple of \(sectorSize) bytes\(bound).")
+        }
     }
 }

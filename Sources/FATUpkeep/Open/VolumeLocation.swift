@@ -13,7 +13,7 @@ package struct VolumeLocation: Sendable {
     /// False if other FAT volumes are reached through the same device.
     package var isOnlyVolume = true
 
-    package init(range: Range<Int>) { self.range = range }
+    package init(range: Range<Int>, partition: Int? = nil) { (self.range, self.partition) = (range, partition) }
 
     /// Finds the given partition, or else the device's only FAT or exFAT volume.
     package init(on device: any BlockDevice, partition wanted: Int?) throws(VolumeError) {

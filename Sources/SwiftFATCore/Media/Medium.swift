@@ -1,11 +1,13 @@
 import FATDisk
 import FATLink
 import FATSupport
+import FATUpkeep
 import Glibc
 
 /// Where a volume is kept. A string literal stands for a path.
 ///
-/// A disk with one FAT or exFAT partition needs no `partition`. Otherwise give its number, as Linux counts them.
+/// A disk with one FAT or exFAT partition needs no `partition`. Otherwise give its number, as Linux counts them,
+/// or the `offset` of the byte at which the volume starts.
 public struct Medium: Sendable, ExpressibleByStringInterpolation {
     enum Kind {
         case path(String)
@@ -15,9 +17,13 @@ public struct Medium: Sendable, ExpressibleByStringInterpolation {
 
     let kind: Kind
     let partition: Int?
+    let offset: Int?
 
     /// An image file, a block device, `link:SOCKET` or `link:TTY`.
     public static func path(_ path: String, partition: Int? = nil) -> Self { Self(.path(path), partition) }
+
+    /// The volume that starts at this byte, whether or not a partition table lists it.
+    public static func path(_ path: String, offset: Int) -> Self { Self(.path(path), offset: offset) }
 
     /// An accessory, reached by the driver that the ``Registry`` has for its protocol.
     public static func accessory(_ accessory: Accessory, partition: Int? = nil) -> Self {
@@ -29,13 +35,18 @@ public struct Medium: Sendable, ExpressibleByStringInterpolation {
         Self(.device(device), partition)
     }
 
+    /// The volume that starts at this byte of a device of your own.
+    public static func device(_ device: any BlockDevice, offset: Int) -> Self { Self(.device(device), offset: offset) }
+
     /// New, blank memory, which lasts as long as this value or a copy. Only what is written takes room.
     public static func memory(size: Int) -> Self { .device(MemoryDevice(size: max(size, 0))) }
 
     /// The same as ``path(_:partition:)``.
-    public init(stringLiteral path: String) { self.init(.path(path), nil) }
+    public init(stringLiteral path: String) { self.init(.path(path)) }
 
-    private init(_ kind: Kind, _ partition: Int?) { (self.kind, self.partition) = (kind, partition) }
+    private init(_ kind: Kind, _ partition: Int? = nil, offset: Int? = nil) {
+        (self.kind, self.partition, self.offset) = (kind, partition, offset)
+    }
 
     /// What errors call it.
     var name: String {
@@ -69,6 +80,12 @@ extension Medium {
             }
             return .file(accessory.node)
         }
+    }
+
+    /// Finds the FAT or exFAT volume that is meant, on the whole of the medium.
+    func locate(on device: any BlockDevice) throws(VolumeError) -> VolumeLocation {
+        if let offset { return try VolumeLocation(on: device, offset: offset) }
+        return try VolumeLocation(on: device, partition: partition)
     }
 
     /// Runs blocking work on the medium, which may wait for its holder, and names the medium in any error.

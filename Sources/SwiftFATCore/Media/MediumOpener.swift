@@ -46,7 +46,7 @@ package struct MediumOpener: Sendable {
     /// Known early only for a file. Anything else must be claimed whole before it can be read.
     private(set) var part: Part?
     private let purpose: Purpose
-    private let partition: Int?
+    private let medium: Medium
     private var connect: @Sendable () throws(VolumeError) -> any BlockDevice
     private var locate: Locator = { device, _ in Part(range: 0..<device.size) }
     private var anchor: LockAnchor?
@@ -57,7 +57,7 @@ package struct MediumOpener: Sendable {
     }
 
     package init(_ medium: Medium, for purpose: Purpose) throws(VolumeError) {
-        (name, self.purpose, partition) = (medium.name, purpose, medium.partition)
+        (name, self.purpose, self.medium) = (medium.name, purpose, medium)
         switch try medium.route() {
         case .file(let path):
             let whole = try DeviceFile(path: path, mode: purpose.mode)
@@ -77,14 +77,19 @@ package struct MediumOpener: Sendable {
         }
     }
 
+    /// Chooses the FAT or exFAT volume that the medium stands for.
+    func finding() throws(VolumeError) -> Self {
+        try finding { [medium] device, _ throws(VolumeError) in try medium.locate(on: device) }
+    }
+
     /// Each partition of a file has a claim of its own, which reaches to `size` if the part is going to grow.
-    func finding(_ locator: @escaping Locator = Part.init(on:partition:), growingTo size: Int = 0) throws(VolumeError)
+    func finding(_ locator: @escaping Locator, growingTo size: Int = 0) throws(VolumeError)
         -> Self
     {
         var found = self
         found.locate = locator
         guard let whole = file else { return found }
-        var part = try locator(whole.device, partition)
+        var part = try locator(whole.device, medium.partition)
         let (file, range) = try whole.narrowed(to: part.range, mode: purpose.mode)
         (part.range, part.isOnlyVolume) = (range, part.isOnlyVolume || file.path != whole.path)
         found.claim = file.claim(
@@ -111,7 +116,7 @@ package struct MediumOpener: Sendable {
                 throw VolumeError(EINVAL, "it claims \(whole.size) bytes in sectors of \(whole.sectorSize)")
             }
             guard purpose != .write || !whole.isReadOnly else { throw VolumeError(EROFS, "it is write-protected") }
-            let part = if let part { part } else { try locate(whole, partition) }
+            let part = if let part { part } else { try locate(whole, medium.partition) }
             return ClaimedDevice(part, of: whole, from: self)
         } catch {
             claim.release()

@@ -31,7 +31,8 @@ public enum Registry {
         -> any FileSystem
     {
         try await medium.perform { () throws(VolumeError) -> any FileSystem in
-            let device = try MediumOpener(medium, for: options.purpose).finding(locate).open()
+            let device = try MediumOpener(medium, for: options.purpose)
+                .finding { device, _ throws(VolumeError) in try locate(medium, on: device) }.open()
             if let open = try opener(for: device) { return try open(device) }
             return try Volume(on: device, options: options)
         }
@@ -45,14 +46,18 @@ public enum Registry {
         return nil
     }
 
-    @Sendable private static func locate(on device: any BlockDevice, partition wanted: Int?) throws(VolumeError)
-        -> VolumeLocation
-    {
-        let partitions = ((try? PartitionTable(on: device))?.partitions ?? []).filter {
-            $0.number == wanted ?? $0.number
+    private static func locate(_ medium: Medium, on device: any BlockDevice) throws(VolumeError) -> VolumeLocation {
+        let (whole, partitions) = (0..<device.size, (try? PartitionTable(on: device))?.partitions ?? [])
+        var ranges = partitions.filter { $0.number == medium.partition ?? $0.number }.map(\.range)
+        if let offset = medium.offset {
+            try device.requireSector(at: offset)
+            ranges = [ranges.first { $0.lowerBound == offset } ?? offset..<device.size]
+        } else if medium.partition == nil {
+            ranges.insert(whole, at: 0)
         }
-        let ranges = (wanted == nil ? [0..<device.size] : []) + partitions.map { $0.range.clamped(to: 0..<device.size) }
-        for range in ranges where try opener(for: device.slice(range)) != nil { return .init(range: range) }
-        return try VolumeLocation(on: device, partition: wanted)
+        for range in ranges where try opener(for: device.slice(range)) != nil {
+            return .init(range: range.clamped(to: whole))
+        }
+        return try medium.locate(on: device)
     }
 }

@@ -6,6 +6,9 @@ import Glibc
 
 /// The formatting of one medium, from its opening to the kernel's view of it afterwards.
 struct FormatJob {
+    private static let nestedTable = VolumeError(EINVAL, "a part of a disk cannot hold a partition table").advising(
+        .omitTable)
+
     private let medium: Medium
     private var options: Volume.FormatOptions
     private var formatter: VolumeFormatter
@@ -16,20 +19,26 @@ struct FormatJob {
         guard !options.isEFISystemPartition || options.partitioning != .bare else {
             throw VolumeError(EINVAL, "an EFI system partition needs a partition table").advising(.omitTable)
         }
+        guard isWhole || options.partitioning?.scheme == nil else { throw Self.nestedTable }
+        guard [size, medium.offset].allSatisfy({ $0 ?? 0 < 1 << 60 }) else {
+            throw VolumeError(EINVAL, "that size or offset is too large for any disk")
+        }
+        guard size ?? 0 >= 0 else { throw VolumeError(EINVAL, "a size cannot be negative") }
         guard options.source != nil || options.spare != nil else { return }
         let path: String? = if case .file(let path) = try medium.route() { path } else { nil }
         let target = path.flatMap(SystemFiles.status)
         let isImage = path != nil && target?.isRegularFile != false
-        let isFitted = isImage && partition == nil && size == nil && (target?.st_size ?? 0 == 0 || options.spare != nil)
-        let room = isFitted || size != nil ? size : try Self.size(of: medium)
+        let isNew = target?.st_size ?? 0 <= medium.offset ?? 0
+        let isFitted = isImage && medium.partition == nil && size == nil && (isNew || isWhole && options.spare != nil)
+        let room = isFitted || size != nil ? size : try presentSize()
         formatter.filling = try options.filling(
             for: formatter, size: room, image: target.map(FileIdentity.init), meter: meter)
         guard isFitted else { return }
         self.options.isCompact = true
-        self.options.size = try self.options.fittingSize(for: formatter)
+        self.options.size = try self.options.fittingSize(for: formatter, at: medium.offset)
     }
 
-    private static func size(of medium: Medium) throws(VolumeError) -> Int {
+    private func presentSize() throws(VolumeError) -> Int {
         let opener = try MediumOpener(medium, for: .inspect).finding(locate)
         if let range = opener.part?.range { return range.count }
         let device = try opener.open()
@@ -38,7 +47,12 @@ struct FormatJob {
     }
 
     private var size: Int? { options.size }
-    private var partition: Int? { medium.partition }
+    private var isWhole: Bool { medium.partition == nil && medium.offset == nil }
+
+    private var locate: MediumOpener.Locator {
+        let target = FormatTarget(partition: medium.partition, offset: medium.offset, size: size)
+        return { device, _ throws(VolumeError) in try target.location(on: device) }
+    }
 
     func run() throws(VolumeError) -> Layout {
         guard case .file(let path) = try medium.route(), try createIfMissing(path) else { return try formatExisting() }
@@ -49,13 +63,13 @@ struct FormatJob {
     }
 
     private func createIfMissing(_ path: String) throws(VolumeError) -> Bool {
-        guard SystemFiles.status(of: path) == nil, errno == ENOENT, partition == nil else { return false }
+        guard SystemFiles.status(of: path) == nil, errno == ENOENT, medium.partition == nil else { return false }
         guard let size else {
             throw VolumeError(ENOENT, "there is no such file or device").advising(.giveSize)
         }
         try formatter.validate(
             size: size, deviceSectorSize: 512,
-            placement: options.placement(onDeviceOf: size, sectorSize: 512, isDrive: false))
+            placement: placement(on: nil, Range(start: medium.offset ?? 0, count: size), sectorSize: 512))
         do {
             _ = try Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_EXCL)
         } catch {
@@ -67,7 +81,7 @@ struct FormatJob {
     private func formatExisting() throws(VolumeError) -> Layout {
         let whole = try MediumOpener(medium, for: .format)
         try requireOptionsSuit(whole.file)
-        let opener = try whole.finding(Self.locate, growingTo: size ?? 0)
+        let opener = try whole.finding(locate, growingTo: size ?? 0)
         let file = opener.file
         if let file, let range = opener.part?.range {
             let (size, sectorSize) = (size ?? range.count, file.device.sectorSize)
@@ -78,10 +92,15 @@ struct FormatJob {
 
         let old = try opener.open()
         defer { old.release() }
-        if !options.isErasing {
-            try ErasureGuard.requireBlank(old, image: partition == nil && old.isImage ? file : nil)
+        let grows = medium.offset != nil && size ?? 0 >= old.size + old.sectorSize
+        guard !grows || old.isImage else {
+            throw VolumeError(EINVAL, "it has room for only \(old.size) bytes from that offset").advising(.omitSize)
         }
-        let disk = partition == nil ? nil : whole.file?.device ?? old.whole
+        if !options.isErasing {
+            let takesTail = isWhole || grows && old.offset <= file?.device.size ?? 0
+            try ErasureGuard.requireBlank(old, image: old.isImage && takesTail ? file : nil)
+        }
+        let disk = old.partition == nil ? nil : whole.file?.device ?? old.whole
         let table = if let disk { try PartitionTable(on: disk) } else { PartitionTable?.none }
 
         var formatter = formatter
@@ -89,17 +108,17 @@ struct FormatJob {
         formatter.sectorSize = formatter.sectorSize ?? table.map { max($0.sectorSize, old.sectorSize) }
         formatter.wipesDevice = options.fixedTime != nil && old.isImage
         if let file, file.isImage { formatter.image = ImagePlace(in: file.descriptor, at: old.offset) }
-        let device = try resized(file) ?? old
+        let device = try (isWhole || grows ? resized(file) : nil) ?? old
         let layout = try formatter.write(
             to: device,
             placement: placement(on: file, Range(start: old.offset, count: device.size), sectorSize: device.sectorSize))
 
         let retyping = Retyping(layout: layout, isForEFI: options.isEFISystemPartition, report: report)
-        if let disk, let formatted = table?.partitions.first(where: { $0.number == partition }) {
+        if let disk, let formatted = table?.partitions.first(where: { $0.number == old.partition }) {
             try retyping.correct(formatted, on: disk, file: whole.file)
-        } else if let node = file?.node, node.disk != nil {
+        } else if isWhole, let node = file?.node, node.disk != nil {
             retyping.advise(on: node)
-        } else if let file, !file.isImage {
+        } else if isWhole, let file, !file.isImage {
             do { try file.rereadPartitions() } catch { report(error.description) }
         }
         return layout
@@ -110,39 +129,18 @@ struct FormatJob {
     }
 
     private func requireOptionsSuit(_ file: DeviceFile?) throws(VolumeError) {
-        if size != nil, file == nil { throw VolumeError(EINVAL, "only an image file can be given a size") }
-        if size != nil, file?.isImage == false || partition != nil {
+        if size != nil, medium.offset == nil, file?.isImage != true || !isWhole {
             throw VolumeError(EINVAL, "only a whole image file can be given a size").advising(.omitSize)
         }
         if size == nil, let file, file.isImage, file.device.size == 0 {
             throw VolumeError(EINVAL, "the image is empty").advising(.giveSize)
         }
-        if options.partitioning?.scheme != nil, partition != nil || file?.node?.disk != nil {
-            throw VolumeError(EINVAL, "a partition cannot hold a partition table").advising(.omitTable)
-        }
-    }
-
-    @Sendable private static func locate(on device: any BlockDevice, partition: Int?) throws(VolumeError)
-        -> MediumOpener.Part
-    {
-        guard let partition else { return .init(range: 0..<device.size) }
-        let partitions = try PartitionTable(on: device)?.partitions ?? []
-        guard let range = partitions.first(where: { $0.number == partition })?.range else {
-            throw VolumeLocation.missing(partition, among: partitions)
-        }
-        guard range.upperBound <= device.size, range.lowerBound > 0,
-            !partitions.contains(where: { $0.number != partition && $0.range.overlaps(range) })
-        else {
-            throw VolumeError(
-                EINVAL, "partition \(partition) overlaps the table, another partition or the end of the device",
-                remedy: "Mend the table with fdisk, or format the whole disk.")
-        }
-        return .init(range: range)
+        if options.partitioning?.scheme != nil, file?.node?.disk != nil { throw Self.nestedTable }
     }
 
     /// `range` is what is formatted, within `file`.
     private func placement(on file: DeviceFile?, _ range: Range<Int>, sectorSize: Int) -> VolumeFormatter.Placement {
-        guard partition == nil, file?.node?.disk == nil else {
+        guard isWhole, file?.node?.disk == nil else {
             return .bare(start: range.lowerBound + (file?.node?.range.lowerBound ?? 0))
         }
         return options.placement(
@@ -150,14 +148,16 @@ struct FormatJob {
     }
 
     private func resized(_ file: DeviceFile?) throws(VolumeError) -> (any BlockDevice)? {
-        guard let file, file.isImage, partition == nil, size != nil || options.fixedTime != nil else { return nil }
-        let size = if let size { size } else { try file.descriptor.status().st_size }
+        guard let file, file.isImage, size != nil || options.fixedTime != nil else { return nil }
+        let start = medium.offset ?? 0
+        let size = if let size { start + size } else { try file.descriptor.status().st_size }
         // No device reaches the bytes past the last whole sector, so they are cut off and grown again.
         for length in options.fixedTime == nil ? [size] : [size, size.roundedDown(to: 512), size] {
             guard ftruncate(file.descriptor.number, length) == 0 else {
                 throw .system("cannot make the image \(String(byteCount: size)) long")
             }
         }
-        return try ImageFile(file.descriptor, isReadOnly: false)
+        let image = try ImageFile(file.descriptor, isReadOnly: false)
+        return image.slice(start..<image.size)
     }
 }

@@ -38,11 +38,11 @@ extension Volume.FormatOptions {
         return filling
     }
 
-    /// The size of an image that is just large enough.
-    func fittingSize(for formatter: VolumeFormatter) throws(VolumeError) -> Int {
+    /// The size of an image that is just large enough, or of such a volume at an `offset`.
+    func fittingSize(for formatter: VolumeFormatter, at offset: Int?) throws(VolumeError) -> Int {
         let least = formatter.filling?.byteCount ?? 0
         func placement(_ size: Int) -> VolumeFormatter.Placement {
-            self.placement(onDeviceOf: size, sectorSize: 512, isDrive: false)
+            offset.map { .bare(start: $0) } ?? self.placement(onDeviceOf: size, sectorSize: 512, isDrive: false)
         }
         if let size = formatter.smallestSize(from: least, deviceSectorSize: 512, placement: placement) { return size }
         // The request may be one that no size can meet, whatever the files.

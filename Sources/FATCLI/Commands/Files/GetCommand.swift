@@ -11,7 +11,7 @@ enum GetCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "get", summary: "Copy files and folders off a volume, with no mount.",
         arguments: [.source, paths, destination],
-        options: [.alwaysRecursive, .partition, .codePage, .storesLinks, .mapsNames],
+        options: [.alwaysRecursive, .partition, .offset, .codePage, .storesLinks, .mapsNames],
         details: """
             Times are kept, and files in DEST are replaced. From a damaged or failing volume it copies all that it \
             can, names the rest, and exits with 1. What can be read of a damaged file is saved as NAME.partial.

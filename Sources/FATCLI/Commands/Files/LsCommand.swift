@@ -9,7 +9,7 @@ enum LsCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "ls", summary: "List files on a volume, with no mount.", arguments: [.source, path],
-        options: [long, recursive, .json, .partition, .codePage, .storesLinks, .mapsNames],
+        options: [long, recursive, .json, .partition, .offset, .codePage, .storesLinks, .mapsNames],
         details: """
             Files are shown in the order in which they are stored, which is the one that players go by. The letters \
             of -l stand for folder (d) or link (l), read-only, hidden, system and archive.

@@ -10,7 +10,7 @@ enum RmCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "rm", summary: "Remove files and folders from a volume, with no mount.", arguments: [.source, paths],
-        options: [recursive, force, .partition, .codePage, .storesLinks, .mapsNames],
+        options: [recursive, force, .partition, .offset, .codePage, .storesLinks, .mapsNames],
         details: "If one PATH fails, the others are still removed.")
 
     static func tidiesUp(after call: Invocation) -> Bool { true }
