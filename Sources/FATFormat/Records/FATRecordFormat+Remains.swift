@@ -23,11 +23,12 @@ extension FATRecordFormat {
         var short = Array(slots[entry..<entry + slotSize])
         if trace.isErased { short[0] = UInt8(ascii: "_") }
         let metadata = trace.metadata
-        guard Self.isLikelyName(short), metadata.attributes.rawValue & 0x40 == 0,
+        guard metadata.attributes.rawValue & 0x40 == 0,
             metadata.size <= (metadata.isFolder ? layout.largestFolder : layout.heapSize),
             Int(metadata.firstCluster) < layout.clusterCount + 2
         else { return nil }
         if let name = longName(of: trace, in: slots, short: short) { return Remnant(name: name) }
+        guard Self.isLikelyName(short) else { return nil }
         let name = ShortName(slot: short[...])
         return Remnant(name: name.text(in: codePage, caseFlags: name.caseFlags), lacksFirstLetter: trace.isErased)
     }
@@ -39,6 +40,11 @@ extension FATRecordFormat {
         return name[0] > 0x20 && name.dropFirst().contains { $0 != 0 } && halves.joined().allSatisfy { $0 >= 0x20 }
     }
 
+    /// Some phones store no short names. In their place goes what no program can open: a slash and control characters.
+    private static func isStandIn(_ short: some Collection<UInt8>) -> Bool {
+        short.prefix(ShortName.length).dropFirst().contains { $0 == UInt8(ascii: "/") || (1..<0x20).contains($0) }
+    }
+
     private func longName(of trace: Trace, in slots: [UInt8], short: [UInt8]) -> FileName? {
         let pieces = trace.slots.dropLast().reversed().map { $0 * slotSize }
         guard let nearest = pieces.first else { return nil }
@@ -48,14 +54,21 @@ extension FATRecordFormat {
 
         // Some first letter fits any checksum, so the pieces belong here only if that is the long name's own.
         var name = Array(short.prefix(ShortName.length))
-        let fits = (trace.isErased ? Self.firstLetters(for: initial) : [name[0]]).contains { letter in
+        let isStandIn = Self.isStandIn(name)
+        guard isStandIn || Self.isLikelyName(short) else { return nil }
+        let letters =
+            Self.firstLetters(for: initial)
+            + (isStandIn ? (1...0x7F).filter { $0 == 0x7E || !ShortName.allows($0) } : [])
+        let fits = (trace.isErased ? letters : [name[0]]).contains { letter in
             name[0] = letter
             return RotatingSum<UInt8>.of(name) == slots[Entry.nameChecksum, from: nearest]
         }
         guard fits else { return nil }
 
         // The slots with the end of a name are the first to be reused. The short name still has the extension.
-        let suffix = codePage.decode(ShortName.trimmed(name[8...]))
+        let suffix =
+            name[8...].contains { $0 < 0x20 || $0 == UInt8(ascii: "/") } && isStandIn
+            ? [] : codePage.decode(ShortName.trimmed(name[8...]))
         if units.count == stored.count, !suffix.isEmpty, suffix.allSatisfy({ $0 < 0x80 && $0 != FileName.underscore }) {
             let own = units.lastIndex(of: FileName.dot).map { units[($0 + 1)...].filter { $0 != FileName.space } }
             if own?.prefix(3).map({ upcase[$0] }) != suffix {
@@ -83,7 +96,7 @@ extension FATRecordFormat {
         guard slot[0] != 0, attributes & 0x40 == 0 else { return false }
         return attributes == Self.longNameAttributes
             ? slot[Entry.clusterLow.offset] == 0 && slot[Entry.pieceType.offset] == 0
-            : slot[1] >= 0x20 && slot[Entry.clusterHigh.offset + 1] < 0x10
+            : (slot[1] >= 0x20 || slot[8] == UInt8(ascii: "/")) && slot[Entry.clusterHigh.offset + 1] < 0x10
     }
 
     /// With no checksum to go by, every slot must be likely, and one of them must have a cluster or a date.
@@ -97,9 +110,14 @@ extension FATRecordFormat {
             guard slot.withUnsafeBytes(mayBeInFolder) else { return false }
             // A piece of a long name, or the label.
             guard let trace = trace(at: start / slotSize, in: slots) else { continue }
+            // Only its long name vouches for a stand-in, and that may lie in the cluster before.
+            let isStandIn = Self.isStandIn(slot)
+            if isStandIn, start == 0 { continue }
             guard remnant(of: trace, in: slots, layout: layout) != nil,
                 withPossibleDates(trace.metadata) == trace.metadata,
-                slot.prefix(ShortName.length).allSatisfy({ $0 == 0x20 || $0 == 0x05 || ShortName.allows($0) })
+                isStandIn
+                    ? trace.slots.count > 1
+                    : slot.prefix(ShortName.length).allSatisfy({ $0 == 0x20 || $0 == 0x05 || ShortName.allows($0) })
             else { return false }
             hasSubstance = hasSubstance || trace.metadata.firstCluster != 0 || trace.metadata.modified != .unset
         }

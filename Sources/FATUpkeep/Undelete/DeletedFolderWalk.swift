@@ -81,6 +81,7 @@ struct DeletedFolderWalk {
         for index in clusters.indices.sorted(by: { turn($0) < turn($1) }) where isUnread(clusters[index]) {
             var parent = Finds.root
             if case .start(let number?) = kinds[index] { parent = folderIndexes[number] ?? parent }
+            if finds.folders[parent].depth == Finds.depthLimit { parent = Finds.root }
             let (first, name) = (clusters[index], FileName("lost-folder-\(clusters[index].number)"))
             guard let folder = finds.addFolder(Remnant(name: name), in: parent, modified: .unset) else { return }
             _ = read(

@@ -48,9 +48,12 @@ struct Finds {
         let pathLength: Int32
         let modified: Stamp
         var lacksFirstLetter = false
+        var depth: Int16 = 0
     }
 
     static let root = 0
+    /// As for any path. The work on a find grows with its depth.
+    static let depthLimit = 1024
     /// With the list that is made of them, and the bitmaps, a search then stays within 256 MiB.
     private static let budget = 128 * mebibyte
 
@@ -58,6 +61,8 @@ struct Finds {
     /// Live ones too, since they are in the paths.
     private(set) var folders = [Folder(name: FileName(units: []), parent: -1, pathLength: 0, modified: .unset)]
     private var weight = 0
+    /// A folder has been left out for its depth.
+    private(set) var isTooDeep = false
 
     var isFull: Bool { weight >= Self.budget }
 
@@ -71,13 +76,17 @@ struct Finds {
 
     mutating func addFolder(_ remnant: Remnant, in parent: Int, modified: Stamp) -> Int? {
         guard !isFull else { return nil }
+        guard folders[parent].depth < Self.depthLimit else {
+            isTooDeep = true
+            return nil
+        }
         let length = remnant.name.units.count
         weight += 128 + 2 * length
         folders.append(
             Folder(
                 name: remnant.name, parent: Int32(parent),
                 pathLength: Int32(clamping: Int(folders[parent].pathLength) + 3 * length + 1), modified: modified,
-                lacksFirstLetter: remnant.lacksFirstLetter))
+                lacksFirstLetter: remnant.lacksFirstLetter, depth: folders[parent].depth + 1))
         return folders.count - 1
     }
 

@@ -30,6 +30,8 @@ package final class Undeleter {
     var finds = Finds()
     private let mapping: NameMapping
     private var timekeeper: Timekeeper
+    /// Finds come folder by folder, or each inside the last.
+    private var recentPaths: [Int32: String] = [:]
 
     package init(device base: any BlockDevice, options: Options) throws(VolumeError) {
         let layout = try Layout(probing: base)
@@ -52,7 +54,9 @@ package final class Undeleter {
         try walk.followRecords()
         try walk.adoptScanned()
         swap(&finds, &walk.finds)
-        failures += unread.prefix(100).map { (path(of: finds.lineage(of: $0.folder).map(\.name)), $0.error) }
+        failures += unread.prefix(100).map {
+            ($0.folder == Finds.root ? "/" : path(ofFolder: Int32($0.folder)), $0.error)
+        }
         finds.settleTwins(on: structures)
 
         var locator = Locator(structures, free: free, content: content)
@@ -64,8 +68,13 @@ package final class Undeleter {
         if isOverwhelmed {
             failures.append(("/", VolumeError(kind: .tooLarge, "there are more records than can be kept track of")))
         }
+        if finds.isTooDeep {
+            let finding = "folders that lie more than \(Finds.depthLimit) deep were not searched"
+            failures.append(("/", VolumeError(kind: .tooLarge, finding)))
+        }
         noteDoubtsOfRecords(
-            strayFolders: walk.strayClusters, isIncomplete: isOverwhelmed || !unread.isEmpty, isDraft: options.isDraft)
+            strayFolders: walk.strayClusters, isIncomplete: isOverwhelmed || finds.isTooDeep || !unread.isEmpty,
+            isDraft: options.isDraft)
         noteOvertaken(order)
     }
 
@@ -137,9 +146,19 @@ package final class Undeleter {
 
     private func time(of stamp: Stamp) -> Timestamp? { stamp == .unset ? nil : timekeeper.time(of: stamp) }
     private func shown(_ name: FileName) -> FileName { mapping.shown(name).asPathComponent }
-    private func path(of names: [FileName]) -> String { "/" + names.map { "\(shown($0))" }.joined(separator: "/") }
 
     private func path(of number: Int) -> String {
-        path(of: finds.lineage(of: Int(finds.items[number].folder)).map(\.name) + [finds.items[number].name])
+        "\(path(ofFolder: finds.items[number].folder))/\(shown(finds.items[number].name))"
+    }
+
+    private func path(ofFolder index: Int32) -> String {
+        if let path = recentPaths[index] { return path }
+        let lineage = finds.lineage(of: Int(index))
+        let path =
+            lineage.last.flatMap { last in recentPaths[last.parent].map { "\($0)/\(shown(last.name))" } }
+            ?? lineage.map { "/\(shown($0.name))" }.joined()
+        if recentPaths.count >= 64 { recentPaths.removeAll() }
+        recentPaths[index] = path
+        return path
     }
 }
