@@ -1,6 +1,7 @@
 /// A remedy that names a way to do something, and so reads differently on the command line and in a program.
 package enum Advice: Sendable {
     case copyOffAndRepair, repair, readOnly, makeVolume, makeImage, giveSize, omitSize, erase
+    case repairUnformatted, restoreTable, chooseOffset, giveSectorSize
     case choosePartition, omitPartition, omitTable, useGPT, becomeRoot, unmount, serve, listen, widenRoot, makeRoom
     case storeLinks, mapNames, mapDots, unmountToUndelete
 
@@ -15,6 +16,18 @@ package enum Advice: Sendable {
                 "Copy your files off, then call `Volume.check` with `repairing: true`."
             )
         case .repair: ("Run `swiftfat check --repair`.", "Call `Volume.check` with `repairing: true`.")
+        case .repairUnformatted:
+            (
+                "Do not format it. Copy it to an image, then run `swiftfat check --repair`.",
+                "Do not format it. Copy it to an image, then call `Volume.check` with `repairing: true`."
+            )
+        case .restoreTable:
+            (
+                "`swiftfat check --repair` puts a lost table back. If there never was one, give --offset.",
+                "A check with `repairing: true` puts a lost table back. If there never was one, pass `offset:`."
+            )
+        case .chooseOffset: ("Name the volume with --offset.", "Name the volume with `offset:`.")
+        case .giveSectorSize: ("Say which with --sector-size.", "Say which with `sectorSize`.")
         case .readOnly:
             ("Mount it with `-o ro` to copy off what is there.", "Open it with `isReadOnly` to copy off what is there.")
         case .makeVolume: ("`swiftfat format` makes one, erasing what is there.", "`Volume.format` makes one.")

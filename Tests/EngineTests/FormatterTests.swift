@@ -94,7 +94,7 @@ struct FormatterTests {
         let base = MemoryDevice(size: 256 * kibibyte)
         try VolumeFormatter().write(to: base, placement: .partitioned(.gpt))
         let (device, old) = (PowerCutDevice(over: base), try #require(try PartitionTable(on: base)?.partitions.first))
-        try PartitionTable.setType(of: old, to: .gpt(GUID(1)), on: device)
+        try PartitionTable(on: base)?.setType(of: old, to: .gpt(GUID(1)), on: device)
         var types: Set<PartitionType> = []
         try device.forEachCut(limit: 8) { cut, _ in
             let withoutBackupHeader = cut.slice(0..<cut.size - 512)

@@ -38,7 +38,8 @@ enum FormatCommand: AsyncCommand {
         ],
         details: """
             Without --type, the size decides: FAT12 below 16 MiB, FAT16 up to 2 GiB, FAT32 up to 32 GiB, and exFAT \
-            beyond. In a SIZE, K, M, G and T are powers of 1024, and KB, MB, GB and TB are powers of 1000.
+            beyond. A partition keeps its type and its label, unless others are given. In a SIZE, K, M, G and T \
+            are powers of 1024, and KB, MB, GB and TB are powers of 1000.
 
             A whole disk gets an MBR with one partition, laid out as cameras expect of an SD card, or a GPT if it is \
             too large for that. An image file, a loop device or a partition gets a bare volume. With --esp, the \
@@ -54,7 +55,7 @@ enum FormatCommand: AsyncCommand {
 
             If SOURCE_DATE_EPOCH is set, the same command makes the same image, byte for byte.
 
-            The old files become unreachable, but their contents are not overwritten.
+            An image keeps nothing of its old files. On a disk they become unreachable, but are not overwritten.
 
             Examples:
               swiftfat format card.img --size 64M --label PHOTOS
@@ -70,8 +71,14 @@ enum FormatCommand: AsyncCommand {
                 kind: .invalidArgument, "\(counted(number, "byte")) is too small for a volume",
                 remedy: "A size with no unit counts bytes. Did you mean \(number)M?")
         }
+        if let stream = Int32(streamNamed: call[target], dash: 1), stream <= 2 {
+            throw VolumeError(
+                kind: .invalidArgument, "an image is not written in order, so it cannot go to a standard stream",
+                remedy: "Name a file, and send that on with cat.")
+        }
         var options = Volume.FormatOptions()
-        (options.format, options.label) = (call.value(of: type).flatMap(VolumeFormat.init), call.value(of: label) ?? "")
+        options.format = call.value(of: type).flatMap(VolumeFormat.init)
+        if let label = call.value(of: label) { options.label = label }
         (options.clusterSize, options.sectorSize) = (call.size(of: clusterSize), call.number(of: sectorSize))
         (options.size, options.isErasing) = (call.size(of: size), call.has(force))
         options.partitioning = tables.first { $0.key == call.value(of: table) }?.value

@@ -36,7 +36,18 @@ package class DeviceLayer: BlockDevice, @unchecked Sendable {
     }
 }
 
+/// Shows a device as write-protected.
+private final class ReadOnlyLayer: DeviceLayer, @unchecked Sendable {
+    override var isReadOnly: Bool { true }
+
+    override func write(_ bytes: RawSpan, at offset: Int) throws(VolumeError) { throw VolumeError(kind: .readOnly) }
+    override func discard(_ range: Range<Int>) throws(VolumeError) { throw VolumeError(kind: .readOnly) }
+    override func writeZeros(_ range: Range<Int>) throws(VolumeError) { throw VolumeError(kind: .readOnly) }
+}
+
 extension BlockDevice {
+    package var readOnly: any BlockDevice { isReadOnly ? self : ReadOnlyLayer(self) }
+
     /// The bytes in `range`, as a device.
     package func slice(_ range: Range<Int>) -> any BlockDevice {
         range == 0..<size ? self : DeviceLayer(self, range: range)

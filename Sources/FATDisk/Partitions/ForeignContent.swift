@@ -43,9 +43,12 @@ package enum ForeignContent {
         Signature("an HFS+ volume", at: 1024, "HX".utf8 + [0, 5]),
     ]
 
+    /// How far into a device the signatures lie.
+    package static let reach = 68 * kibibyte
+
     /// A phrase such as "an NTFS volume".
     package static func name(on device: any BlockDevice) throws(VolumeError) -> String? {
-        name(startingWith: try device.bytes(in: 0..<min(device.size, 68 * kibibyte)))
+        name(startingWith: try device.bytes(in: 0..<min(device.size, reach)))
     }
 
     /// The same, as far as the first bytes of a device can tell.

@@ -32,6 +32,20 @@ extension GUIDPartitionTable {
         }
     }
 
+    /// Writes the primary copy from the backup if it is damaged, and returns the unit in which both count.
+    static func restorePrimary(on device: any BlockDevice) throws(VolumeError) -> Int {
+        var copy = try soundCopy(on: device)
+        guard copy[quad: Header.ownSector] != 1 else { return copy.unit }
+        let place = Range(start: 2 * copy.unit, count: copy.array.count)
+        guard try device.bytes(in: place) == copy.array ? true : device.isBlank(place) else {
+            throw VolumeError(EIO, "something else lies where the GPT belongs")
+        }
+        copy[quad: Header.otherSector] = copy[quad: Header.ownSector]
+        (copy[quad: Header.ownSector], copy[quad: Header.arraySector]) = (1, 2)
+        try copy.write(to: device)
+        return copy.unit
+    }
+
     static func setType(ofEntry index: Int, to type: GUID, on device: any BlockDevice) throws(VolumeError) {
         var primary = try soundCopy(on: device)
         guard primary[quad: Header.ownSector] == 1,

@@ -12,11 +12,17 @@ enum MasterBootRecord {
         var isExtended: Bool { count > 0 && [0x05, 0x0F, 0x85].contains(type) }
         var holdsData: Bool { count > 0 && !isExtended }
         var protectsGPT: Bool { type == protectiveType }
+
+        func partition(numbered number: Int, unit: Int) -> Partition {
+            Partition(
+                number: number, range: Range(start: start * unit, count: count * unit), type: .mbr(type),
+                typeOffset: typeOffset)
+        }
     }
 
     private static let protectiveType: UInt8 = 0xEE
-    private static let entriesOffset = 446
-    private static let signature: [UInt8] = [0x55, 0xAA]
+    static let (diskIDOffset, entriesOffset, signatureOffset) = (440, 446, 510)
+    static let signature: [UInt8] = [0x55, 0xAA]
 
     /// Nil if the sector is no table, or an empty one.
     static func primaryEntries(in sector: [UInt8]) -> [Entry]? {
@@ -34,11 +40,7 @@ enum MasterBootRecord {
             logicals += try logicalEntries(in: extended, on: device, unit: unit, visited: &sectors)
         }
         let numbered = zip(1..., primaries).filter(\.1.holdsData) + zip(5...PartitionTable.largestNumber, logicals)
-        let partitions = numbered.map { number, entry in
-            Partition(
-                number: number, range: Range(start: entry.start * unit, count: entry.count * unit),
-                type: .mbr(entry.type), typeOffset: entry.typeOffset)
-        }
+        let partitions = numbered.map { $1.partition(numbered: $0, unit: unit) }
         return (partitions, sectors.sorted().map { Range(start: $0 * unit, count: unit) })
     }
 
@@ -79,22 +81,23 @@ enum MasterBootRecord {
 }
 
 extension MasterBootRecord {
-    /// Sector 0 of a disk with one partition, whose start and length must fit in 32 bits.
-    static func sector(size: Int, diskID: UInt32, type: UInt8, sectors: Range<Int>) -> [UInt8] {
+    /// Sector 0 of a disk with up to four partitions, whose starts and lengths must fit in 32 bits.
+    static func sector(size: Int, diskID: UInt32, entries: [(type: UInt8, sectors: Range<Int>)]) -> [UInt8] {
         var sector = [UInt8](zeros: size)
         sector.put(Firmware.declineToBoot, at: 0)
-        sector[at: 440, as: UInt32.self] = diskID
-        sector.put(
-            address(of: sectors.lowerBound) + [type] + address(of: sectors.upperBound - 1), at: entriesOffset + 1)
-        sector[at: entriesOffset + 8, as: UInt32.self] = UInt32(sectors.lowerBound)
-        sector[at: entriesOffset + 12, as: UInt32.self] = UInt32(sectors.count)
-        sector.put(signature, at: 510)
+        sector[at: diskIDOffset, as: UInt32.self] = diskID
+        for (offset, (type, sectors)) in zip(stride(from: entriesOffset, to: signatureOffset, by: 16), entries) {
+            sector.put(address(of: sectors.lowerBound) + [type] + address(of: sectors.upperBound - 1), at: offset + 1)
+            sector[at: offset + 8, as: UInt32.self] = UInt32(sectors.lowerBound)
+            sector[at: offset + 12, as: UInt32.self] = UInt32(sectors.count)
+        }
+        sector.put(signature, at: signatureOffset)
         return sector
     }
 
     /// Sector 0 of a GPT disk, which shows older software a disk that is taken.
     static func protectiveSector(size: Int, sectorCount: Int) -> [UInt8] {
-        var sector = sector(size: size, diskID: 0, type: protectiveType, sectors: 1..<min(sectorCount, 1 << 32))
+        var sector = sector(size: size, diskID: 0, entries: [(protectiveType, 1..<min(sectorCount, 1 << 32))])
         if sectorCount > Firmware.addressableSectors { sector.put([0xFF, 0xFF, 0xFF], at: entriesOffset + 5) }
         return sector
     }

@@ -21,7 +21,7 @@ extension PartitionTable {
         let first: [UInt8]
         switch type {
         case .mbr(let code):
-            first = MasterBootRecord.sector(size: unit, diskID: names.diskID, type: code, sectors: sectors)
+            first = MasterBootRecord.sector(size: unit, diskID: names.diskID, entries: [(code, sectors)])
         case .gpt(let guid):
             try GUIDPartitionTable.write(to: device, unit: unit, partition: sectors, type: guid, names: names)
             first = MasterBootRecord.protectiveSector(size: unit, sectorCount: device.size / unit)
@@ -30,12 +30,16 @@ extension PartitionTable {
     }
 
     /// Changes the type of one partition. A cut leaves a valid table, with the old type or the new one.
-    package static func setType(of partition: Partition, to type: PartitionType, on device: any BlockDevice)
+    package func setType(of partition: Partition, to type: PartitionType, on device: any BlockDevice)
         throws(VolumeError)
     {
         // Where its type lies is not compared: it may have been read while another was rewriting the GPT.
-        let current = try Self(on: device)?.partitions.first { $0.number == partition.number }
-        guard current?.range == partition.range, current?.type == partition.type else {
+        let current = try Self(on: device, sectorSize: sectorSize).map { $0.partitions + $0.hybrids } ?? []
+        guard
+            current.contains(where: {
+                ($0.number, $0.range, $0.type) == (partition.number, partition.range, partition.type)
+            })
+        else {
             throw VolumeError(EBUSY, "another program has changed the table")
         }
         switch type {

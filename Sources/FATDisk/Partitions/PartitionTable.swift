@@ -7,7 +7,13 @@ package struct Partition: Equatable, Sendable {
     package let range: Range<Int>
     package let type: PartitionType
     /// The byte of the disk at which the type was found.
-    let typeOffset: Int
+    var typeOffset = 0
+}
+
+extension Partition {
+    package init(number: Int, range: Range<Int>, type: PartitionType) {
+        (self.number, self.range, self.type) = (number, range, type)
+    }
 }
 
 /// A disk's partitions, without the extended ones that only contain others.
@@ -29,6 +35,8 @@ package struct PartitionTable: Sendable {
 
     package let scheme: Scheme
     package let partitions: [Partition]
+    /// What the MBR of a GPT disk lists too, for firmware that reads only that.
+    package private(set) var hybrids: [Partition] = []
     /// The unit in which it counts.
     package let sectorSize: Int
     /// The bytes that the table itself takes.
@@ -46,14 +54,16 @@ package struct PartitionTable: Sendable {
             let copy = try GUIDPartitionTable.soundCopy(on: device)
             (scheme, partitions, self.sectorSize) = (.gpt, copy.partitions, copy.unit)
             ownRanges = copy.ownRanges
+            hybrids = zip(1..., entries).filter { $1.holdsData && $1.type != 0 && !$1.protectsGPT }
+                .map { $1.partition(numbered: $0, unit: copy.unit) }
         } else {
             (scheme, self.sectorSize) = (.mbr, sectorSize ?? device.sectorSize)
             (partitions, ownRanges) = try MasterBootRecord.partitions(entries, on: device, unit: self.sectorSize)
         }
     }
 
-    package init?(on device: any BlockDevice) throws(VolumeError) {
+    package init?(on device: any BlockDevice, sectorSize: Int? = nil) throws(VolumeError) {
         guard device.size >= 512 else { return nil }
-        try self.init(on: device, startingWith: device.bytes(in: 0..<512))
+        try self.init(on: device, startingWith: device.bytes(in: 0..<512), sectorSize: sectorSize)
     }
 }

@@ -51,7 +51,7 @@ extension Blueprint {
             sector[int: Boot.sectorCount] = sectorCount
         }
         sector[int: Boot.sectorsPerTrack] = geometry.floppy?.sectorsPerTrack ?? Firmware.sectorsPerTrack
-        sector[int: Boot.headCount] = geometry.floppy == nil ? Firmware.headCount : 2
+        sector[int: Boot.headCount] = geometry.floppy?.headCount ?? Firmware.headCount
         sector[Boot.hiddenSectors] = UInt32(exactly: geometry.space.start / sectorSize) ?? 0
         if isFAT32 {
             sector[int: Boot.tableSectors] = geometry.tableSize / sectorSize

@@ -34,6 +34,9 @@ extension Geometry {
                 rootSize = (slots * slotSize).roundedUp(to: sectorSize)
                 // The note goes past the FAT's last entry once the root is full.
                 if floppy == nil { tableSize += max(space.size < mebibyte ? 0 : Layout.tableSpareSize, sectorSize) }
+                if let floppy, slots >= floppy.rootSlots, clusterSize == floppy.clusterSize {
+                    tableSize = floppy.tableSectors * sectorSize
+                }
                 alignAfterOneReservedSector(mayGrowRoot: rootEntries == nil)
             }
         }
@@ -59,7 +62,8 @@ extension Geometry {
 extension Geometry.Space {
     /// What the heap is aligned to: the erase block that a card of this size is likely to have.
     fileprivate func boundary(for format: VolumeFormat, clusterSize: Int) -> Int {
-        if let card { return card.boundaryUnit }
+        // FAT32's padding goes into its reserved sectors, whose count has only 16 bits.
+        if let card { return min(card.boundaryUnit, format == .exfat ? .max : 16 * mebibyte) }
         let eraseBlock = format.hasFixedRoot ? 64 * kibibyte : size > 32 * gibibyte ? 16 * mebibyte : 4 * mebibyte
         var boundary = max(sectorSize, min(clusterSize, mebibyte))
         while boundary < eraseBlock, boundary * 512 <= size { boundary *= 2 }

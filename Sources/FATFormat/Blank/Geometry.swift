@@ -31,16 +31,28 @@ package struct Geometry {
     /// Firmware knows a floppy by these numbers.
     struct Floppy {
         let media: UInt8
+        let headCount: Int
         let sectorsPerTrack: Int
         let rootSlots: Int
         let clusterSize: Int
+        let tableSectors: Int
 
-        static let bySize: [Int: Self] = [
-            360 * kibibyte: Self(media: 0xFD, sectorsPerTrack: 9, rootSlots: 112, clusterSize: 1024),
-            720 * kibibyte: Self(media: 0xF9, sectorsPerTrack: 9, rootSlots: 112, clusterSize: 1024),
-            1440 * kibibyte: Self(media: 0xF0, sectorsPerTrack: 18, rootSlots: 224, clusterSize: 512),
-            2880 * kibibyte: Self(media: 0xF0, sectorsPerTrack: 36, rootSlots: 240, clusterSize: 1024),
+        /// Kibibytes, the size of a sector, and the fields above.
+        private static let standards: [(Int, Int, UInt8, Int, Int, Int, Int, Int)] = [
+            (160, 512, 0xFE, 1, 8, 64, 512, 1), (180, 512, 0xFC, 1, 9, 64, 512, 2),
+            (320, 512, 0xFF, 2, 8, 112, 1024, 1), (360, 512, 0xFD, 2, 9, 112, 1024, 2),
+            (640, 512, 0xFB, 2, 8, 112, 1024, 2), (720, 512, 0xF9, 2, 9, 112, 1024, 3),
+            (1200, 512, 0xF9, 2, 15, 224, 512, 7), (1232, 1024, 0xFE, 2, 8, 192, 1024, 2),
+            (1440, 512, 0xF0, 2, 18, 224, 512, 9), (1680, 512, 0xF0, 2, 21, 224, 512, 10),
+            (2880, 512, 0xF0, 2, 36, 240, 1024, 9),
         ]
+
+        init?(size: Int, sectorSize: Int) {
+            guard let row = Self.standards.first(where: { $0.0 * kibibyte == size && $0.1 == sectorSize }) else {
+                return nil
+            }
+            (_, _, media, headCount, sectorsPerTrack, rootSlots, clusterSize, tableSectors) = row
+        }
     }
 
     package let format: VolumeFormat
@@ -64,7 +76,9 @@ package struct Geometry {
 
     package static let usualRootEntries = 512
 
-    package static func isFloppy(size: Int) -> Bool { Floppy.bySize[size] != nil }
+    package static func isFloppy(size: Int, sectorSize: Int) -> Bool {
+        Floppy(size: size, sectorSize: sectorSize) != nil
+    }
 
     package func offset(of cluster: Cluster) -> Int { heapOffset + cluster.index * clusterSize }
 
@@ -93,7 +107,7 @@ package struct Geometry {
 }
 
 extension Geometry.Space {
-    var floppy: Geometry.Floppy? { start == 0 && sectorSize == 512 ? Geometry.Floppy.bySize[size] : nil }
+    var floppy: Geometry.Floppy? { start == 0 ? Geometry.Floppy(size: size, sectorSize: sectorSize) : nil }
 }
 
 extension VolumeFormat {

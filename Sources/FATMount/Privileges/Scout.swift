@@ -17,12 +17,15 @@ package enum Scout {
         try ReservedMedium(medium, at: offset, for: purpose) { device, search throws(VolumeError) in
             let report = try send { () throws(VolumeError) in
                 let found = try search()
-                return ["\(found.range.lowerBound)", "\(found.range.upperBound)", "\(found.isOnlyVolume)"]
+                return [
+                    "\(found.range.lowerBound)", "\(found.range.upperBound)", "\(found.isOnlyVolume)",
+                    "\(found.isTableLost)",
+                ]
             }
             guard let start = Int(report[0]), let end = Int(report[1]), 0 <= start, start <= end, end <= device.size
             else { throw VolumeError(EIO, "the search for its volume has given nonsense") }
             var location = VolumeLocation(range: start..<end)
-            location.isOnlyVolume = report[2] == "true"
+            (location.isOnlyVolume, location.isTableLost) = (report[2] == "true", report[3] == "true")
             return location
         }
     }

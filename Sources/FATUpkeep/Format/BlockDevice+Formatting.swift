@@ -1,4 +1,5 @@
 import FATDisk
+import FATEngine
 import FATFormat
 import FATSupport
 
@@ -25,6 +26,19 @@ extension BlockDevice {
             let padding = bytes.count.roundedUp(to: blueprint.geometry.sectorSize) - bytes.count
             try write(bytes + [UInt8](zeros: padding), at: offset)
         }
+    }
+
+    /// Comes before all else. Otherwise a cut could leave an old volume that still opens, with part of its FAT gone.
+    func eraseBootSectors() throws(VolumeError) {
+        let partitions =
+            (try? PartitionTable(probing: self))?.partitions ?? (try? LostTable(on: self))?.partitions ?? []
+        var offsets: Set = [0]
+        for start in [0] + partitions.map(\.range.lowerBound) where start % sectorSize == 0 {
+            guard let layout = try? Layout(probing: slice(start..<Int.max)) else { continue }
+            offsets.formUnion([start, start + (layout.backupPlace?.lowerBound ?? 0).roundedDown(to: sectorSize)])
+        }
+        for offset in offsets.sorted() where offset < size { try writeZeros(Range(start: offset, count: sectorSize)) }
+        try flush()
     }
 
     /// Makes whatever was on the device unrecognisable. GPT, RAID and ZFS leave their marks at the end too.

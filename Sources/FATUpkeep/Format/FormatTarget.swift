@@ -8,16 +8,68 @@ package struct FormatTarget: Sendable {
     private let offset: Int?
     /// That of the volume at `offset`. An image may have to grow for it.
     private let size: Int?
+    /// That of the disk, if the user has given it.
+    private let sectorSize: Int?
 
-    package init(partition: Int?, offset: Int?, size: Int?) {
-        (self.partition, self.offset, self.size) = (partition, offset, size)
+    package init(partition: Int?, offset: Int?, size: Int?, sectorSize: Int?) {
+        (self.partition, self.offset, self.size, self.sectorSize) = (partition, offset, size, sectorSize)
+    }
+
+    /// The device's table. In the wrong sector size it would lead into a neighbour, so that is never guessed.
+    package func table(on device: any BlockDevice) throws(VolumeError) -> PartitionTable? {
+        guard let own = try PartitionTable(on: device) else { return nil }
+        let readings = own.readings(on: device)
+        var tables = readings.filter { $0.evidence > 0 }.map(\.table)
+        let isShown = !tables.isEmpty
+        if !isShown { tables = device is ImageFile ? readings.map(\.table) : [own] }
+        if let sectorSize {
+            if let table = tables.first(where: { $0.sectorSize == sectorSize }) { return table }
+            // A volume may have larger sectors than its disk, as long as the table cannot count in those.
+            guard sectorSize > tables[0].sectorSize,
+                !isShown || !readings.contains(where: { $0.table.sectorSize == sectorSize })
+            else {
+                throw VolumeError(
+                    kind: .invalidArgument,
+                    "its partitions show that the table counts in sectors of \(tables[0].sectorSize) bytes, not \(sectorSize)",
+                    remedy: "Leave the sector size out.")
+            }
+        }
+        if let offset, case let named = tables.filter({ $0.partitions.contains { $0.range.lowerBound == offset } }),
+            !named.isEmpty
+        {
+            tables = named
+        }
+        if tables.count == 1 { return tables[0] }
+        if !isShown, isHarmless(own, beside: tables, on: device) { return own }
+        let sizes = tables.map { "\($0.sectorSize)" }.joined(separator: " or ")
+        throw VolumeError(kind: .invalidArgument, "its partition table may count in sectors of \(sizes) bytes")
+            .advising(.giveSectorSize)
+    }
+
+    /// Whether the table starts as those for 512-byte sectors do, and no other reading has data where ours would write.
+    private func isHarmless(_ own: PartitionTable, beside tables: [PartitionTable], on device: any BlockDevice) -> Bool
+    {
+        guard let first = own.partitions.map(\.range.lowerBound).min(), first == 63 * 512 || first % mebibyte == 0
+        else {
+            return false
+        }
+        let listed = own.partitions.first { $0.number == partition || $0.range.lowerBound == offset }
+        // A user who names an offset, or a partition that is not there, does not depend on the table.
+        guard let listed else { return true }
+        return tables.flatMap(\.partitions).filter { $0.number != listed.number }.allSatisfy {
+            let shared = $0.range.clamped(to: listed.range)
+            return stride(from: shared.lowerBound, to: shared.upperBound, by: max(shared.count / 64, mebibyte))
+                .allSatisfy {
+                    (try? device.isBlank($0..<min($0 + mebibyte, shared.upperBound))) == true
+                }
+        }
     }
 
     /// What there is of it so far.
     package func location(on device: any BlockDevice) throws(VolumeError) -> VolumeLocation {
         if let offset { return try location(at: offset, on: device) }
         guard let partition else { return VolumeLocation(range: 0..<device.size) }
-        let table = try PartitionTable(on: device)
+        let table = try table(on: device)
         guard let table, let found = table.partitions.first(where: { $0.number == partition }) else {
             throw VolumeLocation.missing(partition, among: table?.partitions ?? [])
         }
@@ -40,7 +92,7 @@ package struct FormatTarget: Sendable {
     }
 
     private func location(at offset: Int, on device: any BlockDevice) throws(VolumeError) -> VolumeLocation {
-        let table = try PartitionTable(on: device)
+        let table = try table(on: device)
         if let error = VolumeLocation.mistakenForSectors(offset, among: table?.partitions ?? []) { throw error }
         try device.requireSector(at: offset, limit: size == nil ? nil : 1 << 60)
         var parts = table.map(Self.parts) ?? []
@@ -75,5 +127,7 @@ package struct FormatTarget: Sendable {
     private static func parts(of table: PartitionTable) -> [(number: Int?, range: Range<Int>, name: String)] {
         table.ownRanges.map { (nil, $0, "the partition table") }
             + table.partitions.map { ($0.number, $0.range, "partition \($0.number)") }
+            + table.hybrids.filter { !table.partitions.map(\.range).contains($0.range) }
+            .map { (nil, $0.range, "partition \($0.number) of the hybrid MBR") }
     }
 }

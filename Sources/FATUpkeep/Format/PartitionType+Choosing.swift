@@ -33,6 +33,9 @@ extension PartitionType {
             }
     }
 
+    /// Whether it names FAT32 and nothing else.
+    package var isFAT32: Bool { [0x0B, 0x0C, 0x1B, 0x1C].map(Self.mbr).contains(self) }
+
     private var isEFISystem: Bool { self == Self.efiSystem || self == Self.efiSystemInMBR }
 
     private func suits(_ format: VolumeFormat) -> Bool {

@@ -32,20 +32,21 @@ package struct VolumeFormatter {
         (self.sectorSize, self.fixedTime) = (sectorSize, fixedTime)
     }
 
-    package static func isFloppy(size: Int) -> Bool { Geometry.isFloppy(size: size) }
-
     /// Erases the device, and returns the new volume's layout as read back from it.
     @discardableResult
     package func write(to device: any BlockDevice, placement: Placement = .bare()) throws(VolumeError) -> Layout {
         guard !device.isReadOnly else { throw VolumeError(kind: .readOnly, "the device is write-protected") }
         let geometry = try validate(size: device.size, deviceSectorSize: device.sectorSize, placement: placement)
-        let range = placement.scheme == nil ? 0..<device.size : geometry.space.range
+        // A boot ROM takes an MBR's partition only if it is just as long as its volume.
+        let size = placement.scheme == .mbr ? geometry.volumeSize : geometry.space.size
+        let range = placement.scheme == nil ? 0..<device.size : Range(start: geometry.space.start, count: size)
         let (volume, identity) = (device.slice(range), identity(of: geometry))
         let blueprint = Blueprint(
             geometry, serial: serial ?? identity.serial, labelSlot: try labelSlot(for: geometry.format),
             usedCount: filling.map { Packing($0, in: geometry).usedCount } ?? geometry.usedClusterCount,
-            oldBootRecord: wipesDevice ? nil : try? volume.bootRecord())
+            oldBootRecord: wipesDevice && fixedTime != nil ? nil : try? volume.bootRecord())
 
+        try device.eraseBootSectors()
         if placement.scheme != nil { try device.eraseSignatures() }
         try volume.eraseSignatures()
         if wipesDevice { try device.writeZeros(0..<device.size) }

@@ -6,6 +6,8 @@ import FATSupport
 package enum DeviceContent: Equatable {
     /// FAT or exFAT, though perhaps damaged.
     case volume
+    /// A FAT with no boot sector before it.
+    case headless
     case foreign(String)
     case unknown
     case unreadable(VolumeError)
@@ -35,17 +37,25 @@ package enum DeviceContent: Equatable {
         }
         if let evident = Self(firstSector: sector) {
             self = evident
-        } else if let name = try ForeignContent.name(on: device) {
+            return
+        }
+        let head = try device.bytes(in: 0..<min(device.size, ForeignContent.reach))
+        if let name = ForeignContent.name(startingWith: head) {
             // Asked before the backup boot sector, which can outlive its volume.
             self = .foreign(name)
+        } else if (try? Layout(probing: device)) != nil {
+            self = .volume
         } else {
-            self = (try? Layout(probing: device)) == nil ? .unknown : .volume
+            let sectors = stride(from: 0, through: head.count - 512, by: 512).map { head[$0..<$0 + 512] }
+            self =
+                sectors.prefix { !Layout.isBootSector(Array($0)) }.contains(where: Layout.startsTable)
+                ? .headless : .unknown
         }
     }
 
     func requireVolume() throws(VolumeError) {
         switch self {
-        case .volume: return
+        case .volume, .headless: return
         case .foreign(let name): throw VolumeError(kind: .noVolume, "this is \(name), not FAT or exFAT")
         case .unknown: throw Layout.notFAT
         case .unreadable(let error): throw error

@@ -5,7 +5,7 @@ import FATSupport
 extension VolumeLocation {
     /// The volume that starts at a given byte, whether or not a partition table lists it.
     package init(on device: any BlockDevice, offset: Int) throws(VolumeError) {
-        let partitions = (try? PartitionTable(on: device))?.partitions ?? []
+        let partitions = (try? PartitionTable(probing: device))?.partitions ?? []
         // A partition may have a node of its own, and is then claimed through that.
         if let partition = partitions.first(where: { $0.range.lowerBound == offset }) {
             try self.init(on: device, partition: partition.number)
@@ -14,10 +14,11 @@ extension VolumeLocation {
         do throws(VolumeError) {
             try device.requireSector(at: offset)
             let rest = device.slice(offset..<device.size)
-            do { try DeviceContent(of: rest).requireVolume() } catch { throw error.about("at offset \(offset)") }
-            let size = try Layout(probing: rest).volumeSize.roundedUp(to: device.sectorSize)
-            self.init(range: Range(start: offset, count: min(size, rest.size)))
-            isOnlyVolume = false
+            let content = try DeviceContent(of: rest)
+            do { try content.requireVolume() } catch { throw error.about("at offset \(offset)") }
+            let size = try content == .headless ? rest.size : Layout(probing: rest).volumeSize
+            self.init(range: Range(start: offset, count: min(size.roundedUp(to: device.sectorSize), rest.size)))
+            (isOnlyVolume, isHeadless) = (false, content == .headless)
         } catch {
             throw Self.mistakenForSectors(offset, among: partitions) ?? error
         }

@@ -12,6 +12,10 @@ package struct VolumeLocation: Sendable {
     package private(set) var partition: Int?
     /// False if other FAT volumes are reached through the same device.
     package var isOnlyVolume = true
+    /// No table lists the partition. ``LostTable`` has found it.
+    package var isTableLost = false
+    /// Only a check can do anything with such a volume.
+    var isHeadless = false
 
     package init(range: Range<Int>, partition: Int? = nil) { (self.range, self.partition) = (range, partition) }
 
@@ -21,21 +25,28 @@ package struct VolumeLocation: Sendable {
         guard device.size >= Layout.atomicSize else {
             throw VolumeError(kind: .noVolume, "it is empty").advising(.makeImage)
         }
-        let sector: [UInt8]
-        do { sector = try device.bytes(in: 0..<Layout.atomicSize) } catch {
-            guard wanted == nil, Layout(backupOn: device) != nil else { throw error }
-            return
-        }
-        let evident = DeviceContent(firstSector: sector)
-        guard let findings = try Self.survey(device, startingWith: sector, evident: evident, wanted: wanted) else {
+        let findings: [Finding]
+        if let lost = try LostTable(on: device) {
+            (findings, isTableLost) = (Self.contents(of: lost.partitions, on: device), true)
+        } else if let listed = try Self.survey(device, wanted: wanted) {
+            findings = listed
+        } else {
             if let wanted { throw Self.missing(wanted, among: []) }
-            if let evident { try evident.requireVolume() } else { try DeviceContent(of: device).requireVolume() }
+            let content = try DeviceContent(of: device)
+            try content.requireVolume()
+            isHeadless = content == .headless
             return
         }
         let chosen = try Self.choose(wanted, among: findings, on: device)
-        range = chosen.range.clamped(to: 0..<device.size)
-        partition = chosen.number
-        isOnlyVolume = findings.count { $0.content == .volume } == 1
+        (range, partition) = (chosen.range.clamped(to: 0..<device.size), chosen.number)
+        isOnlyVolume = !isTableLost && findings.count { $0.content == .volume } == 1
+        isHeadless = findings.contains { $0.partition == chosen && $0.content == .headless }
+    }
+
+    package func requireBootSector() throws(VolumeError) {
+        guard isHeadless else { return }
+        throw VolumeError(kind: .damaged, "the boot sector is lost, but the volume's FAT is still there").advising(
+            .repairUnformatted)
     }
 
     /// The error for a partition number that the table does not have.
@@ -47,27 +58,24 @@ package struct VolumeLocation: Sendable {
     }
 
     /// What each partition holds, or nil if the device is best taken as a whole.
-    private static func survey(
-        _ device: any BlockDevice, startingWith sector: [UInt8], evident: DeviceContent?, wanted: Int?
-    ) throws(VolumeError) -> [Finding]? {
-        guard let table = try PartitionTable(on: device, startingWith: sector) else { return nil }
-        let findings = contents(of: table, on: device)
-        guard table.scheme == .mbr else { return findings }
-        if findings.contains(where: { $0.content != .unknown && $0.partition.range.lowerBound > 0 }) { return findings }
-
-        // A boot sector can list itself as a partition, or hold code that reads like a table.
-        if evident != nil { return wanted == nil ? nil : findings }
-
-        // The image of a disk with 4096-byte sectors counts in those.
-        if device.sectorSize == 512, let wide = try PartitionTable(on: device, startingWith: sector, sectorSize: 4096) {
-            let layouts = wide.partitions.map { try? Layout(probing: device.slice($0.range)) }
-            if layouts.contains(where: { $0?.sectorSize == 4096 }) { return contents(of: wide, on: device) }
+    private static func survey(_ device: any BlockDevice, wanted: Int?) throws(VolumeError) -> [Finding]? {
+        let sector: [UInt8]
+        do { sector = try device.bytes(in: 0..<Layout.atomicSize) } catch {
+            guard wanted == nil, Layout(backupOn: device) != nil else { throw error }
+            return nil
         }
-        return findings
+        guard let table = try PartitionTable(on: device, startingWith: sector) else { return nil }
+        let findings = contents(of: table.likeliestReading(on: device).partitions, on: device)
+        // A boot sector can list itself as a partition, or hold code that reads like a table.
+        let isShown = findings.contains {
+            ![.unknown, .headless].contains($0.content) && $0.partition.range.lowerBound > 0
+        }
+        let isVolume = table.scheme == .mbr && !isShown && DeviceContent(firstSector: sector) != nil
+        return isVolume && wanted == nil ? nil : findings
     }
 
-    private static func contents(of table: PartitionTable, on device: any BlockDevice) -> [Finding] {
-        table.partitions.map { partition in
+    private static func contents(of partitions: [Partition], on device: any BlockDevice) -> [Finding] {
+        partitions.map { partition in
             guard (partition.range.lowerBound | partition.range.upperBound) % device.sectorSize == 0 else {
                 return (partition, .unknown)
             }
@@ -105,8 +113,11 @@ package struct VolumeLocation: Sendable {
                 kind: .invalidArgument, "there are several FAT partitions: \(list.joined(separator: ", "))"
             ).advising(.choosePartition)
         }
+        let headless = findings.filter { $0.content == .headless }.map(\.partition)
+        if headless.count == 1 { return headless[0] }
         let others = findings.compactMap { partition, content in
-            if case .foreign(let name) = content { "partition \(partition.number) is \(name)" } else { nil }
+            if case .foreign(let name) = content { return "partition \(partition.number) is \(name)" }
+            return content == .headless ? "partition \(partition.number) has lost its boot sector" : nil
         }
         let detail = others.isEmpty ? "" : ": " + others.joined(separator: ", ")
         throw VolumeError(kind: .noVolume, "no partition holds a FAT or exFAT volume\(detail)")

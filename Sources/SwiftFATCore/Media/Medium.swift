@@ -18,6 +18,8 @@ public struct Medium: Sendable, ExpressibleByStringInterpolation {
     let kind: Kind
     let partition: Int?
     let offset: Int?
+    /// Takes the line that says that a volume was found without its partition table.
+    package var log: @Sendable (String) -> Void = Volume.Options.systemLog
 
     /// An image file, a block device, `link:SOCKET` or `link:TTY`.
     public static func path(_ path: String, partition: Int? = nil) -> Self { Self(.path(path), partition) }
@@ -83,9 +85,13 @@ extension Medium {
     }
 
     /// Finds the FAT or exFAT volume that is meant, on the whole of the medium.
-    func locate(on device: any BlockDevice) throws(VolumeError) -> VolumeLocation {
-        if let offset { return try VolumeLocation(on: device, offset: offset) }
-        return try VolumeLocation(on: device, partition: partition)
+    func locate(on device: any BlockDevice, toCheck: Bool = false) throws(VolumeError) -> VolumeLocation {
+        let found =
+            if let offset { try VolumeLocation(on: device, offset: offset) } else {
+                try VolumeLocation(on: device, partition: partition)
+            }
+        if !toCheck { try found.requireBootSector() }
+        return found
     }
 
     /// Runs blocking work on the medium, which may wait for its holder, and names the medium in any error.

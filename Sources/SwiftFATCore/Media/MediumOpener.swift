@@ -17,16 +17,20 @@ package struct MediumOpener: Sendable {
         case read
         case write
         case format
+        /// Also takes a volume that has lost its boot sector or its partition table.
+        case check(repairing: Bool)
         /// Falls back to reading if the medium cannot be written, and so does a mount.
         case writeIfAllowed
         case mount(readOnly: Bool)
 
         fileprivate var isMount: Bool { if case .mount = self { true } else { false } }
+        fileprivate var isCheck: Bool { if case .check = self { true } else { false } }
+        fileprivate var mustWrite: Bool { self == .write || self == .check(repairing: true) }
 
         fileprivate var mode: DeviceFile.Mode {
             switch self {
-            case .inspect, .read, .mount(readOnly: true): .readOnly
-            case .write, .format: .readWrite
+            case .inspect, .read, .mount(readOnly: true), .check(repairing: false): .readOnly
+            case .write, .format, .check(repairing: true): .readWrite
             case .writeIfAllowed, .mount(readOnly: false): .readWriteIfAllowed
             }
         }
@@ -79,7 +83,9 @@ package struct MediumOpener: Sendable {
 
     /// Chooses the FAT or exFAT volume that the medium stands for.
     func finding() throws(VolumeError) -> Self {
-        try finding { [medium] device, _ throws(VolumeError) in try medium.locate(on: device) }
+        try finding { [medium, purpose] device, _ throws(VolumeError) in
+            try medium.locate(on: device, toCheck: purpose.isCheck)
+        }
     }
 
     /// Each partition of a file has a claim of its own, which reaches to `size` if the part is going to grow.
@@ -90,7 +96,10 @@ package struct MediumOpener: Sendable {
         found.locate = locator
         guard let whole = file else { return found }
         var part = try locator(whole.device, medium.partition)
-        let (file, range) = try whole.narrowed(to: part.range, mode: purpose.mode)
+        try admit(part, of: whole.device)
+        // The kernel keeps the nodes of a table that has been lost since.
+        let (file, range) =
+            part.isTableLost ? (whole, part.range) : try whole.narrowed(to: part.range, mode: purpose.mode)
         (part.range, part.isOnlyVolume) = (range, part.isOnlyVolume || file.path != whole.path)
         found.claim = file.claim(
             on: Range(start: range.lowerBound, count: max(size, range.count)), isForMount: purpose.isMount)
@@ -115,13 +124,27 @@ package struct MediumOpener: Sendable {
             guard Layout.sectorSizes.contains(whole.sectorSize), whole.size >= 0 else {
                 throw VolumeError(EINVAL, "it claims \(whole.size) bytes in sectors of \(whole.sectorSize)")
             }
-            guard purpose != .write || !whole.isReadOnly else { throw VolumeError(EROFS, "it is write-protected") }
+            guard !purpose.mustWrite || !whole.isReadOnly else { throw VolumeError(EROFS, "it is write-protected") }
             let part = if let part { part } else { try locate(whole, medium.partition) }
-            return ClaimedDevice(part, of: whole, from: self)
+            if file == nil { try admit(part, of: whole) }
+            return ClaimedDevice(part, of: part.isTableLost && !purpose.isCheck ? whole.readOnly : whole, from: self)
         } catch {
             claim.release()
             throw error
         }
+    }
+
+    /// A volume that no table lists may be the ghost of an old one, so only a repair that is sure of it writes there.
+    private func admit(_ part: Part, of whole: any BlockDevice) throws(VolumeError) {
+        guard part.isTableLost, purpose != .check(repairing: false) else { return }
+        let finding = "it has no partition table, so the volume at offset \(part.range.lowerBound) is only read"
+        let refusal = VolumeError(EROFS, finding).advising(.restoreTable)
+        guard purpose.isCheck else {
+            if purpose.mustWrite { throw refusal }
+            return medium.log(refusal.about(medium.name.printable).description)
+        }
+        guard let obstacle = try LostTable(on: whole)?.obstacle else { return }
+        throw VolumeError(EROFS, finding, remedy: "\(obstacle) To repair only the volume, name its offset.")
     }
 
     /// A vendor's driver has the whole accessory, and other programs must see that if they can.

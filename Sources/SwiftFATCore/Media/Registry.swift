@@ -47,7 +47,7 @@ public enum Registry {
     }
 
     private static func locate(_ medium: Medium, on device: any BlockDevice) throws(VolumeError) -> VolumeLocation {
-        let (whole, partitions) = (0..<device.size, (try? PartitionTable(on: device))?.partitions ?? [])
+        let (whole, partitions) = (0..<device.size, (try? PartitionTable(probing: device))?.partitions ?? [])
         var ranges = partitions.filter { $0.number == medium.partition ?? $0.number }.map(\.range)
         if let offset = medium.offset {
             try device.requireSector(at: offset)

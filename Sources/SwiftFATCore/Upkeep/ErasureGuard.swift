@@ -12,7 +12,7 @@ enum ErasureGuard {
         if let image, try !endsBlank(image) { throw occupied(by: "data") }
     }
 
-    /// What formatting would destroy, or nil if both ends of the device are blank.
+    /// What formatting would destroy, or nil if the device is blank wherever a volume would show.
     private static func content(of device: any BlockDevice) throws(VolumeError) -> String? {
         let content = try DeviceContent(of: device)
         if case .foreign(let name) = content { return name }
@@ -24,12 +24,13 @@ enum ErasureGuard {
             let format = (try? Layout(probing: device))?.format
             return "\(format?.titleWithArticle ?? "a damaged FAT or exFAT") volume"
         }
+        if content == .headless { return "a FAT volume that has lost its boot sector" }
+        if (try? LostTable(on: device)) != nil { return "a volume that has lost its partition table" }
+        // The FAT and the data of a large card start far in, on the border of a mebibyte.
         let reach = min(mebibyte, device.size)
-        guard reach > 0 else { return nil }
-        // New flash reads as all ones.
-        let blanks = [[UInt8](zeros: reach), [UInt8](repeating: 0xFF, count: reach)]
-        for start in [0, device.size - reach]
-        where !blanks.contains(try device.bytes(in: Range(start: start, count: reach))) {
+        let samples = stride(from: mebibyte, to: min(256 * mebibyte, device.size), by: mebibyte)
+            .map { Range(start: $0, count: device.sectorSize) }
+        for range in [0..<reach, device.size - reach..<device.size] + samples where try !device.isBlank(range) {
             return "data"
         }
         return nil

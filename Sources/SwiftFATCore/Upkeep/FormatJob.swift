@@ -12,6 +12,11 @@ struct FormatJob {
     private let medium: Medium
     private var options: Volume.FormatOptions
     private var formatter: VolumeFormatter
+    private var target: FormatTarget {
+        FormatTarget(partition: medium.partition, offset: medium.offset, size: size, sectorSize: options.sectorSize)
+    }
+    /// The place that the volume takes as things stand, if it had to be looked at.
+    private var room: (size: Int, sectorSize: Int, start: Int)?
 
     /// Reads the source, if there is one, and changes nothing.
     init(_ medium: Medium, _ options: Volume.FormatOptions, meter: Meter) throws(VolumeError) {
@@ -24,34 +29,73 @@ struct FormatJob {
             throw VolumeError(EINVAL, "that size or offset is too large for any disk")
         }
         guard size ?? 0 >= 0 else { throw VolumeError(EINVAL, "a size cannot be negative") }
-        guard options.source != nil || options.spare != nil else { return }
         let path: String? = if case .file(let path) = try medium.route() { path } else { nil }
-        let target = path.flatMap(SystemFiles.status)
-        let isImage = path != nil && target?.isRegularFile != false
-        let isNew = target?.st_size ?? 0 <= medium.offset ?? 0
-        let isFitted = isImage && medium.partition == nil && size == nil && (isNew || isWhole && options.spare != nil)
-        let room = isFitted || size != nil ? size : try presentSize()
+        let status = path.flatMap(SystemFiles.status)
+        let isImage = path != nil && status?.isRegularFile != false
+        if let path, isImage { try ImagePath.require(path) }
+
+        let isFilled = options.source != nil || options.spare != nil
+        let isNew = isImage && medium.partition == nil && status?.st_size ?? 0 <= medium.offset ?? 0
+        let isFitted = isFilled && size == nil && (isNew || isImage && isWhole && options.spare != nil)
+        let isPartition = !isWhole || status.flatMap(BlockNode.init)?.disk != nil
+        if !isNew, isPartition || isFilled && !isFitted && size == nil { try lookAtTarget(isPartition: isPartition) }
+        guard isFilled else { return }
         formatter.filling = try options.filling(
-            for: formatter, size: room, image: target.map(FileIdentity.init), meter: meter)
+            for: formatter, size: size ?? room?.size, image: status.map(FileIdentity.init), meter: meter)
+        if !isPossible(formatter) { formatter.format = options.format }
         guard isFitted else { return }
         self.options.isCompact = true
         self.options.size = try self.options.fittingSize(for: formatter, at: medium.offset)
     }
 
-    private func presentSize() throws(VolumeError) -> Int {
-        let opener = try MediumOpener(medium, for: .inspect).finding(locate)
-        if let range = opener.part?.range { return range.count }
-        let device = try opener.open()
-        defer { device.release() }
-        return device.size
+    /// Learns how much room there is, and has a partition keep what the request leaves open.
+    private mutating func lookAtTarget(isPartition: Bool) throws(VolumeError) {
+        let whole = try MediumOpener(medium, for: .inspect)
+        let old = try whole.finding(locate).open()
+        defer { old.release() }
+        room = (size ?? old.size, old.sectorSize, old.offset)
+        guard isPartition else { return }
+        let listing = try listing(of: old, in: whole)
+        formatter.sectorSize = options.sectorSize ?? listing.map { max($0.table.sectorSize, old.sectorSize) }
+        let before = Predecessor(
+            on: old, type: listing?.partition.type, codePage: formatter.codePage,
+            isReproducible: options.fixedTime != nil)
+        var keeping = formatter
+        keeping.format = options.format ?? before.format
+        if isPossible(keeping) { formatter = keeping }
+        guard options.chosenLabel == nil, let label = before.label, isPossible(formatter) else { return }
+        keeping = formatter
+        keeping.label = label
+        if isPossible(keeping) {
+            formatter = keeping
+        } else {
+            report("the new volume cannot keep the label \(label.printable)")
+        }
+    }
+
+    private func isPossible(_ formatter: VolumeFormatter) -> Bool {
+        guard let room else { return true }
+        return
+            (try? formatter.validate(
+                size: room.size, deviceSectorSize: room.sectorSize, placement: .bare(start: room.start))) != nil
+    }
+
+    /// The entry of the partition that has been opened, and where that is.
+    private func listing(of part: ClaimedDevice, in whole: MediumOpener) throws(VolumeError)
+        -> (partition: Partition, table: PartitionTable, disk: any BlockDevice)?
+    {
+        guard let number = part.partition, let disk = whole.file?.device ?? part.whole,
+            let table = try target.table(on: disk),
+            let partition = table.partitions.first(where: { $0.number == number })
+        else { return nil }
+        return (partition, table, disk)
     }
 
     private var size: Int? { options.size }
     private var isWhole: Bool { medium.partition == nil && medium.offset == nil }
 
     private var locate: MediumOpener.Locator {
-        let target = FormatTarget(partition: medium.partition, offset: medium.offset, size: size)
-        return { device, _ throws(VolumeError) in try target.location(on: device) }
+        { [target] device, _ throws(VolumeError) in try target.location(on: device) }
     }
 
     func run() throws(VolumeError) -> Layout {
@@ -100,13 +144,11 @@ struct FormatJob {
             let takesTail = isWhole || grows && old.offset <= file?.device.size ?? 0
             try ErasureGuard.requireBlank(old, image: old.isImage && takesTail ? file : nil)
         }
-        let disk = old.partition == nil ? nil : whole.file?.device ?? old.whole
-        let table = if let disk { try PartitionTable(on: disk) } else { PartitionTable?.none }
+        let listing = try listing(of: old, in: whole)
 
         var formatter = formatter
-        // The GPT of an image tells the sector size of the disk that it is meant for.
-        formatter.sectorSize = formatter.sectorSize ?? table.map { max($0.sectorSize, old.sectorSize) }
-        formatter.wipesDevice = options.fixedTime != nil && old.isImage
+        // An image is passed on to others, who must not find the old files in it.
+        formatter.wipesDevice = old.isImage && old.size > 0
         if let file, file.isImage { formatter.image = ImagePlace(in: file.descriptor, at: old.offset) }
         let device = try (isWhole || grows ? resized(file) : nil) ?? old
         let layout = try formatter.write(
@@ -114,8 +156,8 @@ struct FormatJob {
             placement: placement(on: file, Range(start: old.offset, count: device.size), sectorSize: device.sectorSize))
 
         let retyping = Retyping(layout: layout, isForEFI: options.isEFISystemPartition, report: report)
-        if let disk, let formatted = table?.partitions.first(where: { $0.number == old.partition }) {
-            try retyping.correct(formatted, on: disk, file: whole.file)
+        if let listing {
+            try retyping.correct(listing.partition, in: listing.table, on: listing.disk, file: whole.file)
         } else if isWhole, let node = file?.node, node.disk != nil {
             retyping.advise(on: node)
         } else if isWhole, let file, !file.isImage {

@@ -62,7 +62,9 @@ extension Volume.FormatOptions {
     func placement(onDeviceOf size: Int, sectorSize deviceSectorSize: Int, isDrive: Bool) -> VolumeFormatter.Placement {
         let sectorSize = max(sectorSize ?? 0, deviceSectorSize)
         let usual: Partitioning =
-            if isEFISystemPartition { .gpt } else if !isDrive || VolumeFormatter.isFloppy(size: size) { .bare } else {
+            if isEFISystemPartition { .gpt } else if !isDrive || Geometry.isFloppy(size: size, sectorSize: sectorSize) {
+                .bare
+            } else {
                 PartitionTable.Scheme.mbrReaches(size, sectorSize: sectorSize) ? .mbr : .gpt
             }
         guard let scheme = (partitioning ?? usual).scheme else { return .bare() }

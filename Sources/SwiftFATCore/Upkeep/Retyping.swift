@@ -13,12 +13,25 @@ struct Retyping {
 
     private var content: String { isForEFI ? "an EFI system partition" : layout.format.title }
 
-    /// Corrects the type in a table that we have opened. `file` is nil for a medium that is claimed whole.
-    ///
+    /// Corrects the type in a table that we have opened, and in a hybrid MBR beside it. `file` is nil for a medium
+    /// that is claimed whole.
+    func correct(_ partition: Partition, in table: PartitionTable, on disk: any BlockDevice, file: DeviceFile?)
+        throws(VolumeError)
+    {
+        try correct(entry: partition, in: table, on: disk, file: file)
+        // The firmware that a hybrid MBR is for knows no EFI system partition.
+        for twin in table.hybrids where twin.range == partition.range {
+            try Self(layout: layout, isForEFI: false) { report("in the hybrid MBR, " + $0) }
+                .correct(entry: twin, in: table, on: disk, file: file)
+        }
+    }
+
     /// A failure is an error only if the type was asked for.
-    func correct(_ partition: Partition, on disk: any BlockDevice, file: DeviceFile?) throws(VolumeError) {
+    private func correct(
+        entry partition: Partition, in table: PartitionTable, on disk: any BlockDevice, file: DeviceFile?
+    ) throws(VolumeError) {
         guard let type = partition.neededType(for: layout, isForEFI: isForEFI) else { return }
-        func set() throws(VolumeError) { try PartitionTable.setType(of: partition, to: type, on: disk) }
+        func set() throws(VolumeError) { try table.setType(of: partition, to: type, on: disk) }
         do throws(VolumeError) {
             if let file { try file.withTableLocked(set) } else { try set() }
             report(

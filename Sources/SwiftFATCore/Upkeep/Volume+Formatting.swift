@@ -25,15 +25,19 @@ extension Volume {
             case bare = "none"
         }
 
-        /// The format.
+        /// The format. By default a partition keeps the one that it has, and otherwise the size decides.
         public var format: VolumeFormat?
-        /// The volume's name, of up to 11 characters.
-        public var label = ""
+        /// The volume's name, of up to 11 characters. Unless this is set, a partition keeps the one that it has.
+        public var label: String {
+            get { chosenLabel ?? "" }
+            set { chosenLabel = newValue }
+        }
+        private(set) var chosenLabel: String?
         /// The unit in which files take space, in bytes.
         public var clusterSize: Int?
         /// For an image, the sector size of the disk that it is meant for.
         public var sectorSize: Int?
-        /// Makes an image file of this many bytes, or resizes one.
+        /// Makes an image file of this many bytes, or resizes one. On a medium with an offset, the size of the volume.
         public var size: Int?
         /// By default, only a whole disk gets a table: an MBR, or a GPT if it is too large for that.
         public var partitioning: Partitioning?
@@ -86,7 +90,8 @@ extension Volume {
         erasing: Bool = false
     ) async throws(VolumeError) {
         var options = FormatOptions()
-        (options.format, options.label, options.clusterSize) = (format, label, clusterSize)
+        (options.format, options.clusterSize) = (format, clusterSize)
+        if !label.isEmpty { options.label = label }
         (options.size, options.isErasing) = (size, erasing)
         try await self.format(medium, options: options)
     }

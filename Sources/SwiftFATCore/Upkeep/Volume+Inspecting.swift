@@ -67,7 +67,7 @@ extension Volume {
         // The volume may have been opened through its partition's own node, so the disk is opened anew.
         guard volume.partition != nil, case .file(let path) = try? medium.route(),
             let disk = try? DeviceFile(path: path, mode: .readOnly).device,
-            let ranges = try? PartitionTable(on: disk)?.partitions.map(\.range),
+            let ranges = try? PartitionTable(probing: disk)?.partitions.map(\.range),
             ranges.contains(where: { $0.count == volume.size }), let end = ranges.map(\.upperBound).max()
         else { return nil }
         // Alignment and a GPT's backup take a little over 1 MiB at most.
