@@ -55,6 +55,9 @@ package final class DataCache: @unchecked Sendable {
     /// A number that grows with every write, for ``drain(upTo:)``.
     package var ticket: Int { monitor.withLock { tickets } }
 
+    /// The device has refused data that was accepted.
+    package var hasFailed: Bool { monitor.withLock { failure != nil } }
+
     package var statistics: (unwrittenBytes: Int, cachedBytes: Int) {
         monitor.withLock { (backlog.bytes, cachedBytes) }
     }

@@ -114,15 +114,20 @@ final class CommitQueue {
     func fail(_ error: VolumeError) {
         guard failure == nil else { return }
         failure = error
-        var seen: Set<NodeID> = []
-        let lost = (waiting.flatMap(\.nodes) + tree.changes.anchoredNodes).filter {
-            !$0.isRemoved && seen.insert($0.id).inserted
-        }
-        let listed = lost.prefix(20).map(\.path.printable).joined(separator: ", ")
         tree.damage.log("\(error.context). The volume is now read-only.")
+        let lost = lostFiles
         guard !lost.isEmpty else { return }
+        let listed = lost.prefix(20).map(\.printable).joined(separator: ", ")
         tree.damage.log(
             "The latest changes to these are lost: \(listed)\(lost.count > 20 ? " and \(lost.count - 20) more" : "")")
+    }
+
+    /// The paths whose changes the failure has cost. A folder is among them only if nothing in it is.
+    var lostFiles: [String] {
+        guard failure != nil else { return [] }
+        let nodes = (waiting.flatMap(\.nodes) + tree.changes.anchoredNodes).filter { !$0.isRemoved }
+        var seen = Set(nodes.flatMap { $0.lineage.dropFirst().map(\.id) })
+        return nodes.filter { seen.insert($0.id).inserted }.map(\.path)
     }
 
     /// A commit that is half built cannot be started over.

@@ -116,8 +116,14 @@ final class Committer {
         try flushIfOwed()
     }
 
+    /// An image is left clean too, since it may be copied the moment that it is unmounted.
+    func finishChange() throws(VolumeError) {
+        try options.writePolicy == .immediate ? settle(flushing: false) : sync()
+    }
+
     /// Gives a board that takes firmware the data that is finished, without a commit. Throws if any data is lost.
     func sendAhead() throws(VolumeError) {
+        if writer.data.hasFailed { failIfDataIsLost() }
         guard let flasher = queue.flasher else { return try queue.requireNoFailure() }
         try writeSealedCommits()
         let (ticket, places) = (queue.dataTicket, flasher.finishedParts)
@@ -170,7 +176,7 @@ final class Committer {
 
     private func writeOldestCommit() {
         let (commit, device, wasFlushed) = (queue.waiting[0], writer.device, !owesFlush)
-        let flushes = options.writePolicy == .delayed || options.isSynchronous
+        let flushes = options.writePolicy == .delayed || options.isSynchronous || !options.trustsHost
         if flushes { options.willWait() }
         isWriting = true
         do throws(VolumeError) {

@@ -89,6 +89,17 @@ package final class LiveVolume: @unchecked Sendable {
     /// A board that takes firmware is sent the finished sectors first. The file may still have other descriptors.
     package func confirmWrites() throws(VolumeError) { try lock.monitor.withLock(committer.sendAhead) }
 
+    /// For a mount whose end nobody waits for: returns once all that has been done so far needs us no longer.
+    package func finishChange() throws(VolumeError) {
+        lock.monitor.lock()
+        defer { lock.monitor.unlock() }
+        try files.writeAllOwedZeros()
+        try committer.finishChange()
+    }
+
+    /// The paths whose latest changes were accepted, and did not reach a device that has failed.
+    package var lostFiles: [String] { lock.monitor.withLock { committer.queue.lostFiles } }
+
     /// Has the background thread commit now, and does not wait for it.
     package func hurry() { lock.monitor.withLock(committer.hurry) }
 

@@ -21,6 +21,8 @@ package struct VolumeOptions: Sendable {
     package var writePolicy = WritePolicy.delayed
     /// Every operation is durable when it returns.
     package var isSynchronous = false
+    /// An image's commits are not flushed unasked, so they keep their order only while its host has power.
+    package var trustsHost = false
     /// Without this, where a commit ends depends only on the operations, and so do the volume's bytes.
     package var commitsByTheClock = true
     package var board = Board.Choice.never
