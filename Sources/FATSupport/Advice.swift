@@ -3,7 +3,7 @@ package enum Advice: Sendable {
     case copyOffAndRepair, repair, readOnly, makeVolume, makeImage, giveSize, omitSize, erase
     case repairUnformatted, restoreTable, chooseOffset, giveSectorSize
     case choosePartition, omitPartition, omitTable, useGPT, becomeRoot, unmount, serve, listen, widenRoot, makeRoom
-    case storeLinks, mapNames, mapDots, unmountToUndelete
+    case storeLinks, mapNames, unmountToUndelete
 
     package var forCommands: String { wordings.command }
     package var forPrograms: String { wordings.program }
@@ -57,7 +57,6 @@ package enum Advice: Sendable {
                 "Leave out control characters, \" * / : < > ? \\ | and a space at the end, or add --mapposix.",
                 "Leave out control characters, \" * / : < > ? \\ | and a space at the end, or set `mapsNames`."
             )
-        case .mapDots: ("Rename one of them, or add --mapposix.", "Rename one of them, or set `mapsNames`.")
         case .becomeRoot:
             ("Run the command with sudo.", "Run the program as root, or give its user access to the device.")
         case .unmount: ("Unmount it first.", "Use that folder as a HostFolder.")

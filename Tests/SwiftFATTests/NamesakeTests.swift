@@ -5,7 +5,7 @@ import Testing
 
 /// Copies of names that the source tells apart, and the destination might not.
 struct NamesakeTests {
-    @Test(arguments: [("a", "a."), ("a", "A"), ("Long file name.txt", "LONGFI~1.TXT")])
+    @Test(arguments: [("a.", "a\u{F029}"), ("a", "A"), ("Long file name.txt", "LONGFI~1.TXT")])
     func `Two names for one file of the volume fail a copy, which names both`(old: String, other: String) async throws {
         let scratch = try Scratch()
         try scratch.sh("mkdir d; echo 1 >'d/\(old)'; echo 2 >'d/\(other)'")
@@ -52,11 +52,11 @@ struct NamesakeTests {
         defer { _ = try? scratch.run("fusermount3 -uz m") }
         try scratch.sh(
             """
-            mkdir m dot alias; swiftfat format image -s 4M; swiftfat mount image m
-            touch dot/a dot/a. alias/LONGFI~1.TXT; echo old | tee m/a >'m/Long file name.txt'
+            mkdir m twice alias; swiftfat format image -s 4M; swiftfat mount image m
+            touch twice/a twice/A alias/LONGFI~1.TXT; echo old | tee m/a >'m/Long file name.txt'
             """)
         let host = try await HostFolder(scratch.path)
-        for (source, target) in [("dot", "m"), ("dot", "m/new"), ("alias", "m")] {
+        for (source, target) in [("twice", "m"), ("twice", "m/new"), ("alias", "m")] {
             #expect(await code { try await host.copy(source, to: target, in: host, replacing: true) } == EEXIST)
         }
         #expect(try scratch.sh("cat m/*; swiftfat unmount m >/dev/null") == "old\nold")

@@ -80,7 +80,7 @@ struct Camera {
         return found
     }
 
-    private func slots(of folder: String) throws -> FolderSlots {
+    func slots(of folder: String) throws -> FolderSlots {
         guard let metadata = try find(folder)?.record.metadata else { throw VolumeError(ENOENT) }
         return structures.slots(in: try structures.chain(of: structures.allocation(of: metadata)).extents)
     }

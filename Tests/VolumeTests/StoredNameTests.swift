@@ -20,6 +20,25 @@ import Testing
         #expect(try LiveVolume(device: device, options: .small).contents().map(\.item.name) == names)
     }
 
+    @Test(arguments: VolumeFormat.allCases)
+    func `A last dot is part of the name, and is also found where another system stored it as it is`(
+        format: VolumeFormat
+    ) throws {
+        let device = MemoryDevice(over: try furnished(format))
+        try Camera(on: device).save([1], as: "Jr.", in: "e")
+        let volume = try LiveVolume(device: device, options: .small)
+        let folder = try #require(try volume.lookup(FileName("e"), in: .root)).status.id
+        for name in ["R.E.M.", "R.E.M", "..."] { _ = try volume.create(FileName(name), in: folder) }
+        for name in ["JR.", "r.e.m.", ".", ".."] {
+            #expect(throws: VolumeError.self) { try volume.create(FileName(name), in: folder) }
+        }
+        #expect(try volume.lookup(FileName("Jr"), in: folder) == nil)
+        #expect(Set(try volume.contents(of: folder).map(\.item.name)) == [longName, "Jr.", "R.E.M.", "R.E.M", "..."])
+        try volume.close()
+        let camera = try Camera(on: device)
+        #expect(try camera.find("R.E.M\u{F029}", in: camera.slots(of: "e")) != nil)
+    }
+
     @Test(arguments: [
         ("münchen.txt", 850, "MÜNCHEN.TXT"), ("õ.txt", 850, "Õ.TXT"), ("õ.txt", 437, "_~1.TXT"),
         ("表示.TXT", 932, "表示.TXT"), ("日本語名.TXT", 932, "日本語名.TXT"), ("A日本語名.TXT", 932, "A日本~1.TXT"),

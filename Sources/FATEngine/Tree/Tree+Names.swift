@@ -14,7 +14,7 @@ extension Tree {
         let name = try halting(try mapping.validated(given))
         let index = try folders.soundIndex(of: folder)
         guard try index.find(name) == nil else { throw Halt(kind: .alreadyExists) }
-        if mapping == .posix, name != given, try index.find(given) != nil { throw Halt(kind: .alreadyExists) }
+        if name != given, try index.find(given) != nil { throw Halt(kind: .alreadyExists) }
         let isFolder = attributes.contains(.folder)
         let placement = try placement(for: name, like: nil, isFolder: isFolder, in: folder, index)
         let storage = NodeStorage()
@@ -117,7 +117,7 @@ extension Tree {
     func link(_ node: Node, as given: FileName, in folder: Node) throws(Halt) -> Child {
         let (name, index) = (try halting(try mapping.validated(given)), try folders.soundIndex(of: folder))
         let placement: Placement
-        if let target = try child(named: mapping == .posix ? given : name, in: folder) {
+        if let target = try child(named: given, in: folder) {
             defer { nodes.dropIfUnused(target.node) }
             let extras = try prepareToRemove(target, expectingFolder: false)
             let blank = try halting(try records.record(named: name, like: nil) { _ in false })

@@ -52,15 +52,14 @@ final class Tree {
     func child(named given: FileName, in folder: Node) throws(Halt) -> Child? {
         let name = mapping.stored(given)
         var index = try folders.index(of: folder)
-        guard name.withoutTrailingDots.units.count <= FileName.longest else { throw .failure(.nameTooLong()) }
+        guard name.units.count <= FileName.longest else { throw .failure(.nameTooLong()) }
         var found = try index.find(name)
         if found == nil, index.fault != nil {
             index = try folders.freshIndex(of: folder)
             found = try index.find(name)
         }
-        if found == nil, name.units.last == FileName.dot { found = try index.find(name.withoutTrailingDots) }
         // Another system may have stored such a name as it is.
-        if found == nil, mapping == .posix, name != given { found = try index.find(given) }
+        if found == nil, name != given { found = try index.find(given) }
         if found == nil, let fault = index.fault { throw .failure(fault) }
         return found.map {
             Child(node: nodes.node(for: $0.record, at: $0.slot, in: folder, index.slots), record: $0.record)

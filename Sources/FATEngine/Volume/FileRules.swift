@@ -12,7 +12,7 @@ package struct FileRules: Sendable {
     package var storesLinks = false
 
     /// Two names stand for one file if their keys are equal.
-    package func key(of name: FileName) -> FileName { upcase.folded(mapping.stored(name).withoutTrailingDots) }
+    package func key(of name: FileName) -> FileName { upcase.folded(mapping.stored(name)) }
 
     /// Throws if no new file can have this name.
     package func validate(_ name: FileName) throws(VolumeError) { _ = try mapping.validated(name) }

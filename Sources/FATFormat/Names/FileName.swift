@@ -82,24 +82,16 @@ extension FileName {
 
     var isDotOrDotDot: Bool { units.count <= 2 && !units.isEmpty && units.allSatisfy { $0 == Self.dot } }
 
-    /// Windows cannot reach a name that ends in a dot, so Linux drops those dots, and so do we.
-    package var withoutTrailingDots: Self {
-        guard units.last == Self.dot else { return self }
-        return Self(units: Array(units.prefix((units.lastIndex { $0 != Self.dot } ?? -1) + 1)))
-    }
-
-    /// The name that a new file gets when this one is asked for.
-    package func validated() throws(VolumeError) -> Self {
-        let name = withoutTrailingDots
-        guard name.units.count <= Self.longest else {
+    /// Throws if no new record can have this name.
+    func validate() throws(VolumeError) {
+        guard units.count <= Self.longest else {
             throw VolumeError.nameTooLong("a name holds at most \(Self.longest) UTF-16 units")
         }
-        guard let last = name.units.last, last != Self.space, !name.units.contains(where: Self.isForbidden) else {
+        guard isLegal, units.last != Self.space else {
             throw VolumeError(
                 kind: .invalidArgument, "FAT cannot hold the name \"\(description.printable)\"",
                 remedy: "Leave out control characters, \" * / : < > ? \\ | and a space at the end.")
         }
-        return name
     }
 
     /// The name, changed if need be so that it is one component of a path. Only damage makes that necessary.

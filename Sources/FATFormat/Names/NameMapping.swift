@@ -2,7 +2,7 @@ import FATSupport
 
 /// How the names that users see relate to those on the disk.
 package enum NameMapping: Sendable {
-    /// They are the same, so some names cannot be had.
+    /// Some names cannot be had. Windows cannot reach one that ends in a dot, so that dot is stored as in ``posix``.
     case plain
     /// What FAT forbids is stored as a private-use character, as macOS and Samba do.
     case posix
@@ -12,13 +12,15 @@ package enum NameMapping: Sendable {
     private static let signs = Array("\"*:<>?\\| .".utf16)
     private static let firstSign: UInt16 = 0xF020
     private static let firstEnding: UInt16 = 0xF028
-    private static let standIns: ClosedRange<UInt16> = 0xF001...0xF029
+    private static let standIns: ClosedRange<UInt16> = 0xF001...lastDot
+    private static let lastDot: UInt16 = 0xF029
 
     package init(isMapping: Bool) { self = isMapping ? .posix : .plain }
 
     /// A name that is in its stored form already stays as it is.
     package func stored(_ name: FileName) -> FileName {
-        guard self == .posix, !name.isDotOrDotDot else { return name }
+        guard self == .posix || name.units.last == FileName.dot, !name.isDotOrDotDot else { return name }
+        if self == .plain { return FileName(units: name.units.dropLast() + [Self.lastDot]) }
         var units = name.units
         for (index, unit) in name.units.enumerated() where (1..<0x80).contains(unit) {
             if unit < FileName.space {
@@ -34,9 +36,11 @@ package enum NameMapping: Sendable {
 
     /// A name that would not lead back to its file, such as `..`, is shown as it is stored.
     package func shown(_ name: FileName) -> FileName {
-        guard self == .posix, name.units.contains(where: { Self.standIns.contains($0) }) else { return name }
+        guard self == .posix ? name.units.contains(where: Self.standIns.contains) : name.units.last == Self.lastDot
+        else { return name }
         var units = name.units
-        for (index, unit) in name.units.enumerated() where Self.standIns.contains(unit) {
+        for (index, unit) in name.units.enumerated()
+        where self == .posix ? Self.standIns.contains(unit) : index == units.count - 1 {
             if unit < Self.firstSign {
                 units[index] = unit - Self.base
             } else if unit < Self.firstEnding || index == units.count - 1 {
@@ -49,9 +53,11 @@ package enum NameMapping: Sendable {
 
     /// The stored name that a new file gets when this one is asked for.
     package func validated(_ name: FileName) throws(VolumeError) -> FileName {
-        do { return try stored(name).validated() } catch {
-            guard error.kind == .invalidArgument, (try? Self.posix.stored(name).validated()) != nil else { throw error }
+        let stored = stored(name)
+        do { try stored.validate() } catch {
+            guard error.kind == .invalidArgument, (try? Self.posix.stored(name).validate()) != nil else { throw error }
             throw error.advising(.mapNames)
         }
+        return stored
     }
 }

@@ -53,7 +53,7 @@ package final class Manifest: @unchecked Sendable {
 
     /// As it is spelled where it comes from.
     package func name(of item: Item) -> String { String(decoding: bytes(of: item), as: UTF8.self) }
-    package func storedName(of item: Item) -> FileName { mapping.stored(FileName(name(of: item))).withoutTrailingDots }
+    package func storedName(of item: Item) -> FileName { mapping.stored(FileName(name(of: item))) }
     package func shownName(of item: Item) -> FileName { mapping.shown(storedName(of: item)) }
     package func path(of item: Item) -> String { path(named: name(of: item)) }
     package func path(named name: String) -> String { origin.appendingPathName(name) }

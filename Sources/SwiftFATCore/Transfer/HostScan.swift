@@ -136,10 +136,7 @@ struct HostScan {
         where one.hash == other.hash && key(of: one.index) == key(of: other.index) {
             let rival = manifest.name(of: manifest.items[one.index])
             let item = manifest.items[other.index]
-            var error = VolumeError.collision(with: rival)
-            // Keys that are equal come from names of one length, but for the dots at their ends.
-            if rival.utf16.count != manifest.name(of: item).utf16.count { error = error.advising(.mapDots) }
-            problems.append(error.about(manifest.path(of: item).printable))
+            problems.append(VolumeError.collision(with: rival).about(manifest.path(of: item).printable))
         }
     }
 }
