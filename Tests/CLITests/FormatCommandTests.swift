@@ -31,6 +31,33 @@ struct FormatCommandTests {
         try expectClean()
     }
 
+    @Test(arguments: [160, 180, 320, 360, 720, 1200, 1440, 2880])
+    func `A floppy gets the layout that mformat gives it`(kibibytes: Int) throws {
+        try scratch.sh("swiftfat format v.img -s \(kibibytes)K; mformat -C -f \(kibibytes) -i m.img ::")
+        // Sources differ on the root of the largest.
+        try scratch.sh("cmp -i 11 -n 6 v.img m.img; cmp -i 19 -n 9 v.img m.img")
+        if kibibytes < 2880 { try scratch.sh("cmp -i 17 -n 2 v.img m.img") }
+        try expectClean()
+    }
+
+    @Test(arguments: [
+        ("/dev/swiftfat-absent", "no such device"), ("/dev/disk/by-id/usb-absent", "no such device"),
+        ("card.IMG.XZ", "compress it with xz"), ("vm.qcow2", "qemu-img convert -O qcow2"), ("-", "standard stream"),
+        ("/dev/stdout", "standard stream"),
+    ])
+    func `A name that promises something else than a plain image is refused`(target: String, cause: String) throws {
+        defer { _ = try? scratch.run("rm -f /dev/swiftfat-absent") }
+        let outcome = try scratch.run("swiftfat format \(target) --spare 1M --force")
+        #expect(outcome.status == 1 && outcome.output.contains(cause), "\(outcome.output)")
+        #expect(try scratch.sh("ls; test ! -e /dev/swiftfat-absent") == "")
+    }
+
+    @Test func `An image keeps nothing of its old files`() throws {
+        try scratch.sh(
+            "mkdir in; { head -c 9M /dev/zero; echo SECRET; } >in/key; swiftfat format v.img -s 20M --from in")
+        #expect(try scratch.run("swiftfat format v.img --force >/dev/null; grep -ac SECRET v.img").output == "0\n")
+    }
+
     @Test func `FAT32 reaches 2 TiB`() throws {
         try scratch.sh(
             "swiftfat format v.img -t fat32 -s 2T; seq 5000 >a; mcopy -i v.img a ::; mtype -i v.img ::a | cmp - a")

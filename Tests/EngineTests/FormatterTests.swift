@@ -74,6 +74,55 @@ struct FormatterTests {
         }
     }
 
+    @Test func `Every request gets a refusal or a boot sector that says what was meant`() throws {
+        var (random, made) = (SeededRandom(seed: 3), 0)
+        let placements = [
+            VolumeFormatter.Placement.bare(), .bare(start: 63 * 4096), .card, .partitioned(.mbr), .partitioned(.gpt),
+        ]
+        for round in 0..<3000 {
+            let scale = 1 << Int.random(in: 14...45, using: &random)
+            let size = round % 2 == 0 ? scale : Int.random(in: scale..<2 * scale, using: &random)
+            var formatter = VolumeFormatter(format: VolumeFormat.allCases.randomElement(using: &random))
+            if round % 3 == 0 { formatter.clusterSize = 512 << Int.random(in: 0...16, using: &random) }
+            if round % 5 == 0 { formatter.sectorSize = 512 << Int.random(in: 1...3, using: &random) }
+            if round % 7 == 0 { formatter.rootEntries = [1, 500, 65_408, 65_520].randomElement(using: &random) }
+            let placement = placements.randomElement(using: &random)!
+            guard let geometry = try? formatter.geometry(size: size, deviceSectorSize: 512, placement: placement),
+                geometry.usedClusterCount < 2000
+            else { continue }
+            let layout = try Blueprint(
+                geometry, serial: 1, labelSlot: nil, usedCount: geometry.usedClusterCount, oldBootRecord: nil
+            ).layout()
+            #expect(
+                (layout.format, layout.heapOffset, layout.clusterCount) == (
+                    geometry.format, geometry.heapOffset, geometry.clusterCount
+                ))
+            made += 1
+        }
+        #expect(made > 500)
+    }
+
+    @Test(arguments: [(VolumeFormat.fat12, VolumeFormatter.Placement.bare()), (.exfat, .bare()), (.fat12, .card)])
+    func `A cut leaves the old volume whole, or none of it`(format: VolumeFormat, placement: VolumeFormatter.Placement)
+        throws
+    {
+        let base = MemoryDevice(size: mebibyte)
+        let old = try VolumeFormatter(format: format, label: "OLD", serial: 1).write(to: base, placement: placement)
+        let device = PowerCutDevice(over: base)
+        try VolumeFormatter(serial: 2).write(to: device)
+        var survivals = 0
+        try device.forEachCut(limit: 40) { cut, _ in
+            guard let place = try? VolumeLocation(on: cut, partition: nil).range,
+                (try? Layout(probing: cut.slice(place)))?.serial == 1
+            else { return }
+            let structures = place.lowerBound + old.tableOffsets[0]..<place.lowerBound + old.heapOffset + 8192
+            let isWhole = try cut.bytes(in: structures) == base.bytes(in: structures)
+            #expect(isWhole)
+            survivals += 1
+        }
+        #expect(survivals > 0)
+    }
+
     @Test func `A small exFAT volume gets clusters small enough to have 256`() throws {
         #expect(try geometry(.exfat, mebibyte).clusterSize == 2048)
         #expect(throws: VolumeError.self) { try geometry(.exfat, mebibyte - 512) }

@@ -34,7 +34,7 @@ extension BlockDevice {
             (try? PartitionTable(probing: self))?.partitions ?? (try? LostTable(on: self))?.partitions ?? []
         var offsets: Set = [0]
         for start in [0] + partitions.map(\.range.lowerBound) where start % sectorSize == 0 {
-            guard let layout = try? Layout(probing: slice(start..<Int.max)) else { continue }
+            guard let layout = Layout(statedOn: slice(start..<Int.max)) else { continue }
             offsets.formUnion([start, start + (layout.backupPlace?.lowerBound ?? 0).roundedDown(to: sectorSize)])
         }
         for offset in offsets.sorted() where offset < size { try writeZeros(Range(start: offset, count: sectorSize)) }

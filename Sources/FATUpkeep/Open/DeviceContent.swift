@@ -1,4 +1,5 @@
 import FATDisk
+import FATEngine
 import FATFormat
 import FATSupport
 
@@ -60,5 +61,14 @@ package enum DeviceContent: Equatable {
         case .unknown: throw Layout.notFAT
         case .unreadable(let error): throw error
         }
+    }
+}
+
+extension Layout {
+    /// What a boot record or its backup says, with no look at whether the volume bears that out.
+    init?(statedOn device: any BlockDevice) {
+        let main = try? Self(bootRecord: device.bootRecord(), deviceSize: device.size)
+        guard let layout = main ?? Self(backupOn: device) else { return nil }
+        self = layout
     }
 }

@@ -136,7 +136,7 @@ package struct LostTable: Sendable {
     /// The FAT must be where the boot sector says, which tells a volume's start from that of its backup.
     private static func find(at start: Int, on device: any BlockDevice) -> Find? {
         let rest = device.slice(start..<Int.max)
-        guard start % device.sectorSize == 0, let layout = try? Layout(probing: rest),
+        guard start % device.sectorSize == 0, let layout = Layout(statedOn: rest),
             let boot = try? rest.bootRecord(at: layout.isFromBackup ? layout.backupPlace?.lowerBound ?? 0 : 0),
             layout.tableOffsets.contains(where: {
                 (try? Layout.startsTable(rest.bytes(in: Range(start: $0, count: 3))[...])) == true

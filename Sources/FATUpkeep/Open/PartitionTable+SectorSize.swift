@@ -34,8 +34,8 @@ extension PartitionTable {
     private func evidence(on device: any BlockDevice) -> Int {
         partitions.filter { $0.range.lowerBound > 0 }.reduce(0) { sum, partition in
             if let layout = layout(of: partition, on: device) {
-                guard layout.sectorSize >= sectorSize else { return sum }
-                let fills = (partition.range.count / 2 + 1...partition.range.count).contains(layout.volumeSize)
+                guard layout.sectorSize >= sectorSize, layout.volumeSize <= partition.range.count else { return sum }
+                let fills = layout.volumeSize > partition.range.count / 2
                 return sum + 1 + (fills ? 2 : 0) + (layout.sectorSize == sectorSize ? 1 : 0)
             }
             guard isPossible(on: device) else { return sum }
@@ -47,6 +47,6 @@ extension PartitionTable {
     }
 
     private func layout(of partition: Partition, on device: any BlockDevice) -> Layout? {
-        try? Layout(probing: device.slice(partition.range))
+        Layout(statedOn: device.slice(partition.range))
     }
 }

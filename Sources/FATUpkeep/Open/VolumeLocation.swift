@@ -25,14 +25,19 @@ package struct VolumeLocation: Sendable {
         guard device.size >= Layout.atomicSize else {
             throw VolumeError(kind: .noVolume, "it is empty").advising(.makeImage)
         }
-        let findings: [Finding]
-        if let lost = try LostTable(on: device) {
-            (findings, isTableLost) = (Self.contents(of: lost.partitions, on: device), true)
-        } else if let listed = try Self.survey(device, wanted: wanted) {
-            findings = listed
-        } else {
+        var (evident, listed, failure): (DeviceContent?, [Finding]?, VolumeError?)
+        do throws(VolumeError) {
+            let sector = try device.bytes(in: 0..<Layout.atomicSize)
+            evident = DeviceContent(firstSector: sector)
+            listed = try Self.survey(device, startingWith: sector, mayBeBare: evident != nil && wanted == nil)
+        } catch { failure = error }
+        if evident == nil, listed == nil, let lost = try LostTable(on: device) {
+            (listed, isTableLost) = (Self.contents(of: lost.partitions, on: device), true)
+        }
+        guard let findings = listed else {
+            if let failure, wanted != nil || Layout(backupOn: device) == nil { throw failure }
             if let wanted { throw Self.missing(wanted, among: []) }
-            let content = try DeviceContent(of: device)
+            let content = if let evident { evident } else { try DeviceContent(of: device) }
             try content.requireVolume()
             isHeadless = content == .headless
             return
@@ -58,20 +63,16 @@ package struct VolumeLocation: Sendable {
     }
 
     /// What each partition holds, or nil if the device is best taken as a whole.
-    private static func survey(_ device: any BlockDevice, wanted: Int?) throws(VolumeError) -> [Finding]? {
-        let sector: [UInt8]
-        do { sector = try device.bytes(in: 0..<Layout.atomicSize) } catch {
-            guard wanted == nil, Layout(backupOn: device) != nil else { throw error }
-            return nil
-        }
+    private static func survey(_ device: any BlockDevice, startingWith sector: [UInt8], mayBeBare: Bool)
+        throws(VolumeError) -> [Finding]?
+    {
         guard let table = try PartitionTable(on: device, startingWith: sector) else { return nil }
         let findings = contents(of: table.likeliestReading(on: device).partitions, on: device)
         // A boot sector can list itself as a partition, or hold code that reads like a table.
         let isShown = findings.contains {
             ![.unknown, .headless].contains($0.content) && $0.partition.range.lowerBound > 0
         }
-        let isVolume = table.scheme == .mbr && !isShown && DeviceContent(firstSector: sector) != nil
-        return isVolume && wanted == nil ? nil : findings
+        return table.scheme == .mbr && !isShown && mayBeBare ? nil : findings
     }
 
     private static func contents(of partitions: [Partition], on device: any BlockDevice) -> [Finding] {

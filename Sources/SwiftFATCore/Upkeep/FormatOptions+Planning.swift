@@ -28,7 +28,7 @@ extension Volume.FormatOptions {
             do { root = try scan.content(of: path) } catch { throw error.about(path.printable) }
         }
         meter.totalBytes = root.byteCount
-        let filling = Filling(root, from: HostReader(meter), spare: spare ?? 0, hasLabel: !label.isEmpty)
+        let filling = Filling(root, from: HostReader(meter), spare: spare ?? 0, hasLabel: !formatter.label.isEmpty)
         for problem in filling.obstacles(
             on: formatter.widestFormat(forSize: size ?? filling.byteCount), rootEntries: rootEntries)
         {

@@ -1,10 +1,11 @@
 import FATDisk
 import FATEngine
-import FATFormat
 import FATSupport
 import FATUpkeep
 import TestSupport
 import Testing
+
+@testable import FATFormat
 
 @Suite struct VerdictTests {
     private func expect(
@@ -44,6 +45,31 @@ import Testing
             #expect(found.file.size == 5000 && found.file.modified.seconds == 1_700_000_060)
         }
         #expect(try card.rescued("/Trip/Älter").file.kind == .folder)
+    }
+
+    @Test(arguments: [" \0\u{3}\u{11}?*\u{1F}\u{2}/\0\0", "~/\u{10}\u{11}\u{12}\u{13}\u{14}\u{15}JPG"], [false, true])
+    func `A file whose alias is a stand-in comes back by its long name`(alias: String, isFormatted: Bool) throws {
+        let card = try Card(.fat16)
+        let (photo, alias) = (card.photo(5000), Array(alias.utf8))
+        try card.mounted { try $0.put(photo, at: "Trip/thirteen1.jpg") }
+        try card.patch([RotatingSum<UInt8>.of(alias)], at: -19, after: "THIRTE~1JPG".utf8)
+        try card.patch(alias, at: 0, after: "THIRTE~1JPG".utf8)
+        if isFormatted { try card.quickFormat() } else { try card.mounted { try $0.remove("Trip/thirteen1.jpg") } }
+        let found = try card.rescued(deep: isFormatted).first { $0.file.path.hasSuffix("/thirteen1.jpg") }
+        expect(try #require(found), is: .whole, holding: photo)
+    }
+
+    @Test func `Folders past the limit of depth are left out, with a word`() throws {
+        let card = try Card(.fat16)
+        try card.mounted { try $0.put([1], at: String(repeating: "D/", count: 1030) + "F") }
+        try card.patch(
+            [0xE5], at: 0,
+            after: Array(card.device.bytes(in: Range(start: card.layout.rootRegion!.lowerBound, count: 32))))
+        for table in card.layout.tables { try card.device.writeZeros(table) }
+        let undeleter = try Undeleter(device: card.device, options: .init())
+        #expect(undeleter.numbers.count == 1025)
+        #expect(undeleter.failures.map(\.error.context) == ["folders that lie more than 1024 deep were not searched"])
+        #expect(undeleter.file(1024).path == "/_" + String(repeating: "/D", count: 1024))
     }
 
     @Test func `A long name is taken only if it fits its short one, and keeps its extension when cut`() throws {
