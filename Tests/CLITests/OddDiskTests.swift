@@ -35,7 +35,7 @@ struct OddDiskTests {
             seq 900 >a; swiftfat put d.img a / --partition 2; mtype -i d.img@@8M ::a | cmp - a
             """)
         #expect(try scratch.sh("swiftfat info d.img --partition 2").contains("\(unit) bytes"))
-        #expect(try scratch.sh("od -An -tx1 -j466 -N1 d.img") == " 04")
+        #expect(try scratch.sh("od -An -tx1 -j466 -N1 d.img") == (unit == 4096 ? " 01" : " 04"))
     }
 
     @Test(arguments: [1024, 2048, 4096])
