@@ -28,8 +28,8 @@ ssize_t linux_copy_range(int from, off_t offset, int to, off_t target, size_t le
     return copy_file_range(from, &offset, to, &target, length, 0);
 }
 
-int linux_rename_without_replacing(const char *from, const char *to) {
-    return renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+int linux_rename_without_replacing(int from_folder, const char *from, int to_folder, const char *to) {
+    return renameat2(from_folder, from, to_folder, to, RENAME_NOREPLACE);
 }
 
 int linux_set_lock(int file, int type, off_t start, off_t length) {

@@ -4,6 +4,7 @@ package enum Advice: Sendable {
     case repairUnformatted, restoreTable, chooseOffset, giveSectorSize
     case choosePartition, omitPartition, omitTable, useGPT, becomeRoot, unmount, serve, listen, widenRoot, makeRoom
     case storeLinks, mapNames, unmountToUndelete
+    case replaceOrKeep
 
     package var forCommands: String { wordings.command }
     package var forPrograms: String { wordings.program }
@@ -45,6 +46,8 @@ package enum Advice: Sendable {
                 "Give --root-entries with at least that many, or --type fat32.",
                 "Set `rootEntries` to at least that many, or choose FAT32."
             )
+        case .replaceOrKeep:
+            ("Add --keep-both, or --replace.", "Pass `existing: .keepBoth`, or `.replace`.")
         case .makeRoom:
             (
                 "Remove something first, or make the image with --spare.",

@@ -12,8 +12,10 @@ public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
     public package(set) var remedy: String?
     /// Where the volume is mounted, if that is why it could not be opened.
     public package(set) var mountPoint: String?
-    /// If there were several reasons to refuse, each of them. The context then lists them all.
-    public internal(set) var causes: [VolumeError] = []
+    /// If there were several reasons to refuse, each of them. If a copy ended midway, each file that did not arrive.
+    public package(set) var causes: [VolumeError] = []
+    /// The causes are files that did not arrive.
+    package var endsCopy = false
     package internal(set) var advice: Advice?
     /// What ``about(_:)`` has put before the context.
     package private(set) var subject: String?

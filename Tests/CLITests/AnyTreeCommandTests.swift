@@ -33,7 +33,7 @@ struct AnyTreeCommandTests {
             fails duplicate swiftfat get v.img a/. b/. out --mfsymlinks; test -L out/file
             fails 'symbolic link' swiftfat get v.img b/file out/file --mfsymlinks
             fails 'symbolic link' swiftfat get v.img b/file out/folder --mfsymlinks
-            fails duplicate swiftfat get v.img b/. out --mfsymlinks
+            fails duplicate swiftfat get v.img b/. out --mfsymlinks --replace
             same "$(ls outside) $(cat outside/file out/file | xargs)" 'file mine theirs'
             """#)
     }

@@ -10,14 +10,15 @@ struct FileCommandTests {
     func `Files go in and come out as with cp, mkdir, mv and rm`(type: String) throws {
         try container.sh(
             #"""
-            sample in "$(seq 40)"; touch -d @1600000000 in/config.txt in/overlays; chmod a-w in/config.txt
+            sample in "$(seq 40)"; touch -d @1600000000 in/config.txt in/overlays
             swiftfat format v.img --type \#(type) --size \#(type == "fat12" ? 12 : 40)M
             swiftfat mkdir v.img a/b c; swiftfat put v.img in/ A/B; swiftfat put v.img in c/named; swiftfat put v.img -- in/-r in/EFI /
             swiftfat mv v.img a/b/in c; swiftfat mv v.img c C; swiftfat mv v.img -- -r C/in/new; swiftfat rm -rf v.img a missing efi
             same "$(swiftfat ls v.img; swiftfat ls v.img c | sort | xargs)" $'C/\nin/ named/'; sound v.img
-            swiftfat get v.img c/NAMED copy; diff -r in copy; same "$(stat -c '%Y %A' copy/config.txt)" '1600000000 -r--r--r--'
+            [[ \#(type) == exfat ]] && mode=rw- || { mattrib -i v.img +r ::c/named/config.txt; mode=r--; }
+            swiftfat get v.img c/NAMED copy; diff -r in copy; same "$(stat -c '%Y %A' copy/config.txt)" "1600000000 -${mode}r--r--"
             same "$(stat -c %Y copy/overlays)" 1600000000
-            echo changed >in/EFI/BOOT/BOOTX64.EFI; swiftfat put v.img in/. c/named; swiftfat get v.img c/named/. copy; diff -r in copy
+            echo changed >in/EFI/BOOT/BOOTX64.EFI; swiftfat put v.img in/. c/named; swiftfat get v.img c/named/. copy --replace; diff -r in copy
             seq 99999 | swiftfat put v.img - c/in/new; swiftfat get v.img c/in/new - | cmp - <(seq 99999); sound v.img
             swiftfat get v.img c/in/new /dev/null; test -c /dev/null
             """#)
@@ -37,7 +38,7 @@ struct FileCommandTests {
         ("rm -r v.img d/.", "is not removed"), ("rm v.img f/", "Not a directory"),
         ("put v.img v.img /", "cannot hold itself"),
         ("put v.img . d/. /", "d/./F: it would replace ./f"),
-        ("put v.img old f d/F d/../f /", "2 items cannot be copied"),
+        ("put v.img old f d/F d/../d/F /", "2 items cannot be copied"),
         ("format w.img --from d --root-entries 9223372036854775807", "Give a number from 1"),
         ("rm v.img ../f", "leads out of the root"),
     ])
@@ -80,7 +81,7 @@ struct FileCommandTests {
             at() { LC_ALL=C grep -obUaP "$1" v.img | head -1 | cut -d: -f1; }
             poke "$(at TWIN2)" TWIN1; poke "$(at 'a\x00b\x00c\x00d\x00e')" '.\0.\0/\0.\0.'; poke "$(at 'e\x00s\x00c\x00')" '\x1b'
             for table in 1 $((1 + $(od -An -tu2 -j22 -N2 v.img))); do poke $((table * 512 + 2 * 20)) '\0\0'; done
-            swiftfat get v.img d/. out 2>&1 && false
+            swiftfat get v.img d/. out --replace 2>&1 && false
             same "$(cat out/{BROKEN,GOOD,TWIN1,TWIN1.duplicate,.._...text} victim | xargs)" 'mine 3 1 2 4 outside'
             test -s out/BROKEN.partial; cmp -n "$(stat -c %s out/BROKEN.partial)" out/BROKEN.partial in/d/BROKEN
             swiftfat ls v.img d | grep -qF '\u{1b}sc.long name'; swiftfat ls --json v.img d | grep -qF '\u001bsc.long name'

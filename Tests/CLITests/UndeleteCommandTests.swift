@@ -6,7 +6,7 @@ struct UndeleteCommandTests {
         export TZ=UTC; mkdir -p in/Trip/Empty; seq 9000 >'in/Trip/Day one.txt'; seq 500 >in/IMG_1.TXT; seq 7 >in/kept
         touch -d @1600000000 in/Trip/* in/IMG_1.TXT
         swiftfat format v.img --type fat16 --size 20M --from in >/dev/null
-        swiftfat rm -r v.img Trip IMG_1.TXT; cp v.img before.img
+        mdeltree -i v.img ::Trip; mdel -i v.img ::IMG_1.TXT; cp v.img before.img
 
         """#
 

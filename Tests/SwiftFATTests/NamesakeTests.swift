@@ -47,6 +47,20 @@ struct NamesakeTests {
     }
 
     @Test(.enabled(if: access("/dev/fuse", R_OK | W_OK) == 0))
+    func `get never makes one file of two on a host that ignores case`() throws {
+        let scratch = try Scratch()
+        defer { _ = try? scratch.run("fusermount3 -uz m") }
+        let said = try scratch.sh(
+            """
+            mkdir -p m in/a in/b; echo 1 >in/a/x; echo 2 >in/b/X; swiftfat format card --from in >/dev/null
+            swiftfat format image -s 4M >/dev/null; swiftfat mount image m; mkdir m/new m/old; echo old >m/old/X
+            for to in new old; do swiftfat get card a/x b/X m/$to --replace 2>/dev/null || echo refused; cat m/$to/x; done
+            swiftfat unmount m >/dev/null
+            """)
+        #expect(said == "refused\n1\nrefused\n1")
+    }
+
+    @Test(.enabled(if: access("/dev/fuse", R_OK | W_OK) == 0))
     func `A mounted volume is held to the same comparison`() async throws {
         let scratch = try Scratch()
         defer { _ = try? scratch.run("fusermount3 -uz m") }

@@ -101,6 +101,89 @@ struct TransferTests {
         #expect(last.withLock { [$0?.copiedBytes, $0?.totalBytes] } == [3 << 20 + 6, 3 << 20 + 6])
     }
 
+    @Test func `A long bad stretch is passed in few tries, and all around it is saved`() async throws {
+        try scratch.sh("mkdir in; (seq 99999; echo WORN; seq 999999) >in/film")
+        let device = PowerCutDevice(over: try await filled(as: .exfat))
+        let worn = try #require(Int(scratch.sh("grep -oba WORN image | cut -d: -f1"))).roundedDown(to: 512)
+        device.failReads(in: worn..<worn + 3_000_320)
+        let before = device.callCount
+        let problems = try await Volume.with(.device(device), options: .init(isReadOnly: true)) {
+            try await $0.copyOut(["film"], to: scratch["film"])
+        }
+        #expect(problems.count == 1 && device.callCount - before < 2000)
+        #expect(try scratch.sh("cmp -l in/film film.partial | wc -l || true") == "3000320")
+    }
+
+    enum Copier: CaseIterable { case copyIn, format, copy }
+
+    @Test(
+        arguments: Copier.allCases,
+        [
+            "echo longer >new; mv new in/z", "truncate -s 100 in/a", "echo more >>in/a", "echo x 1<>in/a",
+        ])
+    func `A source that changes meanwhile fails the copy`(copier: Copier, change: String) async throws {
+        try scratch.sh("mkdir in; seq 500000 >in/a; echo old >in/z; touch -d @1600000000 in/*")
+        let (medium, isDue) = (try await Medium.formatted(), Locked(true))
+        let progress: @Sendable (CopyProgress) -> Void = { [scratch] in
+            if $0.copiedBytes > 0, isDue.withLock({ exchange(&$0, with: false) }) { _ = try? scratch.sh(change) }
+        }
+        var options = Volume.FormatOptions()
+        (options.source, options.progress, options.isErasing) = (scratch["in"], progress, true)
+        let error = await #expect(throws: VolumeError.self) {
+            guard copier != .format else {
+                _ = try await Volume.format(medium, options: options)
+                return
+            }
+            try await Volume.with(medium) { volume in
+                guard copier == .copy else {
+                    return try await volume.copyIn([scratch["in/."]], to: "/", progress: progress)
+                }
+                try await HostFolder(scratch.path).copy("in", to: "/", in: volume, progress: progress)
+            }
+        }
+        #expect(error?.context.contains("has changed") == true)
+        guard copier != .format else { return }
+        #expect(try await Volume.with(medium) { try await $0.names() } == (change.hasSuffix("z") ? ["a"] : []))
+    }
+
+    @Test func `A copy onto a card that dies names every file that did not arrive`() async throws {
+        try scratch.sh("mkdir in new; for n in {10..29}; do seq 9999 >new/$n; done")
+        let device = PowerCutDevice(over: try await filled(as: .fat16, spare: 2 << 20))
+        let volume = try await Volume.open(.device(device), options: .init(log: { _ in }))
+        let error = await #expect(throws: VolumeError.self) {
+            try await volume.copyIn([scratch["new/."]], to: "/") { progress in
+                if progress.path.hasSuffix("15") {
+                    let done = try? WakeEvent()
+                    Task {
+                        try? await volume.sync()
+                        done?.signal()
+                    }
+                    _ = done?.wait()
+                }
+                if progress.path.hasSuffix("25") { device.failWrites(in: 0 ..< .max) }
+            }
+        }
+        try? await volume.close()
+        let arrived = try await Volume.with(.device(device), options: .init(isReadOnly: true)) { try await $0.names() }
+        let missing = error?.causes.compactMap { $0.subject?.suffix(2) }.map(String.init) ?? []
+        // A commit that was under way may have landed.
+        #expect(Set(arrived + missing).count == 20 && (5...15).contains(missing.count), "\(arrived) \(missing)")
+    }
+
+    @Test func `What the library cuts off or removes in an image is no longer in it`() async throws {
+        try await Volume.format(scratch["image"], size: 8 << 20)
+        try await Volume.with(scratch["image"]) { volume in
+            for name in ["cut", "SECRET", "saved"] {
+                try await volume.put("12" + String(repeating: "SECRET", count: 999), name)
+            }
+            try await volume.withFile("cut", for: .updating) { try await $0.resize(to: 2) }
+            try await volume.remove("SECRET")
+            try await volume.put("new", "saved")
+        }
+        #expect(
+            try scratch.sh("grep -c ECRE image || true; mtype -i image ::cut; mtype -i image ::saved") == "0\n12new")
+    }
+
     @Test func `An error lists every cause`() async throws {
         try scratch.sh("mkdir in; touch in/{'a?','b*',fine}")
         let volume = try await Volume.open(.formatted())

@@ -16,7 +16,7 @@ int linux_punch_hole(int file, off_t offset, off_t length);
 
 ssize_t linux_copy_range(int from, off_t offset, int to, off_t target, size_t length);
 int linux_memory_file(const char *name);
-int linux_rename_without_replacing(const char *from, const char *to);
+int linux_rename_without_replacing(int from_folder, const char *from, int to_folder, const char *to);
 
 void linux_name_thread(const char *name);
 pid_t linux_fork(void);

@@ -41,6 +41,7 @@ enum Terminal {
     static func report(_ error: VolumeError) {
         guard !error.causes.isEmpty else { return report(error.forCommands.description) }
         error.causes.forEach(report)
+        guard !error.endsCopy else { return report(error.forCommands.description) }
         report("\(error.causes.count) items cannot be copied, so nothing was changed")
     }
 

@@ -16,7 +16,9 @@ extension Invocation {
     var medium: Medium { medium(at: self[.source]) }
 
     func medium(at path: String) -> Medium {
-        offset.map { .path(path, offset: $0) } ?? .path(path, partition: partition)
+        var medium: Medium = offset.map { .path(path, offset: $0) } ?? .path(path, partition: partition)
+        medium.log = Terminal.report
+        return medium
     }
 
     var volumeOptions: Volume.Options {

@@ -4,8 +4,9 @@ import Glibc
 package final class HostListing {
     private let stream: OpaquePointer
 
-    package init(_ path: String) throws(VolumeError) {
-        guard let stream = opendir(path) else { throw VolumeError(errno) }
+    package init(_ path: String, in folder: Int32 = AT_FDCWD) throws(VolumeError) {
+        let number = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+        guard number >= 0, let stream = fdopendir(number) else { throw VolumeError(errno) }
         self.stream = stream
     }
 

@@ -8,15 +8,13 @@ package final class Manifest: @unchecked Sendable {
     package struct Item {
         fileprivate let nameStart: UInt32
         fileprivate let nameLength: UInt16
-        package let isReadOnly: Bool
         package let size: Int
         package let modified: Timestamp
         /// Nil for a file.
         package let content: Manifest?
 
-        package var attributes: FileAttributes {
-            content != nil ? .folder : isReadOnly ? [.archive, .readOnly] : .archive
-        }
+        /// A source that nobody may write, as in a build's store, must not keep a boot loader from changing its copy.
+        package var attributes: FileAttributes { content != nil ? .folder : .archive }
     }
 
     /// Where the folder comes from.
@@ -32,10 +30,10 @@ package final class Manifest: @unchecked Sendable {
     package init(origin: String, mapping: NameMapping = .plain) { (self.origin, self.mapping) = (origin, mapping) }
 
     /// The name is one that FAT can hold, and `content` is complete.
-    package func add(_ name: String, size: Int, modified: Timestamp, isReadOnly: Bool, content: Manifest?) {
+    package func add(_ name: String, size: Int, modified: Timestamp, content: Manifest?) {
         items.append(
             Item(
-                nameStart: UInt32(names.count), nameLength: UInt16(name.utf8.count), isReadOnly: isReadOnly, size: size,
+                nameStart: UInt32(names.count), nameLength: UInt16(name.utf8.count), size: size,
                 modified: modified, content: content))
         names += name.utf8
         byteCount = min(byteCount + min(content?.byteCount ?? size, .max / 4), .max / 4)
@@ -44,7 +42,7 @@ package final class Manifest: @unchecked Sendable {
     /// Adds the file that holds a link.
     package func add(_ name: String, link: SymbolicLink, modified: Timestamp) {
         links[UInt32(names.count)] = link
-        add(name, size: SymbolicLink.fileSize, modified: modified, isReadOnly: false, content: nil)
+        add(name, size: SymbolicLink.fileSize, modified: modified, content: nil)
     }
 
     package func link(of item: Item) -> SymbolicLink? { links[item.nameStart] }

@@ -92,8 +92,16 @@ final class Copier {
                         progress(CopyProgress(path: "\(step.source)", copiedBytes: reportedBytes, totalBytes: total))
                         isReading = true
                         let chunk = try await chunks.next()
+                        guard let chunk else {
+                            let now = try await plan.source.info(at: "\(step.source)")
+                            guard offset == step.item.size, now.size == offset, now.modified == step.item.modified
+                            else {
+                                throw .changed.about("\(step.source)".printable)
+                            }
+                            isReading = false
+                            return
+                        }
                         isReading = false
-                        guard let chunk else { return }
                         try await file.write(chunk, at: offset)
                         offset += chunk.count
                         copiedBytes += chunk.count

@@ -46,3 +46,13 @@ extension [CopyProblem] {
         if let main = first(where: { $0.reason != .exists }) ?? first { throw main.error.listing(map(\.error)) }
     }
 }
+
+/// What a copy does where a different file has the name already. One with the same content is always left as it is.
+public enum ExistingFiles: Sendable {
+    /// It leaves that file, and returns a problem of the reason `exists`.
+    case refuse
+    /// It replaces that file, once the new one is whole and durable.
+    case replace
+    /// It saves the new one under a name such as `IMG_0001 (2).JPG`.
+    case keepBoth
+}

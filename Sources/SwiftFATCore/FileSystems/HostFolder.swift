@@ -1,4 +1,3 @@
-import CFATLinux
 import FATFormat
 import FATSupport
 import Glibc
@@ -73,14 +72,7 @@ public struct HostFolder: FileSystem {
     public func move(_ path: String, to newPath: String, replacing: Bool) async throws(VolumeError) {
         try await perform(path, subject: "\(path) to \(newPath)") { full throws(VolumeError) in
             _ = (try Path(path).requireName(), try Path(newPath).requireName())
-            let target = try resolve(newPath)
-            if !replacing {
-                if linux_rename_without_replacing(full, target) == 0 { return }
-                // Some file systems cannot do it in one step.
-                guard errno == EINVAL else { throw VolumeError(errno) }
-                guard access(target, F_OK) != 0 else { throw VolumeError(EEXIST) }
-            }
-            try require(rename(full, target))
+            try renameOnHost(full, to: resolve(newPath), replacing: replacing)
         }
     }
 

@@ -72,11 +72,21 @@ struct HostScan {
                 if folder != nil { try rules.validate(FileName(name)) }
                 return manifest.add(name, link: link, modified: modified)
             }
+            var isKept = true
             let status = try Self.status(of: folder == nil ? path : name, in: folder ?? AT_FDCWD)
             guard FileIdentity(status) != image else {
                 if folder == nil { throw VolumeError(EINVAL, "an image cannot hold itself") } else { return }
             }
-            if folder != nil { try rules.validate(FileName(name)) }
+            // What is in a badly named folder is still looked at, so that one run lists all.
+            if folder != nil,
+                case .failure(let error) = Result(catching: { () throws(VolumeError) in
+                    try rules.validate(FileName(name))
+                })
+            {
+                guard status.isFolder else { throw error }
+                problems.append(error.about(path.printable))
+                isKept = false
+            }
             guard !ancestors.contains(FileIdentity(status)) else {
                 throw VolumeError(ELOOP, "the link leads to a folder that holds it").advising(.storeLinks)
             }
@@ -85,9 +95,8 @@ struct HostScan {
             }
             let size = status.isFolder ? 0 : status.st_size
             guard size <= rules.largestFile else { throw .tooLargeForFAT }
-            manifest.add(
-                name, size: size, modified: Timestamp(status.st_mtim), isReadOnly: status.isReadOnly,
-                content: status.isFolder ? try content(of: path) : nil)
+            let content = status.isFolder ? try content(of: path) : nil
+            if isKept { manifest.add(name, size: size, modified: Timestamp(status.st_mtim), content: content) }
         } catch {
             guard error.kind != .cancelled, error.errno != E2BIG else { throw error }
             problems.append(error.withoutSubject.about(path.printable))
@@ -100,11 +109,7 @@ struct HostScan {
         guard fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0, status.st_mode & S_IFMT == S_IFLNK else {
             return nil
         }
-        // More room than any target that can be stored takes, so one that is cut off here is refused.
-        var target = [CChar](repeating: 0, count: SymbolicLink.fileSize)
-        let count = readlinkat(folder, name, &target, SymbolicLink.fileSize)
-        guard count >= 0 else { throw VolumeError(errno) }
-        return (try SymbolicLink(to: target[..<count].map(UInt8.init(truncatingIfNeeded:))), Timestamp(status.st_mtim))
+        return (try SymbolicLink(at: name, in: folder), Timestamp(status.st_mtim))
     }
 
     /// Of a file or folder that can be read.

@@ -11,6 +11,13 @@ struct Arrival {
     let name: FileName
 
     var origin: String { manifest.path(of: item) }
+
+    /// Whether both are one file of this machine, named twice.
+    func repeats(_ other: Arrival) -> Bool {
+        var (own, others) = (stat(), stat())
+        return name == other.name && lstat(origin, &own) == 0 && lstat(other.origin, &others) == 0
+            && FileIdentity(own) == FileIdentity(others)
+    }
 }
 
 extension Manifest {
@@ -68,7 +75,9 @@ struct ImportPlan {
             } else {
                 let error = VolumeError(
                     EEXIST, "it would replace \(rivals[0].origin.printable)", remedy: "Copy only one of them.")
-                for rival in rivals.dropFirst() { scan.note(error.about(rival.origin.printable)) }
+                for rival in rivals.dropFirst() where !rival.repeats(rivals[0]) {
+                    scan.note(error.about(rival.origin.printable))
+                }
             }
         }
     }

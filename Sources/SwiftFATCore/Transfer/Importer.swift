@@ -5,7 +5,7 @@ import FATUpkeep
 import Glibc
 
 /// Copies files of this machine onto a volume. A file has no name until it is whole.
-struct Importer {
+final class Importer {
     /// One commit for a huge file would take much memory, so such a file is stored in stages, as a draft.
     private static let clustersPerStage = 65_536
 
@@ -13,6 +13,9 @@ struct Importer {
     private let meter: Meter
     private let reader: HostReader
     private var engine: LiveVolume { volume.engine }
+    /// How many files have been stored, and how many had been before each commit that is not known to be done.
+    private var storedCount = 0
+    private var commits: [(number: Int, storedBefore: Int)] = []
 
     init(onto volume: Volume, meter: Meter) { (self.volume, self.meter, reader) = (volume, meter, HostReader(meter)) }
 
@@ -30,7 +33,35 @@ struct Importer {
         var plan = ImportPlan(for: engine, image: volume.image, meter: meter)
         for source in sources { try plan.add(source, named: receiver == nil ? target.requireName() : nil) }
         try plan.requireNoProblems(in: folder, at: "\(base)")
-        try store(plan.arrivals, in: folder, at: "\(base)")
+        do {
+            try store(plan.arrivals, in: folder, at: "\(base)")
+            try engine.sync()
+        } catch {
+            guard error.kind != .cancelled else { throw error }
+            try? engine.sync()
+            let done = engine.commitNumbers.done
+            let arrivedCount = commits.first { $0.number > done }?.storedBefore ?? storedCount
+            throw error.leaving(files(among: plan.arrivals).dropFirst(arrivedCount))
+        }
+    }
+
+    /// A name that looks like a short alias goes first, before the volume can give it to another file.
+    private func inOrder(_ arrivals: some Collection<Arrival>, _ visit: (Arrival) throws(VolumeError) -> Void)
+        throws(VolumeError)
+    {
+        for isFirstPass in [true, false] {
+            for arrival in arrivals where isFirstPass == (engine.layout.hasShortNames && arrival.name.looksLikeAlias) {
+                try visit(arrival)
+            }
+        }
+    }
+
+    private func files(among arrivals: some Collection<Arrival>) -> [String] {
+        var paths: [String] = []
+        try? inOrder(arrivals) { arrival in
+            paths += arrival.item.content.map { files(among: $0.arrivals) } ?? [arrival.origin]
+        }
+        return paths
     }
 
     func copy(_ stream: Stream, to path: Path, along walk: PathWalk) throws(VolumeError) {
@@ -45,13 +76,10 @@ struct Importer {
     }
 
     private func store(_ arrivals: some Collection<Arrival>, in folder: NodeID, at base: String) throws(VolumeError) {
-        // A name that looks like a short alias goes first, before the volume can give it to another file.
-        for isFirstPass in [true, false] {
-            for arrival in arrivals where isFirstPass == (engine.layout.hasShortNames && arrival.name.looksLikeAlias) {
-                var path: String { base.appendingPathName("\(arrival.name)") }
-                do { try store(arrival, in: folder, at: path) } catch {
-                    throw error.subject == nil ? explained(error, for: arrival.item).about(path.printable) : error
-                }
+        try inOrder(arrivals) { arrival throws(VolumeError) in
+            var path: String { base.appendingPathName("\(arrival.name)") }
+            do throws(VolumeError) { try store(arrival, in: folder, at: path) } catch {
+                throw error.subject == nil ? explained(error, for: arrival.item).about(path.printable) : error
             }
         }
     }
@@ -69,9 +97,14 @@ struct Importer {
         let (item, name) = (arrival.item, arrival.name)
         let update = FileUpdate(attributes: item.attributes, modified: volume.clamped(item.modified))
         guard let content = item.content else {
-            return try storeFile(as: name, in: folder, size: item.size, update: update) { consume throws(VolumeError) in
+            try storeFile(as: name, in: folder, size: item.size, update: update) { consume throws(VolumeError) in
                 try reader.read(item, in: arrival.manifest, shortcut: nil, into: consume)
             }
+            if case let due = engine.commitNumbers.due, due != commits.last?.number {
+                commits.append((due, storedCount))
+            }
+            storedCount += 1
+            return
         }
         let old = try engine.occupant(of: name, in: folder, isFolder: true)
         let id = if let old { old.id } else { try engine.create(name, in: folder, attributes: .folder).status.id }
@@ -86,7 +119,8 @@ struct Importer {
     ) throws(VolumeError) {
         var update = update
         if let old = try engine.occupant(of: name, in: folder, isFolder: false) {
-            engine.forget(old.id)
+            defer { engine.forget(old.id) }
+            try volume.eraser.willFree(old)
             update.attributes = (update.attributes ?? .archive).union(old.attributes.intersection([.hidden, .system]))
         }
         let file = try engine.openUnnamedFile()
@@ -124,5 +158,17 @@ extension Volume {
     fileprivate func discardDraft(_ name: FileName, in folder: NodeID) {
         _ = try? engine.remove(name, in: folder, isFolder: false)
         _ = ownDrafts.withLock { $0.remove("\(name)") }
+    }
+}
+
+extension VolumeError {
+    /// The error that has ended a copy, with a cause for each file that is missing, unless it names the only one.
+    func leaving(_ paths: some Collection<String>) -> Self {
+        guard paths.count > (subject == nil ? 0 : 1) else { return self }
+        var error = self
+        error.context += "; \(counted(paths.count, "file")) did not arrive"
+        error.causes = paths.map { Self(errno, "it did not arrive").about($0.printable) }
+        error.endsCopy = true
+        return error
     }
 }

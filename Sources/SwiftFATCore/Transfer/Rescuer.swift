@@ -5,7 +5,7 @@ import Glibc
 
 /// Saves deleted files in a folder of this machine, each under its verdict. It replaces nothing.
 final class Rescuer {
-    private typealias Folder = (output: HostOutput, path: String)
+    private typealias Folder = (output: HostSink, path: String)
 
     private(set) var problems: [CopyProblem] = []
     private let top: Folder
@@ -14,6 +14,8 @@ final class Rescuer {
     private var lastNumbers: [[UInt8]: Int] = [:]
     /// The folders that were made here, which may be given their times.
     private var made: Set<FileIdentity> = []
+    /// The folders that were used last, by their paths.
+    private var opened: [ContiguousArray<CChar>: HostSink] = [:]
 
     init(into path: String, meter: Meter) throws(VolumeError) {
         self.meter = meter
@@ -24,12 +26,14 @@ final class Rescuer {
                 throw .system("cannot make the folder")
             }
             guard access(path, W_OK) == 0 else { throw .system("cannot save in this folder") }
-            return (try HostOutput(path: path), path)
+            return (try HostSink(path: path, image: nil), path)
         }
     }
 
-    func save(_ choices: [UndeleteJob.Choice], from undeleter: Undeleter) throws(VolumeError) -> [DeletedFile] {
-        var files = choices.map { undeleter.file($0.number) }
+    func save(_ found: [DeletedFile], _ choices: [UndeleteJob.Choice], from undeleter: Undeleter) throws(VolumeError)
+        -> [DeletedFile]
+    {
+        var files = found
         let saved = files.indices.filter { index in
             let (file, choice) = (files[index], choices[index])
             guard file.kind == .file else { return file.verdict != .overwritten }
@@ -43,48 +47,59 @@ final class Rescuer {
             problems.append(CopyProblem(.unreadable, error, at: file.path))
         }
         meter.totalBytes = saved.reduce(0) { min($0 + files[$1].size, .max / 2) }
-        for index in saved {
-            let (number, file) = (choices[index].number, files[index])
-            do throws(VolumeError) {
-                if file.kind == .file {
-                    files[index] = try saveFile(number, at: file.path, from: undeleter)
-                } else {
-                    try within(undeleter.steps(to: number)[...], under: file.verdict) { _ in }
+        let batch = Batch(flush: top.output.flush)
+        try batch.run { () throws(VolumeError) in
+            for index in saved {
+                let (number, file) = (choices[index].number, files[index])
+                try attempt(file.path) { () throws(VolumeError) in
+                    // A file's verdict is final only once it has been read.
+                    let draft = file.kind == .file ? try draft(of: number, at: file.path, from: undeleter) : nil
+                    try batch.add(file.size, in: top.output) { [self] () throws(VolumeError) in
+                        try attempt(file.path) { () throws(VolumeError) in
+                            files[index] = try publish(draft, of: number, from: undeleter)
+                        }
+                    }
                 }
-            } catch {
-                if [.cancelled, .noSpace, .readOnly, .disconnected].contains(error.kind) {
-                    throw error.about(file.path.printable)
-                }
-                var error = error
-                error.context = "cannot make its copy: \(error.context)"
-                problems.append(
-                    CopyProblem(error.kind == .invalidArgument ? .badName : .collision, error, at: file.path))
             }
         }
-        // The card may well be wiped next.
-        try top.output.flushFileSystem()
         return files
     }
 
-    /// Its verdict is final only once it has been read, so it is a draft until then.
-    private func saveFile(_ number: Int, at path: String, from undeleter: Undeleter) throws(VolumeError) -> DeletedFile
+    private func attempt(_ path: String, _ work: () throws(VolumeError) -> Void) throws(VolumeError) {
+        do { try work() } catch {
+            if [.cancelled, .noSpace, .readOnly, .disconnected, .inputOutput].contains(error.kind) {
+                throw error.subject == nil ? error.about(path.printable) : error
+            }
+            var error = error
+            error.context = "cannot make its copy: \(error.context)"
+            problems.append(CopyProblem(error.kind == .invalidArgument ? .badName : .collision, error, at: path))
+        }
+    }
+
+    private func draft(of number: Int, at path: String, from undeleter: Undeleter) throws(VolumeError) -> HostSink.Draft
     {
-        let draft = FileName(DraftName.make()).hostName
-        guard let output = try top.output.create(draft, mode: 0o666) else { throw VolumeError(EEXIST) }
-        defer { top.output.remove(draft) }
+        let draft = try HostSink.Draft(in: top.output, isReadOnly: false, replacing: nil)
         let failure = try undeleter.read(number) { bytes throws(VolumeError) in
-            try Stream(output.number).write(bytes)
+            try draft.write(bytes)
             try meter.advance(by: bytes.count, in: path)
         }
         if let failure { problems.append(CopyProblem(.unreadable, failure, at: path)) }
+        draft.finish(modified: undeleter.file(number).modified)
+        return draft
+    }
 
+    /// Without a draft, it is a folder.
+    private func publish(_ draft: HostSink.Draft?, of number: Int, from undeleter: Undeleter) throws(VolumeError)
+        -> DeletedFile
+    {
         var (file, steps) = (undeleter.file(number), undeleter.steps(to: number)[...])
-        output.stamp(file.modified)
-        let name = steps.removeLast().name
-        file.savedAs = try within(steps, under: file.verdict) { folder throws(VolumeError) in
+        let name = draft == nil ? nil : steps.removeLast().name.asUnicode
+        file.savedAs = try within(steps, under: file.verdict) { folder throws(VolumeError) -> String? in
+            guard let draft, let name else { return nil }
             let key = Array(folder.path.utf8) + [0] + name.utf8
             var count = lastNumbers[key] ?? 1
-            while try !folder.output.move(draft, from: top.output, toNew: name.numbered(count).hostName) { count += 1 }
+            while folder.output.occupant(of: name.numbered(count)) != nil { count += 1 }
+            try draft.publish(as: name.numbered(count), in: folder.output, replacing: false)
             if count > 1 { lastNumbers[key] = count }
             return folder.path.appendingPathName("\(name.numbered(count))")
         }
@@ -97,16 +112,24 @@ final class Rescuer {
         _ body: (Folder) throws(VolumeError) -> Value
     ) throws(VolumeError) -> Value {
         var (folder, modified) = (top, nil as Timestamp?)
-        defer { if let modified { folder.output.descriptor.stamp(modified) } }
+        defer { if let modified { folder.output.stamp(modified) } }
         for step in [(FileName(verdict.rawValue), nil)] + steps {
             // A file or a link may have the name.
-            let name = (1...).lazy.map(step.name.numbered).first {
-                folder.output.status(of: $0.hostName)?.isFolder != false
+            let name = (1...).lazy.map(step.name.asUnicode.numbered).first {
+                folder.output.occupant(of: $0)?.isFolder != false
             }!
-            let isNew = folder.output.status(of: name.hostName) == nil
-            let inner = try HostOutput(named: name.hostName, in: folder.output)
-            if isNew, let modified { folder.output.descriptor.stamp(modified) }
-            let identity = FileIdentity(try inner.descriptor.status())
+            let isNew = folder.output.occupant(of: name) == nil
+            let inner =
+                if let known = opened[folder.path.appendingPathName("\(name)").utf8CString] { known } else {
+                    try folder.output.folder(named: name)
+                }
+            if opened.count >= 64 {
+                try top.output.flush()
+                opened = [:]
+            }
+            opened[folder.path.appendingPathName("\(name)").utf8CString] = inner
+            if isNew, let modified { folder.output.stamp(modified) }
+            let identity = inner.identity
             if isNew { made.insert(identity) }
             (folder, modified) = (
                 (inner, folder.path.appendingPathName("\(name)")), made.contains(identity) ? step.modified : nil
@@ -117,9 +140,6 @@ final class Rescuer {
 }
 
 extension FileName {
-    /// Itself for 1, and then such as `photo (2).jpg`, which programs still open.
-    fileprivate func numbered(_ number: Int) -> FileName {
-        // A lone surrogate is replaced, so that the path which is reported leads to the file.
-        FileName("\(self)").fittingHost(infix: number > 1 ? " (\(number))" : "")
-    }
+    /// A lone surrogate is replaced, so that the path which is reported leads to the file.
+    fileprivate var asUnicode: FileName { FileName("\(self)") }
 }

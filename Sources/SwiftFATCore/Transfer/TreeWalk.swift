@@ -71,16 +71,16 @@ final class TreeWalk {
     }
 
     /// Removes a file, or a folder with all that is in it.
-    func remove(_ entry: FolderEntry, from folder: NodeID, at path: String) throws(VolumeError) {
+    func remove(_ entry: FolderEntry, from folder: NodeID, at path: String, with eraser: Eraser) throws(VolumeError) {
         var fault: VolumeError?
         if entry.status.isFolder {
             fault = try forEachEntry(in: entry.status) { child throws(VolumeError) in
-                try remove(child, from: entry.status.id, at: path.appendingPathName("\(child.name)"))
+                try remove(child, from: entry.status.id, at: path.appendingPathName("\(child.name)"), with: eraser)
             }
         }
         do throws(VolumeError) {
             if let fault { throw fault }
-            try engine.remove(entry.name, in: folder, isFolder: entry.status.isFolder)
+            try eraser.remove(entry, from: folder, isFolderKept: depth == 0)
         } catch {
             throw error.withoutSubject.about(path.printable)
         }

@@ -30,15 +30,16 @@ extension Volume {
         }
     }
 
-    /// Copies files and folders to this machine with their times, as `cp -r` would, and returns what it could not.
+    /// Copies files and folders to this machine with their times, durably, and returns what it could not.
     ///
     /// A folder at `destination` receives them; otherwise that is the name of the one copy. What can be read of a
     /// damaged file is saved as `NAME.partial`. It throws only if it cannot go on, as when the destination is full.
     public func copyOut(
-        _ paths: [String], to destination: some HostPath, progress: (@Sendable (CopyProgress) -> Void)? = nil
+        _ paths: [String], to destination: some HostPath, existing: ExistingFiles = .refuse,
+        progress: (@Sendable (CopyProgress) -> Void)? = nil
     ) async throws(VolumeError) -> [CopyProblem] {
         try await transferring(progress) { walk, meter throws(VolumeError) in
-            let exporter = Exporter(from: self, meter: meter)
+            let exporter = Exporter(from: self, existing: existing, meter: meter)
             try exporter.copy(paths, to: destination.hostPath, along: walk)
             return exporter.problems
         }
@@ -83,12 +84,12 @@ extension Volume {
     /// Removes a file, or a folder with all that is in it.
     public func removeTree(_ path: String) async throws(VolumeError) {
         defer { didChange() }
-        try await transferring(nil) { [engine] walk, meter throws(VolumeError) in
+        try await transferring(nil) { [engine, eraser] walk, meter throws(VolumeError) in
             let (entry, folder) = try concerning(path) { () throws(VolumeError) in
                 _ = try Path(path).requireName()
                 return (try walk.entry(at: Path(path)), try walk.folder(at: Path(path).parent))
             }
-            try TreeWalk(engine, meter.cancellation).remove(entry, from: folder, at: path)
+            try TreeWalk(engine, meter.cancellation).remove(entry, from: folder, at: path, with: eraser)
         }
     }
 

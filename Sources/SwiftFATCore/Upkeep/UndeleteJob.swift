@@ -31,16 +31,18 @@ struct UndeleteJob {
         }
 
         var problems = undeleter.failures.map { CopyProblem(.unreadable, $0.error, at: $0.path) }
-        let (choices, unmatched) = choose(wanted, among: undeleter)
+        let (choices, unmatched) = try choose(wanted, among: undeleter)
         for index in unmatched {
             let remedy = options.isDeep ? nil : "A deep search may find more."
             let error = VolumeError(ENOENT, "no deleted file or folder has this path", remedy: remedy)
             problems.append(CopyProblem(.unreadable, error, at: options.paths[index]))
         }
-        guard let rescuer else {
-            return UndeleteReport(files: choices.map { undeleter.file($0.number) }, problems: problems)
+        var files = try choices.map { choice throws(VolumeError) in
+            try cancellation.check()
+            return undeleter.file(choice.number)
         }
-        let files = try rescuer.save(choices, from: undeleter)
+        guard let rescuer else { return UndeleteReport(files: files, problems: problems) }
+        files = try rescuer.save(files, choices, from: undeleter)
         return UndeleteReport(files: files, problems: problems + rescuer.problems)
     }
 
@@ -84,10 +86,13 @@ struct UndeleteJob {
             .compactMap { SystemFiles.status(of: $0.isEmpty ? "." : $0) }.first.map { DeviceNumber($0.st_dev) }
     }
 
-    private func choose(_ paths: [[FileName]], among undeleter: Undeleter) -> (choices: [Choice], unmatched: [Int]) {
+    private func choose(_ paths: [[FileName]], among undeleter: Undeleter) throws(VolumeError) -> (
+        choices: [Choice], unmatched: [Int]
+    ) {
         guard !paths.isEmpty else { return (undeleter.numbers.map { ($0, false) }, []) }
         var (choices, unmatched) = ([Choice](), Set(paths.indices.filter { !paths[$0].isEmpty }))
         for number in undeleter.numbers {
+            try cancellation.check()
             let matches = undeleter.matches(of: number, among: paths)
             for (index, _) in matches { unmatched.remove(index) }
             if !matches.isEmpty { choices.append((number, matches.contains { $0.endsThere })) }

@@ -59,7 +59,7 @@ extension Volume: FileSystem {
     public func remove(_ path: String) async throws(VolumeError) {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             let name = FileName(try path.requireName())
-            try engine.remove(name, in: walk.folder(at: path.parent), isFolder: walk.entry(at: path).status.isFolder)
+            try eraser.remove(walk.entry(at: path), from: walk.folder(at: path.parent))
             _ = ownDrafts.withLock { $0.remove(name.description) }
             didChange()
         }
@@ -69,9 +69,9 @@ extension Volume: FileSystem {
     public func move(_ path: String, to newPath: String, replacing: Bool = false) async throws(VolumeError) {
         try await walking(to: path, subject: "\(path) to \(newPath)") { [self] walk, path throws(VolumeError) in
             let newPath = try Path(newPath)
-            let renaming = try engine.rename(
+            let renaming = try eraser.rename(
                 FileName(path.requireName()), in: walk.folder(at: path.parent), to: FileName(newPath.requireName()),
-                in: walk.folder(at: newPath.parent), mayReplace: replacing)
+                in: walk.folder(at: newPath.parent), replacing: replacing)
             _ = ownDrafts.withLock { $0.remove(renaming.oldName.description) }
             didChange(renaming.moved)
         }

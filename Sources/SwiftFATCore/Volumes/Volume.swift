@@ -1,3 +1,4 @@
+import FATDisk
 import FATEngine
 import FATFormat
 import FATLink
@@ -8,7 +9,8 @@ import Glibc
 /// A FAT12, FAT16, FAT32 or exFAT volume, used with no mount.
 ///
 /// While it is open for writing, no other program or mount can open it. Changes reach the device within about a second,
-/// and at ``sync(_:)`` and ``close()``. Names match in any letter case.
+/// and at ``sync(_:)`` and ``close()``. Names match in any letter case. In an image file, what is removed or replaced
+/// is wiped: its bytes as soon as the change is durable, and its name at ``close()``.
 public final class Volume: Sendable {
     /// How a volume is opened.
     public struct Options: Sendable {
@@ -63,6 +65,7 @@ public final class Volume: Sendable {
     /// The format that was detected.
     public let format: VolumeFormat
     let engine: LiveVolume
+    let eraser: Eraser
     let closeGuard = CloseGuard(guarding: "volume")
     let watchers = Broadcast<NodeID, String?>()
     /// The names of the drafts that have been made since the opening, and are still there.
@@ -80,7 +83,9 @@ public final class Volume: Sendable {
     public static func open(_ medium: Medium, options: Options = Options()) async throws(VolumeError) -> Volume {
         _ = try CodePage(options.codePage)  // A bad one is no fault of the medium's.
         return try await medium.perform { () throws(VolumeError) in
-            try Volume(on: MediumOpener(medium, for: options.purpose).finding().open(), options: options)
+            var medium = medium
+            medium.log = options.log ?? medium.log
+            return try Volume(on: MediumOpener(medium, for: options.purpose).finding().open(), options: options)
         }
     }
 
@@ -111,7 +116,9 @@ public final class Volume: Sendable {
         (fixedTime, image) = (
             options.fixedTime, device.isImage ? SystemFiles.status(of: device.name).map(FileIdentity.init) : nil
         )
-        engine = try LiveVolume(device: device, options: settings)
+        settings.discards = device.isImage
+        engine = try LiveVolume(device: device.isImage ? WipingDevice(device) : device, options: settings)
+        eraser = Eraser(for: engine, wiping: device.isImage)
         format = engine.layout.format
         self.device = Locked(device)
         try engine.startBackgroundWork()
@@ -119,7 +126,7 @@ public final class Volume: Sendable {
 
     deinit {
         guard let device = device.withLock({ $0 }) else { return }
-        BlockingPool.shared.submit { [engine] in try? Self.close(engine, on: device) }
+        BlockingPool.shared.submit { [eraser] in try? Self.close(eraser, on: device) }
     }
 
     /// Whether writes are refused: by request, by write protection, or since damage was found or the device failed.
@@ -163,7 +170,7 @@ public final class Volume: Sendable {
         try await blocking(in: .waiters) { [self] () throws(VolumeError) in
             try closeGuard.close { () throws(VolumeError) in
                 watchers.finish()
-                if let device = device.withLock({ $0.take() }) { try Self.close(engine, on: device) }
+                if let device = device.withLock({ $0.take() }) { try Self.close(eraser, on: device) }
             }
         }
     }
@@ -180,8 +187,8 @@ public final class Volume: Sendable {
         }
     }
 
-    private static func close(_ engine: LiveVolume, on device: ClaimedDevice) throws(VolumeError) {
+    private static func close(_ eraser: Eraser, on device: ClaimedDevice) throws(VolumeError) {
         defer { device.release() }
-        try engine.close()
+        try eraser.close()
     }
 }

@@ -7,14 +7,17 @@ enum GetCommand: AsyncCommand {
         name: "PATH", kind: .text, help: "A file or folder on the volume", isRepeated: true)
     private static let destination = Argument(
         name: "DEST", kind: .file, help: "A folder to receive them, the name of the one copy, or - for standard output")
+    private static let replace = Option(name: "replace", help: "Replace a different file that has the name")
+    private static let keepBoth = Option(name: "keep-both", help: "Save it beside such a file, as NAME (2).EXT")
 
     static let syntax = Syntax(
         name: "get", summary: "Copy files and folders off a volume, with no mount.",
         arguments: [.source, paths, destination],
-        options: [.alwaysRecursive, .partition, .offset, .codePage, .storesLinks, .mapsNames],
+        options: [replace, keepBoth, .alwaysRecursive, .partition, .offset, .codePage, .storesLinks, .mapsNames],
         details: """
-            Times are kept, and files in DEST are replaced. From a damaged or failing volume it copies all that it \
-            can, names the rest, and exits with 1. What can be read of a damaged file is saved as NAME.partial.
+            Times are kept, and all is on the disk when it returns. A file that DEST has already is skipped if it is \
+            the same, and otherwise left and named. From a damaged or failing volume it copies all that it can, names \
+            the rest, and exits with 1. What can be read of a damaged file is saved as NAME.partial.
 
             Examples:
               swiftfat get card.img DCIM ~/Pictures
@@ -29,12 +32,16 @@ enum GetCommand: AsyncCommand {
     }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
+        guard !call.has(replace) || !call.has(keepBoth) else {
+            throw VolumeError(EINVAL, "--replace and --keep-both contradict each other", remedy: "Give one of them.")
+        }
+        let existing: ExistingFiles = call.has(replace) ? .replace : call.has(keepBoth) ? .keepBoth : .refuse
         let problems = try await call.withVolume(writing: false) { volume throws(VolumeError) -> [CopyProblem] in
             let progress = CopyProgressLine()
             defer { progress.clear() }
             guard let stream = stream(of: call) else {
                 return try await volume.copyOut(
-                    call.values(of: paths), to: call[destination], progress: progress.observer)
+                    call.values(of: paths), to: call[destination], existing: existing, progress: progress.observer)
             }
             for path in call.values(of: paths) {
                 try await volume.copyOut(

@@ -7,11 +7,17 @@ enum RmCommand: AsyncCommand {
     private static let recursive = Option(
         name: "recursive", letter: "r", help: "Remove folders, with all that is in them")
     private static let force = Option(name: "force", letter: "f", help: "Pass over a PATH that does not exist")
+    private static let unexpanded = VolumeError(
+        kind: .notFound, "wildcards are not expanded, and nothing has this very name",
+        remedy: "Name each file, or their folder with -r.")
 
     static let syntax = Syntax(
         name: "rm", summary: "Remove files and folders from a volume, with no mount.", arguments: [.source, paths],
         options: [recursive, force, .partition, .offset, .codePage, .storesLinks, .mapsNames],
-        details: "If one PATH fails, the others are still removed.")
+        details: """
+            If one PATH fails, the others are still removed. In an image file, their bytes and names are wiped, so \
+            nothing brings them back.
+            """)
 
     static func tidiesUp(after call: Invocation) -> Bool { true }
 
@@ -21,8 +27,10 @@ enum RmCommand: AsyncCommand {
             for path in call.values(of: paths) where !Task.isCancelled {
                 do throws(VolumeError) { try await remove(path, from: volume, recursively: call.has(recursive)) } catch
                 {
-                    if error.kind == .cancelled || error.kind == .notFound && call.has(force) { continue }
-                    Terminal.report(error)
+                    // To pass over a pattern would leave all that it was meant to remove.
+                    let isPattern = error.kind == .notFound && path.contains { "*?".contains($0) }
+                    if error.kind == .cancelled || error.kind == .notFound && call.has(force) && !isPattern { continue }
+                    Terminal.report(isPattern ? unexpanded.about(path.printable) : error)
                     status = 1
                 }
             }

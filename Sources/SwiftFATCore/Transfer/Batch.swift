@@ -1,0 +1,44 @@
+import FATSupport
+
+/// Drafts that are whole, and wait for their names.
+///
+/// A name must not reach the disk before its file's bytes, and a flush for each small file would be slow. So many
+/// share one. A copy that is killed loses at most a batch, and never has a part of a file under that file's name.
+final class Batch {
+    typealias Step = () throws(VolumeError) -> Void
+
+    private static let (stepLimit, byteLimit) = (4096, 128 * mebibyte)
+    /// Each keeps a descriptor open.
+    private static let folderLimit = 128
+
+    private let flush: Step
+    private var steps: [Step] = []
+    private var folders: Set<ObjectIdentifier> = []
+    private var byteCount = 0
+
+    init(flush: @escaping Step) { self.flush = flush }
+
+    /// `step` runs once all that has been written so far is durable.
+    func add(_ size: Int, in folder: AnyObject, step: @escaping Step) throws(VolumeError) {
+        steps.append(step)
+        folders.insert(ObjectIdentifier(folder))
+        byteCount += min(size, Self.byteLimit)
+        if steps.count >= Self.stepLimit || byteCount >= Self.byteLimit || folders.count >= Self.folderLimit {
+            try publish()
+        }
+    }
+
+    /// Empties the batch, whatever happens.
+    func publish() throws(VolumeError) {
+        defer { (steps, folders, byteCount) = ([], [], 0) }
+        if !steps.isEmpty { try flush() }
+        for step in steps { try step() }
+    }
+
+    /// Runs a whole copy, and makes durable what it has finished, even if it then failed.
+    func run(_ copy: Step) throws(VolumeError) {
+        let outcome = Result(catching: copy)
+        let ending = [Result(catching: publish), Result(catching: flush)]
+        for result in [outcome] + ending { try result.get() }
+    }
+}

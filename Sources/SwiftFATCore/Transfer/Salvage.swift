@@ -1,0 +1,69 @@
+import FATEngine
+import FATSupport
+import Glibc
+
+/// Reads all that a failing card still gives of one file.
+struct Salvage {
+    typealias Consumer = (UnsafeRawBufferPointer) throws(VolumeError) -> Void
+
+    let file: LiveFile
+    let size: Int
+    let sectorSize: Int
+    let buffer: UnsafeMutableRawBufferPointer
+
+    /// Hands on the bytes in order, with zeros for the bad ones if it may `skip` those. It throws only if `consume` does.
+    func read(skipping: Bool, into consume: Consumer) throws(VolumeError) -> (cause: VolumeError, savedBytes: Int)? {
+        var (offset, savedBytes, suspectEnd, badEnd) = (0, 0, 0, 0)
+        var cause: VolumeError?
+        while offset < size {
+            let length = offset < badEnd ? badEnd - offset : offset < suspectEnd ? sectorSize : .max
+            let piece = buffer.part(from: 0, count: min(length, buffer.count, size - offset))
+            if offset < badEnd {
+                piece.clear()
+            } else if let error = failure(reading: piece.count, at: offset) {
+                guard offset < suspectEnd else {
+                    suspectEnd = offset + piece.count
+                    continue
+                }
+                cause = error.kind == .disconnected ? error : cause ?? error
+                guard skipping, error.kind == .inputOutput else { break }
+                badEnd = endOfBadStretch(at: offset)
+                if badEnd >= size, savedBytes == 0 { break }
+                continue
+            } else {
+                savedBytes += piece.count
+            }
+            try consume(UnsafeRawBufferPointer(piece))
+            offset += piece.count
+        }
+        return cause.map { ($0, savedBytes) }
+    }
+
+    /// A card can take seconds over each bad sector. So the steps grow with the stretch, by an eighth of it, and the
+    /// last is halved until the edge is found. A gibibyte takes about 130 tries.
+    private func endOfBadStretch(at start: Int) -> Int {
+        func isBad(_ sector: Int) -> Bool {
+            let offset = start + sector * sectorSize
+            return offset < size && failure(reading: min(sectorSize, size - offset), at: offset)?.kind == .inputOutput
+        }
+        var (bad, good) = (0, 1)
+        while isBad(good) { (bad, good) = (good, good + 1 + good / 8) }
+        while good - bad > 1 {
+            let middle = (bad + good) / 2
+            if isBad(middle) { bad = middle } else { good = middle }
+        }
+        return start + good * sectorSize
+    }
+
+    private func failure(reading count: Int, at offset: Int) -> VolumeError? {
+        do {
+            return try file.read(into: buffer.part(from: 0, count: count), at: offset) == count ? nil : .changed
+        } catch {
+            return error
+        }
+    }
+}
+
+extension VolumeError {
+    static let changed = Self(ESTALE, "it has changed since the copy began", remedy: "Copy it again.")
+}
