@@ -36,19 +36,19 @@ struct OwnerTests {
     }
 
     @Test func `The user at the seat comes first, even one from a directory service`() {
-        #expect(options(seat: bob, [ann, bob]).hasPrefix("uid=1001,gid=101,umask=022"))
+        #expect(options(seat: bob, [ann, bob]).hasPrefix("uid=1001,gid=101,umask=022,dmask=077"))
         #expect(options(seat: Account(user: 900_001, group: 5, shell: "/bin/sh"), [ann]).hasPrefix("uid=900001,gid=5,"))
     }
 
     @Test func `With nobody but a login screen at the seat, the only regular user is the owner`() {
-        #expect(options([ann, ann]).hasPrefix("uid=1000,gid=100,umask=022"))
+        #expect(options([ann, ann]).hasPrefix("uid=1000,gid=100,umask=022,dmask=077"))
         #expect(options(seat: system[1], [ann]) == options([ann]))
     }
 
     @Test func `With several users or none, root shares the volume with plugdev if there is such a group`() {
-        #expect(options([ann, bob]).hasPrefix("uid=0,gid=46,umask=002"))
+        #expect(options([ann, bob]).hasPrefix("uid=0,gid=46,umask=002,dmask=007"))
         #expect(options([]) == options([ann, bob]))
-        #expect(options([], plugdev: nil).hasPrefix("uid=0,gid=0,umask=022"))
+        #expect(options([], plugdev: nil).hasPrefix("uid=0,gid=0,umask=022,dmask=077"))
     }
 
     @Test func `The system's own range of regular users counts`() {

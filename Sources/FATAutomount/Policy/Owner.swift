@@ -5,7 +5,7 @@ import Glibc
 struct Owner: Equatable {
     let user: uid_t
     let group: gid_t
-    /// The group may write too.
+    /// The group may use it too.
     let isShared: Bool
 
     /// The user at the seat, else the only regular user, else root together with `plugdev`.
@@ -38,7 +38,10 @@ struct Owner: Equatable {
             regularIDs: Self.regularIDs(loginDefaults: SystemFiles.text(at: "/etc/login.defs") ?? ""), plugdev: plugdev)
     }
 
-    var mountOptions: String { "uid=\(user),gid=\(group),umask=\(isShared ? "002" : "022"),showexec" }
+    /// Closed folders keep others out. The files have the usual modes, which copies of them inherit.
+    var mountOptions: String {
+        "uid=\(user),gid=\(group),\(isShared ? "umask=002,dmask=007" : "umask=022,dmask=077"),showexec"
+    }
 
     static func regularIDs(loginDefaults text: String) -> ClosedRange<uid_t> {
         let lowest = number(for: "UID_MIN", in: text) ?? 1000
