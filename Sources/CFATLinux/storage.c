@@ -2,6 +2,8 @@
 #include "CFATLinux.h"
 #include "requests.h"
 #include <fcntl.h>
+#include <scsi/scsi.h>
+#include <scsi/sg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -12,6 +14,13 @@ int linux_sector_size(int device, int *size) { return ioctl(device, BLKSSZGET, s
 int linux_is_read_only(int device, int *answer) { return ioctl(device, BLKROGET, answer); }
 int linux_disk_sequence(int device, uint64_t *sequence) { return ioctl(device, BLKGETDISKSEQ, sequence); }
 int linux_reread_partitions(int device) { return ioctl(device, BLKRRPART); }
+
+int linux_synchronize_cache(int device) {
+    unsigned char command[10] = {SYNCHRONIZE_CACHE};
+    sg_io_hdr_t order = {
+        .interface_id = 'S', .dxfer_direction = SG_DXFER_NONE, .cmd_len = sizeof command, .cmdp = command, .timeout = 10000};
+    return ioctl(device, SG_IO, &order) || (order.info & SG_INFO_OK_MASK) != SG_INFO_OK ? -1 : 0;
+}
 
 int linux_discard(int device, uint64_t offset, uint64_t length) {
     uint64_t range[2] = {offset, length};

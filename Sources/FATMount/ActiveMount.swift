@@ -19,11 +19,8 @@ package struct ActiveMount: Sendable {
         + "pulling it out can lose synced data"
 
     /// Linux takes a device at its word that it has no cache to flush, which many USB bridges say although they have.
-    static func getsNoFlushes(_ source: String) -> Bool {
-        BlockNode(SystemFiles.status(of: source))?.isWriteThrough == true
-    }
-
-    package var getsNoFlushes: Bool { Self.getsNoFlushes(entry.source) }
+    /// Opening it for writing has corrected that, unless that took root or the device refused a flush.
+    package var getsNoFlushes: Bool { BlockNode(SystemFiles.status(of: entry.source))?.isWriteThrough == true }
 
     package static var all: [Self] { MountTable().entries.filter(\.isOurs).map(Self.init) }
 

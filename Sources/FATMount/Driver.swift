@@ -9,6 +9,9 @@ import SwiftFATCore
 ///
 /// It takes over the process, which is to exit when ``serve()`` returns.
 package final class Driver: @unchecked Sendable {
+    /// The system log drops the lines of a program that sends many more at once.
+    private static let loggedLosses = 1000
+
     private let broker: Broker
     private let confinement: Confinement
     private let getsNoFlushes: Bool
@@ -29,7 +32,7 @@ package final class Driver: @unchecked Sendable {
         let checksPermissions = PermissionCheck.isNeeded(for: options)
         let plan = KernelMount(
             source: medium.name, options: options, triesBlockDevice: medium.mayBeTakenByKernel && geteuid() == 0,
-            kernelChecksPermissions: !checksPermissions, isForOwner: site.isManaged)
+            hold: medium.hold, kernelChecksPermissions: !checksPermissions, isForOwner: site.isManaged)
         var broker: Broker?
         do {
             let started = try Broker(for: plan, at: site, redial: medium.redial)
@@ -47,13 +50,17 @@ package final class Driver: @unchecked Sendable {
         if medium.redial != nil { medium.redial = broker.redial }
         Log.send(through: broker.log)
         let hasCodePage = options.volume.codePage.keepLoaded()
-        (self.broker, getsNoFlushes) = (broker, ActiveMount.getsNoFlushes(medium.name))
+        (self.broker, getsNoFlushes) = (broker, medium.node?.isWriteThrough == true)
+        if case .recognised = options.volume.board {
+            options.volume.board = .recognised(identity: medium.node?.identity ?? "")
+        }
         confinement = try Confinement.enter()
 
         let loop = RequestLoop()
         device = try medium.enter()
         Signals.hold()
         options.volume.writePolicy = device.isImage ? .immediate : .delayed
+        options.volume.trustsHost = device.isImage && options.isAsync
         (options.volume.log, options.volume.willWait) = (log, loop.willWait)
         do { volume = try LiveVolume(device: device, options: options.volume) } catch {
             throw error.about(medium.name.printable)
@@ -68,8 +75,9 @@ package final class Driver: @unchecked Sendable {
             checksPermissions: !plan.kernelChecksPermissions)
         session = try Session(serving: handler)
         mount = try broker.mount(isReadOnly: volume.isReadOnly)
-        if plan.triesBlockDevice, !mount.isOnBlockDevice, !volume.isReadOnly {
-            handler.syncsOnClose = true
+        // An image may be copied the moment that it is unmounted, so `async` spares it only the flushes.
+        handler.waitsForDevice = !mount.isOnBlockDevice && !volume.isReadOnly && (device.isImage || !options.isAsync)
+        if plan.triesBlockDevice, handler.waitsForDevice {
             log("this kernel cannot make `umount` wait for the device, so closing a file waits instead")
         }
         handler.onDestroy = { self.finish() }
@@ -118,6 +126,7 @@ package final class Driver: @unchecked Sendable {
             let result = Result { () throws(VolumeError) in try volume.close() }.mapError {
                 $0.about(device.name.printable)
             }
+            broker.releaseDevice()
             device.releaseClaimOnly()
             outcome = result
             switch result {
@@ -127,6 +136,9 @@ package final class Driver: @unchecked Sendable {
                 Log.alarm(
                     "\(device.name): DATA LOST: not all that was written to \(mount.folder) has reached the "
                         + "device, even if no program reported an error")
+                for line in LostFiles(of: volume)?.lines(under: mount.folder, limit: Self.loggedLosses) ?? [] {
+                    Log.alarm(line)
+                }
             }
             control?.finish(with: result)
             return result

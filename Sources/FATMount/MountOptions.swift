@@ -10,6 +10,8 @@ package struct MountOptions {
     var permissions = Permissions()
     /// Closing a file that was written starts a commit at once.
     var commitsOnClose = false
+    /// Nothing waits for the device unasked, even if `umount` cannot either.
+    var isAsync = false
     /// What the kernel itself acts on.
     var kernelOptions: [String] = []
 
@@ -49,7 +51,7 @@ package struct MountOptions {
 
     /// Each list is separated by commas. A later option overrides an earlier one.
     package init(parsing lists: [String]) throws(VolumeError) {
-        volume.board = .recognised
+        volume.board = .recognised()
         for word in lists.flatMap(Self.words) { try take(Word(word)) }
         if let characterSet, !forcesUTF8, !["utf8", "utf-8"].contains(characterSet.lowercased()) {
             throw VolumeError(
@@ -75,12 +77,13 @@ package struct MountOptions {
         case "sync", "async", "dirsync":
             if word.name == "dirsync" { syncsFolders = true }
             volume.isSynchronous = try word.flag() != "async" || syncsFolders
+            isAsync = !volume.isSynchronous
         case "discard", "nodiscard": volume.discards = try word.flag() == "discard"
         case "quiet", "strict": permissions.isStrict = try word.flag() == "strict"
         case "symfollow", "nosymfollow": followsLinks = try word.flag() == "symfollow"
         case "board":
             volume.board = try word.value("auto, none, daplink, uf2 or circuitpython") {
-                ["auto": .recognised, "none": .never][$0] ?? Board(rawValue: $0).map(Board.Choice.always)
+                ["auto": .recognised(), "none": .never][$0] ?? Board(rawValue: $0).map(Board.Choice.always)
             }
         case "flush": commitsOnClose = try word.isOn()
         case "showexec": permissions.showsPrograms = try word.isOn()

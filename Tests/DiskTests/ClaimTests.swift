@@ -76,15 +76,34 @@ struct ClaimTests {
     }
 
     @Test(.enabled(if: LoopDevice.isAvailable))
-    func `A device that another holds exclusively is refused by either name, and we never keep it so`() throws {
+    func `A device that another holds exclusively is refused by either name`() throws {
         let loop = try LoopDevice(on: "d.img", in: scratch)
         let ours = try claim(on: loop.path)
-        try ours.acquire()
         let other = try Descriptor(path: loop.path, flags: O_RDONLY | O_EXCL)
         defer { withExtendedLifetime(other) {} }
-        ours.release()
         #expect(try ours.tryToAcquire() == .system(device: loop.path))
         #expect(try claim().tryToAcquire() == .system(device: loop.path))
+    }
+
+    @Test(.enabled(if: LoopDevice.isAvailable))
+    func `Other drivers are kept off a device until its last writer has gone, but not by a reader`() throws {
+        let loop = try LoopDevice(on: "d.img", in: scratch)
+        func comesToBe(held: Bool) -> Bool {
+            (0..<500).contains { _ in Claim.isHeldExclusively(device: loop.path) == held || usleep(10_000) != 0 }
+        }
+        let reader = try claim(on: loop.path, writing: false)
+        try reader.acquire()
+        #expect(comesToBe(held: false))
+        reader.release()
+
+        let (first, second) = (try claim(on: loop.path), try claim(mebibyte..<2 * mebibyte, on: loop.path))
+        try first.acquire()
+        #expect(Claim.isHeldExclusively(device: loop.path))
+        try second.acquire()
+        first.release()
+        #expect(comesToBe(held: true))
+        second.release()
+        #expect(comesToBe(held: false))
     }
 
     @Test(.enabled(if: geteuid() == 0 && access("/dev/fuse", W_OK) == 0))

@@ -56,8 +56,45 @@ import Testing
             # That may have been a mere read error. The loss is certain once a commit has been tried.
             fails "Input/output error" sync m/b; exec 3>&-
             fails "Read-only" mkdir m/d; holds "$(swiftfat status m)" FAILED
-            refused lost unmount m; is_unmounted
+            fails lost swiftfat unmount m; is_unmounted
             wait $driver || status=$?; same 1 "$status"; holds "$(cat log)" lost
+            """#)
+    }
+
+    @Test(.needsRoot) func `Unmount and the log name every file that a dead device has cost, and no other`() throws {
+        try play(
+            on: Medium(format: "exfat", isDevice: true),
+            #"""
+            up_in_foreground -o mapposix; mkdir m/d; echo kept >m/d/first; eventually is_settled
+            truncate -s 0 v.img; losetup --set-capacity $volume
+            # Only those that come before the first commit are accepted.
+            calls >accepted <<'END'
+            for name in ["two\nlines"] + [f"photo {n}" for n in range(300)]:
+                try: os.close(os.open("m/d/" + name, os.O_WRONLY | os.O_CREAT))
+                except OSError: pass
+            print(len(os.listdir("m/d")) - 1)
+            END
+            fails "not written: $PWD/m/d/two" swiftfat unmount m; wait $driver || true
+            for text in "$said" "$(cat log)"; do
+                same "$(cat accepted) 0" "$(grep -c "not written: " <<<"$text") $(grep -c "not written: .*first" <<<"$text" || true)"
+            done
+            """#)
+    }
+
+    @Test(.needsRoot)
+    func `Closing a file that stayed open reports a failure, however soon after another it was opened`() throws {
+        try play(
+            on: Medium(format: "fat16", isDevice: true),
+            #"""
+            up
+            calls $volume <<'END'
+            files = [os.open(f"m/{n}", os.O_WRONLY | os.O_CREAT) for n in range(20)]
+            os.fsync(files[0])
+            os.system(f"truncate -s 0 v.img; losetup --set-capacity {sys.argv[1]}")
+            os.utime("m/0")
+            fails(errno.EIO, os.fsync, files[0])
+            for file in files: fails(errno.EIO, os.close, file)
+            END
             """#)
     }
 
@@ -75,7 +112,7 @@ import Testing
                 # An image is written through, so the writer has been told all there is to tell.
                 holds "$said" "No space"; swiftfat unmount m || true
             else
-                fails "Read-only" touch m/c; refused lost unmount m; same true "$(field dirty info $volume)"
+                fails "Read-only" touch m/c; fails lost swiftfat unmount m; same true "$(field dirty info $volume)"
             fi
             mount -o remount,size=80M small; up; cmp a m/a; down
             """#)

@@ -22,19 +22,20 @@ import Testing
         try play(
             on: medium,
             #"""
-            up; noise 5000 >a; cp a m/a; down; up_in_foreground; export driver
+            up; noise 5000 >a
             calls <<'END'
-            import mmap, signal, subprocess, time
-            wanted, driver = open("a", "rb").read(), int(os.environ["driver"])
-            assert open("m/A", "rb").read() == wanted  # Now the driver has it, and the kernel does not.
-            time.sleep(0.2)  # Until no other thread of the driver is at work.
-            file = os.open("m/a", os.O_RDONLY)
-            os.kill(driver, signal.SIGSTOP)
-            waker = subprocess.Popen(["sh", "-c", f"sleep 3; kill -CONT {driver}"])
-            found, is_still_stopped = os.pread(file, 9000, 0), waker.poll() is None
-            os.kill(driver, signal.SIGCONT)
-            waker.kill()
-            assert found == wanted and is_still_stopped == ([int(part) for part in os.uname().release.split(".")[:2]] >= [6, 12])
+            wanted = open("a", "rb").read()
+            def is_cached(file):
+                view, pages = mmap.mmap(file, 0, mmap.MAP_PRIVATE), ctypes.create_string_buffer(2)
+                assert ctypes.CDLL(None).mincore(ctypes.byref(ctypes.c_char.from_buffer(view)), 5000, pages) == 0
+                return pages.raw[0] & 1
+            # A handle that only writes leaves the kernel no pages. They are offered only while the driver is idle.
+            is_offered = [int(part) for part in os.uname().release.split(".")[:2]] >= [6, 12]
+            for attempt in range(200 if is_offered else 1):
+                open("m/new", "wb").write(wanted)
+                os.rename("m/new", "m/a")
+                if was_cached := is_cached(file := os.open("m/a", os.O_RDONLY)): break
+            assert was_cached == is_offered and os.pread(file, 9000, 0) == wanted
             assert mmap.mmap(file, 0, prot=mmap.PROT_READ)[:] == wanted
             open("m/A", "r+b").write(b"new")
             assert os.pread(file, 9000, 0) == b"new" + wanted[3:]

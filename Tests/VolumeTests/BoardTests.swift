@@ -19,7 +19,7 @@ struct BoardTests {
 
         init(of size: Int, to sign: String, configure: (inout VolumeOptions) -> Void = { _ in }) throws {
             var (options, random) = (VolumeOptions.small, SeededRandom(seed: size))
-            options.board = .recognised
+            options.board = .recognised(identity: sign == "INFO_UF2.TXT" ? "RPI RP2" : "MBED VFS")
             options.log = { [log] line in log.withLock { $0.append(line) } }
             configure(&options)
             board = try MadeUpBoard(showing: Blank.device(holding: [sign]))
@@ -49,31 +49,42 @@ struct BoardTests {
     private func board(on device: any BlockDevice, configure: (inout VolumeOptions) -> Void = { _ in }) throws -> Board?
     {
         var options = VolumeOptions.small
-        options.board = .recognised
+        options.board = .recognised()
         configure(&options)
         return try LiveVolume(device: MemoryDevice(over: device), options: options).board
     }
 
     @Test(
         arguments: [
-            (.fat16, ["DETAILS.TXT"], .daplink), (.fat12, ["MBED.HTM"], .daplink),
-            (.fat16, ["INDEX.HTM", "INFO_UF2.TXT"], .uf2), (.fat12, ["code.py", "boot_out.txt"], .circuitpython),
-            (.fat32, ["boot_out.txt"], .circuitpython), (.fat12, ["INFO_UF2.TXT", "boot_out.txt"], .circuitpython),
-            (.fat16, ["details.txt", "Mbed.htm"], nil), (.fat32, ["DETAILS.TXT"], nil), (.exfat, ["INFO_UF2.TXT"], nil),
-        ] as [(VolumeFormat, [String], Board?)])
-    func `A board is known by the files in its root`(format: VolumeFormat, names: [String], expected: Board?) throws {
-        let device = try Blank.device(format, holding: names)
+            ("MBED VFS", "DETAILS.TXT", .daplink), ("MBED DAPLINK VFS", "MICROBIT.HTM", .daplink),
+            ("MBED microcontroller", "MBED.HTM", .daplink), ("RPI RP2", "INFO_UF2.TXT", .uf2),
+            ("Adafruit nRF UF2", "INFO_UF2.TXT", .uf2), ("", "boot_out.txt", .circuitpython),
+            ("Raspberr Pico", "boot_out.txt", .circuitpython), ("MBED Microcontroller", "MBED.HTM", nil),
+            ("", "INFO_UF2.TXT", nil), ("Generic Flash Disk", "DETAILS.TXT", nil),
+            ("BUFFALO RUF2", "INFO_UF2.TXT", nil),
+        ] as [(String, String, Board?)])
+    func `A board that takes firmware is known by what its disk reports, and CircuitPython by its file`(
+        identity: String, name: String, expected: Board?
+    ) throws {
+        let device = try Blank.device(holding: [name])
         for style in [ShortNameStyle.mixed, .lower] {
-            #expect(try board(on: device) { $0.shortNames = style } == expected)
+            #expect(
+                try board(on: device) { ($0.board, $0.shortNames) = (.recognised(identity: identity), style) }
+                    == expected)
         }
     }
 
-    @Test func `Somebody's own DETAILS.TXT makes no board`() throws {
-        #expect(try board(on: Blank.device(holding: ["DETAILS.TXT"], saying: "Ann's address")) == nil)
+    @Test(
+        arguments: [("Adafruit Circuit Playgro", .uf2), ("Adafruit", nil), ("SanDisk Ultra", nil)] as [(String, Board?)]
+    )
+    func `A boot loader's file counts only on the device that it names`(identity: String, expected: Board?) throws {
+        let text = "UF2 Bootloader v3.16.0\r\nModel: Adafruit Circuit Playground Express\r\nBoard-ID: SAMD21G18A\r\n"
+        let device = try Blank.device(holding: ["INFO_UF2.TXT"], saying: text)
+        #expect(try board(on: device) { $0.board = .recognised(identity: identity) } == expected)
     }
 
     @Test func `The option has the last word, and an image is no board`() throws {
-        let device = try Blank.device(holding: ["DETAILS.TXT"])
+        let device = try Blank.device(holding: ["boot_out.txt"])
         #expect(try board(on: device) { $0.board = .never } == nil)
         #expect(try board(on: device) { $0.board = .always(.uf2) } == .uf2)
         #expect(try board(on: device) { $0.writePolicy = .immediate } == nil)
@@ -231,7 +242,7 @@ struct BoardTests {
     func `CircuitPython's volume is clean once a save is synced, and keeps the promise`(format: VolumeFormat) throws {
         let base = try furnished(format) { try $0.put("boot_out.txt", size: 30) }
         for scenario in [Scenario.append, .saveByRename, .shrinkThenGrow] {
-            let bench = try Workbench(over: base) { $0.board = .recognised }
+            let bench = try Workbench(over: base) { $0.board = .recognised() }
             try scenario.run(on: bench)
             try bench.sync()
             #expect(try bench.volume.activity.isSettled && bench.device.fsckComplaints() == [])
@@ -249,7 +260,7 @@ struct BoardTests {
             }
         }
         let start = Uptime.now
-        let (onStick, onBoard) = (try dueOfCleanFlag(.never), try dueOfCleanFlag(.recognised))
+        let (onStick, onBoard) = (try dueOfCleanFlag(.never), try dueOfCleanFlag(.recognised()))
         #expect(onStick >= start + Committer.rest && onBoard <= Uptime.now + Committer.pause)
     }
 }

@@ -91,9 +91,7 @@ package struct Automount {
         if settings.isExcluded == true { return .leftAlone(because: "\(Configuration.standardPath) excludes it") }
 
         let owner = Owner(seat: device["ID_SEAT"] ?? "seat0")
-        // Only fuseblk makes `umount` wait, so a link must leave nothing unwritten.
-        let defaults = [owner.mountOptions] + (candidate.isLink ? ["sync"] : [])
-        let options = try MountOptions(parsing: defaults + settings.options + ["nosuid,nodev"])
+        let options = try MountOptions(parsing: [owner.mountOptions] + settings.options + ["nosuid,nodev"])
         try KernelMount.requireFuse()
         let site = Site(
             automount: self, medium: medium, settings: settings, label: label, serial: serial, owner: options.owner)

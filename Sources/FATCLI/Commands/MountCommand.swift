@@ -38,6 +38,8 @@ enum MountCommand: Command {
                                    A fixed zone for times (default: local)
               flush                Start writing when a file is closed
               sync                 Make each operation durable before it returns
+              async                Let close return early even where umount cannot
+                                   wait: on an image, a link or a user's mount
               discard              Tell the device about freed space
               errors=continue      Go on writing after finding damage
               cache=SIZE           Memory for caches (default: 32M)
@@ -61,7 +63,8 @@ enum MountCommand: Command {
         }
         let options = request.options
         let site = try ChosenFolder(call[folder])
-        let medium = try Scout.reserve(call.medium, at: request.offset ?? call.offset, for: options.purpose)
+        let source = request.offset.map { .path(call[.source], offset: $0) } ?? call.medium
+        let medium = try Scout.reserve(source, for: options.purpose)
         let daemon = call.has(foreground) ? nil : try Daemon()
         let driver = try Driver.start(on: medium, at: site, options: options)
         daemon?.detach()

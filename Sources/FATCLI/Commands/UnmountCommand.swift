@@ -12,7 +12,8 @@ enum UnmountCommand: Command {
     static let syntax = Syntax(
         name: "unmount", summary: "Unmount a volume, and wait until everything is on the device.", arguments: [target],
         options: [lazy],
-        details: "Fails if a program is using the volume, and names it. Fails too if any change could not be written.")
+        details: "Fails if a program is using the volume, and names it. Fails too if any change could not be written, "
+            + "and names the files.")
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         let mount = try ActiveMount.named(LinkPort.standardName(of: call[target]))
@@ -55,6 +56,7 @@ enum UnmountCommand: Command {
         unmounting.join()
         if let refusal = refusal.withLock({ $0 }) { throw refusal }
         guard let final else { throw unconfirmed(mount) }
+        for line in final.lostFiles?.lines(under: mount.mountPoint) ?? [] { Terminal.report(line) }
         if let loss = final.loss ?? final.activity.failure { throw VolumeError(EIO, loss) }
         return .success
     }

@@ -1,21 +1,23 @@
 import FATSupport
 import Glibc
 
-/// The right to use a volume: one writer, or any number of readers, across all processes.
+/// The right to use a volume: one writer, or any number of readers, across all processes. On a block device, a writer
+/// also keeps other drivers out, with a ``DeviceHold``.
 ///
 /// A claim lives in its file's descriptor. It ends with ``release()``, or when the claim and the file's device are both
 /// gone, or with the process. It passes to the child of a fork, and the parent's exit does not end it.
 package final class Claim: Sendable {
-    private static let pollMicroseconds: UInt32 = 2000
+    static let pollMicroseconds: UInt32 = 2000
 
     private let locks: RangeLocks
     private let route: Route
+    private let hold: DeviceHold?
     private let isExclusive: Bool
     private let isForMount: Bool
 
     /// Describes a claim on a range of bytes without taking it. An exclusive one needs a file that is open for writing.
     package init(on file: DeviceFile, range: Range<Int>, isExclusive: Bool, isForMount: Bool = false) {
-        locks = RangeLocks(descriptor: file.descriptor)
+        (locks, hold) = (RangeLocks(descriptor: file.descriptor), isExclusive ? file.hold : nil)
         route = Route(
             path: file.path, node: file.node, range: Range(start: range.lowerBound, count: max(range.count, 1)))
         self.isExclusive = isExclusive
@@ -24,7 +26,7 @@ package final class Claim: Sendable {
 
     /// Describes an exclusive claim on something with no file of its own. `name` is what its mounts show as their source.
     package init(on name: String, lockFile: Descriptor, isForMount: Bool) {
-        locks = RangeLocks(descriptor: lockFile)
+        (locks, hold) = (RangeLocks(descriptor: lockFile), nil)
         route = Route(path: name, node: nil, range: 0..<1)
         isExclusive = true
         self.isForMount = isForMount
@@ -51,9 +53,13 @@ package final class Claim: Sendable {
             return route.lockHolder(locks, exclusively: isExclusive) ?? .program
         }
         if isForMount { try locks.lock(RangeLocks.Sign.mounted.byte(at: route.range.lowerBound)) }
-        guard let holder else { return nil }
-        release()
-        return holder
+        if let holder = holder ?? (hold?.take() == false ? .system(device: route.path ?? "") : nil) {
+            release()
+            return holder
+        }
+        // A mount may have no thread yet, and leaves this to its broker.
+        if !isForMount { hold?.awaitSuccession() }
+        return nil
     }
 
     /// Takes the claim, or throws `EBUSY` with the holder's name. Waits only for a driver that is coming or going.
@@ -78,11 +84,12 @@ package final class Claim: Sendable {
     }
 
     /// Gives up the volume and the sign of a mount in one step.
-    package func release() { locks.unlock(0..<RangeLocks.Sign.wanted.rawValue) }
+    package func release() {
+        hold?.release()
+        locks.unlock(0..<RangeLocks.Sign.wanted.rawValue)
+    }
 
     /// Whether the kernel or a program has a block device, or one of its partitions, to itself.
-    ///
-    /// Only a probe: a fuseblk mount must be able to take the device afterwards.
     package static func isHeldExclusively(device path: String) -> Bool {
         do { _ = try Descriptor(path: path, flags: O_RDONLY | O_EXCL) } catch { return error.errno == EBUSY }
         return false

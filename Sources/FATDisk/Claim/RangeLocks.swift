@@ -4,12 +4,13 @@ import Glibc
 
 /// The open-file-description locks of one file. They end when the last copy of the descriptor closes.
 ///
-/// Besides a volume's own bytes, two signs are locked to pass a message. They lie far past the end of any device,
+/// Besides a volume's own bytes, signs are locked to pass a message. They lie far past the end of any device,
 /// one byte for each sector at which a volume could start.
 struct RangeLocks {
     enum Sign: Int {
         case mounted = 0x4000_0000_0000_0000
         case wanted = 0x6000_0000_0000_0000
+        case holding = 0x7000_0000_0000_0000
 
         /// The signs of all volumes that start within `range`.
         func bytes(for range: Range<Int>) -> Range<Int> {

@@ -63,7 +63,7 @@ extension Route {
         }
         // A mount that we can live with may be what holds the device.
         guard let node, let path, answersForItself, !mounts.contains(where: { $0.device == node.number }),
-            Claim.isHeldExclusively(device: path)
+            Claim.isHeldExclusively(device: path), !DeviceHold.isOurs(node)
         else { return nil }
         return .system(device: path)
     }

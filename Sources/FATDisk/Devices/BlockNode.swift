@@ -1,3 +1,4 @@
+import CFATLinux
 import FATSupport
 import Glibc
 
@@ -47,9 +48,28 @@ package struct BlockNode: Equatable, Sendable {
     /// Whether it is a drive of its own, as opposed to a partition, a loop device or a mapping.
     package var isWholeDrive: Bool { SystemFiles.status(of: folder + "/device") != nil }
 
+    /// The vendor and the model that the drive reports, with single spaces between words. A loop device has neither.
+    package var identity: String {
+        ["vendor", "model"].compactMap { SystemFiles.text(at: (disk ?? self).folder + "/device/" + $0) }
+            .flatMap { $0.split(separator: " ") }.joined(separator: " ")
+    }
+
     /// Whether the kernel believes that the drive has no write cache.
     package var isWriteThrough: Bool {
         SystemFiles.text(at: (disk ?? self).folder + "/queue/write_cache") == "write through"
+    }
+
+    /// Has Linux send flushes to a SCSI or USB drive that denies having a cache, if the drive takes one. This needs root.
+    ///
+    /// Many USB bridges cache all the same, and Linux assumes "write through" of any that does not say. A temporary
+    /// setting sends the drive nothing, and lasts until it is unplugged. A drive that refused would fail each fsync.
+    func enableFlushes(asking drive: Descriptor) {
+        let parent = (disk ?? self).folder + "/device/scsi_disk"
+        guard let path = SystemFiles.names(in: parent).first.map({ "\(parent)/\($0)/cache_type" }),
+            SystemFiles.text(at: path)?.hasPrefix("write back") == false,
+            let setting = try? Descriptor(path: path, flags: O_WRONLY), linux_synchronize_cache(drive.number) == 0
+        else { return }
+        _ = Array("temporary write back\n".utf8).withUnsafeBytes { try? setting.write($0, at: 0) }
     }
 
     /// For a loop device, the file behind it and the place in that file where it starts.

@@ -17,6 +17,8 @@ package struct DeviceFile: Sendable {
     package let device: any BlockDevice
     /// Nil for an image.
     package let node: BlockNode?
+    /// Nil unless it is a block device that is open for writing. A ``Claim`` takes it.
+    package let hold: DeviceHold?
 
     package var isImage: Bool { node == nil }
 
@@ -55,6 +57,8 @@ package struct DeviceFile: Sendable {
         }
         device = try isImage ? ImageFile(descriptor, isReadOnly: isReadOnly) : Disk(descriptor, isReadOnly: isReadOnly)
         guard device.isReadOnly == isReadOnly else { throw Self.explained(EROFS, isImage: isImage) }
+        hold = isReadOnly ? nil : node.map { DeviceHold(on: path, node: $0) }
+        if !isReadOnly { node?.enableFlushes(asking: descriptor) }
     }
 
     private static func explained(_ code: Int32, isImage: Bool) -> VolumeError {
@@ -83,6 +87,10 @@ extension DeviceFile {
 
     /// Has the kernel make its partition nodes afresh, unless this is a device that never has any.
     package func rereadPartitions() throws(VolumeError) {
+        // The kernel refuses while anybody holds the disk.
+        let wasHeld = hold?.opening != nil
+        hold?.release()
+        defer { if wasHeld { _ = hold?.take() } }
         // udev opens the old partitions now and then, which makes the kernel refuse.
         let deadline = Uptime.now + .seconds(2)
         while linux_reread_partitions(descriptor.number) != 0, errno != EINVAL {

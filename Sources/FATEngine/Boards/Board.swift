@@ -10,8 +10,8 @@ package enum Board: String, CaseIterable, Codable, Sendable {
     /// Whether a volume is to be treated as a board.
     package enum Choice: Equatable, Sendable {
         case never
-        /// By the files in its root.
-        case recognised
+        /// By the vendor and model that its disk reports, or by CircuitPython's file.
+        case recognised(identity: String = "")
         case always(Board)
     }
 

@@ -8,7 +8,7 @@ import Glibc
 /// The sockets are in the abstract namespace, so they need no folder and leave nothing behind. Anyone may
 /// connect to such a socket, or make one, so each end checks who the other is.
 final class Channel: @unchecked Sendable {
-    private static let longestMessage = 256 * kibibyte
+    private static let longestMessage = 8 * mebibyte
 
     let socket: Descriptor
     private var pending: [UInt8] = []
@@ -41,11 +41,13 @@ final class Channel: @unchecked Sendable {
     /// Nil at the end of the connection, or if the message is not one of these.
     func receive<Message: Decodable>(_ type: Message.Type) -> Message? {
         var chunk = [UInt8](zeros: 4096)
+        var searched = 0
         while pending.count < Self.longestMessage {
-            if let end = pending.firstIndex(of: UInt8(ascii: "\n")) {
+            if let end = pending[searched...].firstIndex(of: UInt8(ascii: "\n")) {
                 defer { pending.removeFirst(end + 1) }
                 return try? JSONDecoder().decode(type, from: Data(pending[..<end]))
             }
+            searched = pending.count
             let count = retryingInterrupts { read(socket.number, &chunk, 4096) }
             guard count > 0 else { break }
             pending += chunk[..<count]
@@ -69,6 +71,34 @@ package struct Report: Codable, Sendable {
     package let isFinal: Bool
     /// In the final report, why not everything reached the device.
     package let loss: String?
+    /// Nil unless the device has failed.
+    package let lostFiles: LostFiles?
+}
+
+/// The files whose latest changes did not reach the device.
+package struct LostFiles: Codable, Sendable {
+    /// JSON may spend six bytes on one, and the list must still fit in a message.
+    private static let byteLimit = mebibyte
+
+    private let paths: [String]
+    private let count: Int
+
+    init?(of volume: LiveVolume) {
+        let all = volume.lostFiles
+        guard !all.isEmpty else { return nil }
+        var room = Self.byteLimit
+        paths = all.prefix {
+            room -= $0.utf8.count
+            return room >= 0
+        }
+        count = all.count
+    }
+
+    /// A line for each file, up to `limit`, and then one for the rest.
+    package func lines(under folder: String, limit: Int = .max) -> [String] {
+        let named = paths.prefix(limit).map { "not written: " + (folder + $0).printable }
+        return named + (count > named.count ? ["not written: \(count - named.count) more"] : [])
+    }
 }
 
 package enum TraceMessage: Codable, Sendable {

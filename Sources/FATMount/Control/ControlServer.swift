@@ -77,7 +77,8 @@ final class ControlServer: @unchecked Sendable {
         while true {
             var loss: String?
             if case .failure(let error) = outcome { loss = error.forCommands.description }
-            let report = Report(activity: volume.activity, isFinal: outcome != nil, loss: loss)
+            let report = Report(
+                activity: volume.activity, isFinal: outcome != nil, loss: loss, lostFiles: LostFiles(of: volume))
             guard channel.send(report), outcome == nil else { return }
             let due = Uptime.now + Self.reportInterval
             outcome = monitor.withLock {

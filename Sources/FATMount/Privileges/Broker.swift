@@ -4,11 +4,11 @@ import Glibc
 
 /// A driver's way to the few things that it needs from outside its ``Confinement``.
 ///
-/// They are done by a ``BrokerProcess``, which never sees the medium, and ends with the driver.
+/// They are done by a ``BrokerProcess``, which never reads the medium, and ends with the driver.
 final class Broker: Sendable {
     /// The first word of each message. None takes a path.
     enum Request: String {
-        case mount, giveUp, listener, readAhead, log, isMember, isReadOnly, redial
+        case mount, giveUp, listener, readAhead, log, isMember, isReadOnly, redial, program, releaseDevice
     }
 
     /// What the driver is told of its mount.
@@ -34,6 +34,8 @@ final class Broker: Sendable {
                 ports[0])
         }
         (requests, unmounting) = (Locked(ports[0]), ports[1])
+        // The broker has it now, and alone can make way for the kernel at the last moment.
+        mount.hold?.release()
     }
 
     /// This works once.
@@ -57,6 +59,12 @@ final class Broker: Sendable {
 
     /// Whether a thread is in the group that the files belong to.
     func isMember(_ thread: pid_t) -> Bool { (try? ask(.isMember, ["\(thread)"]))?[0] == "true" }
+
+    /// A number that the threads of one program share. Nil if the thread has ended, or is hidden.
+    func program(of thread: pid_t) -> pid_t? { (try? ask(.program, ["\(thread)"])).flatMap { pid_t($0[0]) } }
+
+    /// Lets other drivers have the device.
+    func releaseDevice() { _ = try? ask(.releaseDevice) }
 
     /// Whether the kernel now takes the mount for read-only, which it does not tell the driver.
     var isReadOnly: Bool { (try? ask(.isReadOnly))?[0] == "true" }

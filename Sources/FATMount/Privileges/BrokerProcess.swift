@@ -35,7 +35,7 @@ final class BrokerProcess {
         Signals.hold()
         _ = chdir("/")
         linux_name_thread("fat-broker")
-        ProcessFiles.closeOwn(but: [requests.socket, unmounting.socket])
+        ProcessFiles.closeOwn(but: [requests.socket, unmounting.socket, plan.hold?.opening].compactMap(\.self))
         while var message = requests.receive(), let request = Broker.Request(rawValue: message.words.removeFirst()) {
             requests.answer { () throws(VolumeError) in try answer(request, message) }
         }
@@ -53,8 +53,15 @@ final class BrokerProcess {
         case (.listener, _): return Message(file: try listener.take()?.get())
         case (.readAhead, _): return Message(file: readAheadSetting.take())
         case (.redial, _): return Message(file: try redial?())
-        case (.isMember, .mounted): return Message(words: ["\(pid_t(message[0]).map(isMember) == true)"])
+        case (.isMember, .mounted):
+            let groups = pid_t(message[0]).flatMap(Caller.init)?.groups ?? []
+            return Message(words: ["\(groups.contains(plan.options.permissions.group))"])
         case (.isReadOnly, .mounted(let mount)): return Message(words: ["\(mount.isReadOnlyNow)"])
+        case (.program, _):
+            return Message(words: pid_t(message[0]).flatMap(Caller.init)?.program.map { ["\($0)"] } ?? [])
+        case (.releaseDevice, _):
+            plan.hold?.release()
+            return Message()
         case (.log, _):
             Log.toSystemLog(message[1], isAlarm: message[0] == "true")
             return Message()
@@ -77,6 +84,7 @@ final class BrokerProcess {
             flags: O_WRONLY)
         let facts = [mount.mountPoint, "\(mount.owner)", "\(isOnBlockDevice)"]
         settleDown(beside: mount)
+        plan.hold?.awaitSuccession()
         return Message(words: facts, file: connection)
     }
 
@@ -102,13 +110,6 @@ final class BrokerProcess {
             linux_await_thread_death(life)
             Self.freeKilledDriver(of: mount)
         }
-    }
-
-    /// A request of the kernel's names only the caller's first group.
-    private func isMember(_ thread: pid_t) -> Bool {
-        let lines = SystemFiles.text(at: "/proc/\(thread)/status")?.split(separator: "\n") ?? []
-        let groups = lines.last { $0.hasPrefix("Groups:") }?.split(whereSeparator: \.isWhitespace) ?? []
-        return groups.contains { gid_t($0) == plan.options.permissions.group }
     }
 
     /// A thread that waits in the kernel to drop pages outlives even SIGKILL. It keeps /dev/fuse open, and so the

@@ -1,5 +1,6 @@
 import CFATFuse
 import CFATLinux
+import FATDisk
 import FATSupport
 import Glibc
 
@@ -9,6 +10,8 @@ package struct KernelMount {
     let options: MountOptions
     /// Under fuseblk, `umount` waits for the driver, and udisks knows that the device is mounted.
     let triesBlockDevice: Bool
+    /// Only fuseblk takes its place. Under any other mount it stays.
+    let hold: DeviceHold?
     let kernelChecksPermissions: Bool
     /// Root mounts in the name of the files' owner.
     let isForOwner: Bool
@@ -37,8 +40,7 @@ package struct KernelMount {
         let realUser = getuid()
         if isForOwner { _ = setreuid(options.owner, .max) }
         defer { if isForOwner { _ = setreuid(realUser, .max) } }
-        // Some kernels mount no block device that a program has open for writing.
-        let onDevice = triesBlockDevice ? try? Self.connect(folder, words + ["blkdev", "blksize=4096"]) : nil
+        let onDevice = try connectOnDevice(folder, words)
         let connection = if let onDevice { onDevice } else { try Self.connect(folder, words) }
         guard let mount = ActiveMount.all.last(where: { $0.entry.isOn(folder) }) else {
             umount2(folder, Int32(MNT_FORCE | MNT_DETACH))
@@ -46,6 +48,20 @@ package struct KernelMount {
         }
         try mount.stopLinks(ifAskedBy: options)
         return (mount, connection)
+    }
+
+    /// Nil if there is to be no fuseblk mount. Some kernels make none of a device that is open for writing, and give
+    /// the same error as for one that another driver has taken. Only in the first case can we hold it again.
+    private func connectOnDevice(_ folder: String, _ words: [String]) throws(VolumeError) -> Descriptor? {
+        guard triesBlockDevice else { return nil }
+        hold?.release()
+        if let connection = try? Self.connect(folder, words + ["blkdev", "blksize=4096"]) {
+            guard MountTable().entries.last(where: { $0.isOn(folder) })?.isOurs == false else { return connection }
+            // Another FUSE driver has the device, and the kernel has put that one's file system on our folder.
+            umount2(folder, Int32(MNT_DETACH))
+        }
+        do { try hold?.retake() } catch { throw error.about(source.printable) }
+        return nil
     }
 
     private static func connect(_ folder: String, _ words: [String]) throws(VolumeError) -> Descriptor {

@@ -11,10 +11,10 @@ import SwiftFATCore
 /// What it reports is as untrusted as the medium. Call these before any thread is started.
 package enum Scout {
     /// Opens a medium and claims its volume, for which a scout reads the partition table.
-    package static func reserve(_ medium: Medium, at offset: Int? = nil, for purpose: MediumOpener.Purpose)
+    package static func reserve(_ medium: Medium, for purpose: MediumOpener.Purpose)
         throws(VolumeError) -> ReservedMedium
     {
-        try ReservedMedium(medium, at: offset, for: purpose) { device, search throws(VolumeError) in
+        try ReservedMedium(medium, for: purpose) { device, search throws(VolumeError) in
             let report = try send { () throws(VolumeError) in
                 let found = try search()
                 return [

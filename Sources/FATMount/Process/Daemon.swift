@@ -23,8 +23,11 @@ package struct Daemon {
             return
         }
 
+        // The kernel would not mount a device that we too held.
+        let report = Descriptor(owning: ends[0])
+        ProcessFiles.closeOwn(but: [report])
         var byte: UInt8 = 0
-        _exit(retryingInterrupts { read(ends[0], &byte, 1) } == 1 ? 0 : ChildProcess.status(of: child))
+        _exit(retryingInterrupts { read(report.number, &byte, 1) } == 1 ? 0 : ChildProcess.status(of: child))
     }
 
     /// Lets go of the terminal, and lets the command return.

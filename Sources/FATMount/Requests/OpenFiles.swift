@@ -1,5 +1,7 @@
 import FATEngine
 import FATSupport
+import Glibc
+import Synchronization
 
 /// How one open file description moves its data. It is kept in the kernel's file handle.
 struct Handle: OptionSet {
@@ -20,37 +22,63 @@ final class OpenFiles: Sendable {
     private struct Usage {
         var handles = 0
         var hasUsedCache = false
-        var hasUsedAlias = false
+        /// A handle has been opened for writing since the last flush request, so another is sure to come.
+        var awaitsFlush = false
+    }
+
+    /// Files that one thread has opened for writing in quick succession.
+    private struct Burst {
+        var thread: pid_t = 0
+        var length = 0
+        var last = Uptime.now
     }
 
     private struct State {
         var usage: [NodeID: Usage] = [:]
-        var lastWritingOpen: Uptime?
+        var writerCount = 0
+        var burst = Burst()
     }
 
-    private let state = Locked(State())
+    private static let burstGap = Duration.milliseconds(2)
+    private static let shortestBurst = 8
 
-    /// `isInBurst` says that files are being opened for writing in quick succession.
-    func open(_ node: NodeID, reads: Bool, writes: Bool, isAlias: Bool) -> (handle: Handle, isInBurst: Bool) {
-        state.withLock { state in
+    private let state = Locked(State())
+    private let aliasWasOpened = Atomic(false)
+
+    /// Until then, the kernel has had one size for each file.
+    var hasServedAlias: Bool { aliasWasOpened.load(ordering: .relaxed) }
+
+    func open(_ node: NodeID, reads: Bool, writes: Bool, isAlias: Bool) -> Handle {
+        if isAlias { aliasWasOpened.store(true, ordering: .relaxed) }
+        return state.withLock { state in
             var usage = state.usage[node, default: Usage()]
             let isDirect = isAlias || !reads && !usage.hasUsedCache
             usage.handles += 1
             if !isDirect { usage.hasUsedCache = true }
-            if isAlias { usage.hasUsedAlias = true }
+            if writes { (usage.awaitsFlush, state.writerCount) = (true, state.writerCount + 1) }
             state.usage[node] = usage
-            guard writes else { return (isDirect ? .direct : [], false) }
-            let now = Uptime.now
-            defer { state.lastWritingOpen = now }
-            return (
-                isDirect ? [.direct, .writes] : .writes,
-                state.lastWritingOpen.map { now - $0 < .milliseconds(2) } ?? false
-            )
+            let route: Handle = isDirect ? .direct : []
+            return writes ? route.union(.writes) : route
         }
     }
 
-    func close(_ node: NodeID) {
+    /// For a file that has just been opened for writing: whether the thread is making one small file after another,
+    /// each closed before the next, though we may hear of that late.
+    /// Such a program closes the moment that its last write has been answered.
+    func continuesBurst(of thread: pid_t) -> Bool {
+        state.withLock { state in
+            let (now, burst) = (Uptime.now, state.burst)
+            let goesOn = burst.thread == thread && now - burst.last < Self.burstGap && state.writerCount <= 2
+            state.burst = Burst(thread: thread, length: goesOn ? burst.length + 1 : 0, last: now)
+            return state.burst.length >= Self.shortestBurst
+        }
+    }
+
+    func noteFlush(of node: NodeID) { state.withLock { $0.usage[node]?.awaitsFlush = false } }
+
+    func close(_ node: NodeID, asWriter: Bool = false) {
         state.withLock {
+            if asWriter { $0.writerCount -= 1 }
             $0.usage[node]?.handles -= 1
             if $0.usage[node]?.handles == 0 { $0.usage[node] = nil }
         }
@@ -58,6 +86,6 @@ final class OpenFiles: Sendable {
 
     func handleCount(of node: NodeID) -> Int { state.withLock { $0.usage[node]?.handles ?? 0 } }
     func isOpen(_ node: NodeID) -> Bool { state.withLock { $0.usage[node] != nil } }
-    func hasUsedAlias(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.hasUsedAlias ?? false } }
+    func awaitsFlush(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.awaitsFlush ?? false } }
     func mayHavePages(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.hasUsedCache ?? false } }
 }

@@ -101,7 +101,7 @@ extension RequestHandler {
         table.fallocate = { request, inode, mode, offset, count, file in
             serve(request) { try $0.allocate($1, inode, mode: mode, upTo: offset + count, file!.pointee) }
         }
-        table.flush = { request, _, file in serve(request) { try $0.flush($1, file!.pointee) } }
+        table.flush = { request, inode, file in serve(request) { try $0.flush($1, inode, file!.pointee) } }
         table.release = { request, inode, file in serve(request) { try $0.release($1, inode, file!.pointee) } }
         table.fsync = { request, _, _, _ in serve(request) { try $0.sync($1) } }
         table.fsyncdir = { request, _, _, _ in serve(request) { try $0.sync($1) } }

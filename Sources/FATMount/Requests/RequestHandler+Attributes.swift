@@ -19,18 +19,38 @@ extension RequestHandler {
     private static let labelRoom = 256
 
     func getAttributes(_ request: Request, _ inode: fuse_ino_t) throws(VolumeError) {
-        try requireFreshName(of: inode, for: request)
+        try requireFreshName(of: inode, for: request, to: .examine)
         reply(request, inode, try volume.status(of: spellings.node(inode)))
     }
 
     /// Turns away a call that may have come by a stale name, so that the kernel looks again.
     ///
     /// A call such as `fstat` could not. So on a file that is open, only what is known to go by a name is turned away.
-    func requireFreshName(of inode: fuse_ino_t, for request: Request, isByName: Bool = false) throws(VolumeError) {
+    func requireFreshName(of inode: fuse_ino_t, for request: Request, to use: StaleNames.Use, isByName: Bool = false)
+        throws(VolumeError)
+    {
+        if turnsAway(request.thread, from: inode, for: use, isByName: isByName) { throw VolumeError(ESTALE) }
+    }
+
+    func turnsAway(_ thread: pid_t, from inode: fuse_ino_t, for use: StaleNames.Use, isByName: Bool) -> Bool {
         let node = NodeID(rawValue: inode)
-        if staleNames.turnsAway(request.thread, from: node, canRetry: { isByName || !openFiles.isOpen(node) }) {
-            throw VolumeError(ESTALE)
-        }
+        return staleNames.turnsAway(
+            thread, from: node, for: use, canRetry: { isByName || !openFiles.isOpen(node) },
+            isFolder: { spellings.isFolder(node) })
+    }
+
+    /// Admits a call that opens or truncates a file by name, and has it come again if it came by an alias.
+    func admitToData(of inode: fuse_ino_t, _ request: Request, truncating: Bool) throws(VolumeError) {
+        try requireFreshName(of: inode, for: request, to: .act, isByName: true)
+        if Spellings.isAlias(inode), staleNames.mayRetry(request.thread) { throw VolumeError(ESTALE) }
+        let node = spellings.node(inode)
+        let spelling = staleNames.endCall(of: request.thread, on: node) ?? spellings.spelling(of: inode)
+        if truncating { try admitTruncation(of: node, as: spelling, request) }
+    }
+
+    func admitTruncation(of node: NodeID, as spelling: Spelling, _ request: Request) throws(VolumeError) {
+        try clashes.require(node, isNoCopyOf: request.thread, unlessSpelled: spelling, name: nil)
+        clashes.noteTruncation(of: node, as: spelling, by: request.thread)
     }
 
     /// Only `ftruncate` comes with a handle.
@@ -42,8 +62,16 @@ extension RequestHandler {
             sets(nowField) ? .now : sets(field) ? Timestamp(seconds: given.tv_sec, nanoseconds: given.tv_nsec) : nil
         }
 
-        try requireFreshName(of: inode, for: request, isByName: sets(FUSE_SET_ATTR_SIZE) && handle == nil)
         let node = spellings.node(inode)
+        if sets(FUSE_SET_ATTR_SIZE), handle == nil {
+            try admitToData(of: inode, request, truncating: true)
+        } else {
+            try requireFreshName(of: inode, for: request, to: .act)
+            staleNames.endCall(of: request.thread, on: node)
+        }
+        if sets(FUSE_SET_ATTR_MTIME), !sets(FUSE_SET_ATTR_MTIME_NOW) {
+            clashes.noteGivenTime(of: node, by: request.thread)
+        }
         let changesOwner =
             sets(FUSE_SET_ATTR_UID) && new.st_uid != permissions.user
             || sets(FUSE_SET_ATTR_GID) && new.st_gid != permissions.group
@@ -61,6 +89,7 @@ extension RequestHandler {
             let status = try isChange ? volume.update(node, with: update) : volume.status(of: node)
             didChangeAttributes(of: inode)
             if handle?.contains(.synchronous) == true { try volume.sync() }
+            if waitsForDevice, handle == nil, !openFiles.awaitsFlush(node) { try finishChange() }
             return { self.reply(request, inode, status) }
         }
         guard sets(FUSE_SET_ATTR_SIZE) else { return try finish()() }
@@ -112,6 +141,7 @@ extension RequestHandler {
             }
             try volume.update(node, with: FileUpdate(attributes: FileAttributes(rawValue: bits)))
             kernel.dropAttributes(of: node)
+            try finishChange()
             fuse_reply_ioctl(request.pointer, 0, nil, 0)
         case .trim where input.count >= 24:
             try requireRightToChange(request)
@@ -131,6 +161,7 @@ extension RequestHandler {
                 throw VolumeError(EINVAL)
             }
             try volume.setLabel(label)
+            try finishChange()
             fuse_reply_ioctl(request.pointer, 0, nil, 0)
         default:
             throw VolumeError(ENOTTY)

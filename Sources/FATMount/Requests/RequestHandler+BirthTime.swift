@@ -8,8 +8,7 @@ extension RequestHandler {
 
     /// Answers the request that Linux sends from 6.6 on if a program asks for the birth time.
     func getAttributesWithBirthTime(_ request: RawRequest) {
-        let node = NodeID(rawValue: request.inode)
-        if staleNames.turnsAway(request.thread, from: node, canRetry: { !openFiles.isOpen(node) }) {
+        if turnsAway(request.thread, from: request.inode, for: .examine, isByName: false) {
             return request.reply(code: ESTALE)
         }
         let status: FileStatus

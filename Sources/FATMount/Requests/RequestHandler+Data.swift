@@ -38,8 +38,8 @@ extension RequestHandler {
         let node = spellings.node(inode)
         guard file.writepage == 0 else { return try writeBack(request, node, bytes, at: offset) }
         let isDirect = Handle(rawValue: file.fh).contains(.direct)
-        // Another spelling may have moved the end since the kernel last heard.
-        let appends = file.flags & O_APPEND != 0 && (isDirect || openFiles.hasUsedAlias(node))
+        // A handle on an alias may have moved the end since the kernel last heard.
+        let appends = file.flags & O_APPEND != 0 && openFiles.hasServedAlias
         // Only after a write through its cache does the kernel send an fsync. O_SYNC includes this flag, and the
         // kernel also sets it for RWF_DSYNC and RWF_SYNC.
         let needsSync = isDirect && file.flags & O_DSYNC != 0
@@ -85,6 +85,8 @@ extension RequestHandler {
                 }
             }
         }
+        // A mapping may outlive its descriptor.
+        if waitsForDevice, !openFiles.awaitsFlush(node) { try finishChange() }
         fuse_reply_write(request.pointer, bytes.count)
     }
 

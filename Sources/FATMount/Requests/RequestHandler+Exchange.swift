@@ -27,7 +27,9 @@ extension RequestHandler {
             // With `showexec`, the mode goes by the name.
             kernel.dropAttributes(of: node)
             didChangeAttributes(of: old.parent)
+            clashes.forget(node)
         }
+        try finishChange()
         request.succeed()
     }
 }

@@ -11,7 +11,7 @@ extension RequestHandler {
     /// A miss is never cached: the name may come into being under another spelling.
     func lookup(_ request: Request, _ name: FileName?, in parent: fuse_ino_t) throws(VolumeError) {
         guard let name, let entry = try volume.lookup(name, in: spellings.node(parent)) else {
-            _ = staleNames.noteLookup(of: nil, by: request.thread)
+            staleNames.noteMiss(by: request.thread)
             return request.fail(ENOENT)
         }
         reply(request, parameters(for: entry, at: Place(parent: parent, name: name), foundBy: request))
@@ -19,22 +19,60 @@ extension RequestHandler {
 
     func make(_ request: Request, _ name: FileName?, in parent: fuse_ino_t, mode: mode_t) throws(VolumeError) {
         guard mode & S_IFMT == S_IFREG || mode & S_IFMT == S_IFDIR else { throw VolumeError(EPERM) }
-        reply(request, try make(name, in: parent, mode: mode, for: request))
+        guard let name else { throw VolumeError(EINVAL) }
+        let place = Place(parent: parent, name: name)
+        try reply(request, withNew: make(at: place, mode: mode, isExclusive: true, for: request), at: place)
     }
 
-    func make(_ name: FileName?, in parent: fuse_ino_t, mode: mode_t, for request: Request) throws(VolumeError)
-        -> fuse_entry_param
+    func make(at place: Place, mode: mode_t, isExclusive: Bool, for request: Request) throws(VolumeError) -> FolderEntry
     {
-        guard let name else { throw VolumeError(EINVAL) }
-        let attributes: FileAttributes = mode & S_IFMT == S_IFDIR ? .folder : mode & S_IWUSR == 0 ? .readOnly : []
-        let entry = try volume.create(name, in: spellings.node(parent), attributes: attributes)
-        didChangeAttributes(of: parent)
-        return parameters(for: entry, at: Place(parent: parent, name: name), foundBy: request)
+        let isFolder = mode & S_IFMT == S_IFDIR
+        // A copier takes the second of two such folders for one that was there before, and would mix their files.
+        // EEXIST would only make it try other names.
+        for folder in isExclusive && !isFolder ? spellings.aliases(downTo: place.parent) : [] {
+            try clashes.require(
+                folder.node, isNoCopyOf: request.thread, unlessSpelled: folder.spelling, name: folder.name,
+                code: ENOTUNIQ)
+        }
+        let attributes: FileAttributes = isFolder ? .folder : mode & S_IWUSR == 0 ? .readOnly : []
+        let entry = try volume.create(place.name, in: spellings.node(place.parent), attributes: attributes)
+        noteArrival(of: entry, at: place, by: request, isCopy: isExclusive)
+        didChangeAttributes(of: place.parent)
+        return entry
+    }
+
+    func noteArrival(of entry: FolderEntry, at place: Place, by request: Request, isCopy: Bool) {
+        let spelling = spellings.spelling(of: place, storedAs: entry.name)
+        clashes.noteArrival(of: entry.status.id, as: spelling, by: request.thread, isCopy: isCopy)
+    }
+
+    func reply(_ request: Request, withNew entry: FolderEntry, at place: Place) throws(VolumeError) {
+        do { try finishChange() } catch {
+            volume.forget(entry.status.id)
+            throw error
+        }
+        reply(request, parameters(for: entry, at: place, foundBy: request))
     }
 
     func parameters(for entry: FolderEntry, at place: Place, foundBy request: Request) -> fuse_entry_param {
-        let node = Spellings.isCanonical(place, storedAs: entry.name) ? entry.status.id : nil
-        return parameters(for: entry, at: place, needsAlias: !staleNames.noteLookup(of: node, by: request.thread))
+        let grant = staleNames.noteLookup(
+            of: entry.status, isCanonical: Spellings.isCanonical(place, storedAs: entry.name),
+            spelling: spellings.spelling(of: place, storedAs: entry.name), by: request.thread)
+        return parameters(for: entry, at: place, as: grant)
+    }
+
+    /// Keeps a copier from removing or replacing what it has just brought. A file may take its own name from `source`.
+    private func requireNoClash(at place: Place, for request: Request, source: Place? = nil) throws(VolumeError) {
+        func entry(at place: Place) throws(VolumeError) -> FolderEntry? {
+            let entry = try volume.lookup(place.name, in: spellings.node(place.parent))
+            if let entry { volume.forget(entry.status.id) }
+            return entry
+        }
+        guard spellings.hasVariety, let target = try entry(at: place), !target.status.isFolder else { return }
+        if let source, try entry(at: source)?.status.id == target.status.id { return }
+        try clashes.require(
+            target.status.id, isNoCopyOf: request.thread,
+            unlessSpelled: spellings.spelling(of: place, storedAs: target.name), name: place.name)
     }
 
     func dropName(_ name: FileName, in parent: fuse_ino_t, of node: NodeID) {
@@ -52,11 +90,14 @@ extension RequestHandler {
     func remove(_ request: Request, _ name: FileName?, in parent: fuse_ino_t, isFolder: Bool) throws(VolumeError) {
         guard let name else { throw VolumeError(ENOENT) }
         let folder = spellings.node(parent)
+        try requireNoClash(at: Place(parent: parent, name: name), for: request)
         let entry = try volume.remove(name, in: folder, isFolder: isFolder)
+        clashes.forget(entry.status.id)
         if !Spellings.isCanonical(Place(parent: parent, name: name), storedAs: entry.name) {
             dropName(entry.name, in: folder.rawValue, of: entry.status.id)
         }
         didChangeAttributes(of: parent)
+        try finishChange()
         request.succeed()
     }
 
@@ -71,10 +112,16 @@ extension RequestHandler {
         // Refusing a flag with ENOSYS would turn off all of them.
         guard let name, let newName, flags & ~Self.renameNoReplace == 0 else { throw VolumeError(EINVAL) }
         let (folder, newFolder) = (spellings.node(parent), spellings.node(newParent))
+        let (old, new) = (Place(parent: parent, name: name), Place(parent: newParent, name: newName))
+        try requireNoClash(at: new, for: request, source: old)
         let done = try volume.rename(name, in: folder, to: newName, in: newFolder, mayReplace: flags == 0)
+        if let replaced = done.replaced { clashes.forget(replaced.status.id) }
+        // A program that changes only the case of a name knows that both are one.
+        let isRespelling =
+            spellings.hasVariety && folder == newFolder && "\(name)".uppercased() == "\(newName)".uppercased()
+        noteArrival(of: done.moved, at: new, by: request, isCopy: !isRespelling && !done.moved.status.isFolder)
 
         // The kernel moves its own entry from the one name to the other. Any other that it has is now stale.
-        let (old, new) = (Place(parent: parent, name: name), Place(parent: newParent, name: newName))
         let (moved, wasCached) = (done.moved, Spellings.isCanonical(old, storedAs: done.oldName))
         // That entry may itself be stale, and then carries another node to the new name.
         let strays = Set(staleNames.nodes(at: old))
@@ -87,12 +134,14 @@ extension RequestHandler {
         }
         didChangeAttributes(of: parent)
         didChangeAttributes(of: newParent)
+        try finishChange()
         request.succeed()
     }
 
-    /// An open folder needs nothing of the volume. It is only counted, for ``requireFreshName(of:for:isByName:)``.
+    /// An open folder needs nothing of the volume. It is only counted, for ``requireFreshName(of:for:to:isByName:)``.
     func openFolder(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
-        try requireFreshName(of: inode, for: request, isByName: true)
+        try requireFreshName(of: inode, for: request, to: .act, isByName: true)
+        staleNames.endCall(of: request.thread, on: spellings.node(inode))
         var file = file
         _ = openFiles.open(spellings.node(inode), reads: true, writes: false, isAlias: false)
         if fuse_reply_open(request.pointer, &file) != 0 { openFiles.close(spellings.node(inode)) }
@@ -140,7 +189,7 @@ extension RequestHandler {
             try volume.list(folder, from: max(offset - 2, 0), holding: isLookup) { entry, next in
                 let parameters =
                     isLookup
-                    ? parameters(for: entry, at: Place(parent: inode, name: entry.name), needsAlias: false)
+                    ? parameters(for: entry, at: Place(parent: inode, name: entry.name), as: .bySpelling)
                     : bare(entry.status.id, isFolder: entry.status.isFolder, isLink: entry.status.isLink)
                 return add(entry.name, parameters, next: next + 2)
             }

@@ -44,13 +44,14 @@ final class RequestHandler: @unchecked Sendable {
     /// Nil if the kernel checks permissions.
     let permissionCheck: PermissionCheck?
     let staleNames: StaleNames
+    let clashes: CaseClashes
     let overtaken: OvertakenBytes
     let hints: OptionHints
     /// These are set once the session exists, before its first request.
     var kernel: KernelCache!
     var onDestroy: @Sendable () -> Void = {}
-    /// Closing a file that was written waits until it is on the device.
-    var syncsOnClose = false
+    /// `umount` will not wait for us. So a file is put on the device when it is closed, and any other change at once.
+    var waitsForDevice = false
     var mayOfferContent = false
 
     init(volume: LiveVolume, options: MountOptions, loop: RequestLoop, broker: Broker, checksPermissions: Bool) {
@@ -58,7 +59,8 @@ final class RequestHandler: @unchecked Sendable {
         self.broker = broker
         self.volume = volume
         self.loop = loop
-        staleNames = StaleNames(willWait: loop.willWait)
+        staleNames = StaleNames(kernelChecksPermissions: !checksPermissions, willWait: loop.willWait)
+        clashes = CaseClashes(broker: broker, log: options.volume.log)
         overtaken = OvertakenBytes(willWait: loop.willWait)
         permissions = options.permissions
         permissionCheck = checksPermissions ? PermissionCheck(options.permissions, broker: broker) : nil
@@ -87,9 +89,11 @@ final class RequestHandler: @unchecked Sendable {
     }
 
     /// Describes a node that we hold on the kernel's behalf.
-    func parameters(for entry: FolderEntry, at place: Place, needsAlias: Bool) -> fuse_entry_param {
-        let inode = spellings.inode(for: entry, at: place, needsAlias: needsAlias)
-        let timeout = timeout(for: inode)
+    func parameters(for entry: FolderEntry, at place: Place, as grant: StaleNames.Grant) -> fuse_entry_param {
+        let inode =
+            grant == .own
+            ? entry.status.id.rawValue : spellings.inode(for: entry, at: place, needsAlias: grant == .alias)
+        let timeout = grant == .own ? 0 : timeout(for: inode)
         return fuse_entry_param(
             ino: inode, generation: 0, attr: attributes(of: entry.status), attr_timeout: timeout,
             entry_timeout: place.parent == NodeID.root.rawValue && permissionCheck?.isClosed == true ? 0 : timeout)
@@ -101,6 +105,9 @@ final class RequestHandler: @unchecked Sendable {
         spellings.forget(inode, count: count)
         volume.forget(node, count: Int(clamping: count))
     }
+
+    /// For a change that no `close` follows.
+    func finishChange() throws(VolumeError) { if waitsForDevice { try volume.finishChange() } }
 
     /// After a change through an alias, the kernel's copy under the node's own id is out of date.
     func didChangeAttributes(of inode: fuse_ino_t) {

@@ -2,11 +2,20 @@ import CFATFuse
 import FATEngine
 import FATFormat
 import FATSupport
+import Synchronization
 
 /// A name in a folder, both as the kernel knows them.
 struct Place: Hashable {
     let parent: fuse_ino_t
     let name: FileName
+}
+
+/// Tells apart the ways in which the path to one file can be spelled.
+struct Spelling: Equatable {
+    /// Each name on the way is as the volume has it.
+    static let stored = Self(digest: 0)
+
+    fileprivate let digest: UInt32
 }
 
 /// Lets the kernel, whose name cache minds letter case, see one file under several spellings.
@@ -15,12 +24,16 @@ struct Place: Hashable {
 /// gets an id of its own for which the kernel caches nothing. So a rename that changes only the case has two
 /// different inodes, and reaches us.
 ///
+/// An alias would have its own size, pages and locks, so a file is not opened through one. The caller is sent to walk
+/// the path again, and then gets the file's own id under a name that is not cached. See ``StaleNames``.
+///
 /// No folder's id is offered in one parent while the kernel has it in another. The kernel would have to move it
 /// there, and gives `ESTALE` if any rename is under way.
 final class Spellings: Sendable {
     private struct Alias {
         let place: Place
         let node: NodeID
+        var spelling = Spelling.stored
         var lookups: UInt64 = 0
     }
 
@@ -34,6 +47,10 @@ final class Spellings: Sendable {
 
     private static let aliasBit: fuse_ino_t = 1 << 63
     private let state = Locked(State())
+    private let variety = Atomic(false)
+
+    /// Whether any path has been spelled otherwise than it is stored.
+    var hasVariety: Bool { variety.load(ordering: .relaxed) }
 
     static func isAlias(_ inode: fuse_ino_t) -> Bool { inode & aliasBit != 0 }
 
@@ -47,9 +64,36 @@ final class Spellings: Sendable {
         return state.withLock { $0.aliases[inode]?.node } ?? NodeID(rawValue: 0)
     }
 
+    func spelling(of place: Place, storedAs stored: FileName) -> Spelling {
+        let above = spelling(of: place.parent)
+        guard place.name != stored else { return above }
+        variety.store(true, ordering: .relaxed)
+        var hasher = Hasher()
+        hasher.combine(above.digest)
+        hasher.combine(place.name)
+        return Spelling(digest: UInt32(truncatingIfNeeded: hasher.finalize()) | 1)
+    }
+
+    func spelling(of inode: fuse_ino_t) -> Spelling {
+        Self.isAlias(inode) ? state.withLock { $0.aliases[inode]?.spelling } ?? .stored : .stored
+    }
+
+    /// An alias and those above it, nearest first. A node's own id has none.
+    func aliases(downTo inode: fuse_ino_t) -> [(node: NodeID, name: FileName, spelling: Spelling)] {
+        guard Self.isAlias(inode) else { return [] }
+        return state.withLock { state in
+            // A parent's id is older than its child's, so this ends.
+            sequence(state: inode) { [aliases = state.aliases] next in
+                guard let alias = aliases[next] else { return nil }
+                next = alias.place.parent
+                return (alias.node, alias.place.name, alias.spelling)
+            }.map(\.self)
+        }
+    }
+
     /// The id to give the kernel for `entry`, which counts as one lookup.
     func inode(for entry: FolderEntry, at place: Place, needsAlias: Bool) -> fuse_ino_t {
-        let node = entry.status.id
+        let (node, spelling) = (entry.status.id, spelling(of: place, storedAs: entry.name))
         return state.withLock { state in
             if !needsAlias, Self.isCanonical(place, storedAs: entry.name),
                 !entry.status.isFolder || state.folders[node.rawValue]?.parent ?? place.parent == place.parent
@@ -64,9 +108,13 @@ final class Spellings: Sendable {
             }
             let id = state.ids[place, default: 0]
             state.aliases[id, default: Alias(place: place, node: node)].lookups += 1
+            state.aliases[id]?.spelling = spelling
             return id
         }
     }
+
+    /// Whether the kernel has a folder under this id of its own.
+    func isFolder(_ node: NodeID) -> Bool { node == .root || state.withLock { $0.folders[node.rawValue] != nil } }
 
     /// The kernel moves what it has at `place` to `parent`: an alias if it was given one, or else one of `nodes`.
     func noteMove(from place: Place, to parent: fuse_ino_t, of nodes: [NodeID]) {

@@ -8,7 +8,29 @@ import Synchronization
 /// The kernel can drop such a name only after the request that ended it. Until then the node's attributes are not
 /// cached, so each use comes to us, and `ESTALE` makes the kernel walk the path again and look up every part.
 /// It does that only once, so whatever a thread finds on its second walk must not be turned away.
+///
+/// A call that was turned away from a file is no rename, so on its second walk it can have the file's own id under any
+/// spelling. That is also how a file comes to be opened by its own id when the first walk has found an alias.
 final class StaleNames: @unchecked Sendable {
+    /// Which id a lookup gives.
+    enum Grant {
+        case bySpelling
+        /// The node's own could be turned away.
+        case alias
+        /// Under a name that is not cached.
+        case own
+    }
+
+    /// What a request does with a node.
+    enum Use {
+        /// `stat`, or the kernel's look at the mode before it goes on.
+        case examine
+        /// The last request of its call.
+        case act
+        /// The walk may lead on.
+        case follow
+    }
+
     /// A node of which the kernel may cache nothing.
     private struct Watch {
         var isSuspect = false
@@ -20,7 +42,11 @@ final class StaleNames: @unchecked Sendable {
     }
 
     private struct Retry {
+        var seeksFile: Bool
         var hasBegun = false
+        var found: (node: NodeID, spelling: Spelling)?
+        /// A call examines its file once, after its last lookup. So any more of either is the next call's.
+        var hasExamined = false
         let end = Uptime.now + StaleNames.grace
     }
 
@@ -30,6 +56,7 @@ final class StaleNames: @unchecked Sendable {
     private static let patience = Duration.milliseconds(50)
     private static let waiterLimit = 8
 
+    private let kernelChecksPermissions: Bool
     private let willWait: @Sendable () -> Void
     private let isInUse = Atomic(false)
     private let monitor = Monitor()
@@ -39,7 +66,9 @@ final class StaleNames: @unchecked Sendable {
     private var waiterCount = 0
     private var nextSweep = Uptime.now
 
-    init(willWait: @escaping @Sendable () -> Void) { self.willWait = willWait }
+    init(kernelChecksPermissions: Bool, willWait: @escaping @Sendable () -> Void) {
+        (self.kernelChecksPermissions, self.willWait) = (kernelChecksPermissions, willWait)
+    }
 
     func add(_ place: Place, of node: NodeID) {
         monitor.withLock {
@@ -64,24 +93,46 @@ final class StaleNames: @unchecked Sendable {
 
     func forbidsCaching(_ node: NodeID) -> Bool { ifInUse { watches[node] != nil } ?? false }
 
-    /// Notes what a thread has looked up. False if it must get an alias, as the node's own id could be turned away.
-    func noteLookup(of node: NodeID?, by thread: pid_t) -> Bool {
+    func noteMiss(by thread: pid_t) {
+        _ = ifInUse {
+            noteWalk(of: thread)
+            retries[thread]?.seeksFile = false
+            retries[thread]?.found = nil
+        }
+    }
+
+    func noteLookup(of status: FileStatus, isCanonical: Bool, spelling: @autoclosure () -> Spelling, by thread: pid_t)
+        -> Grant
+    {
         ifInUse {
-            retries[thread]?.hasBegun = true
-            guard let node else { return true }
-            guard !hasStaleName(node) else { return retries[thread] == nil }
+            let node = status.id
+            noteWalk(of: thread)
+            if retries[thread]?.seeksFile == true, !status.isFolder, !status.isLink {
+                retries[thread]?.found = (node, spelling())
+                watches[node, default: Watch()].end = .now + Self.grace
+                return .own
+            }
+            guard isCanonical else { return .bySpelling }
+            guard !hasStaleName(node) else { return retries[thread] == nil ? .bySpelling : .alias }
             watches[node]?.cleared.insert(thread)
             if retries[thread] != nil {
                 watches[node, default: Watch()].retriers.insert(thread)
                 watches[node]?.end = .now + Self.grace
             }
-            return true
-        } ?? true
+            return .bySpelling
+        } ?? .bySpelling
     }
 
-    /// Whether a thread's request is to get `ESTALE`. `canRetry` is asked only if there is reason to.
-    func turnsAway(_ thread: pid_t, from node: NodeID, canRetry: () -> Bool) -> Bool {
+    /// Whether a thread's request is to get `ESTALE`. `canRetry` and `isFolder` are asked only if there is reason to.
+    func turnsAway(_ thread: pid_t, from node: NodeID, for use: Use, canRetry: () -> Bool, isFolder: () -> Bool) -> Bool
+    {
         ifInUse {
+            if let retry = retries[thread], retry.found?.node == node {
+                guard use == .examine else { return false }
+                retries[thread]?.hasExamined = true
+                if retry.hasExamined || !kernelChecksPermissions { retries[thread] = nil }
+                if !retry.hasExamined { return false }
+            }
             // What a second walk meets before any lookup is where it starts from, such as the working folder.
             let isStart = retries[thread]?.hasBegun == false
             retries[thread]?.hasBegun = true
@@ -90,21 +141,33 @@ final class StaleNames: @unchecked Sendable {
             else { return false }
             awaitDrops(of: node)
             if isStart || !hasStaleName(node) { watches[node]?.cleared.insert(thread) }
-            if !isStart { beginRetry(of: thread) }
+            if !isStart { beginRetry(of: thread, seeksFile: use != .follow && !isFolder()) }
             return !isStart
         } ?? false
     }
 
-    /// Notes that a thread gets `ESTALE` for another reason. False if it may have had one in this call already.
+    /// Notes that a thread which wants a file gets `ESTALE` for another reason. False if it may have had one in this
+    /// call already. Threads that our namespace hides all show as 0, so of them that is never known.
     func mayRetry(_ thread: pid_t) -> Bool {
-        guard ifInUse({ retries[thread] }) == nil else { return false }
-        monitor.withLock { beginRetry(of: thread) }
+        guard thread != 0, ifInUse({ retries[thread].map { $0.found == nil } }) != true else { return false }
+        monitor.withLock { beginRetry(of: thread, seeksFile: true) }
         return true
     }
 
-    private func beginRetry(of thread: pid_t) {
-        retries[thread] = Retry()
+    /// Notes a call's last request. Returns how it spelled `node`, if it found that on a second walk.
+    @discardableResult
+    func endCall(of thread: pid_t, on node: NodeID) -> Spelling? {
+        ifInUse { retries.removeValue(forKey: thread)?.found.flatMap { $0.node == node ? $0.spelling : nil } }
+    }
+
+    private func beginRetry(of thread: pid_t, seeksFile: Bool) {
+        retries[thread] = Retry(seeksFile: seeksFile && thread != 0)
         isInUse.store(true, ordering: .relaxed)
+    }
+
+    private func noteWalk(of thread: pid_t) {
+        if retries[thread]?.hasExamined == true { retries[thread] = nil }
+        retries[thread]?.hasBegun = true
     }
 
     private func hasStaleName(_ node: NodeID) -> Bool { undropped.contains { $0.node == node } }

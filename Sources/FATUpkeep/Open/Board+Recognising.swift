@@ -6,34 +6,51 @@ import FATSupport
 extension Board {
     /// A board's own files come first in its root, so a stick's large root need not be read.
     private static let searchedSlots = 512
-    private static let daplinkHeading = Array("# DAPLink".utf8)
+    /// The vendor and the model that each firmware gives to a SCSI inquiry. Case counts: the first mbed boards, which
+    /// keep a real volume, must not pass for their successors.
+    private static let identities: [String: Board] = [
+        "MBED VFS": .daplink,
+        "MBED DAPLINK VFS": .daplink,  // Early releases, such as the micro:bit's 0234.
+        "MBED microcontroller": .daplink,  // Its forerunner CMSIS-DAP, and ST-LINK.
+        "MBED microntroller": .daplink,  // Some builds of CMSIS-DAP.
+        "RPI RP2": .uf2,
+        "RPI RP2350": .uf2,
+        "Adafruit UF2 Bootloader": .uf2,
+        "Adafruit nRF UF2": .uf2,
+    ]
+    /// An inquiry has room for this much of vendor and model.
+    private static let identityLength = 24
 
-    /// The board that `options` ask for, or that the files in the root give away.
+    /// The board that `options` ask for, or that gives itself away.
     init?(of structures: Structures, options: VolumeOptions) {
         switch options.board {
         case .always(let board): self = board
         case .never: return nil
-        case .recognised:
+        case .recognised(let identity):
             // An image of a board's volume is no board.
-            guard options.writePolicy == .delayed, let board = Self.recognised(in: structures) else { return nil }
+            guard options.writePolicy == .delayed,
+                let board = Self.identities[identity] ?? Self.recognised(in: structures, on: identity)
+            else { return nil }
             self = board
         }
     }
 
-    /// A stick loses some safety if it is taken for a board that takes firmware. Those are all FAT12 or FAT16, and give
-    /// their files short names in capitals, so a user's `details.txt` does not count.
-    private static func recognised(in structures: Structures) -> Self? {
+    /// A stick would lose files if it were taken for a board that takes firmware, and it may hold a copy of any file.
+    /// But the SAMD boot loaders and their kin have no identity in common: each reports its board's name. So their
+    /// file counts if it names the very device that it lies on.
+    private static func recognised(in structures: Structures, on identity: String) -> Self? {
         let files = (try? files(in: structures)) ?? [:]
         if files[FileName("boot_out.txt")] != nil { return .circuitpython }
-        guard structures.layout.rootRegion != nil else { return nil }
-        if files[FileName("INFO_UF2.TXT")] != nil { return .uf2 }
-        if files[FileName("MBED.HTM")] != nil { return .daplink }
-        // Anybody might give a file this name.
-        guard let details = files[FileName("DETAILS.TXT")].flatMap(structures.layout.cluster(numbered:)) else {
-            return nil
-        }
-        let start = Range(start: structures.layout.offset(of: details), count: daplinkHeading.count)
-        return (try? structures.cache.device.bytes(in: start)) == daplinkHeading ? .daplink : nil
+        guard !identity.isEmpty, structures.layout.rootRegion != nil,
+            let cluster = files[FileName("INFO_UF2.TXT")].flatMap(structures.layout.cluster(numbered:)),
+            let text = try? structures.cache.device.bytes(
+                in: Range(start: structures.layout.offset(of: cluster), count: 512))
+        else { return nil }
+        let heading = "Model: "
+        let lines = String(decoding: text.prefix { $0 != 0 }, as: UTF8.self).split(whereSeparator: \.isNewline)
+        let model = lines.first { $0.hasPrefix(heading) }?.dropFirst(heading.count).prefix(identityLength)
+        // The name runs on from the vendor's field into the model's, so spaces prove nothing.
+        return model?.filter { $0 != " " } == identity.filter { $0 != " " } ? .uf2 : nil
     }
 
     /// The first cluster of each, by its name as that is stored, whatever `shortname=` makes of it.

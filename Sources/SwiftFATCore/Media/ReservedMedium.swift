@@ -18,16 +18,9 @@ package struct ReservedMedium: Sendable {
     private let opener: MediumOpener
     private var line: LinkLine?
 
-    /// `offset` is the byte at which the volume starts, for one that is not to be looked for.
-    package init(
-        _ medium: Medium, at offset: Int? = nil, for purpose: MediumOpener.Purpose, scouting: @escaping Scouting
-    )
-        throws(VolumeError)
+    package init(_ medium: Medium, for purpose: MediumOpener.Purpose, scouting: @escaping Scouting) throws(VolumeError)
     {
-        let locate: MediumOpener.Locator = { device, partition throws(VolumeError) in
-            guard let offset else { return try VolumeLocation(on: device, partition: partition) }
-            return try VolumeLocation(on: device, offset: offset)
-        }
+        let locate: MediumOpener.Locator = { device, _ throws(VolumeError) in try medium.locate(on: device) }
         let scout: MediumOpener.Locator = { device, partition throws(VolumeError) in
             try scouting(device) { () throws(VolumeError) in try locate(device, partition) }
         }
@@ -41,8 +34,14 @@ package struct ReservedMedium: Sendable {
         }
         mayBeTakenByKernel =
             opener.file?.isImage == false && opener.part?.isOnlyVolume == true
-            && !Claim.isHeldExclusively(device: opener.name)
+            && (opener.file?.hold?.opening != nil || !Claim.isHeldExclusively(device: opener.name))
     }
+
+    /// What keeps other drivers out, if it is a block device that is to be written.
+    package var hold: DeviceHold? { opener.file?.hold }
+
+    /// Nil unless it is a block device.
+    package var node: BlockNode? { opener.file?.node }
 
     /// As the mount table shows it.
     package var name: String { opener.name }
