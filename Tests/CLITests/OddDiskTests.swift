@@ -66,6 +66,18 @@ struct OddDiskTests {
         #expect(counts.count == 2 && counts[0] == counts[1])
     }
 
+    @Test(arguments: ["2G fat16", "257M fat16", "1028M fat16", "4G fat16", "32M fat12", "128M fat12"])
+    func `A volume fills a partition that is just past a limit of its type`(request: String) throws {
+        try scratch.sh(
+            """
+            read -r size type <<<'\(request)'; truncate -s 5G d.img; echo ,$size | sfdisk -q d.img
+            swiftfat format d.img --partition 1 --sector-size 512 -t $type
+            dd if=d.img of=v.img bs=1M skip=1 count=12 conv=sparse; truncate -s $size v.img
+            seq 5000 >a; mcopy -i v.img a ::; mtype -i v.img ::a | cmp - a; fsck.vfat -n v.img
+            """)
+        #expect(try scratch.sh("swiftfat info d.img --json").contains(/"unusedBytes" ?: ?0/))
+    }
+
     @Test func `A partition that lies over its own table is not formatted`() throws {
         try scratch.sh(
             """

@@ -37,6 +37,12 @@ extension Geometry {
                 if let floppy, slots >= floppy.rootSlots, clusterSize == floppy.clusterSize {
                     tableSize = floppy.tableSectors * sectorSize
                 }
+                // A boot ROM wants a volume to fill its partition, so the FATs take a sliver that no cluster can.
+                let sliver =
+                    space.size - tableOffset - 2 * tableSize - rootSize - format.clusterCounts.upperBound * clusterSize
+                if space.start > 0, sliver >= clusterSize, sliver <= space.size / 200 {
+                    tableSize += (sliver / 2).roundedUp(to: sectorSize)
+                }
                 alignAfterOneReservedSector(mayGrowRoot: rootEntries == nil)
             }
         }
