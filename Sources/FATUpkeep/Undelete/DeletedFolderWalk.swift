@@ -179,7 +179,7 @@ struct DeletedFolderWalk {
     }
 
     private mutating func note(_ run: Run, isCertain: Bool) {
-        if isCertain { run.forEach(free.take) } else { strayClusters.insert(run) }
+        if isCertain { free.take(run) } else { strayClusters.insert(run) }
     }
 
     private mutating func successor(of tail: Cluster, after lastFile: Metadata?) -> Cluster? {

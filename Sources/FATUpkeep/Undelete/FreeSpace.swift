@@ -4,23 +4,21 @@ import FATSupport
 
 /// The clusters that nothing uses: the ledger calls them free, and no live record leads to them.
 final class FreeSpace {
-    private enum Page {
-        case free, used
-        case mixed(BitSet)
-    }
-
-    private static let pageLength = 1 << 15
+    /// The ledger is read in parts of so many clusters, as they are needed.
+    private static let partLength = 1 << 15
 
     /// What live files and folders reach. On a damaged volume, the ledger may call some of it free.
     let owned: ClusterSet
-    private let structures: Structures
-    private var pages: [Page?]
     let end: Cluster
+    private let structures: Structures
+    private var used: ClusterSet
+    /// For each part that has been read, whether nothing in it was free.
+    private var isFull: [Bool?]
 
     init(_ structures: Structures, owned: ClusterSet) {
-        (self.structures, self.owned) = (structures, owned)
+        (self.structures, self.owned, used) = (structures, owned, owned)
         end = Cluster(index: structures.layout.clusterCount)
-        pages = Array(repeating: nil, count: end.index.units(of: Self.pageLength))
+        isFull = Array(repeating: nil, count: end.index.units(of: Self.partLength))
     }
 
     func contains(_ cluster: Cluster) -> Bool { contains(Run(start: cluster, count: 1)) }
@@ -33,49 +31,21 @@ final class FreeSpace {
         return first..<(self.first(isFree: false, in: most) ?? most.upperBound)
     }
 
-    /// For a cluster that is known to hold no deleted file's data.
-    func take(_ cluster: Cluster) {
-        let (number, bit) = cluster.index.quotientAndRemainder(dividingBy: Self.pageLength)
-        var bits = BitSet(count: clusters(in: number).count)
-        switch page(number) {
-        case .used: return
-        case .mixed(let old): bits = old
-        case .free: break
-        }
-        pages[number] = nil
-        bits[bit] = true
-        pages[number] = .mixed(bits)
-    }
+    /// For clusters that are known to hold no deleted file's data.
+    func take(_ run: Run) { used.insert(run) }
 
     func first(isFree: Bool, in run: Run) -> Cluster? {
-        var index = run.lowerBound.index
-        while index < run.upperBound.index {
-            let (number, start) = index.quotientAndRemainder(dividingBy: Self.pageLength)
-            let base = number * Self.pageLength
-            switch page(number) {
-            case .free: if isFree { return Cluster(index: index) }
-            case .used: if !isFree { return Cluster(index: index) }
-            case .mixed(let bits):
-                let rest = start..<min(run.upperBound.index - base, bits.count)
-                if let bit = bits.first(!isFree, in: rest) { return Cluster(index: base + bit) }
+        for number in run.lowerBound.index / Self.partLength..<run.upperBound.index.units(of: Self.partLength) {
+            let part = Run(
+                indexes: Range(start: number * Self.partLength, count: Self.partLength).clamped(to: 0..<end.index))
+            if isFull[number] == nil {
+                // Where the ledger cannot be read, the records alone decide.
+                for run in (try? structures.ledger?.usedRuns(in: part)) ?? [] { used.insert(run) }
+                isFull[number] = used.first(false, in: part) == nil
             }
-            index = base + Self.pageLength
+            if isFree, isFull[number] == true { continue }
+            if let found = used.first(!isFree, in: run.clamped(to: part)) { return found }
         }
         return nil
-    }
-
-    private func clusters(in page: Int) -> Run {
-        Run(indexes: page * Self.pageLength..<min((page + 1) * Self.pageLength, end.index))
-    }
-
-    /// Where the ledger cannot be read, the records alone decide.
-    private func page(_ number: Int) -> Page {
-        if let page = pages[number] { return page }
-        let run = clusters(in: number)
-        var bits = (try? structures.ledger?.usage(of: run)) ?? BitSet(count: run.count)
-        owned.mark(in: &bits, from: run.lowerBound)
-        let page: Page = bits.setCount == 0 ? .free : bits.setCount == bits.count ? .used : .mixed(bits)
-        pages[number] = page
-        return page
     }
 }
