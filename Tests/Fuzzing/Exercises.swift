@@ -3,7 +3,7 @@ import FATEngine
 import FATUpkeep
 
 func exerciseDisk(_ disk: any BlockDevice) -> String? {
-    _ = try? ForeignContent.name(on: disk)
+    _ = try? DeviceContent(of: disk)
     for number in [nil] + ((try? PartitionTable(on: disk))?.partitions.prefix(8).map(\.number) ?? []) {
         guard let location = try? VolumeLocation(on: disk, partition: number) else { continue }
         guard location.range.upperBound <= disk.size else { return "a volume lies outside its disk" }

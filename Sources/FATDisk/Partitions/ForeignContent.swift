@@ -46,12 +46,7 @@ package enum ForeignContent {
     /// How far into a device the signatures lie.
     package static let reach = 68 * kibibyte
 
-    /// A phrase such as "an NTFS volume".
-    package static func name(on device: any BlockDevice) throws(VolumeError) -> String? {
-        name(startingWith: try device.bytes(in: 0..<min(device.size, reach)))
-    }
-
-    /// The same, as far as the first bytes of a device can tell.
+    /// A phrase such as "an NTFS volume", as far as these first bytes of a device can tell.
     package static func name(startingWith head: [UInt8]) -> String? {
         signatures.first { head.dropFirst($0.offset).starts(with: $0.magic) }?.name ?? extName(head)
     }

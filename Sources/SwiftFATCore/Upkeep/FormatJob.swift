@@ -42,7 +42,7 @@ struct FormatJob {
         guard isFilled else { return }
         formatter.filling = try options.filling(
             for: formatter, size: size ?? room?.size, image: status.map(FileIdentity.init), meter: meter)
-        if !isPossible(formatter) { formatter.format = options.format }
+        if !isPossible { formatter.format = options.format }
         guard isFitted else { return }
         self.options.isCompact = true
         self.options.size = try self.options.fittingSize(for: formatter, at: medium.offset)
@@ -60,24 +60,19 @@ struct FormatJob {
         let before = Predecessor(
             on: old, type: listing?.partition.type, codePage: formatter.codePage,
             isReproducible: options.fixedTime != nil)
-        var keeping = formatter
-        keeping.format = options.format ?? before.format
-        if isPossible(keeping) { formatter = keeping }
-        guard options.chosenLabel == nil, let label = before.label, isPossible(formatter) else { return }
-        keeping = formatter
-        keeping.label = label
-        if isPossible(keeping) {
-            formatter = keeping
-        } else {
-            report("the new volume cannot keep the label \(label.printable)")
-        }
+        formatter.format = options.format ?? before.format
+        if !isPossible { formatter.format = options.format }
+        guard options.chosenLabel == nil, let label = before.label, isPossible else { return }
+        formatter.label = label
+        guard !isPossible else { return }
+        formatter.label = ""
+        report("the new volume cannot keep the label \(label.printable)")
     }
 
-    private func isPossible(_ formatter: VolumeFormatter) -> Bool {
-        guard let room else { return true }
-        return
-            (try? formatter.validate(
-                size: room.size, deviceSectorSize: room.sectorSize, placement: .bare(start: room.start))) != nil
+    private var isPossible: Bool {
+        guard let (size, sectorSize, start) = room else { return true }
+        return (try? formatter.validate(size: size, deviceSectorSize: sectorSize, placement: .bare(start: start)))
+            != nil
     }
 
     /// The entry of the partition that has been opened, and where that is.
@@ -108,12 +103,7 @@ struct FormatJob {
 
     private func createIfMissing(_ path: String) throws(VolumeError) -> Bool {
         guard SystemFiles.status(of: path) == nil, errno == ENOENT, medium.partition == nil else { return false }
-        guard let size else {
-            throw VolumeError(ENOENT, "there is no such file or device").advising(.giveSize)
-        }
-        try formatter.validate(
-            size: size, deviceSectorSize: 512,
-            placement: placement(on: nil, Range(start: medium.offset ?? 0, count: size), sectorSize: 512))
+        guard size != nil else { throw VolumeError(ENOENT, "there is no such file or device").advising(.giveSize) }
         do {
             _ = try Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_EXCL)
         } catch {
@@ -125,18 +115,13 @@ struct FormatJob {
     private func formatExisting() throws(VolumeError) -> Layout {
         let whole = try MediumOpener(medium, for: .format)
         try requireOptionsSuit(whole.file)
-        let opener = try whole.finding(locate, growingTo: size ?? 0)
-        let file = opener.file
-        if let file, let range = opener.part?.range {
-            let (size, sectorSize) = (size ?? range.count, file.device.sectorSize)
-            try formatter.validate(
-                size: size, deviceSectorSize: sectorSize,
-                placement: placement(on: file, Range(start: range.lowerBound, count: size), sectorSize: sectorSize))
-        }
-
-        let old = try opener.open()
+        let opener = try whole.finding(locate, growingTo: self.size ?? 0)
+        let (file, old) = (opener.file, try opener.open())
         defer { old.release() }
-        let grows = medium.offset != nil && size ?? 0 >= old.size + old.sectorSize
+        let size = self.size ?? old.size
+        let placement = placement(on: file, Range(start: old.offset, count: size), sectorSize: old.sectorSize)
+        try formatter.validate(size: size, deviceSectorSize: old.sectorSize, placement: placement)
+        let grows = medium.offset != nil && size >= old.size + old.sectorSize
         guard !grows || old.isImage else {
             throw VolumeError(EINVAL, "it has room for only \(old.size) bytes from that offset").advising(.omitSize)
         }
@@ -151,9 +136,7 @@ struct FormatJob {
         formatter.wipesDevice = old.isImage && old.size > 0
         if let file, file.isImage { formatter.image = ImagePlace(in: file.descriptor, at: old.offset) }
         let device = try (isWhole || grows ? resized(file) : nil) ?? old
-        let layout = try formatter.write(
-            to: device,
-            placement: placement(on: file, Range(start: old.offset, count: device.size), sectorSize: device.sectorSize))
+        let layout = try formatter.write(to: device, placement: placement)
 
         let retyping = Retyping(layout: layout, isForEFI: options.isEFISystemPartition, report: report)
         if let listing {
