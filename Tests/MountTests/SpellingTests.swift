@@ -139,8 +139,10 @@ import Testing
                 open("m/draft", "x").write(text)
                 os.rename("m/draft", "m/SAVE")
                 open("m/SAVE", "w").write(text * 2)
+            os.rename("m/kernel.img", "m/old")
+            os.unlink("m/OLD")
             END
-            same "KERNEL.IMG Save cc" "$(names m) $(cat m/Save)"; rm m/sAVE; down
+            same "Save cc" "$(names m) $(cat m/Save)"; rm m/sAVE; down
             """#)
     }
 }

@@ -9,10 +9,18 @@ import Glibc
 /// If it then truncates, removes or replaces that file under another spelling, it is about to lose it, and `mv` would go
 /// on to remove the source. Any other program that saves under another spelling means the same file.
 final class CaseClashes: Sendable {
+    /// How a file came to its name, from the least to the surest sign of a copier.
+    enum Arrival: Comparable {
+        case written
+        /// A program may well remove, under any spelling, a file that it has only renamed.
+        case renamed
+        case copied
+    }
+
     private struct Mark {
         let thread: pid_t
         let spelling: Spelling
-        var isCopy: Bool
+        var arrival: Arrival
     }
 
     /// Between one and two generations of marks are kept.
@@ -48,22 +56,23 @@ final class CaseClashes: Sendable {
 
     init(broker: Broker, log: @escaping @Sendable (String) -> Void) { (self.broker, self.log) = (broker, log) }
 
-    /// A thread has made a file or a folder, or has renamed one.
-    func noteArrival(of node: NodeID, as spelling: Spelling, by thread: pid_t, isCopy: Bool) {
-        state.withLock { $0.set(Mark(thread: thread, spelling: spelling, isCopy: isCopy), on: node) }
+    /// For a new file or folder, or one that is to start afresh.
+    func noteArrival(of node: NodeID, as spelling: Spelling, by thread: pid_t, _ arrival: Arrival) {
+        state.withLock { $0.set(Mark(thread: thread, spelling: spelling, arrival: arrival), on: node) }
     }
 
-    func noteTruncation(of node: NodeID, as spelling: Spelling, by thread: pid_t) {
+    /// For a file that is truncated or renamed. It stays a copy if it was one.
+    func noteChange(of node: NodeID, as spelling: Spelling, by thread: pid_t, _ arrival: Arrival) {
         state.withLock {
-            let isCopy = $0[node].map { $0.isCopy && $0.thread == thread } ?? false
-            $0.set(Mark(thread: thread, spelling: spelling, isCopy: isCopy), on: node)
+            let earlier = $0[node].flatMap { $0.thread == thread || arrival == .renamed ? $0.arrival : nil }
+            $0.set(Mark(thread: thread, spelling: spelling, arrival: max(earlier ?? arrival, arrival)), on: node)
         }
     }
 
     func noteGivenTime(of node: NodeID, by thread: pid_t) {
         state.withLock {
-            guard var mark = $0[node], mark.thread == thread, !mark.isCopy else { return }
-            mark.isCopy = true
+            guard var mark = $0[node], mark.thread == thread else { return }
+            mark.arrival = .copied
             $0.young[node] = mark
         }
     }
@@ -76,13 +85,15 @@ final class CaseClashes: Sendable {
     /// Throws `code` if the thread's program has just copied `node` here under another spelling.
     func require(
         _ node: NodeID, isNoCopyOf thread: pid_t, unlessSpelled spelling: Spelling, name: @autoclosure () -> FileName?,
-        code: Int32 = EEXIST
+        least: Arrival = .renamed, code: Int32 = EEXIST
     ) throws(VolumeError) {
         let mark = state.withLock {
             $0.noteWork()
             return $0[node]
         }
-        guard let mark, mark.isCopy, mark.spelling != spelling, isOneProgram(mark.thread, thread) else { return }
+        guard let mark, mark.arrival >= least, mark.spelling != spelling, isOneProgram(mark.thread, thread) else {
+            return
+        }
         let count = state.withLock {
             $0.refusalCount += 1
             return $0.refusalCount

@@ -50,7 +50,7 @@ extension RequestHandler {
 
     func admitTruncation(of node: NodeID, as spelling: Spelling, _ request: Request) throws(VolumeError) {
         try clashes.require(node, isNoCopyOf: request.thread, unlessSpelled: spelling, name: nil)
-        clashes.noteTruncation(of: node, as: spelling, by: request.thread)
+        clashes.noteChange(of: node, as: spelling, by: request.thread, .written)
     }
 
     /// Only `ftruncate` comes with a handle.

@@ -43,7 +43,7 @@ extension RequestHandler {
 
     func noteArrival(of entry: FolderEntry, at place: Place, by request: Request, isCopy: Bool) {
         let spelling = spellings.spelling(of: place, storedAs: entry.name)
-        clashes.noteArrival(of: entry.status.id, as: spelling, by: request.thread, isCopy: isCopy)
+        clashes.noteArrival(of: entry.status.id, as: spelling, by: request.thread, isCopy ? .copied : .written)
     }
 
     func reply(_ request: Request, withNew entry: FolderEntry, at place: Place) throws(VolumeError) {
@@ -72,7 +72,8 @@ extension RequestHandler {
         if let source, try entry(at: source)?.status.id == target.status.id { return }
         try clashes.require(
             target.status.id, isNoCopyOf: request.thread,
-            unlessSpelled: spellings.spelling(of: place, storedAs: target.name), name: place.name)
+            unlessSpelled: spellings.spelling(of: place, storedAs: target.name), name: place.name,
+            least: source == nil ? .copied : .renamed)
     }
 
     func dropName(_ name: FileName, in parent: fuse_ino_t, of node: NodeID) {
@@ -119,7 +120,12 @@ extension RequestHandler {
         // A program that changes only the case of a name knows that both are one.
         let isRespelling =
             spellings.hasVariety && folder == newFolder && "\(name)".uppercased() == "\(newName)".uppercased()
-        noteArrival(of: done.moved, at: new, by: request, isCopy: !isRespelling && !done.moved.status.isFolder)
+        if isRespelling || done.moved.status.isFolder {
+            clashes.forget(done.moved.status.id)
+        } else {
+            let spelling = spellings.spelling(of: new, storedAs: done.moved.name)
+            clashes.noteChange(of: done.moved.status.id, as: spelling, by: request.thread, .renamed)
+        }
 
         // The kernel moves its own entry from the one name to the other. Any other that it has is now stale.
         let (moved, wasCached) = (done.moved, Spellings.isCanonical(old, storedAs: done.oldName))
