@@ -49,7 +49,6 @@ package final class Driver: @unchecked Sendable {
         let log: @Sendable (String) -> Void = { [name = medium.name] in Log.notice("\(name): \($0)") }
         if medium.redial != nil { medium.redial = broker.redial }
         Log.send(through: broker.log)
-        let hasCodePage = options.volume.codePage.keepLoaded()
         (self.broker, getsNoFlushes) = (broker, medium.node?.isWriteThrough == true)
         if case .recognised = options.volume.board {
             options.volume.board = .recognised(identity: medium.node?.identity ?? "")
@@ -65,10 +64,8 @@ package final class Driver: @unchecked Sendable {
         do { volume = try LiveVolume(device: device, options: options.volume) } catch {
             throw error.about(medium.name.printable)
         }
+        if volume.layout.hasShortNames { try options.volume.codePage.requireInstalled() }
         if let reason = volume.readOnlyReason { log("mounting read-only: \(reason)") }
-        if !hasCodePage, volume.layout.format != .exfat {
-            log("code pages are missing, so short names and the label are read as Latin-1. \(CodePage.source)")
-        }
 
         let handler = RequestHandler(
             volume: volume, options: options, loop: loop, broker: broker,

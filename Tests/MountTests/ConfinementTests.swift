@@ -73,14 +73,15 @@ import Testing
             """#)
     }
 
-    @Test(.needsRoot) func `Without the system's code pages, a mount says so`() throws {
+    @Test(.needsRoot) func `Without the system's code pages, a mount is refused with the cause`() throws {
         try play(
             #"""
             make_volume fat16; mkdir empty
             said=$(apart '
                 for modules in /usr/lib/*/gconv; do mount --bind empty $modules; done
-                swiftfat mount v.img m; echo a >m/a; swiftfat unmount m; swiftfat mount v.img m -o codepage=850 || true' 2>&1)
-            holds "$said" "read as Latin-1. They are among glibc's gconv modules"
+                swiftfat mount v.img m || swiftfat mount v.img m -o codepage=850 || true' 2>&1)
+            holds "$said" "code page 437 is not known to this system"
+            holds "$said" "They are among glibc's gconv modules"
             holds "$said" "code page 850 is not known to this system"
             """#)
     }

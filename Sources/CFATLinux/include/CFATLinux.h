@@ -41,10 +41,6 @@ int linux_peer_user(int socket, uid_t *user);
 ssize_t linux_send_with_file(int socket, const void *bytes, size_t length, int file);
 ssize_t linux_receive_with_file(int socket, void *bytes, size_t room, int *file);
 
-// Converts between character sets with iconv. Returns the length of the output, or -1.
-ssize_t linux_convert_text(const char *from, const char *to, const void *input, size_t length, void *output, size_t room);
-int linux_keep_converter(const char *from, const char *to);
-
 // Open-file-description locks. `type` is F_RDLCK, F_WRLCK or F_UNLCK. Neither call waits.
 int linux_set_lock(int file, int type, off_t start, off_t length);
 // Returns 1, and changes the range to that of a lock in the way, if there is one.

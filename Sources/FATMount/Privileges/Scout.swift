@@ -35,7 +35,6 @@ package enum Scout {
         label: String?, serial: String?
     ) {
         let (reserved, codePage) = (try reserve(medium, for: .inspect), options.volume.codePage)
-        _ = codePage.keepLoaded()
         let report = try send { () throws(VolumeError) in
             let device = try reserved.enter()
             let volume = try concerning(reserved.name) { () throws(VolumeError) in

@@ -1,4 +1,3 @@
-import CFATLinux
 import Glibc
 
 /// What the system knows of time zones.
@@ -20,12 +19,32 @@ package enum LocalZone {
     }
 }
 
-/// Converts text between character sets, named as iconv names them. Nil if either lacks a character.
-package func convertText(_ input: [UInt8], from source: String, to target: String) -> [UInt8]? {
-    var output = [UInt8](zeros: 4 * input.count)
-    let count = linux_convert_text(source, target, input, input.count, &output, output.count)
-    return count < 0 ? nil : Array(output.prefix(count))
-}
+/// Converts text from one character set to another. Once it is made, it opens no file.
+package final class TextConverter: @unchecked Sendable {
+    private let state: Locked<iconv_t>
 
-/// Loads what ``convertText(_:from:to:)`` needs, for the life of the process. False if it is not installed.
-package func keepConverter(from source: String, to target: String) -> Bool { linux_keep_converter(source, target) == 0 }
+    /// Takes iconv's names. Nil if the system lacks either.
+    package init?(from source: String, to target: String) {
+        guard let opened = iconv_open(target, source), Int(bitPattern: opened) != -1 else { return nil }
+        state = Locked(opened)
+    }
+
+    deinit { _ = state.withLock { iconv_close($0) } }
+
+    /// Nil if either set lacks a character.
+    package func convert(_ bytes: [UInt8]) -> [UInt8]? {
+        var (input, output) = (bytes, [UInt8](zeros: 4 * bytes.count))
+        var (left, room) = (input.count, output.count)
+        let isDone = input.withUnsafeMutableBytes { input in
+            output.withUnsafeMutableBytes { output in
+                var from = input.baseAddress?.assumingMemoryBound(to: CChar.self)
+                var to = output.baseAddress?.assumingMemoryBound(to: CChar.self)
+                // The second call gives up a letter that was held back for an accent, and leaves nothing for the next text.
+                return state.withLock {
+                    ![iconv($0, &from, &left, &to, &room), iconv($0, nil, nil, &to, &room)].contains(-1)
+                }
+            }
+        }
+        return isDone ? output.dropLast(room) : nil
+    }
+}
