@@ -49,7 +49,19 @@ struct Damage: CustomTestStringConvertible, Sendable {
         } outcome: {
             cut(notes, to: 600)(&$0)
         },
-        Damage("a broken chain", .shortChain) {
+        Damage("a broken chain that the bitmap bridges", .shortChain, on: [.exfat]) {
+            try $0.table.set($0.item(notes).extents[1], to: 0)
+        },
+        Damage("a chain in one piece with a wrong entry", .shortChain, on: fat) {
+            try $0.table.set($0.item(long).extents[1], to: 1)
+        },
+        Damage("blank FATs", .shortChain, on: [.exfat]) {
+            try $0.structures.cache.writeZeros($0.layout.tables[0])
+        },
+        Damage("a folder whose size takes in files", .inflatedFolder, on: [.exfat]) {
+            try $0.change("/photos") { ($0.size, $0.validSize) = (mebibyte, mebibyte) }
+        },
+        Damage("a broken chain", .shortChain, on: fat) {
             try $0.table.set($0.item(notes).extents[1], to: 0)
         } outcome: {
             cut(notes, to: 1024)(&$0)
@@ -197,7 +209,10 @@ struct Damage: CustomTestStringConvertible, Sendable {
     ]
 
     private static let ofVolume: [Damage] = [
-        Damage("a zeroed boot sector", .badBootSector, on: [.fat32, .exfat]) {
+        Damage("wrong checksums in both boot regions", .badBootSector, on: [.exfat]) {
+            for region in [0, 12 * 512] { try $0.structures.cache.write([1, 2, 3, 4], at: region + 11 * 512) }
+        },
+        Damage("a zeroed boot sector", .badBootSector) {
             try $0.structures.cache.writeZeros(0..<512)
         },
         Damage("a boot sector with the wrong root", .badBootSector, on: [.fat32]) {

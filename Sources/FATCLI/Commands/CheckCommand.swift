@@ -3,16 +3,21 @@ import SwiftFATCore
 
 enum CheckCommand: AsyncCommand {
     private static let repair = Option(name: "repair", help: "Put right what is wrong, keeping all that can be kept")
+    private static let undo = Option(
+        name: "undo", value: ("FILE", .file), help: "Take back the repair that has named this file")
 
     static let syntax = Syntax(
         name: "check", summary: "Look for damage on a volume, and repair it if asked.", arguments: [.source],
-        options: [repair, .json, .partition, .offset, .codePage],
+        options: [repair, undo, .json, .partition, .offset, .codePage],
         details: """
             Without --repair nothing is written. A repair saves lost data in FOUND.000, and gives files that share \
             clusters a copy each. The volume must not be mounted.
 
+            A repair first saves all that it overwrites in ~/.local/state/swiftfat, or under XDG_STATE_HOME, and says \
+            how to undo it. If it cannot, it makes only the repairs that lose nothing.
+
             Exit status:
-              0   clean
+              0   clean, or undone
               1   errors were repaired
               4   errors are left
               8   the check could not run
@@ -21,6 +26,7 @@ enum CheckCommand: AsyncCommand {
         failureStatuses: .init(usage: 16, other: 8))
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
+        if let file = call.value(of: undo) { return try await takeBack(file, call) }
         let repairs = call.has(repair)
         let report: CheckDetails
         do {
@@ -34,10 +40,32 @@ enum CheckCommand: AsyncCommand {
         if call.has(.json) {
             try Terminal.printJSON(report)
         } else {
-            let lines = lines(of: report) + [verdict(on: report, of: call[.source], repairs: repairs)]
+            let advice = report.undoFile.map { ["To undo this repair: " + undoCommand(for: $0, call)] } ?? []
+            let lines = lines(of: report) + advice + [verdict(on: report, of: call[.source], repairs: repairs)]
             try Terminal.print(lines.map(\.printable).joined(separator: "\n"))
         }
         return report.outcome == .clean ? 0 : report.outcome == .repaired ? 1 : 4
+    }
+
+    private static func takeBack(_ file: String, _ call: Invocation) async throws(VolumeError) -> ExitStatus {
+        guard !call.has(repair), !call.has(.json) else {
+            Terminal.report("--undo goes with neither --repair nor --json")
+            return syntax.failureStatuses.usage
+        }
+        try await Volume.undoRepair(call.medium, from: file)
+        try Terminal.print("\(call[.source].printable): The repair has been undone.")
+        return .success
+    }
+
+    /// As a shell will take it.
+    private static func undoCommand(for file: String, _ call: Invocation) -> String {
+        func quoted(_ word: String) -> String {
+            let isPlain = word.allSatisfy { $0.isLetter || $0.isNumber || "/._-+:".contains($0) }
+            return isPlain ? word : "'" + word.map { $0 == "'" ? #"'\''"# : String($0) }.joined() + "'"
+        }
+        let place = call.offset.map { " --offset \($0)" } ?? call.partition.map { " --partition \($0)" } ?? ""
+        let source = (call[.source].hasPrefix("-") ? "./" : "") + call[.source]
+        return "swiftfat check \(quoted(source))\(place) --undo \(quoted(file))"
     }
 
     private static func lines(of report: CheckDetails) -> [String] {

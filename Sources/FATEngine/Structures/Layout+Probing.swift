@@ -3,25 +3,12 @@ import FATFormat
 import FATSupport
 
 extension Layout {
-    /// Reads the boot record, or its backup if the main one is bad. Throws `noVolume` if nothing there looks like one.
-    package init(probing device: any BlockDevice) throws(VolumeError) {
-        do {
-            self = try Self(bootRecord: device.bootRecord(), deviceSize: device.size)
-        } catch {
-            guard let backup = Self(backupOn: device) else { throw error }
-            self = backup
-        }
-    }
+    /// The layout that a ``BootInquest`` settles on.
+    package init(probing device: any BlockDevice) throws(VolumeError) { self = try BootInquest(device).layout }
 
     package init?(backupOn device: any BlockDevice) {
-        for offset in Self.backupOffsets {
-            guard let record = try? device.bootRecord(at: offset), let backup = Self(backup: record, at: offset) else {
-                continue
-            }
-            self = backup
-            return
-        }
-        return nil
+        guard let backup = BootInquest(backupOn: device) else { return nil }
+        self = backup.layout
     }
 }
 

@@ -24,13 +24,20 @@ enum FATBootSector {
     static let largestFAT16 = 65_525
     static let largestFAT32 = 0x0FFF_FFF5
 
+    static func isMedia(_ byte: UInt8) -> Bool { byte >= 0xF8 || byte == 0xF0 }
+
+    /// Other formats share the signature and the jump, so it is these fields that tell FAT.
+    static func plausibleFields(in sector: [UInt8]) -> [Bool] {
+        [
+            Layout.sectorSizes.contains(sector[int: sectorSize]), sector[clusterSectors].nonzeroBitCount == 1,
+            sector[reservedSectors] > 0, (1...4).contains(sector[tableCount]), isMedia(sector[media]),
+        ]
+    }
+
     static func layout(_ sector: [UInt8]) throws(VolumeError) -> Layout {
         let (sectorSize, reserved) = (sector[int: sectorSize], sector[int: reservedSectors])
         let (tableCount, rootSize) = (sector[int: tableCount], sector[int: rootSlots] * slotSize)
-        // Other formats share the signature and the jump, so it is these fields that tell FAT.
-        guard Layout.sectorSizes.contains(sectorSize), sector[clusterSectors].nonzeroBitCount == 1, reserved > 0,
-            (1...4).contains(tableCount), sector[media] >= 0xF8 || sector[media] == 0xF0
-        else { throw Layout.notFAT }
+        guard !plausibleFields(in: sector).contains(false) else { throw Layout.notFAT }
 
         let isFAT32 = sector[shortTableSectors] == 0
         let clusterSize = sector[int: clusterSectors] * sectorSize

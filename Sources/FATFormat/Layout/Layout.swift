@@ -54,8 +54,10 @@ package struct Layout: Sendable {
     var backupOffset: Int?
     /// exFAT: on a TexFAT volume, which of the two FATs and bitmaps is in use.
     var transactionalIndex: Int?
-    /// The main boot sector is bad, so this layout came from the backup.
+    /// The main boot sector is bad, so this layout came from the backup, or in its stead from the volume.
     package var isFromBackup = false
+    /// No boot record on the device states it: it was worked out from what the volume holds.
+    package var isWorkedOut = false
 
     /// The serial number as other systems show it.
     package var serialText: String? {

@@ -34,6 +34,8 @@ package struct TableFormat {
         numbers.lowerBound * entryBits / 8..<(numbers.upperBound * entryBits).units(of: 8)
     }
 
+    package func entryCount(inBytes count: Int) -> Int { count * 8 / entryBits }
+
     package func span(of run: Run) -> Range<Int> { span(of: run.numbers) }
 
     /// The entry `number`, whose ``span(of:)`` starts at `offset` in `bytes`.

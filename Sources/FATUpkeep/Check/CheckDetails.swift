@@ -19,6 +19,7 @@ public struct CheckDetails: Hashable, Codable, Sendable {
         case outcome = "result"
         case repairs = "actions"
         case findings, errorCount, remarkCount, remaining, obstacle, fileCount, folderCount, totalBytes, usedBytes
+        case undoFile
     }
 
     /// A list holds at most this many. The counts go on.
@@ -29,9 +30,9 @@ public struct CheckDetails: Hashable, Codable, Sendable {
     /// How the volume stands now.
     public internal(set) var outcome: CheckReport.Outcome
     /// The first thousand findings, errors first, as they were before any repair.
-    public let findings: [Finding]
+    public internal(set) var findings: [Finding]
     /// How many errors there were, listed or not.
-    public let errorCount: Int
+    public internal(set) var errorCount: Int
     /// How many remarks there were, listed or not.
     public let remarkCount: Int
     /// Changes to files that their owner should know of.
@@ -48,6 +49,8 @@ public struct CheckDetails: Hashable, Codable, Sendable {
     public let totalBytes: Int
     /// How much of that is taken. Nil if the record of free space is unusable.
     public internal(set) var usedBytes: Int?
+    /// Where a repair has saved what it overwrote. `Volume.undoRepair` puts that back. Nil if it changed nothing.
+    public package(set) var undoFile: String?
 }
 
 extension CheckDetails {
@@ -66,6 +69,20 @@ extension CheckDetails {
         remaining = survey.findings(areRemarks: false, limit: Self.longestList)
         outcome = !remaining.isEmpty ? .damaged : errorCount > 0 ? .repaired : .clean
         takeTotals(from: survey)
+    }
+
+    /// Adds the fault of the disk around the volume. `obstacle` is why that is not repaired, or cannot be.
+    package mutating func add(_ table: LostTable, isRepair: Bool, obstacle: String?) {
+        let finding = Finding(
+            kind: FaultKind.lostPartitionTable.rawValue, path: nil, message: table.finding, isRemark: false)
+        (findings, errorCount) = ([finding] + findings, errorCount + 1)
+        if isRepair, obstacle == nil {
+            repairs.append(.init(path: nil, message: table.repair))
+            if outcome == .clean { outcome = .repaired }
+        } else {
+            (outcome, self.obstacle) = (.damaged, self.obstacle ?? obstacle)
+            if isRepair { remaining.insert(finding, at: 0) }
+        }
     }
 
     private mutating func takeTotals(from survey: Survey) {

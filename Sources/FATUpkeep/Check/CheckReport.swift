@@ -24,9 +24,11 @@ public struct CheckReport: Hashable, Codable, Sendable {
     public let errors: [Note]
     /// Changes to files that their owner should know of.
     public let repairs: [Note]
+    /// Where a repair has saved what it overwrote. `Volume.undoRepair` puts that back. Nil if it changed nothing.
+    public let undoFile: String?
 
     package init(_ details: CheckDetails) {
-        (outcome, repairs) = (details.outcome, details.repairs)
+        (outcome, repairs, undoFile) = (details.outcome, details.repairs, details.undoFile)
         errors = details.findings.filter { !$0.isRemark }.map { Note(path: $0.path, message: $0.message) }
     }
 }

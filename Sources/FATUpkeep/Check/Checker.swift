@@ -10,7 +10,7 @@ package struct Checker {
 
     private static let cacheSize = 16 * mebibyte
     /// One fault can hide another, so a repair surveys again after each step. Real damage takes a dozen at most.
-    private static let mostSteps = 100
+    private static let mostSteps = 200
 
     private let device: any BlockDevice
     private let codePage: CodePage
@@ -29,9 +29,15 @@ package struct Checker {
     package func check() throws(VolumeError) -> CheckDetails { try withoutWaiting(diagnose) }
 
     /// A cut at any write loses nothing, and leaves the volume marked dirty for the next repair.
-    package func repair() throws(VolumeError) -> CheckDetails {
+    ///
+    /// - Parameters:
+    ///   - caution: If given, it stops short of any repair that could lose something, with this for the obstacle.
+    ///   - watch: Gets where the volume's structures lie, before the first write and after the last.
+    package func repair(caution: String? = nil, watch: ([Range<Int>]) -> Void = { _ in }) throws(VolumeError)
+        -> CheckDetails
+    {
         guard !device.isReadOnly else { throw VolumeError(kind: .readOnly, "a read-only device cannot be repaired") }
-        return try withoutWaiting(putRight)
+        return try withoutWaiting { () throws(Halt) in try putRight(caution: caution, watch: watch) }
     }
 
     private func diagnose() throws(Halt) -> CheckDetails {
@@ -49,7 +55,7 @@ package struct Checker {
         }
     }
 
-    private func putRight() throws(Halt) -> CheckDetails {
+    private func putRight(caution: String?, watch: ([Range<Int>]) -> Void) throws(Halt) -> CheckDetails {
         let layout = try likeliestLayout()
         guard layout.volumeSize <= device.size else {
             var report = try diagnose()
@@ -59,6 +65,7 @@ package struct Checker {
 
         var survey = try firstSurvey(of: layout)
         var report = CheckDetails(survey)
+        watch(survey.structureRanges)
         if survey.obstacle == nil, !survey.layout.isFromBackup, survey.structures.ledger != nil,
             try survey.structures.header.hasMark() || Notebook(survey.structures).hasNote
         {
@@ -68,12 +75,15 @@ package struct Checker {
             survey = try self.survey(of: layout)
         }
         let log = RepairLog()
+        log.caution = caution
         var attempts: [RepairStep: [Fault]] = [:]
         for _ in 0..<Self.mostSteps {
             guard try advance(survey, attempts: &attempts, log: log) else { break }
+            let last = survey.layout
             _ = consume survey  // Two at once would double the memory.
-            survey = try self.survey(of: halting(try Layout(probing: device)))
+            survey = try self.survey(of: last.isFromBackup ? halting(try Layout(probing: device)) : last)
         }
+        watch(survey.structureRanges)
         report.conclude(with: survey)
         report.repairs = log.repairs
         report.obstacle = report.outcome == .damaged ? survey.obstacle ?? log.obstacle ?? Self.runAgain : nil
@@ -87,10 +97,16 @@ package struct Checker {
         guard !survey.faults.isEmpty, survey.obstacle == nil else { return false }
         progress("Repairing")
         let (header, cache) = (survey.structures.header, survey.structures.cache)
-        let state = try header.state()
         for step in RepairStep.allCases {
             let faults = survey.faults(among: step.kinds)
             if faults.isEmpty { continue }
+            if let caution = log.caution {
+                if step.isRescue { continue }
+                if faults.contains(where: \.kind.isRiskyToRepair) || survey.layout.isWorkedOut {
+                    log.obstacle = caution
+                    return false
+                }
+            }
             if attempts[step] == faults {
                 if step.isPrerequisite { return false }
                 continue
@@ -99,12 +115,12 @@ package struct Checker {
             // Mending keeps a note that it could not try, and a repair would outdate that.
             if attempts.isEmpty { Notebook(survey.structures).erase() }
             attempts[step] = faults
-            if state == .clean {
+            if try header.state() == .clean {
                 // Without our mark, so that a mount after a cut leaves the volume to the next repair.
                 try header.setState(.dirtyElsewhere)
                 try cache.barrier()
             }
-            try Repairer(survey: survey, log: log).take(step, faults)
+            guard try Repairer(survey: survey, log: log).take(step, faults) else { continue }
             try cache.barrier()
             return true
         }
@@ -140,5 +156,14 @@ package struct Checker {
     private func survey(of layout: Layout) throws(Halt) -> Survey {
         let structures = Structures(device: device, layout: layout, cacheSize: Self.cacheSize, codePage: codePage)
         return try Survey(structures, progress: progress)
+    }
+}
+
+extension Survey {
+    /// Where all lies that any change to a file or folder must touch.
+    fileprivate var structureRanges: [Range<Int>] {
+        let folders = tree.folders.indices.compactMap { try? tree.extents(of: $0) }
+        let runs = (folders + [structures.ledger?.bitmap].compactMap(\.self)).flatMap(\.runs).merged()
+        return [0..<Layout.atomicSize, layout.tables[0], layout.rootRegion ?? 0..<0] + runs.map(layout.range)
     }
 }

@@ -6,6 +6,7 @@ package enum FaultKind: String, CaseIterable, Sendable {
     // The volume as a whole.
     case deviceTooSmall = "device-too-small"
     case unreadable
+    case lostPartitionTable = "lost-partition-table"
     case badBootSector = "bad-boot-sector"
     case badBackup = "bad-backup"
     case backupDiffers = "backup-differs"
@@ -28,6 +29,7 @@ package enum FaultKind: String, CaseIterable, Sendable {
     case longChain = "long-chain"
     case emptyWithClusters = "empty-with-clusters"
     case folderTooLong = "folder-too-long"
+    case inflatedFolder = "inflated-folder"
     case badVendorData = "bad-vendor-data"
     case markedFree = "marked-free"
     case lostClusters = "lost-clusters"
@@ -70,14 +72,25 @@ package enum FaultKind: String, CaseIterable, Sendable {
             .badInFirstTable, .markedFree:
             .hazard
         case .badUpcaseTable, .emptyWithClusters, .folderTooLong, .badVendorData, .damagedRecord, .garbage,
-            .labelWithClusters:
+            .labelWithClusters, .inflatedFolder:
             .structural
         case .tablesDiffer, .longChain, .lostClusters, .twin, .renameMark,
             .fragment, .unfinishedRecord, .staleLongName, .entriesPastEnd, .debrisPastEnd, .wrongParent:
             .leftover
-        case .badBackup, .backupDiffers, .badTableStart, .reservedBits, .labelsDiffer, .oddLabel, .strayEntry, .badDots,
+        case .lostPartitionTable, .badBackup, .backupDiffers, .badTableStart, .reservedBits, .labelsDiffer, .oddLabel,
+            .strayEntry, .badDots,
             .dirty, .wrongFreeCount, .staleHint, .badSize, .badName, .duplicateName, .wrongNameHash, .badDate:
             .cosmetic
+        }
+    }
+
+    /// Whether its repair rests on a guess, or overwrites what may be the last trace of a file.
+    var isRiskyToRepair: Bool {
+        switch self {
+        case .badBitmap, .crossLink, .shortChain, .loopingChain, .inflatedFolder, .badVendorData, .entriesPastEnd,
+            .damagedRecord, .garbage:
+            true
+        default: false
         }
     }
 

@@ -28,6 +28,7 @@ extension Survey {
         for (kind, file, isUsable) in files {
             // A file that is not usable may point anywhere, so it gets no clusters.
             guard let file, isUsable else {
+                try requireReadable(file)
                 note(kind)
                 continue
             }
@@ -36,10 +37,27 @@ extension Survey {
         }
     }
 
+    /// A system file that the device will not give is not damaged: the device is failing.
+    private func requireReadable(_ file: SystemFile?) throws(Halt) {
+        guard var allocation = file?.allocation else {
+            _ = try structures.rootSlots().forEachItem { _, _ in }
+            return
+        }
+        allocation.size = min(allocation.size, file?.kind == .bitmap ? layout.heapSize : UpcaseTable.largestStoredSize)
+        let extents = try structures.chain(of: allocation).extents
+        guard file?.kind == .upcaseTable, extents.clusterCount == layout.clusters(holding: allocation.size) else {
+            return
+        }
+        for range in extents.locate(0..<allocation.size, in: layout) { try structures.cache.load(range) }
+    }
+
     /// Claims the clusters of a file or folder, and returns the first if it got any.
     func claim(_ metadata: Metadata, at place: Place) throws(Halt) -> Cluster? {
-        let claim = try claim(
-            structures.allocation(of: metadata), isOpenEnded: metadata.isFolder && !structures.records.foldersHaveSizes)
+        var allocation = structures.allocation(of: metadata)
+        let trueSize = metadata.isFolder ? try sizeOfInflatedFolder(allocation) : nil
+        allocation.size = trueSize ?? allocation.size
+        var claim = try claim(allocation, isOpenEnded: metadata.isFolder && !structures.records.foldersHaveSizes)
+        if trueSize != nil, claim.fault == nil { claim.fault = .inflatedFolder }
         if metadata.isFolder { adopt(claim, at: place, isContiguous: metadata.isContiguous) }
         report(claim, at: place)
         return claim.extents.first
@@ -55,6 +73,30 @@ extension Survey {
     func overrunsVolume(_ allocation: Allocation) -> Bool {
         allocation.isContiguous
             && layout.clusters(holding: allocation.size) > layout.clusterCount + 2 - Int(allocation.firstCluster)
+    }
+
+    /// With no chain to go by, a folder whose size is wrong would take the files behind it for its empty end, and a
+    /// repair would clear them. So past its end mark it keeps only what holds records, or is blank and marked used.
+    private func sizeOfInflatedFolder(_ allocation: Allocation) throws(Halt) -> Int? {
+        guard allocation.isContiguous, allocation.size > layout.clusterSize,
+            let run = try structures.chain(of: allocation).extents.runs.first
+        else { return nil }
+        func slot(at offset: Int) throws(Halt) -> [UInt8] {
+            try structures.cache.bytes(in: Range(start: offset, count: slotSize))
+        }
+        var hasEnded = false
+        for cluster in run {
+            let start = layout.offset(of: cluster)
+            guard hasEnded else {
+                hasEnded = try structures.records.isEnd(slot(at: start + layout.clusterSize - slotSize))
+                continue
+            }
+            let first = try slot(at: start)
+            if first.withUnsafeBytes(structures.records.mayBeInFolder) { continue }
+            if first.allSatisfy({ $0 == 0 }), try structures.ledger?.isUsed(cluster) != false { continue }
+            return run.lowerBound.distance(to: cluster) * layout.clusterSize
+        }
+        return nil
     }
 
     private func adopt(_ claim: Claim, at place: Place?, isContiguous: Bool) {

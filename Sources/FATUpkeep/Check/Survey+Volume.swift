@@ -8,7 +8,7 @@ extension Survey {
         if layout.volumeSize > structures.cache.device.size { note(.deviceTooSmall) }
         if layout.isFromBackup {
             // A sector that cannot be read may be anything, even the table of a disk that the backup has outlived.
-            try structures.cache.load(0..<(layout.backupPlace?.lowerBound ?? 0))
+            try structures.cache.load(0..<(layout.backupPlace?.lowerBound ?? Layout.atomicSize))
             return note(.badBootSector)
         }
         if try [.interruptedHere, .dirtyElsewhere].contains(structures.header.state()) { note(.dirty) }

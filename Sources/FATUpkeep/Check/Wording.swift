@@ -11,6 +11,9 @@ extension Survey {
         return switch fault.kind {
         case .deviceTooSmall: Self.words(forSizeOf: layout, on: structures.cache.device)
         case .unreadable: fault.place == nil ? "part of the volume's structures cannot be read" : "it cannot be read"
+        case .lostPartitionTable: "the partition table is lost"
+        case .badBootSector where layout.isWorkedOut:
+            "the boot sector is damaged, but what it must say can be worked out from the volume"
         case .badBootSector: "the boot sector is damaged, but its backup is good"
         case .badBackup: "the backup of the boot sector is damaged"
         case .backupDiffers: "the boot sector and its backup differ"
@@ -32,6 +35,7 @@ extension Survey {
             fault.place == nil ? "a system file's clusters do not end with it" : "its clusters do not end where it does"
         case .emptyWithClusters: "it is empty, yet points to clusters"
         case .folderTooLong: "its clusters go on past the largest size of a folder"
+        case .inflatedFolder: "its size takes in clusters that are not a folder's, after \(space)"
         case .badVendorData: "the clusters of another system's extra entry are damaged"
         case .markedFree: "\(clusters) in use, but marked free"
         case .lostClusters: "\(clusters) marked used, but part of no file"

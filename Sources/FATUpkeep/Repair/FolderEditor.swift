@@ -82,7 +82,7 @@ final class FolderEditor {
         var free = cursors[folder] ?? (folder == FolderTree.root ? 0 : records.dotCount)
         var slot = free
         while slot < records.alignedStart(from: free, slotCount: count) + count {
-            if slot >= guardedEnds[folder] ?? slots.count {
+            if try !mayFill(slot, of: slots, in: folder) {
                 cursors[folder] = free
                 guard mayGrow, guardedEnds[folder] == nil, try grow(folder) else { return nil }
                 slots = try tree.slots(of: folder)
@@ -97,6 +97,14 @@ final class FolderEditor {
         edits.insert(bytes, at: target.lowerBound, in: slots)
         try edits.write()
         return Place(folder: folder, slots: target)
+    }
+
+    /// A guarded end mark may go only if the next slot is one too.
+    private func mayFill(_ slot: Int, of slots: FolderSlots, in folder: Int) throws(Halt) -> Bool {
+        guard let end = guardedEnds[folder], slot >= end, slot + 1 < slots.count else {
+            return slot < guardedEnds[folder] ?? slots.count
+        }
+        return try records.isEnd(slots.bytes(of: slot + 1..<slot + 2))
     }
 
     private func grow(_ number: Int) throws(Halt) -> Bool {

@@ -11,8 +11,10 @@ struct LostSpace {
     /// The clusters that a lost one points to.
     private var followers = ClusterSet()
 
-    init(_ survey: Survey) throws(Halt) {
-        self.survey = survey
+    private let spared: ClusterSet
+
+    init(_ survey: Survey, spared: ClusterSet) throws(Halt) {
+        (self.survey, self.spared) = (survey, spared)
         lost = BitSet(count: survey.layout.clusterCount)
         var reader = ClusterTable.Reader(survey.structures.table)
         try survey.compareSpace { run throws(Halt) in
@@ -37,18 +39,26 @@ struct LostSpace {
 
     /// The lost folders that no other lost folder holds.
     ///
-    /// Reading every lost cluster would take too long. So it looks where a chain starts, and, since exFAT has no
-    /// chains to tell neighbours apart, just after each file and folder that it has placed.
+    /// It tries each cluster that no chain leads to, which on exFAT is nearly all. The files of a folder that it has
+    /// found are passed over, so few are read.
     func folders() throws(Halt) -> [Extents] {
-        var (rest, starts) = (self, [Cluster]())
-        try rest.takeChains { starts.append($0[0]) }
-        starts.reverse()
-        rest = self
+        var (rest, starts, cursor, sieve) = (self, [Cluster](), 0, FolderSieve(structures))
         var (found, inner) = ([Extents](), Set<Cluster>())
-        while let start = starts.popLast(), found.count < Survey.limit {
+        func nextStart() throws(Halt) -> Cluster? {
+            if let start = starts.popLast() { return start }
+            while let index = rest.lost.first(true, in: cursor..<lost.count) {
+                if index / 4096 != cursor / 4096 {
+                    survey.progress("Looking for folders: \(index * 100 / lost.count)%")
+                }
+                cursor = index + 1
+                let cluster = Cluster(index: index)
+                if !followers.contains(cluster), try sieve.passes(cluster) { return cluster }
+            }
+            return nil
+        }
+        while found.count < Survey.limit, let start = try nextStart() {
             guard let folder = try rest.takeFolder(at: start) else { continue }
             var isStale = false
-            starts += folder.runs.map(\.upperBound)
             try structures.slots(in: folder).forEachItem { _, item throws(Halt) in
                 guard case .record(let record) = item,
                     let first = layout.cluster(numbered: record.metadata.firstCluster)
@@ -59,7 +69,7 @@ struct LostSpace {
                     inner.insert(first)
                     starts.append(first)
                 } else if layout.allowsUnchainedRuns {
-                    starts += try rest.takeFile(record.metadata, at: first).map(\.upperBound)
+                    try rest.takeFile(record.metadata, at: first)
                 }
             }
             if !isStale { found.append(folder) }
@@ -68,24 +78,28 @@ struct LostSpace {
         return outer.isEmpty ? Array(found.prefix(1)) : outer
     }
 
-    private mutating func takeFile(_ metadata: Metadata, at first: Cluster) throws(Halt) -> [Run] {
-        let count = min(layout.clusters(holding: metadata.size), lost.count)
-        guard lost[first.index], count > 0 else { return [] }
-        guard metadata.isContiguous else { return try takeChain(from: first, limit: count).runs }
-        guard let indexes = lost.firstRun(of: true, in: first.index..<min(first.index + count, lost.count)) else {
-            return []
+    private mutating func takeFile(_ metadata: Metadata, at first: Cluster) throws(Halt) {
+        let count = min(layout.clusters(holding: metadata.size), lost.count - first.index)
+        guard lost[first.index], count > 0 else { return }
+        if !metadata.isContiguous {
+            _ = try takeChain(from: first, limit: count)
+        } else if let indexes = lost.firstRun(of: true, in: Range(start: first.index, count: count)) {
+            lost.set(indexes, to: false)
         }
-        lost.set(indexes, to: false)
-        return [Run(indexes: indexes)]
     }
 
     private mutating func takeFolder(at first: Cluster) throws(Halt) -> Extents? {
-        guard first.index < lost.count, lost[first.index] else { return nil }
+        guard lost[first.index] else { return nil }
         let (structures, limit) = (structures, layout.largestFolder / layout.clusterSize)
-        if case let count = structures.records.dotCount, count > 0 {
-            let dots = try structures.cache.bytes(in: Range(start: layout.offset(of: first), count: count * slotSize))
-            return structures.records.clusters(inDots: dots).own == first.number
-                ? try takeChain(from: first, limit: limit) : nil
+        if structures.records.dotCount > 0 {
+            // The rest of a folder whose start is gone has no dots, and only its files vouch for it.
+            let piece = try FolderPiece(first, in: structures)
+            let isPart =
+                try structures.folderCluster(first) == .part
+                && piece.children.contains {
+                    lost[$0.run.lowerBound.index] || spared.contains($0.run.lowerBound)
+                }
+            return piece.isStart || isPart ? try takeChain(from: first, limit: limit) : nil
         }
         guard try structures.looksLikeFolder(first) else { return nil }
         return try takeChain(from: first, limit: limit) { cluster, next throws(Halt) in

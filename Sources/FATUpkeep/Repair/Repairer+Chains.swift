@@ -82,7 +82,7 @@ extension Repairer {
     func repairChain(_ fault: Fault) throws(Halt) {
         switch fault.kind {
         case .longChain, .folderTooLong: try endChain(fault)
-        case .shortChain, .loopingChain, .emptyWithClusters: try cut(at: fault)
+        case .shortChain, .loopingChain, .emptyWithClusters, .inflatedFolder: try cut(at: fault)
         case .badInFirstTable: try restoreChain(fault)
         case .badVendorData, .labelWithClusters: try detachOtherClusters(fault)
         default:
@@ -127,10 +127,7 @@ extension Repairer {
     }
 
     private func restoreChain(_ fault: Fault) throws(Halt) {
-        guard let place = fault.place else { return }
-        let metadata = try tree.entry(at: place)?.metadata
-        guard let allocation = place.slots.isEmpty ? structures.rootAllocation : metadata.map(structures.allocation)
-        else { return }
+        guard let allocation = try survey.allocation(of: fault) else { return }
         let extents = try structures.chain(of: allocation, copy: fault.count).extents
         try table.writeChain(extents.runs)
     }

@@ -21,7 +21,7 @@ extension Repairer {
                 taken.insert(records.upcase.folded(name))
             }
         }
-        var lost = try LostSpace(survey)
+        var lost = try LostSpace(survey, spared: log.spared)
         let folders = try lost.folders().prefix(Self.mostFindsPerFolder).map { Find(extents: $0, isFolder: true) }
         guard folders.isEmpty else { return try save(folders, taken: &taken) }
         var finds: [Find] = []

@@ -4,45 +4,70 @@ import FATSupport
 
 /// The boot sectors, exFAT's system files, and all that merely sums up the rest.
 extension Repairer {
-    /// A restored boot sector is marked dirty, without our mark. A backup is kept clean.
-    func copyBootSectors(toBackup: Bool) throws(Halt) {
-        guard let backup = layout.backupPlace else { return }
-        let (source, target) = toBackup ? (0, backup.lowerBound) : (backup.lowerBound, 0)
-        try cache.write(cache.bytes(in: Range(start: source, count: backup.count)), at: target)
-        try structures.header.setBootFlag(toBackup ? .clean : .dirtyElsewhere, from: target)
+    /// Formatters put the system files at the start, so that is where they are looked for if their entries are gone.
+    private static let systemClusters = 4096
+
+    /// It comes back marked dirty, without our mark.
+    func restoreBootRecord() throws(Halt) {
+        if layout.isWorkedOut, let record = try halting(try BootInquest(cache.device)).correction {
+            try cache.write(record, at: 0)
+        } else if let backup = layout.backupPlace {
+            try cache.write(cache.bytes(in: backup), at: 0)
+        }
+        try structures.header.setBootFlag(.dirtyElsewhere)
     }
 
+    /// A backup is kept clean.
+    private func renewBackup() throws(Halt) {
+        guard let backup = layout.backupPlace else { return }
+        try cache.write(cache.bytes(in: 0..<backup.count), at: backup.lowerBound)
+        try structures.header.setBootFlag(.clean, from: backup.lowerBound)
+    }
+
+    /// Finds the old bitmap, if only its entry or chain is wrong. It knows of lost clusters, which a new one would not.
+    func restoreBitmap() throws(Halt) -> Bool {
+        guard let size = layout.bitmapSize, let root = layout.rootCluster else { return false }
+        let count = layout.clusters(holding: size)
+        let stated = structures.bitmapFile.flatMap { layout.cluster(numbered: $0.allocation.firstCluster) }
+        let others = Run(indexes: 0..<min(max(root.index, 64), Self.systemClusters))
+        for first in [stated].compactMap(\.self) + others where first.index + count <= layout.clusterCount {
+            let run = Run(start: first, count: count)
+            let bitmap = SpaceLedger(table: table, bitmap: Extents([run]))
+            guard survey.folderClusters.firstMember(in: run) == nil,
+                structures.ledger?.bitmap?.runs == [run] || space.isUnowned(Extents([run]))
+            else { continue }
+            if first != stated {
+                let chain = try table.chain(from: first, limit: count)
+                guard first.index == 0 || chain.ending == .mark && chain.extents.runs == [run], try bitmap.isUsed(root)
+                else { continue }
+            }
+            guard try bitmap.usedRuns(in: run) == [run] else { continue }
+            try table.writeChain([run])
+            try store(.bitmap, for: structures.bitmapFile, at: first, size: size)
+            return true
+        }
+        return false
+    }
+
+    /// If the root has lost the bitmap's entry, it may have lost folders too, and those must not come out free.
     func rebuildBitmap() throws(Halt) {
         guard let size = layout.bitmapSize else { return }
-        let count = layout.clusters(holding: size)
-        var extents = try survivingBitmap(clusterCount: count)
-        if let extents {
-            try table.writeChain(extents.runs)
-        } else {
-            extents = try space.allocate(count)
-            guard let extents else { return lacksRoom(for: "for a new map of free space") }
-            for run in extents.runs { try space.zero(layout.range(of: run)) }
-            let bitmap = SpaceLedger(table: table, bitmap: extents)
-            try survey.owned.forEachRun(of: true, in: 0..<layout.clusterCount) { indexes throws(Halt) in
-                try bitmap.markUsed(Run(indexes: indexes))
-                try cache.spill()
-            }
+        if structures.bitmapFile == nil {
+            log.hasBlankTable = true
+            let guesser = try ChainGuesser(survey, log: log)
+            try guesser.findPieces()
+            _ = try guesser.keepOrphans()
         }
-        try store(.bitmap, for: structures.bitmapFile, at: extents?.first, size: size)
-    }
-
-    /// The old bitmap, if only its size or chain is wrong. It knows of lost clusters, which a new one would not.
-    private func survivingBitmap(clusterCount: Int) throws(Halt) -> Extents? {
-        guard let first = structures.bitmapFile.flatMap({ layout.cluster(numbered: $0.allocation.firstCluster) }),
-            first.index + clusterCount <= layout.clusterCount
-        else { return nil }
-        let run = Run(start: first, count: clusterCount)
-        let extents = Extents([run])
-        let inUse = structures.ledger?.bitmap?.runs
-        guard survey.folderClusters.firstMember(in: run) == nil, inUse == [run] || space.isUnowned(extents) else {
-            return nil
+        guard let extents = try space.allocate(layout.clusters(holding: size)) else {
+            return lacksRoom(for: "for a new map of free space")
         }
-        return try SpaceLedger(table: table, bitmap: extents).usedRuns(in: run) == [run] ? extents : nil
+        for run in extents.runs { try space.zero(layout.range(of: run)) }
+        let bitmap = SpaceLedger(table: table, bitmap: extents)
+        try survey.owned.forEachRun(of: true, in: 0..<layout.clusterCount) { indexes throws(Halt) in
+            try bitmap.markUsed(Run(indexes: indexes))
+            try cache.spill()
+        }
+        try store(.bitmap, for: structures.bitmapFile, at: extents.first, size: size)
     }
 
     func rebuildUpcaseTable() throws(Halt) {
@@ -53,19 +78,26 @@ extension Repairer {
             let chain = try structures.chain(of: old).extents
             if chain.clusterCount == count, space.isUnowned(chain) { extents = chain }
         }
+        for index in 0..<max(min(layout.clusterCount - count, Self.systemClusters), 0) where extents == nil {
+            let place = Extents([Run(indexes: index..<index + count)])
+            let range = Range(start: layout.offset(of: place[0]), count: bytes.count)
+            if space.isUnowned(place), (try? cache.bytes(in: range)) == bytes { extents = place }
+        }
         if let extents { try space.occupy(extents) } else { extents = try space.allocate(count) }
         guard let extents else { return lacksRoom(for: "for a new table of upper-case letters") }
         try space.write(bytes, to: extents)
         try store(.upcaseTable, for: structures.upcaseFile, at: extents.first, size: bytes.count)
     }
 
+    /// A root that is full of nonsense has no free slot, and cannot grow before there is a bitmap.
     private func store(_ kind: SystemFile.Kind, for old: SystemFile?, at first: Cluster?, size: Int) throws(Halt) {
         guard let first else { return }
-        let slot = SystemFile.entry(kind, at: first, size: size)
+        let entry = SystemFile.entry(kind, at: first, size: size)
+        let scrap = survey.faults(.fragment, .garbage).compactMap(\.place).first { $0.folder == FolderTree.root }
         try cache.barrier()
-        if let old {
-            try tree.slots(of: FolderTree.root).write(slot, at: old.slot)
-        } else if try editor.insert(slot, into: FolderTree.root) == nil {
+        if let slot = old?.slot ?? scrap?.slots.lowerBound {
+            try tree.slots(of: FolderTree.root).write(entry, at: slot)
+        } else if try editor.insert(entry, into: FolderTree.root) == nil {
             lacksRoom(for: "in the root folder for a system file")
         }
     }
@@ -79,7 +111,8 @@ extension Repairer {
         }
         if survey.has(.badTableStart) {
             let start = table.format.soundStart(bootSector: try cache.bytes(in: 0..<Layout.atomicSize))
-            try table.store(0..<1) { _ in start }
+            try table.store(0..<2) { $0 == 0 ? start : table.format.endMark }
+            try structures.header.setTableFlag(isDirty: true)
         }
         if survey.has(.wrongFreeCount) || survey.has(.staleHint) {
             structures.header.store(freeCount: survey.freeCount, isRepair: true)
@@ -91,6 +124,6 @@ extension Repairer {
         if survey.has(.labelsDiffer) || survey.has(.oddLabel) {
             try structures.header.storeLabel(from: survey.label?.bytes)
         }
-        if survey.has(.badBackup) || survey.has(.backupDiffers) { try copyBootSectors(toBackup: true) }
+        if survey.has(.badBackup) || survey.has(.backupDiffers) { try renewBackup() }
     }
 }

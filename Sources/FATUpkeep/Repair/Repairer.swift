@@ -3,7 +3,10 @@ import FATFormat
 
 /// The steps of a repair, in order. Each may count on the faults of those before it being gone.
 enum RepairStep: CaseIterable {
-    case bootSector, twins, bitmap, upcaseTable
+    case bootSector, twins
+    /// Before anything is allocated, since what seems free may be a file whose chain or bit is lost.
+    case ruinedTable, oldBitmap, folderChains, fileChains
+    case bitmap, upcaseTable
     /// Before any chain is cut or any folder is cleared of nonsense, since either may belong to someone else too.
     case crossLinks
     case chains, scraps, tails, records, dots, lostClusters, summaries, cleanFlag
@@ -12,13 +15,15 @@ enum RepairStep: CaseIterable {
         switch self {
         case .bootSector: [.badBootSector]
         case .twins: [.twin, .renameMark, .unfinishedRecord]
-        case .bitmap: [.badBitmap]
+        case .ruinedTable: [.badTableStart, .shortChain, .loopingChain, .crossLink, .badInFirstTable]
+        case .folderChains, .fileChains: [.badTableStart, .shortChain]
+        case .oldBitmap, .bitmap: [.badBitmap]
         case .upcaseTable: [.badUpcaseTable]
         case .crossLinks: [.crossLink]
         case .chains:
             [
                 .shortChain, .loopingChain, .badInFirstTable, .longChain, .emptyWithClusters, .folderTooLong,
-                .badVendorData, .markedFree, .labelWithClusters,
+                .badVendorData, .markedFree, .labelWithClusters, .inflatedFolder,
             ]
         case .scraps: [.fragment, .staleLongName, .garbage, .strayEntry]
         case .tails: [.entriesPastEnd, .debrisPastEnd]
@@ -34,6 +39,9 @@ enum RepairStep: CaseIterable {
         }
     }
 
+    /// Whether it only tries to bring back what later steps would give up.
+    var isRescue: Bool { [.ruinedTable, .oldBitmap, .folderChains, .fileChains].contains(self) }
+
     /// Whether the later steps would do harm if this one could not be finished.
     var isPrerequisite: Bool { [.bootSector, .bitmap, .crossLinks].contains(self) }
 }
@@ -43,8 +51,19 @@ final class RepairLog {
     private(set) var repairs: [CheckReport.Note] = []
     /// Why something could not be repaired and what to do, as sentences.
     var obstacle: String?
+    /// Why only what loses nothing may be done, if that is so.
+    var caution: String?
     /// Clusters that were copied for a folder. Doing so twice would mean that it contains itself.
     var copiedFolderClusters = Set<Cluster>()
+    /// The FAT or the bitmap has been wiped, so that "free" proves nothing.
+    var hasBlankTable = false
+    /// The clusters without an owner that look like a folder's, once they have been searched for.
+    var folderPieces: [Cluster]?
+    /// The likely data of files whose folders have yet to be saved.
+    var spared = ClusterSet()
+
+    /// The owner must hear of every one of these, however many there are.
+    func tellGuess(_ path: String, _ message: String) { repairs.append(.init(path: path, message: message)) }
 
     func tell(_ path: @autoclosure () -> String?, _ message: String) {
         if repairs.count < CheckDetails.longestList { repairs.append(.init(path: path(), message: message)) }
@@ -68,13 +87,21 @@ struct Repairer {
     init(survey: Survey, log: RepairLog) {
         self.survey = survey
         self.log = log
-        space = SpareSpace(survey)
+        space = SpareSpace(survey, sparing: log.spared)
         editor = FolderEditor(survey, space: space)
     }
 
-    func take(_ step: RepairStep, _ faults: [Fault]) throws(Halt) {
+    /// Returns false if it has found nothing to do, so that the survey still stands.
+    func take(_ step: RepairStep, _ faults: [Fault]) throws(Halt) -> Bool {
         switch step {
-        case .bootSector: try copyBootSectors(toBackup: false)
+        case .ruinedTable:
+            let ruin = try RuinedTable(survey, breaking: faults)
+            log.hasBlankTable = log.hasBlankTable || ruin.isBlank
+            return try ruin.clear()
+        case .oldBitmap: return try restoreBitmap()
+        case .folderChains: return try ChainGuesser(survey, log: log).rebuildFolders()
+        case .fileChains: return try ChainGuesser(survey, log: log).rebuildFiles()
+        case .bootSector: try restoreBootRecord()
         case .twins: try survey.settleRenames()
         case .bitmap: try rebuildBitmap()
         case .upcaseTable: try rebuildUpcaseTable()
@@ -90,6 +117,7 @@ struct Repairer {
         case .summaries: try repairSummaries()
         case .cleanFlag: try structures.header.setState(.clean)
         }
+        return true
     }
 
     private func each(_ faults: [Fault], _ repair: (Fault) throws(Halt) -> Void) throws(Halt) {

@@ -9,7 +9,9 @@ final class SpareSpace {
     /// No cluster before this index is free.
     private var cursor = 0
 
-    init(_ survey: Survey) { self.survey = survey }
+    private let spared: ClusterSet
+
+    init(_ survey: Survey, sparing spared: ClusterSet) { (self.survey, self.spared) = (survey, spared) }
 
     /// Nil if there are too few. The clusters come chained and marked used.
     func allocate(_ count: Int, where suits: (Cluster) -> Bool = { _ in true }) throws(Halt) -> Extents? {
@@ -23,7 +25,9 @@ final class SpareSpace {
             for index in piece where !survey.owned[index] && usage?[index - start] != true {
                 firstFree = firstFree ?? index
                 let cluster = Cluster(index: index)
-                if extents.clusterCount < count, suits(cluster) { extents.append(Run(start: cluster, count: 1)) }
+                if extents.clusterCount < count, suits(cluster), !spared.contains(cluster) {
+                    extents.append(Run(start: cluster, count: 1))
+                }
             }
             start = piece.upperBound
         }

@@ -1,0 +1,55 @@
+import FATSupport
+import FATUpkeep
+import FoundationEssentials
+import Glibc
+
+/// Where the undo files of the latest repairs are kept. Only their owner may read them, as they hold names and data.
+struct UndoFolder {
+    private static let keptCount = 10
+    private static let (prefix, suffix) = ("repair-", ".undo")
+
+    private let path: String
+
+    /// Without a `path`, it lies in the user's state folder.
+    init(_ path: String?) throws(VolumeError) {
+        func variable(_ name: String) -> String? {
+            ProcessInfo.processInfo.environment[name].flatMap { $0.hasPrefix("/") ? $0 : nil }
+        }
+        let state = variable("XDG_STATE_HOME") ?? variable("HOME")?.appendingPathName(".local/state")
+        guard let path = path ?? state?.appendingPathName("swiftfat") else {
+            throw VolumeError(ENOENT, "neither XDG_STATE_HOME nor HOME names a folder")
+        }
+        self.path = path
+    }
+
+    /// Returns once the file would outlast a power cut.
+    func makeFile(isOfWholeDisk: Bool) throws(VolumeError) -> (path: String, file: UndoFile) {
+        var folders = [path.hasPrefix("/") ? "/" : "."]
+        for name in path.split(separator: "/") {
+            let folder = folders[folders.count - 1].appendingPathName(String(name))
+            let isNew = mkdir(folder, 0o700) == 0
+            guard SystemFiles.status(of: folder) != nil else { throw .system("cannot make \(folder.printable)") }
+            folders = isNew ? folders + [folder] : [folder]
+        }
+        let now = Timestamp.now
+        let time = Date(timeIntervalSince1970: Double(now.seconds)).ISO8601Format(.init(timeSeparator: .omitted))
+        let name = "\(Self.prefix)\(time)-\(String(hex: now.nanoseconds, digits: 8))\(Self.suffix)"
+        let place = path.appendingPathName(name)
+        let descriptor = try Descriptor(path: place, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o600)
+        do throws(VolumeError) {
+            let file = try UndoFile(creating: descriptor, isOfWholeDisk: isOfWholeDisk)
+            for folder in folders { try Descriptor(path: folder, flags: O_RDONLY | O_DIRECTORY).flush() }
+            return (place, file)
+        } catch {
+            unlink(place)
+            throw error
+        }
+    }
+
+    /// Removes all but the newest files. `latest` stays even if the clock has gone back.
+    func prune(keeping latest: String) {
+        let names = SystemFiles.names(in: path).filter { $0.hasPrefix(Self.prefix) && $0.hasSuffix(Self.suffix) }
+        let others = names.sorted().map(path.appendingPathName).filter { $0 != latest }
+        for old in others.dropLast(Self.keptCount - 1) { unlink(old) }
+    }
+}
