@@ -32,11 +32,14 @@ package struct BootInquest {
         }
         let backup = correction == nil ? main.flatMap { rivalBackup(of: $0, on: device) } : nil
         guard layout.format != .exfat else {
-            if let backup, !Self.bearsOut(layout, on: device), Self.bearsOut(backup.layout, on: device) { self = backup }
+            if let backup, !Self.bearsOut(layout, on: device), Self.bearsOut(backup.layout, on: device) {
+                self = backup
+            }
             return
         }
         var evidence = LayoutEvidence(for: layout, in: cache)
-        if let backup, backup.layout.serial == layout.serial, case let other = LayoutEvidence(for: backup.layout, in: cache),
+        if let backup, backup.layout.serial == layout.serial,
+            case let other = LayoutEvidence(for: backup.layout, in: cache),
             // A later cluster of any folder passes for a root, so there the backup needs only to be sound.
             other.score > evidence.score
                 || backup.layout.rootCluster != layout.rootCluster && other.isFlawless && other.recordCount > 0
