@@ -39,7 +39,7 @@ package enum Advice: Sendable {
         case .erase: ("To erase that, add --force.", "To erase that, pass `erasing: true`.")
         case .choosePartition: ("Choose one with --partition.", "Choose one with `partition:`.")
         case .omitPartition: ("Leave out --partition.", "Leave out `partition:`.")
-        case .omitTable: ("Leave out --table.", "Leave `partitioning` and `table` nil.")
+        case .omitTable: ("Leave out --table.", "Leave `partitioning` nil.")
         case .useGPT: ("Use --table gpt.", "Set `partitioning` to `.gpt`.")
         case .widenRoot:
             (

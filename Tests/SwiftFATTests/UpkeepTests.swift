@@ -27,7 +27,7 @@ struct UpkeepTests {
         options.table = .bare
         #expect(options.partitioning == .bare)
         (options.partitioning, options.serial, options.rootEntries) = (.gpt, 0x12AB_34CD, 64)
-        #expect(options.table == nil)
+        #expect(options.table == .gpt)
         let medium = Medium.memory(size: 4 << 20)
         #expect(try await Volume.format(medium, options: options).serial == "12AB-34CD")
         #expect(try await Volume.inspect(medium).partition == 1)
@@ -41,7 +41,7 @@ struct UpkeepTests {
         let error = await #expect(throws: VolumeError.self) {
             try await Volume.format(.path(scratch["image"], partition: 1), options: options)
         }
-        #expect(error?.remedy == "Leave `partitioning` and `table` nil.")
+        #expect(error?.remedy == "Leave `partitioning` nil.")
     }
 
     @Test func `The details of a check decode from the command's JSON, and a report keeps its keys`() async throws {

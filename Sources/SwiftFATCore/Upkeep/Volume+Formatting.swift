@@ -17,14 +17,6 @@ extension Volume {
             public static let bare = Self(scheme: nil)
         }
 
-        /// Two of the choices of ``Partitioning``, as an enum.
-        public enum Table: String, CaseIterable, Sendable {
-            /// An MBR with one aligned partition.
-            case mbr
-            /// The volume itself.
-            case bare = "none"
-        }
-
         /// The format. By default a partition keeps the one that it has, and otherwise the size decides.
         public var format: VolumeFormat?
         /// The volume's name, of up to 11 characters. Unless this is set, a partition keeps the one that it has.
@@ -69,10 +61,10 @@ extension Volume {
         /// Takes a line on a partition's type, or on trouble that leaves the volume sound. By default, the system log does.
         public var log: (@Sendable (String) -> Void)?
 
-        /// The same setting as ``partitioning``. It reads as nil for a GPT.
-        public var table: Table? {
-            get { partitioning == .mbr ? .mbr : partitioning == .bare ? .bare : nil }
-            set { partitioning = newValue.map { $0 == .mbr ? .mbr : .bare } }
+        /// Another name for ``partitioning``, as on the command line.
+        public var table: Partitioning? {
+            get { partitioning }
+            set { partitioning = newValue }
         }
 
         /// Leaves every choice to the medium, and erases nothing.
