@@ -128,6 +128,9 @@ struct OddDiskTests {
         #expect(try scratch.run("swiftfat rm d.img a").output.contains("check --repair"))
         #expect(try scratch.run("swiftfat format d.img").output.contains("lost its partition table"))
         try scratch.sh("swiftfat get d.img a - 2>/dev/null | cmp - in/a")
+        #expect(try scratch.run("XDG_STATE_HOME=$PWD swiftfat check --repair d.img").status == 1)
+        try scratch.sh("blkid -p -O $((512 * $(partx -g -o START d.img))) d.img | grep fat")
+        #expect(try scratch.sh("swiftfat ls d.img") == "a")
     }
 
     @Test(arguments: ["-s 30M", "-s 30M --table gpt"])
