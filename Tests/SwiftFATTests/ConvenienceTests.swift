@@ -93,4 +93,16 @@ struct ConvenienceTests {
         }
         for index in 0..<2 { await #expect(throws: VolumeError.self) { try await opened[index].size() } }
     }
+
+    @Test func `A time is set from a timestamp or a date, and stays for nil`() async throws {
+        let volume = try await Volume.open(.formatted(as: .exfat))
+        try await volume.write([], to: "file")
+        try await volume.update("file", modified: .now)
+        try await (volume as any FileSystem).update("file", modified: .now)
+        for date in [Date(timeIntervalSince1970: 1_600_000_000), nil] {
+            try await volume.update("file", modified: date)
+        }
+        try await volume.update("file", attributes: .hidden, modified: nil)
+        #expect(try await volume.info(at: "file").modified.seconds == 1_600_000_000)
+    }
 }

@@ -5,10 +5,8 @@ protocol AppendingFile: OpenFile {
     func writeAtEnd(_ bytes: [UInt8]) async throws(VolumeError)
 }
 
-// Both calls give way to a helper of the same name that a program already has.
 extension OpenFile {
     /// Writes at the end. On a ``Volume`` or a ``HostFolder``, appends that run at once never overwrite each other.
-    @_disfavoredOverload
     public func append(_ bytes: some Sequence<UInt8> & Sendable) async throws(VolumeError) {
         if let file = self as? any AppendingFile { return try await file.writeAtEnd(Array(bytes)) }
         try await write(Array(bytes), at: size())
@@ -17,7 +15,6 @@ extension OpenFile {
 
 extension FileSystem {
     /// Adds to the end of a file, durably, and makes the file if need be. A failure or a cut may leave some of `bytes`.
-    @_disfavoredOverload
     public func append(_ bytes: some Sequence<UInt8> & Sendable, to path: String) async throws(VolumeError) {
         let file = try await openOrCreate(path)
         try await running { () throws(VolumeError) in

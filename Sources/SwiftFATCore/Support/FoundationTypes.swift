@@ -12,6 +12,17 @@ extension VolumeError: LocalizedError {
     public var errorDescription: String? { description }
 }
 
+/// A `Date`, where a ``Timestamp`` is taken too. As a protocol, it leaves `nil` and `.now` with one meaning.
+public protocol Moment: Sendable {
+    /// The same moment.
+    var timestamp: Timestamp { get }
+}
+
+extension Date: Moment {
+    /// The same moment.
+    public var timestamp: Timestamp { Timestamp(self) }
+}
+
 extension Timestamp {
     /// The same moment. A date that lies beyond all timestamps becomes the first or the last.
     public init(_ date: Date) {
@@ -28,22 +39,25 @@ extension Timestamp {
     public var date: Date { Date(timeIntervalSince1970: Double(seconds) + Double(nanoseconds) / 1e9) }
 }
 
-// These are disfavoured, so that `.now`, `.init(…)` and a program's own helpers keep their meanings.
 extension FileSystem {
     /// The whole of a file, as ``read(_:)`` gives it.
-    @_disfavoredOverload
     public func readData(_ path: String) async throws(VolumeError) -> Data { Data(try await read(path)) }
 
-    /// Sets the time of the last change, and any attributes.
-    @_disfavoredOverload
-    public func update(_ path: String, attributes: FileAttributes? = nil, modified: Date) async throws(VolumeError) {
-        try await update(path, attributes: attributes, modified: Timestamp(modified))
+    /// Sets the attributes, and the time of the last change from a `Date`. What is nil stays as it is.
+    public func update(_ path: String, attributes: FileAttributes? = nil, modified: (some Moment)?)
+        async throws(VolumeError)
+    {
+        try await update(path, attributes: attributes, modified: modified?.timestamp)
+    }
+
+    /// Sets only the time of the last change.
+    public func update(_ path: String, modified: Timestamp?) async throws(VolumeError) {
+        try await update(path, attributes: nil, modified: modified)
     }
 }
 
 extension OpenFile {
     /// Writes all of `data`. A gap before it reads as zeros.
-    @_disfavoredOverload
     public func write(_ data: Data, at offset: Int) async throws(VolumeError) {
         try await write([UInt8](data), at: offset)
     }
