@@ -31,13 +31,13 @@ struct FileCommandTests {
         ("put v.img nothing /", "nothing: No such file"), ("put v.img f d x", "x: there is no such folder"),
         ("put v.img f x/", "x/: there is no such folder"), ("put v.img f 'a?'", "cannot hold the name"),
         ("put v.img d f", "/f: a file has this name"), ("put v.img - d", "Give the new file's name"),
-        ("put v.img - f /", "has no name"), ("put v.img f d/F /", "it would replace f"),
+        ("put v.img - f /", "has no name"), ("put v.img f d/F /", "the destination takes it for f"),
         ("put v.img f LONGNA~1", "the short name of Long name"), ("put v.img f x/y", "x/y: No such file"),
         ("mkdir v.img f/x", "exists"), ("mv v.img d d/x", "cannot move into itself"), ("mv v.img f x/", "No such file"),
         ("mv v.img nothing d", "nothing: No such file"), ("rm v.img d", "add -r"), ("rm -r v.img /", "the root folder"),
         ("rm -r v.img d/.", "is not removed"), ("rm v.img f/", "Not a directory"),
         ("put v.img v.img /", "cannot hold itself"),
-        ("put v.img . d/. /", "d/./F: it would replace ./f"),
+        ("put v.img . d/. /", "d/./F: the destination takes it for ./f"),
         ("put v.img old f d/F d/../d/F /", "2 items cannot be copied"),
         ("format w.img --from d --root-entries 9223372036854775807", "Give a number from 1"),
         ("rm v.img ../f", "leads out of the root"),
@@ -87,7 +87,7 @@ struct FileCommandTests {
             swiftfat ls v.img d | grep -qF '\u{1b}sc.long name'; swiftfat ls --json v.img d | grep -qF '\u001bsc.long name'
             """#)
         #expect(said.split(separator: "\n").count == 2, "\(said)")
-        #expect(said.contains("are saved in BROKEN.partial") && said.contains("saved as TWIN1.duplicate"), "\(said)")
+        #expect(said.contains("is saved as BROKEN.partial") && said.contains("saved as TWIN1.duplicate"), "\(said)")
     }
 
     @Test func `get finds a name for what the host cannot call by its own`() throws {

@@ -85,12 +85,13 @@ struct FormatFromTests {
             swiftfat format v.img --from in --type fat16 --force 2>&1 && false; chmod 700 in/d/shut; cmp v.img old
             """#)
         let expected = [
-            "in/12:30: FAT cannot hold the name", "in/a.h: FAT takes this name for A.H", "in/d/shut: Permission denied",
+            "in/12:30: FAT cannot hold the name", "in/a.h: the destination takes it for in/A.H",
+            "in/d/shut: Permission denied",
             "in/d/up: the link leads to a folder that holds it",
             "in/dangling: the link leads nowhere", "in/huge: a file on FAT must be smaller than 4 GiB",
             "in/pipe: FAT cannot hold a pipe", "in/secret: Permission denied",
             "in/self: the link leads round in a circle",
-            "in/\u{FFFD}: the name is not UTF-8", "in: its names take 5",
+            "in/\u{FFFD}: the name is not UTF-8", "in: its names take 6",
             "11 items cannot be copied, so nothing was changed",
         ]
         let lines = said.split(separator: "\n")

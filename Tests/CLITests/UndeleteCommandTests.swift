@@ -36,6 +36,7 @@ struct UndeleteCommandTests {
                 swiftfat undelete v.img --to out >/dev/null
                 same "$(cat out/whole/_MG_1.TXT; ls -A elsewhere)" mine
                 cmp in/IMG_1.TXT 'out/whole/_MG_1 (2).TXT'; diff -r in/Trip 'out/whole/Trip (2)'
+                before=$(find out | sort); swiftfat undelete v.img --to out >/dev/null; same "$(find out | sort)" "$before"
 
                 at=$(grep -obUa 'MG_1   TXT' v.img | cut -d: -f1); printf '/../../x\233 ' | dd of=v.img bs=1 seek="$at" conv=notrunc 2>/dev/null
                 swiftfat undelete v.img --codepage 1252 --to odd/out >/dev/null

@@ -89,18 +89,18 @@ struct CopyTests {
         }
     }
 
-    @Test func `Replacing many files waits for the device once for each batch, and once at the end`() async throws {
+    @Test func `Replacing many files waits for the device only at the end`() async throws {
         let (source, volume) = (try await files(300, of: 10, byte: 1), try await files(300, of: 10, byte: 2))
         let syncCount = Atomic(0)
         // Flushes also come by the clock, so their number is no measure.
         volume.setTraceSink { if $0.operation == "sync" { syncCount.add(1, ordering: .relaxed) } }
         try await source.copy("d", to: "d", in: volume, replacing: true)
-        #expect(syncCount.load(ordering: .relaxed) == 3)
+        #expect(syncCount.load(ordering: .relaxed) == 1)
         #expect(try await volume.read("d/file 299").first == 1)
     }
 
     @Test(arguments: [VolumeFormat.fat12, .exfat])
-    func `After a cut each replaced file is old or new, and the next copy removes the drafts`(format: VolumeFormat)
+    func `After a cut each replaced file is old or new, and no draft is left`(format: VolumeFormat)
         async throws
     {
         let (old, new) = (try await files(6, of: 700, byte: 1), try await files(6, of: 1100, byte: 2))
@@ -114,7 +114,7 @@ struct CopyTests {
         try await volume.close()
 
         let (names, versions) = (try await old.names(in: "d"), try await [old.read("d/file 0"), new.read("d/file 0")])
-        var (cuts, hadDrafts) = ([(image: MemoryDevice, flushes: Int)](), false)
+        var cuts: [(image: MemoryDevice, flushes: Int)] = []
         try device.forEachCut(limit: 8) { image, flushes in
             let copy = MemoryDevice(size: image.size)
             try copy.write(image.bytes(in: 0..<image.size), at: 0)
@@ -125,12 +125,26 @@ struct CopyTests {
             for name in names {
                 #expect(versions.suffix(flushes < promised ? 2 : 1).contains(try await volume.read("d/\(name)")))
             }
-            if try await volume.names(in: "d") != names { hadDrafts = true }
-            try await new.copy("d", to: "d", in: volume, skipping: [.exists])
             #expect(try await volume.names(in: "d") == names)
             try await volume.close()
         }
-        #expect(hadDrafts)
+    }
+
+    @Test(arguments: Place.allCases)
+    func `A copy over a folder removes the drafts there that have lost their writer`(place: Place) async throws {
+        let (source, scratch) = (try await files(1, of: 1, byte: 1), try Scratch())
+        let host = try await HostFolder(scratch.path)
+        let draft = Mutex("")
+        try await source.copy("d", to: "d", in: host) { _ in draft.withLock { $0 = (try? scratch.sh("ls -A d")) ?? "" }
+        }
+        let dead = draft.withLock { $0 }.replacing("-\(getpid())-", with: "-5000000-")
+        try await place.with { target in
+            try await target.createFolder("d")
+            try await target.put("", "d/left")
+            try await target.move("d/left", to: "d/\(dead)", replacing: false)
+            try await source.copy("d", to: "d", in: target)
+            #expect(try await target.names(in: "d") == ["file 0"] && dead.hasSuffix(".part"))
+        }
     }
 
     @Test func `Files are replaced on a volume that has room for only a few drafts`() async throws {

@@ -7,7 +7,7 @@ import Testing
 struct DraftTests {
     /// Linux gives no process this id.
     private static let nobody = 5_000_000
-    private static func firstReleaseName(process: Int) -> String { ".swiftfat-\(process)-0123456789ABCDEF.part" }
+    private static func name(process: Int) -> String { ".swiftfat-\(process)-0123456789ABCDEF-0123456789ABCDEF.part" }
 
     @Test func `A host folder loses only the drafts of programs that are known to have ended`() async throws {
         let (scratch, source) = (try Scratch(), try await Volume.open(.formatted()))
@@ -19,8 +19,7 @@ struct DraftTests {
         }
         let live = seen.withLock { $0 }
         let dead = live.replacing("-\(getpid())-", with: "-\(Self.nobody)-")
-        let elsewhere = ".swiftfat-\(Self.nobody)-0123456789ABCDEF-0123456789ABCDEF.part"
-        let kept = [live, elsewhere, Self.firstReleaseName(process: Self.nobody), ".swiftfat-notes.part"]
+        let kept = [live, Self.name(process: Self.nobody), ".swiftfat-notes.part"]
         for name in kept + [dead] { try await host.open(name, for: .creating).close() }
         _ = try await DataStore(named: "/", in: host)
         #expect(try await host.names() == (kept + ["file"]).sorted())
@@ -28,7 +27,7 @@ struct DraftTests {
 
     @Test func `A volume loses every draft from before it was opened, and none from since`() async throws {
         let medium = try await Medium.formatted()
-        let (before, since) = (Self.firstReleaseName(process: 1), Self.firstReleaseName(process: Self.nobody))
+        let (before, since) = (Self.name(process: 1), Self.name(process: Self.nobody))
         try await Volume.with(medium) { try await $0.open(before, for: .creating).close() }
         try await Volume.with(medium) { volume in
             try await volume.open(since, for: .creating).close()

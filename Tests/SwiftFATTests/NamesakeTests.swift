@@ -16,7 +16,7 @@ struct NamesakeTests {
             }
             #expect(error?.errno == EEXIST)
             let words = error?.context.split { "/:".contains($0) }.map(String.init) ?? []
-            #expect(words.contains(old) && words.contains(other))
+            #expect(words.contains(old) && words.contains(other), "\(words)")
             #expect(try await volume.text(old) == "old")
         }
     }

@@ -74,7 +74,9 @@ struct TransferTests {
                 sizes.insert(
                     try await Volume.with(.device(cut)) { try await $0.text("file").split(separator: "\n").count })
             } catch {
-                #expect((error as? VolumeError)?.kind == .noVolume)
+                #expect(
+                    [.noVolume, .damaged].contains((error as? VolumeError)?.kind)
+                        && "\(error)".contains(/no FAT|boot sector/))
                 sizes.insert(nil)
             }
         }
@@ -182,6 +184,33 @@ struct TransferTests {
         }
         #expect(
             try scratch.sh("grep -c ECRE image || true; mtype -i image ::cut; mtype -i image ::saved") == "0\n12new")
+    }
+
+    @Test func `A walk collects into a variable, and ends at its visitor's error`() async throws {
+        try scratch.sh("mkdir -p in/d; touch in/d/{1..600}")
+        try await Volume.with(.device(filled(as: .exfat))) { volume in
+            var paths: [String] = []
+            try await volume.walk { path, _ in paths.append(path) }
+            #expect(paths == ["/d"] + (1...600).map { "/d/\($0)" })
+            let error = await #expect(throws: VolumeError.self) {
+                try await volume.walk { _, _ throws(VolumeError) in throw VolumeError(kind: .other, "enough") }
+            }
+            #expect(error?.context == "enough")
+        }
+    }
+
+    @Test func `The library's copy does not pass off files that share clusters`() async throws {
+        try scratch.sh("mkdir in out; echo 1 >in/FIRST; echo 2 >in/OTHER; echo 3 >in/SOUND")
+        _ = try await filled(as: .fat16)
+        try scratch.sh(
+            "at() { echo $(($(grep -oba $1 image | cut -d: -f1) + 26)); }; dd if=image of=image bs=1 count=2 skip=$(at FIRST) seek=$(at OTHER) conv=notrunc"
+        )
+        let host = try await HostFolder(scratch["out"])
+        let skipped = try await Volume.with(scratch["image"]) {
+            try await $0.copy("/", to: "/", in: host, skipping: .all)
+        }
+        #expect(skipped.map(\.path) == ["/FIRST", "/OTHER"])
+        #expect(try await host.names() == ["SOUND"])
     }
 
     @Test func `An error lists every cause`() async throws {

@@ -2,26 +2,24 @@ import FATSupport
 import Glibc
 
 /// Prints a list of any length as it comes, as lines or as one JSON array.
-final class ListOutput<Item: Encodable & Sendable>: Sendable {
+final class ListOutput<Item: Encodable> {
     private let isJSON: Bool
-    private let line: @Sendable (Item) -> String
+    private let line: (Item) -> String
     /// The last item waits, since only the next one shows whether a comma follows it.
-    private let state = Locked((waiting: [Item](), hasBegun: false))
+    private var items: [Item] = []
+    private var hasBegun = false
 
-    init(isJSON: Bool, line: @escaping @Sendable (Item) -> String) { (self.isJSON, self.line) = (isJSON, line) }
+    init(isJSON: Bool, line: @escaping (Item) -> String) { (self.isJSON, self.line) = (isJSON, line) }
 
     func add(_ item: Item) throws(VolumeError) {
-        if state.withLock({ $0.waiting.count >= 512 }) { try print(isLast: false) }
-        state.withLock { $0.waiting.append(item) }
+        if items.count >= 512 { try print(isLast: false) }
+        items.append(item)
     }
 
     func finish() throws(VolumeError) { try print(isLast: true) }
 
     private func print(isLast: Bool) throws(VolumeError) {
-        let (items, hasBegun) = state.withLock { state in
-            defer { state = ([], true) }
-            return state
-        }
+        defer { (items, hasBegun) = ([], true) }
         var lines: [String] = isJSON && !hasBegun ? ["["] : []
         for (index, item) in items.enumerated() {
             let comma = isLast && index == items.count - 1 ? "" : ","

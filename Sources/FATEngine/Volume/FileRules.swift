@@ -9,18 +9,13 @@ package struct FileRules: Sendable {
     let upcase: UpcaseTable
     package let largestFile: Int
     package var mapping = NameMapping.plain
-    package var storesLinks = false
+    package var hasShortNames = true
 
     /// Two names stand for one file if their keys are equal.
     package func key(of name: FileName) -> FileName { upcase.folded(mapping.stored(name)) }
 
     /// Throws if no new file can have this name.
     package func validate(_ name: FileName) throws(VolumeError) { _ = try mapping.validated(name) }
-
-    /// The name under which a new file is shown when this one is asked for.
-    package func validated(_ name: FileName) throws(VolumeError) -> FileName {
-        mapping.shown(try mapping.validated(name))
-    }
 }
 
 extension VolumeError {
@@ -33,7 +28,7 @@ extension LiveVolume {
         lock.monitor.withLock {
             FileRules(
                 upcase: tree.records.upcase, largestFile: layout.largestFile, mapping: options.mapping,
-                storesLinks: options.storesLinks)
+                hasShortNames: layout.hasShortNames)
         }
     }
 }

@@ -54,6 +54,7 @@ extension stat {
     package var isBlockDevice: Bool { st_mode & S_IFMT == S_IFBLK }
     package var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
     package var isFolder: Bool { st_mode & S_IFMT == S_IFDIR }
+    package var isLink: Bool { st_mode & S_IFMT == S_IFLNK }
     package var isReadOnly: Bool { st_mode & 0o222 == 0 }
 }
 

@@ -4,8 +4,15 @@ import FATSupport
 
 /// What a new volume is to hold, and how much room that takes on one of any geometry.
 package final class Filling {
+    package typealias Consumer = (_ bytes: UnsafeRawBufferPointer, _ offset: Int) throws(VolumeError) -> Void
+    /// Hands on a file's bytes in order, or throws. If they are bound for an image, it may put whole mebibytes from their start there by itself.
+    package typealias Reader = (Manifest.Entry, ImagePlace?, Consumer) throws(VolumeError) -> Void
+
     let root: Manifest
-    let source: any FileSource
+    let mapping: NameMapping
+    let read: Reader
+    /// The least that any volume needs.
+    package let byteCount: Int
     /// Bytes that are to stay free.
     private let spare: Int
     private let hasLabel: Bool
@@ -14,24 +21,20 @@ package final class Filling {
     private var slotCounts: [VolumeFormat: [ObjectIdentifier: Int]] = [:]
     private var fileClusterCounts: [Int: Int] = [:]
 
-    package init(_ root: Manifest, from source: any FileSource, spare: Int, hasLabel: Bool) {
-        (self.root, self.source, self.spare, self.hasLabel, folders) = (root, source, spare, hasLabel, root.folders)
+    package init(_ root: Manifest, mapping: NameMapping, spare: Int, hasLabel: Bool, read: @escaping Reader) {
+        (self.root, self.mapping, self.read, self.spare, self.hasLabel) = (root, mapping, read, spare, hasLabel)
+        (folders, byteCount) = (root.folders, root.byteCount + min(spare, .max / 4))
     }
 
-    /// The least that any volume needs.
-    package var byteCount: Int { root.byteCount + min(spare, .max / 4) }
-
     /// What no volume of this format can hold, however large.
-    package func obstacles(on format: VolumeFormat, rootEntries: Int?) -> [VolumeError] {
+    package func obstacles(on format: VolumeFormat, rootEntries: Int?) -> [(path: String, error: VolumeError)] {
         crowdedFolders(on: format, rootEntries: rootEntries)
-            + folders.flatMap { folder in
-                folder.items.filter { $0.size > format.largestFile }.map {
-                    VolumeError.tooLargeForFAT.about(folder.path(of: $0).printable)
-                }
+            + folders.flatMap {
+                $0.entries.filter { $0.size > format.largestFile }.map { ($0.sourcePath, .tooLargeForFAT) }
             }
     }
 
-    private func crowdedFolders(on format: VolumeFormat, rootEntries: Int?) -> [VolumeError] {
+    private func crowdedFolders(on format: VolumeFormat, rootEntries: Int?) -> [(path: String, error: VolumeError)] {
         folders.compactMap { folder in
             let isFixed = folder === root && format.hasFixedRoot
             let (needed, limit) = (
@@ -43,7 +46,7 @@ package final class Filling {
                 kind: .noSpace,
                 "its names take \(needed) entries, and \(isFixed ? "the root folder has" : "\(format.title) allows") \(limit)",
                 remedy: "Spread them over more folders.")
-            return (isFixed ? error.advising(.widenRoot) : error).about(folder.origin.printable)
+            return (folder.origin, isFixed ? error.advising(.widenRoot) : error)
         }
     }
 
@@ -54,7 +57,7 @@ package final class Filling {
 
     func fileClusterCount(clusterSize: Int) -> Int {
         if let count = fileClusterCounts[clusterSize] { return count }
-        let count = folders.reduce(0) { $1.items.reduce($0) { min($0 + $1.size.units(of: clusterSize), 1 << 40) } }
+        let count = folders.reduce(0) { $1.sizes.reduce($0) { min($0 + $1.units(of: clusterSize), 1 << 40) } }
         fileClusterCounts[clusterSize] = count
         return count
     }
@@ -73,9 +76,9 @@ package final class Filling {
     private func slotCount(of folder: Manifest, on format: VolumeFormat) -> Int {
         if let count = slotCounts[format]?[ObjectIdentifier(folder)] { return count }
         let records = format.recordFormat()
-        let count = folder.items.reduce(folder === root ? reservedRootSlots(on: format) : records.dotCount) {
+        let count = folder.entries.reduce(folder === root ? reservedRootSlots(on: format) : records.dotCount) {
             next, item in
-            let length = records.slotCount(for: folder.storedName(of: item))
+            let length = records.slotCount(for: mapping.stored(item.name))
             return records.alignedStart(from: next, slotCount: length) + length
         }
         slotCounts[format, default: [:]][ObjectIdentifier(folder)] = count
@@ -99,4 +102,14 @@ struct Packing {
         firstFileIndex = root.upperBound + filling.folderClusterCount(in: geometry)
         usedCount = firstFileIndex + filling.fileClusterCount(clusterSize: geometry.clusterSize)
     }
+}
+
+/// A place in an image file.
+package struct ImagePlace {
+    package let file: Descriptor
+    package let offset: Int
+
+    package init(in file: Descriptor, at offset: Int) { (self.file, self.offset) = (file, offset) }
+
+    func advanced(by count: Int) -> Self { Self(in: file, at: offset + count) }
 }

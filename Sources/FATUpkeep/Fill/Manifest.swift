@@ -1,60 +1,56 @@
 import FATFormat
 import FATSupport
 
-/// A folder that is to go onto a volume, with all that is below it but the files' bytes.
+/// A folder that is to be copied, with all that is below it but the files' bytes.
 ///
 /// A million items may be listed, so each is small, and a folder's names share one array.
 package final class Manifest: @unchecked Sendable {
-    package struct Item {
-        fileprivate let nameStart: UInt32
-        fileprivate let nameLength: UInt16
-        package let size: Int
-        package let modified: Timestamp
-        /// Nil for a file.
-        package let content: Manifest?
+    /// What a copy is to do with an item, or has done.
+    package enum Fate: UInt8 { case new, overExisting, skipped, done }
 
-        /// A source that nobody may write, as in a build's store, must not keep a boot loader from changing its copy.
-        package var attributes: FileAttributes { content != nil ? .folder : .archive }
+    fileprivate struct Item {
+        let nameStart: UInt32
+        let nameLength: UInt16
+        let attributes: UInt8
+        var fate = Fate.new
+        let size: Int
+        let modified: Timestamp
+        let content: Manifest?
     }
 
     /// Where the folder comes from.
     package let origin: String
-    package private(set) var items: [Item] = []
-    /// Of all the files in it and below it.
-    package private(set) var byteCount = 0
+    fileprivate var items: [Item] = []
     private var names: [UInt8] = []
-    /// By where their names start.
-    private var links: [UInt32: SymbolicLink] = [:]
-    private let mapping: NameMapping
+    fileprivate var tokens: [Int32] = []
+    // These go by where the item's name starts.
+    fileprivate var links: [UInt32: SymbolicLink] = [:]
+    fileprivate var newNames: [UInt32: FileName] = [:]
 
-    package init(origin: String, mapping: NameMapping = .plain) { (self.origin, self.mapping) = (origin, mapping) }
+    package init(origin: String) { self.origin = origin }
 
-    /// The name is one that FAT can hold, and `content` is complete.
-    package func add(_ name: String, size: Int, modified: Timestamp, content: Manifest?) {
+    package var entries: [Entry] { items.indices.map { Entry(folder: self, index: $0) } }
+
+    /// A folder has `content`. A link is the file that holds it. Either all items have a `token` or none.
+    @discardableResult
+    package func add(
+        _ name: some Collection<UInt8>, size: Int = 0, modified: Timestamp, attributes: FileAttributes = [],
+        content: Manifest? = nil, link: SymbolicLink? = nil, token: Int? = nil
+    ) -> Entry {
+        if let link { links[UInt32(names.count)] = link }
+        if let token { tokens.append(Int32(token)) }
         items.append(
             Item(
-                nameStart: UInt32(names.count), nameLength: UInt16(name.utf8.count), size: size,
-                modified: modified, content: content))
-        names += name.utf8
-        byteCount = min(byteCount + min(content?.byteCount ?? size, .max / 4), .max / 4)
+                nameStart: UInt32(names.count), nameLength: UInt16(clamping: name.count),
+                attributes: UInt8(attributes.intersection(.settable).rawValue),
+                size: content != nil ? 0 : link != nil ? SymbolicLink.fileSize : size, modified: modified,
+                content: content))
+        names += name
+        return Entry(folder: self, index: items.count - 1)
     }
 
-    /// Adds the file that holds a link.
-    package func add(_ name: String, link: SymbolicLink, modified: Timestamp) {
-        links[UInt32(names.count)] = link
-        add(name, size: SymbolicLink.fileSize, modified: modified, content: nil)
-    }
-
-    package func link(of item: Item) -> SymbolicLink? { links[item.nameStart] }
-
+    /// For items that have no tokens.
     package func sort() { items.sort { NaturalOrder.precedes(bytes(of: $0), bytes(of: $1)) } }
-
-    /// As it is spelled where it comes from.
-    package func name(of item: Item) -> String { String(decoding: bytes(of: item), as: UTF8.self) }
-    package func storedName(of item: Item) -> FileName { mapping.stored(FileName(name(of: item))) }
-    package func shownName(of item: Item) -> FileName { mapping.shown(storedName(of: item)) }
-    package func path(of item: Item) -> String { path(named: name(of: item)) }
-    package func path(named name: String) -> String { origin.appendingPathName(name) }
 
     /// Itself, and then the folders below it, level by level.
     package var folders: [Manifest] {
@@ -66,6 +62,12 @@ package final class Manifest: @unchecked Sendable {
         return folders
     }
 
+    /// Of the files in it.
+    package var sizes: some Sequence<Int> { items.lazy.map(\.size) }
+
+    /// Of all the files in it and below it.
+    package var byteCount: Int { folders.reduce(0) { $1.sizes.reduce($0) { min($0 + min($1, .max / 4), .max / 4) } } }
+
     /// A checksum of all names and sizes.
     package var digest: UInt32 {
         folders.reduce(0) { sum, folder in
@@ -75,7 +77,41 @@ package final class Manifest: @unchecked Sendable {
         }
     }
 
-    private func bytes(of item: Item) -> ArraySlice<UInt8> {
+    fileprivate func bytes(of item: Item) -> ArraySlice<UInt8> {
         names[Range(start: Int(item.nameStart), count: Int(item.nameLength))]
+    }
+
+    /// One file, link or folder.
+    package struct Entry {
+        package let folder: Manifest
+        fileprivate let index: Int
+        private var item: Item { folder.items[index] }
+
+        package var size: Int { item.size }
+        package var modified: Timestamp { item.modified }
+        package var attributes: FileAttributes { FileAttributes(rawValue: UInt16(item.attributes)) }
+        /// Nil unless it is a folder.
+        package var content: Manifest? { item.content }
+        package var link: SymbolicLink? { folder.links[item.nameStart] }
+        /// The number by which its source knows it.
+        package var token: Int { Int(folder.tokens[index]) }
+        package var byteCount: Int { content?.byteCount ?? min(size, .max / 4) }
+
+        package var sourceName: String { String(decoding: folder.bytes(of: item), as: UTF8.self) }
+        package var sourcePath: String { folder.origin.appendingPathName(sourceName) }
+
+        /// The name that its copy is to have.
+        package var name: FileName {
+            get {
+                folder.newNames[item.nameStart] ?? folder.bytes(of: item).withUnsafeBufferPointer(FileName.init(utf8:))
+                    ?? FileName(sourceName)
+            }
+            nonmutating set { folder.newNames[item.nameStart] = newValue }
+        }
+
+        package var fate: Fate {
+            get { item.fate }
+            nonmutating set { folder.items[index].fate = newValue }
+        }
     }
 }

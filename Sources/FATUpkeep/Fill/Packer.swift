@@ -61,13 +61,13 @@ struct Packer {
     }
 
     private mutating func write(_ folder: Folder) throws(VolumeError) {
-        let (manifest, start) = (folder.manifest, folder.place.lowerBound)
+        let (entries, mapping, start) = (folder.manifest.entries, filling.mapping, folder.place.lowerBound)
         var slots = folder.metadata.map { records.dots(of: $0, parent: folder.parentCluster) } ?? []
         var firstSlot = folder.metadata == nil ? filling.reservedRootSlots(on: layout.format) : 0
         var aliases = Set(
-            manifest.items.lazy.map(manifest.storedName).filter(\.looksLikeAlias).map(records.upcase.folded))
-        for item in manifest.items {
-            var record = try records.record(named: manifest.storedName(of: item), like: nil) {
+            entries.lazy.map { mapping.stored($0.name) }.filter(\.looksLikeAlias).map(records.upcase.folded))
+        for item in entries {
+            var record = try records.record(named: mapping.stored(item.name), like: nil) {
                 aliases.contains(records.upcase.folded($0))
             }
             if let alias = record.alias, alias.looksLikeAlias { aliases.insert(records.upcase.folded(alias)) }
@@ -86,9 +86,10 @@ struct Packer {
     }
 
     /// Gives an item its clusters. A file is written at once, and a folder in its turn.
-    private mutating func place(_ item: Manifest.Item, in folder: Folder) throws(VolumeError) -> Metadata {
+    private mutating func place(_ item: Manifest.Entry, in folder: Folder) throws(VolumeError) -> Metadata {
         let time = timekeeper.stamp(for: min(item.modified, latest ?? item.modified))
-        var metadata = Metadata(created: time, modified: time, accessed: time, attributes: item.attributes)
+        let attributes = item.attributes.union(item.content == nil ? .archive : .folder)
+        var metadata = Metadata(created: time, modified: time, accessed: time, attributes: attributes)
         records.roundTimes(of: &metadata)
         let run: Run
         if let content = item.content {
@@ -99,7 +100,7 @@ struct Packer {
             run = Run(start: nextFileCluster, count: layout.clusters(holding: item.size))
             nextFileCluster = run.upperBound
             metadata.size = item.size
-            try copy(item, in: folder.manifest, to: layout.range(of: run))
+            try copy(item, to: layout.range(of: run))
         }
         guard !run.isEmpty else { return metadata }
         (metadata.validSize, metadata.firstCluster) = (metadata.size, run.lowerBound.number)
@@ -113,10 +114,10 @@ struct Packer {
         return metadata
     }
 
-    private func copy(_ item: Manifest.Item, in folder: Manifest, to place: Range<Int>) throws(VolumeError) {
+    private func copy(_ item: Manifest.Entry, to place: Range<Int>) throws(VolumeError) {
         let (end, sectorSize) = (place.lowerBound + item.size, structures.cache.device.sectorSize)
         let paddedEnd = place.upperBound - end <= Self.joinableSlack ? place.upperBound : end.roundedUp(to: sectorSize)
-        try filling.source.read(item, in: folder, shortcut: image?.advanced(by: place.lowerBound)) {
+        try filling.read(item, image?.advanced(by: place.lowerBound)) {
             bytes, offset throws(VolumeError) in
             let isLast = offset + bytes.count == item.size
             try data.write(bytes, at: place.lowerBound + offset, padding: isLast ? paddedEnd - end : 0)

@@ -1,135 +1,230 @@
 import FATEngine
 import FATFormat
 import FATSupport
+import FATUpkeep
 import Glibc
 
-/// What a copy has to do, and what stands in its way. Making one changes nothing.
-struct CopyPlan {
-    struct Step {
-        let item: FileInfo
-        let source: Path
-        let target: Path
-        let exists: Bool
-    }
+/// How one kind of copy differs from the others.
+struct CopyPolicy {
+    var existing: ExistingFiles
+    /// The problems that do not stop it.
+    var skipping: Set<CopyProblem.Reason> = []
+    /// It takes all that it can get: it finds other names for what clashes, keeps parts, and skips what is there already.
+    var salvages = false
 
-    let source: any FileSystem
-    let destination: any FileSystem
-    /// The folder that receives the copy.
-    let base: Path
-    /// A folder comes before its content. What has a problem is left out, with all that is in it.
-    private(set) var steps: [Step] = []
-    private(set) var problems: [CopyProblem] = []
-    private(set) var totalBytes = 0
-    /// The drafts in the folders that are merged into, as an earlier copy that crashed would leave them.
-    private(set) var oldDrafts: [(folder: Path, drafts: [FileInfo])] = []
-    private let replacing: Bool
-    /// Nil unless the destination is known to be FAT or exFAT.
-    private let rules: FileRules?
-
-    init(_ path: String, in source: any FileSystem, to newPath: String, in destination: any FileSystem, replacing: Bool)
-        async throws(VolumeError)
-    {
-        let (from, to) = (try Path(path), try Path(newPath))
-        (self.source, self.destination, self.replacing, base) = (source, destination, replacing, to.parent)
-        let (item, old) = (try await source.info(at: path), try await destination.existing(to))
-        rules = await destination.fileRules(at: old?.kind == .folder ? to : base)
-        try await add(item, from: from, to: to, over: old)
-    }
-
-    private mutating func add(_ item: FileInfo, from path: Path, to target: Path, over old: FileInfo?)
-        async throws(VolumeError)
-    {
-        try requireNotCancelled()
-        if item.kind == .other {
-            let dangles = (try? await source.info(at: "\(path)")) == nil
-            let finding = dangles ? "the link leads nowhere" : "only files and folders can be copied"
-            return note(.specialFile, VolumeError(EPERM, finding), at: path)
-        }
-        if let old, old.kind != item.kind || old.kind == .file && !replacing {
-            let error = VolumeError(old.kind == .folder ? EISDIR : EEXIST)
-            return note(old.kind == item.kind ? .exists : .collision, error, at: path, naming: target)
-        }
-        if old == nil, let name = target.names.last {
-            do { try await validate(name) } catch { return note(.badName, error, at: path) }
-        }
-        if item.size > rules?.largestFile ?? .max {
-            return note(.tooLarge, .tooLargeForFAT, at: path)
-        }
-        var children: [FileInfo] = []
-        do {
-            if item.kind == .folder { children = try await source.list("\(path)") }
-            // This stands in for bytes that are no Unicode, and then the name leads nowhere.
-            if item.name.unicodeScalars.contains("\u{FFFD}") { _ = try await source.info(at: "\(path)") }
-        } catch {
-            return problems.append(CopyProblem(path: "\(path)", reason: .unreadable, error: error))
-        }
-        guard item.size >= 0, item.size <= .max - totalBytes else { throw .impossibleSize.about("\(path)".printable) }
-        totalBytes += item.size
-        steps.append(Step(item: item, source: path, target: target, exists: old != nil))
-        guard !children.isEmpty else { return }
-        try await add(children, of: path, to: target, beside: old == nil ? [] : destination.list("\(target)"))
-    }
-
-    private mutating func add(_ children: [FileInfo], of folder: Path, to target: Path, beside present: [FileInfo])
-        async throws(VolumeError)
-    {
-        if case let drafts = present.filter({ DraftName($0.name) != nil }), !drafts.isEmpty {
-            oldDrafts.append((target, drafts))
-        }
-        let presentByKey = Dictionary(present.map { (key(of: $0.name), $0) }) { $1 }
-        // A file system of unknown rules may ignore case too. This is a guess at the file that it then means.
-        let lookalikes = Dictionary(present.map { (FileRules.common.key(of: FileName($0.name)), $0.name) }) { $1 }
-        var claimants: [FileName: Path] = [:]
-        // A name that looks like a short alias goes first, before the volume can give it to another file.
-        func looksLikeAlias(_ item: FileInfo) -> Bool { FileName(item.name).looksLikeAlias }
-        for child in children.filter(looksLikeAlias) + children.filter({ !looksLikeAlias($0) }) {
-            let (path, newPath) = (folder.appending(child.name), target.appending(child.name))
-            var (old, identity) = (FileInfo?.none, key(of: child.name))
-            do {
-                // A dangling link shows only in the listing.
-                if !present.isEmpty { old = try await destination.existing(newPath) ?? presentByKey[identity] }
-            } catch {
-                // This is found again later, as a bad name.
-                guard error.errno == ENAMETOOLONG else { throw error }
-            }
-            if let old, presentByKey[identity] == nil {
-                guard rules == nil, let name = lookalikes[FileRules.common.key(of: FileName(child.name))] else {
-                    let owner = old.name == child.name ? "another file" : "\(target.appending(old.name))"
-                    noteCollision(of: path, with: "the short name of \(owner)")
-                    continue
-                }
-                identity = key(of: name)
-            }
-            if let rival = claimants[identity] {
-                noteCollision(of: path, with: "\(rival)")
-            } else {
-                claimants[identity] = path
-                try await add(child, from: path, to: newPath, over: old)
-            }
-        }
-    }
-
-    private func key(of name: String) -> FileName { rules?.key(of: FileName(name)) ?? FileName(name) }
-
-    private func validate(_ name: String) async throws(VolumeError) {
-        if let rules { return try rules.validate(FileName(name)) }
-        // Most file systems end there, and a lookup tells whether this one does.
-        guard name.utf8.count > NAME_MAX else { return }
-        do { _ = try await destination.existing(base.appending(name)) } catch { throw VolumeError(error.errno) }
-    }
-
-    private mutating func noteCollision(of path: Path, with rival: String) {
-        note(.collision, VolumeError(EEXIST, "the destination takes it for \(rival.printable)"), at: path)
-    }
-
-    private mutating func note(_ reason: CopyProblem.Reason, _ error: VolumeError, at path: Path, naming: Path? = nil) {
-        problems.append(CopyProblem(path: "\(path)", reason: reason, error: error.about("\(naming ?? path)".printable)))
+    static func salvaging(_ existing: ExistingFiles) -> Self {
+        Self(existing: existing, skipping: .all, salvages: true)
     }
 }
 
-extension FileSystem {
-    fileprivate func fileRules(at folder: Path) async -> FileRules? {
-        if let volume = self as? Volume { return await blocking { volume.engine.fileRules } }
-        return await (self as? HostFolder)?.isOnFAT("\(folder)") == true ? .common : nil
+/// Settles every clash of names before anything is written, and gives each entry its name and its fate.
+struct CopyPlan {
+    private(set) var problems: [CopyProblem]
+    private let source: any Source
+    private let policy: CopyPolicy
+    private let meter: Meter
+    private let rules: FileRules?
+    private let top: (any Sink)?
+
+    /// Without a `sink`, it is for an empty volume that has those `rules`.
+    init(
+        for entries: [Entry], from source: any Source, into sink: (any Sink)?, rules: FileRules?, policy: CopyPolicy,
+        meter: Meter
+    ) throws(VolumeError) {
+        (self.source, self.policy, self.meter, self.rules, top, problems) = (
+            source, policy, meter, rules, sink, source.problems
+        )
+        meter.totalBytes = max(meter.totalBytes, entries.reduce(0) { min($0 + $1.byteCount, .max / 4) })
+        try plan(entries, in: sink)
     }
+
+    /// `folder` is nil if it has yet to be made.
+    private mutating func plan(_ entries: [Entry], in folder: (any Sink)?) throws(VolumeError) {
+        var names = Claims(rules: rules)
+        // Folders of one name are merged if they were asked for one by one.
+        var (rivals, guests) = ([Int: Entry](), [Int: [Entry]]())
+        for (index, entry) in entries.enumerated() {
+            if policy.salvages, case let name = entry.name, case let short = name.fittingHost(), short != name {
+                rename(entry, to: short, .badName, VolumeError(ENAMETOOLONG, "its name is too long"))
+            }
+            guard let first = names.claim(entry.name, for: index, among: entries, in: folder) else { continue }
+            let rival = entries[first]
+            if entry.content != nil, rival.content != nil, entry.folder !== rival.folder {
+                guests[first, default: []].append(entry)
+                entry.fate = .overExisting
+            } else if entry.folder !== rival.folder, entry.name == rival.name, source.isOne(entry, rival) {
+                skip(entry)
+            } else {
+                rivals[index] = rival
+            }
+        }
+        for (index, entry) in entries.enumerated() where entry.fate == .new {
+            try meter.cancellation.check()
+            try place(entry, in: folder, after: rivals[index], &names)
+            guard let content = entry.content else { continue }
+            let guests = guests[index] ?? []
+            for guest in guests {
+                (guest.name, guest.fate) = (entry.name, entry.fate == .skipped ? .skipped : .overExisting)
+            }
+            var inner: (any Sink)?
+            do { if entry.fate == .overExisting { inner = try folder?.folder(named: entry.name, isNew: false) } } catch
+            {
+                refuse(entry, .collision, error, in: folder)
+            }
+            // Even in a folder that is left out, so that one run lists all.
+            try plan(content.entries + guests.flatMap { $0.content?.entries ?? [] }, in: inner)
+        }
+    }
+
+    private mutating func place(_ entry: Entry, in folder: (any Sink)?, after rival: Entry?, _ names: inout Claims)
+        throws(VolumeError)
+    {
+        let (name, isFolder) = (entry.name, entry.content != nil)
+        let old: Occupant?
+        do throws(VolumeError) {
+            try rules?.validate(name)
+            // Most file systems end there, and a lookup tells whether this one does.
+            let probe = rules == nil && name.units.count > NAME_MAX / 3 && name.utf8.count > NAME_MAX ? top : nil
+            old = try (folder ?? probe)?.occupant(of: name)
+        } catch {
+            guard error.kind == .invalidArgument || policy.salvages else { throw error }
+            return refuse(entry, error.kind == .invalidArgument ? .badName : .collision, error)
+        }
+        guard entry.size <= rules?.largestFile ?? .max else { return refuse(entry, .tooLarge, .tooLargeForFAT) }
+
+        if let rival {
+            guard !policy.salvages else { return try findOtherName(for: entry, in: folder, &names) }
+            let finding = "the destination takes it for \(rival.sourcePath.printable)"
+            return refuse(
+                entry, .collision, VolumeError(EEXIST, finding, remedy: "Rename one of them, or leave it out."))
+        }
+        guard let old else { return }
+        if old.protection != nil || old.isFolder != isFolder {
+            guard !policy.salvages else { return try findOtherName(for: entry, in: folder, &names) }
+            let kind = VolumeError(
+                isFolder ? ENOTDIR : EISDIR, "a \(isFolder ? "file" : "folder") has this name",
+                remedy: "Remove it first.")
+            return refuse(
+                entry, .collision, old.protection.map { VolumeError(EEXIST, $0.printable) } ?? kind, in: folder)
+        }
+        if isFolder {
+            entry.fate = .overExisting
+            return
+        }
+        let comparison = try compare(entry, with: old, named: name, in: folder)
+        guard !comparison.isSame else {
+            entry.fate = .done
+            return
+        }
+        switch policy.existing {
+        case .replace: entry.fate = .overExisting
+        case .keepBoth: try findOtherName(for: entry, in: folder, &names)
+        case .refuse:
+            if let failure = comparison.failure { return refuse(entry, .unreadable, failure) }
+            let other = VolumeError(EEXIST, "a different file of this name is there").advising(.replaceOrKeep)
+            refuse(entry, .exists, policy.salvages ? other : VolumeError(EEXIST), in: folder)
+        }
+    }
+
+    /// Takes the first that is free, or has what an earlier run has copied.
+    private mutating func findOtherName(for entry: Entry, in folder: (any Sink)?, _ names: inout Claims)
+        throws(VolumeError)
+    {
+        let own = entry.name
+        while true {
+            let name = names.claimNext(after: own) {
+                policy.existing == .keepBoth ? own.numbered($0 + 1) : own.marked("duplicate", $0)
+            }
+            if let old = try folder?.occupant(of: name) {
+                let fits =
+                    entry.content != nil ? old.isFolder : try compare(entry, with: old, named: name, in: folder).isSame
+                guard fits else { continue }
+                entry.fate = old.isFolder ? .overExisting : .done
+            }
+            guard policy.existing != .keepBoth else {
+                entry.name = name
+                return
+            }
+            return rename(entry, to: name, .collision, VolumeError(EEXIST, "its name is taken"))
+        }
+    }
+
+    /// By their bytes, since cameras whose clock is unset make other files of the same size and time.
+    private func compare(_ entry: Entry, with old: Occupant, named name: FileName, in folder: (any Sink)?)
+        throws(VolumeError)
+        -> (isSame: Bool, failure: VolumeError?)
+    {
+        if let link = entry.link { return (link == old.link, nil) }
+        guard policy.salvages, old.size == entry.size, old.protection == nil, let copy = folder?.open(name) else {
+            return (false, nil)
+        }
+        var other: [UInt8] = []
+        do throws(VolumeError) {
+            let (failure, count) = try meter.pour(entry, from: source, .plain) { bytes, offset throws(VolumeError) in
+                if other.count != bytes.count { other = [UInt8](zeros: bytes.count) }
+                try other.withUnsafeMutableBytes { other in
+                    Result { () throws(VolumeError) in try copy.read(into: other, at: offset) }
+                }.get()
+                guard memcmp(bytes.baseAddress!, other, bytes.count) == 0 else { throw .changed }
+            }
+            return (failure == nil && count == old.size, failure)
+        } catch {
+            if error.kind == .cancelled { throw error } else { return (false, nil) }
+        }
+    }
+
+    private mutating func rename(_ entry: Entry, to name: FileName, _ reason: CopyProblem.Reason, _ cause: VolumeError)
+    {
+        entry.name = name
+        let error = VolumeError(cause.errno, "\(cause.context), so it is saved as \("\(name)".printable)")
+        problems.append(CopyProblem(reason, error, at: entry.sourcePath))
+    }
+
+    /// With a `folder`, the error is said of what is there.
+    private mutating func refuse(
+        _ entry: Entry, _ reason: CopyProblem.Reason, _ error: VolumeError, in folder: (any Sink)? = nil
+    ) {
+        problems.append(
+            CopyProblem(reason, error, at: entry.sourcePath, naming: folder?.path.appendingPathName("\(entry.name)")))
+        skip(entry)
+    }
+
+    private func skip(_ entry: Entry) {
+        entry.fate = .skipped
+        meter.totalBytes = max(meter.totalBytes - entry.byteCount, 0)
+    }
+}
+
+/// The names that a copy's entries have in one folder. It keeps hashes, since a large folder's would take much memory.
+private struct Claims {
+    let rules: FileRules?
+    private var owners: [Int: Int] = [:]
+    /// By their folded names, for a folder of unknown rules, which may ignore case too.
+    private var lookalikes: [Int: Int] = [:]
+    /// For each name that was taken, the number that its last namesake got.
+    private var lastNumbers: [Int: Int] = [:]
+
+    init(rules: FileRules?) { self.rules = rules }
+
+    /// Returns the entry that has the name already, if any.
+    mutating func claim(_ name: FileName, for index: Int, among entries: [Entry], in folder: (any Sink)?) -> Int? {
+        let key = key(of: name)
+        if let first = owners[key] { return first }
+        owners[key] = index
+        guard rules == nil, let folder, case let folded = FileRules.common.key(of: name).hashValue else { return nil }
+        if let first = lookalikes[folded] { return folder.takesForOne(entries[first].name, name) ? first : nil }
+        lookalikes[folded] = index
+        return nil
+    }
+
+    /// The next of a row of names, from 1 on, that no entry has.
+    mutating func claimNext(after name: FileName, in row: (Int) -> FileName) -> FileName {
+        while true {
+            lastNumbers[key(of: name), default: 0] += 1
+            let next = row(lastNumbers[key(of: name)]!)
+            if owners.updateValue(-1, forKey: key(of: next)) == nil { return next }
+        }
+    }
+
+    private func key(of name: FileName) -> Int { (rules?.key(of: name) ?? name).hashValue }
 }

@@ -30,8 +30,9 @@ public struct CopyProblem: Equatable, Sendable, CustomStringConvertible {
 }
 
 extension CopyProblem {
-    init(_ reason: Reason, _ error: VolumeError, at path: String) {
-        self.init(path: path, reason: reason, error: error.withoutSubject.about(path.printable).forPrograms)
+    init(_ reason: Reason, _ error: VolumeError, at path: String, naming subject: String? = nil) {
+        self.init(
+            path: path, reason: reason, error: error.withoutSubject.about((subject ?? path).printable).forPrograms)
     }
 }
 
@@ -43,7 +44,10 @@ extension Set<CopyProblem.Reason> {
 extension [CopyProblem] {
     /// Throws one error that lists them all, with the code of the first that `replacing` would not solve.
     func requireNone() throws(VolumeError) {
-        if let main = first(where: { $0.reason != .exists }) ?? first { throw main.error.listing(map(\.error)) }
+        let sorted = sorted { $0.error.context < $1.error.context }
+        if let main = sorted.first(where: { $0.reason != .exists }) ?? first {
+            throw main.error.listing(sorted.map(\.error))
+        }
     }
 }
 

@@ -1,7 +1,6 @@
 import FATSupport
 import Glibc
 
-// What is disfavoured gives way to a helper of the same name that a program already has.
 extension FileSystem {
     /// The whole of a file. If memory cannot hold it, this fails with `ENOMEM`; a ``FileReader`` reads it in parts.
     public func read(_ path: String) async throws(VolumeError) -> [UInt8] {
@@ -16,28 +15,34 @@ extension FileSystem {
     /// Makes or replaces a file, durably. Readers, and a power cut, find the old file or the new one and never a part.
     public func write(_ bytes: [UInt8], to path: String) async throws(VolumeError) {
         let path = try Path(path)
-        let draft = try await Draft(for: path, in: self, replacing: true) { file throws(VolumeError) in
-            try await file.write(bytes, at: 0)
-            try await file.sync()
+        _ = try path.requireName()
+        var draft: (path: String, file: any OpenFile)?
+        do throws(VolumeError) {
+            draft = try await openDraft(for: path)
+            try await draft!.file.write(bytes, at: 0)
+            try await draft!.file.sync()
+            try await draft!.file.close()
+            try await move(draft!.path, to: "\(path)", replacing: true)
+        } catch {
+            if let draft { await discard(draft) }
+            // The caller never heard of the draft.
+            throw error.withoutSubject.about("\(path)".printable)
         }
-        try await draft.publish()
         try await sync(path.parent.description)
     }
 
     /// Makes or replaces a file in the same way, from `Data`, a string's `utf8` or any other bytes.
-    @_disfavoredOverload
     public func write(_ bytes: some Sequence<UInt8> & Sendable, to path: String) async throws(VolumeError) {
         try await write([UInt8](bytes), to: path)
     }
 
     /// Opens a file for the length of `body`, and closes it whatever happens.
-    @_disfavoredOverload
     public nonisolated(nonsending) func withFile<Value>(
         _ path: String, for mode: OpenMode = .reading,
         _ body: nonisolated(nonsending) (any OpenFile) async throws -> Value
     ) async throws -> Value {
         let file = try await open(path, for: mode)
-        return try await runningInPlace {
+        return try await running {
             try await body(file)
         } then: {
             try await file.close()
@@ -45,7 +50,6 @@ extension FileSystem {
     }
 
     /// Whether there is a file or folder at `path`. It throws if that cannot be told.
-    @_disfavoredOverload
     public func exists(_ path: String) async throws(VolumeError) -> Bool {
         do {
             return try await existing(Path(path)) != nil

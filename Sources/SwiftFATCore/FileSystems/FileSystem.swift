@@ -4,7 +4,11 @@ import FATSupport
 /// A tree of files and folders: a ``Volume``, a ``HostFolder``, or one of your own.
 ///
 /// Paths start at the root, with or without a leading slash, and cannot lead out of it with `..`. Errors carry the
-/// POSIX code that Linux would give, such as `ENOENT` or `EEXIST`; the library relies on that.
+/// POSIX code that Linux would give, such as `ENOENT` or `EEXIST`; the library relies on that. A name that is not valid
+/// Unicode is listed with U+FFFD, and cannot be opened.
+///
+/// The library builds all else on these calls. So on a file system of your own, an append is a `size` and then a
+/// `write`, and you must not run two at once.
 public protocol FileSystem: Sendable {
     /// Describes a file or folder.
     func info(at path: String) async throws(VolumeError) -> FileInfo

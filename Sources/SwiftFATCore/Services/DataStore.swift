@@ -16,7 +16,7 @@ public struct DataStore: Sendable {
         self.fileSystem = fileSystem
         folder = try Path(name)
         try await fileSystem.createFolders(name)
-        await fileSystem.removeAbandonedDrafts(among: try fileSystem.list(name), in: folder)
+        await fileSystem.removeAbandonedDrafts(among: try fileSystem.list(name), in: "\(folder)")
     }
 
     /// Stores the bytes that `make` returns, durably, in place of any item with that identifier.
@@ -90,6 +90,7 @@ public struct DataStore: Sendable {
 /// How an identifier is spelled as a file's name. This is a stored format.
 ///
 /// A name has no capitals, so no two differ only in case. Its ending is too long for a short alias, so it equals none.
+/// A capital is `^` and the small letter, and any byte but `a-z0-9-_` is `%` and two hex digits: `My/id` is `^my%2fid.item`.
 private enum ItemName {
     private static let suffix = ".item"
     private static let (capitalMark, byteMark) = (UInt8(ascii: "^"), UInt8(ascii: "%"))

@@ -13,7 +13,7 @@ public struct DirectoryChanges: Hashable, Codable, Sendable {
     public let snapshot: [FileInfo]
 }
 
-/// The changes in one folder, for one loop at a time to read. Changes inside its subfolders are not followed.
+/// The changes in one folder, for one loop at a time to read. Changes inside its subfolders, and drafts, are not followed.
 ///
 /// Each element tells what is different since the one before, so a slow reader misses nothing. The sequence ends when
 /// the folder or its volume goes, or the reading task is cancelled. The monitor holds nothing open between scans.

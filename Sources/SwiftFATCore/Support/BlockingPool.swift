@@ -66,6 +66,7 @@ package final class BlockingPool: @unchecked Sendable {
 
 extension VolumeError {
     static let cancelled = Self(ECANCELED, "the task was cancelled")
+    static let tooDeep = Self(ELOOP, "the folders are nested too deeply")
     static let impossibleSize = Self(EOVERFLOW, "its size cannot be true")
 }
 
@@ -73,15 +74,8 @@ func requireNotCancelled() throws(VolumeError) {
     if Task.isCancelled { throw .cancelled }
 }
 
-/// Runs `body` and then `finish`, whatever happens. An error of `body` wins.
-func running<Value>(
-    _ body: () async throws(VolumeError) -> Value, then finish: () async throws(VolumeError) -> Void
-) async throws(VolumeError) -> Value {
-    try await runningInPlace(body, then: finish)
-}
-
-/// The same on the caller's actor, for a user's closure.
-nonisolated(nonsending) func runningInPlace<Value, Failure>(
+/// Runs `body` and then `finish`, whatever happens, on the caller's actor. An error of `body` wins.
+nonisolated(nonsending) func running<Value, Failure>(
     _ body: nonisolated(nonsending) () async throws(Failure) -> Value,
     then finish: nonisolated(nonsending) () async throws(Failure) -> Void
 ) async throws(Failure) -> Value {

@@ -7,6 +7,8 @@ final class Cancellation: Sendable {
 
     var isRequested: Bool { flag.load(ordering: .relaxed) }
 
+    func request() { flag.store(true, ordering: .relaxed) }
+
     func check() throws(VolumeError) {
         if isRequested { throw .cancelled }
     }
@@ -18,7 +20,7 @@ final class Cancellation: Sendable {
         return try await withTaskCancellationHandler { () -> Result<Value, VolumeError> in
             do throws(VolumeError) { return .success(try await body(cancellation)) } catch { return .failure(error) }
         } onCancel: {
-            cancellation.flag.store(true, ordering: .relaxed)
+            cancellation.request()
         }.get()
     }
 }

@@ -36,6 +36,7 @@ extension Volume {
     }
 
     /// Opens the volume at a path for the length of `body`, and closes it whatever happens.
+    @discardableResult
     public nonisolated(nonsending) static func with<Value>(
         _ path: some HostPath, options: Options = Options(),
         _ body: nonisolated(nonsending) (Volume) async throws -> Value

@@ -19,7 +19,7 @@ struct Path: CustomStringConvertible {
             }
         }
         guard !text.utf8.contains(0) else { throw VolumeError(EINVAL, "a path cannot hold a zero byte") }
-        guard names.count <= Self.depthLimit else { throw VolumeError(ELOOP, "the folders are nested too deeply") }
+        guard names.count <= Self.depthLimit else { throw .tooDeep }
         self.names = names
     }
 
@@ -47,6 +47,12 @@ extension String {
     /// The root keeps its own.
     var withoutTrailingSlashes: String {
         unicodeScalars.lastIndex { $0 != "/" }.map { String(unicodeScalars[...$0]) } ?? String(prefix(1))
+    }
+
+    /// For a destination that is no folder: as with cp, it can be the name of one copy, and with a slash of one folder's.
+    func requireMayName(_ count: Int, isFolder: Bool, else code: Int32) throws(VolumeError) {
+        guard count != 1 || !isFolder && utf8.last == UInt8(ascii: "/") else { return }
+        throw VolumeError(code, "there is no such folder", remedy: "Make it first.")
     }
 
     private var nameStart: Index { unicodeScalars.lastIndex(of: "/").map(unicodeScalars.index(after:)) ?? startIndex }

@@ -20,21 +20,25 @@ extension Volume.FormatOptions {
     {
         guard spare ?? 0 >= 0 else { throw VolumeError(kind: .invalidArgument, "the spare room cannot be negative") }
         var rules = FileRules.common
-        (rules.storesLinks, rules.mapping) = (storesLinks, NameMapping(isMapping: mapsNames))
-        var (scan, root) = (
-            HostScan(rules: rules, image: image, cancellation: meter.cancellation), Manifest(origin: "")
-        )
+        rules.mapping = NameMapping(isMapping: mapsNames)
+        let host = HostSource(keepingLinks: storesLinks, image: image, cancellation: meter.cancellation)
+        var root = Manifest(origin: "")
         if let path = source?.hostPath {
-            do { root = try scan.content(of: path) } catch { throw error.about(path.printable) }
+            do { root = try host.content(of: path) } catch { throw error.about(path.printable) }
         }
-        meter.totalBytes = root.byteCount
-        let filling = Filling(root, from: HostReader(meter), spare: spare ?? 0, hasLabel: !formatter.label.isEmpty)
-        for problem in filling.obstacles(
+        let plan = try CopyPlan(
+            for: root.entries, from: host, into: nil, rules: rules, policy: CopyPolicy(existing: .refuse), meter: meter)
+        let filling = Filling(root, mapping: rules.mapping, spare: spare ?? 0, hasLabel: !label.isEmpty) {
+            file, image, consume throws(VolumeError) in
+            if let failure = try meter.pour(file, from: host, image.map { .straight(to: $0) } ?? .plain, into: consume)
+                .failure
+            {
+                throw failure
+            }
+        }
+        let obstacles = filling.obstacles(
             on: formatter.widestFormat(forSize: size ?? filling.byteCount), rootEntries: rootEntries)
-        {
-            scan.note(problem)
-        }
-        try scan.requireNoProblems()
+        try (plan.problems + obstacles.map { CopyProblem(.tooLarge, $0.error, at: $0.path) }).requireNone()
         return filling
     }
 

@@ -24,8 +24,7 @@ struct UndeleteJob {
         let device = try open()
         defer { device.release() }
         // A folder that cannot be made should not cost an hour's scan.
-        var rescuer: Rescuer?
-        if let folder { rescuer = try Rescuer(into: folder, meter: Meter(cancellation, report: options.progress)) }
+        let sink = try folder.map(Self.sink)
         let undeleter = try concerning(medium.name) { () throws(VolumeError) in
             try Undeleter(device: device, options: settings)
         }
@@ -37,13 +36,66 @@ struct UndeleteJob {
             let error = VolumeError(ENOENT, "no deleted file or folder has this path", remedy: remedy)
             problems.append(CopyProblem(.unreadable, error, at: options.paths[index]))
         }
-        var files = try choices.map { choice throws(VolumeError) in
+        if let sink { return try save(choices, from: undeleter, in: sink, after: problems) }
+        return UndeleteReport(files: try files(choices, of: undeleter), problems: problems)
+    }
+
+    private func files(_ choices: [Choice], of undeleter: Undeleter) throws(VolumeError) -> [DeletedFile] {
+        try choices.map { choice throws(VolumeError) in
             try cancellation.check()
             return undeleter.file(choice.number)
         }
-        guard let rescuer else { return UndeleteReport(files: files, problems: problems) }
-        files = try rescuer.save(files, choices, from: undeleter)
-        return UndeleteReport(files: files, problems: problems + rescuer.problems)
+    }
+
+    /// Makes the folder, and any that lead to it.
+    private static func sink(at path: String) throws(VolumeError) -> HostSink {
+        try concerning(path) { () throws(VolumeError) in
+            let ends = path.utf8.indices.dropFirst().filter { path.utf8[$0] == UInt8(ascii: "/") } + [path.endIndex]
+            for part in ends.map({ String(decoding: path.utf8[..<$0], as: UTF8.self) })
+            where SystemFiles.status(of: part) == nil && mkdir(part, 0o777) != 0 {
+                throw .system("cannot make the folder")
+            }
+            guard access(path + "/", W_OK) == 0 else { throw .system("cannot save in this folder") }
+        }
+        return try HostSink.at(path, receiving: 0, isFolder: true, image: nil).0
+    }
+
+    /// Verdict by verdict, from the best on, since reading can only lower one.
+    private func save(_ choices: [Choice], from undeleter: Undeleter, in sink: HostSink, after earlier: [CopyProblem])
+        throws(VolumeError) -> UndeleteReport
+    {
+        let found = Array(zip(choices, try files(choices, of: undeleter)))
+        let saved = found.filter { choice, file in
+            guard file.kind == .file else { return file.verdict != .overwritten }
+            return (file.verdict != .overwritten || choice.isNamed) && undeleter.hasRemains(choice.number)
+        }
+        // Several records may have the path that was asked for.
+        let savedPaths = Set(saved.lazy.filter(\.0.isNamed).map(\.1.path))
+        var (problems, copies) = (earlier, [Int: String]())
+        for (choice, file) in found where choice.isNamed && file.kind == .file && !savedPaths.contains(file.path) {
+            let error = VolumeError(ENODATA, "there is nothing to save, as \(file.reason.printable)")
+            problems.append(CopyProblem(.unreadable, error, at: file.path))
+        }
+        let meter = Meter(cancellation, report: options.progress)
+        meter.totalBytes = saved.reduce(0) { min($0 + $1.1.size, .max / 4) }
+        for verdict in DeletedFile.Verdict.allCases {
+            let numbers = saved.map(\.0.number).filter { undeleter.file($0).verdict == verdict && copies[$0] == nil }
+            guard !numbers.isEmpty, case let source = RemainsSource(numbers, judged: verdict, by: undeleter) else {
+                continue
+            }
+            // The report tells of a new verdict, and of a shortened name.
+            problems += try Copier(from: source, to: sink, .salvaging(.keepBoth), meter: meter).copy([source.top])
+                .filter { ![VolumeError.changed.errno, ENAMETOOLONG].contains($0.error.errno) }
+            [source.top].forEachFile(in: sink.path) { file, path in
+                if file.fate == .done { copies[file.token] = path }
+                if let error = source.readErrors[file.token] {
+                    problems.append(CopyProblem(.unreadable, error, at: file.sourcePath))
+                }
+            }
+        }
+        var files = try files(choices, of: undeleter)
+        for index in files.indices { files[index].savedAs = copies[choices[index].number] }
+        return UndeleteReport(files: files, problems: problems)
     }
 
     private func settings() throws(VolumeError) -> Undeleter.Options {

@@ -6,7 +6,7 @@ import Glibc
 /// Follows paths for one operation, on one thread, and holds every node that it meets until it goes.
 final class PathWalk: @unchecked Sendable {
     let engine: LiveVolume
-    private var held: [NodeID] = []
+    var held: [NodeID] = []
 
     init(engine: LiveVolume) { self.engine = engine }
 
@@ -16,13 +16,13 @@ final class PathWalk: @unchecked Sendable {
         guard let name = path.names.last else {
             return FolderEntry(name: FileName(""), status: try engine.status(of: .root))
         }
-        return try child(name, of: folder(at: path.parent))
+        return try child(FileName(name), of: folder(at: path.parent))
     }
 
     func folder(at path: Path) throws(VolumeError) -> NodeID {
         var folder = NodeID.root
         for name in path.names {
-            let status = try child(name, of: folder).status
+            let status = try child(FileName(name), of: folder).status
             guard status.isFolder else { throw VolumeError(ENOTDIR) }
             folder = status.id
         }
@@ -32,30 +32,25 @@ final class PathWalk: @unchecked Sendable {
     func storedSpelling(of path: Path) throws(VolumeError) -> String {
         var (folder, spelling) = (NodeID.root, "/")
         for name in path.names {
-            let entry = try child(name, of: folder)
+            let entry = try child(FileName(name), of: folder)
             (folder, spelling) = (entry.status.id, spelling.appendingPathName("\(entry.name)"))
         }
         return spelling
     }
 
-    /// The folder at `path`, or nil if there is a file or nothing.
-    func receiver(at path: Path, isRequired: Bool) throws(VolumeError) -> NodeID? {
-        do { return try folder(at: path) } catch {
-            guard [.notFound, .notAFolder].contains(error.kind) else { throw error }
-            if isRequired { throw VolumeError(error.errno, "there is no such folder", remedy: "Make it first.") }
-            return nil
-        }
-    }
-
     func create(_ path: Path, attributes: FileAttributes = []) throws(VolumeError) -> FolderEntry {
         guard let name = path.names.last else { throw VolumeError(EEXIST) }
-        let entry = try engine.create(FileName(name), in: folder(at: path.parent), attributes: attributes)
+        return try create(FileName(name), in: folder(at: path.parent), attributes: attributes)
+    }
+
+    func create(_ name: FileName, in folder: NodeID, attributes: FileAttributes) throws(VolumeError) -> FolderEntry {
+        let entry = try engine.create(name, in: folder, attributes: attributes)
         held.append(entry.status.id)
         return entry
     }
 
-    private func child(_ name: String, of folder: NodeID) throws(VolumeError) -> FolderEntry {
-        guard let entry = try engine.lookup(FileName(name), in: folder) else { throw VolumeError(ENOENT) }
+    func child(_ name: FileName, of folder: NodeID) throws(VolumeError) -> FolderEntry {
+        guard let entry = try engine.lookup(name, in: folder) else { throw VolumeError(ENOENT) }
         held.append(entry.status.id)
         return entry
     }

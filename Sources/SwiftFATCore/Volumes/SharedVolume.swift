@@ -80,7 +80,7 @@ public actor SharedVolume {
         _ body: nonisolated(nonsending) (Volume) async throws -> Value
     ) async throws -> Value {
         let volume = try await acquire()
-        return try await runningInPlace {
+        return try await running {
             try await body(volume)
         } then: {
             try await self.yield()
@@ -88,7 +88,7 @@ public actor SharedVolume {
     }
 
     private func takeTurn(queuing: Bool) async throws(VolumeError) -> Volume? {
-        if volume?.closeGuard.isClosed == true { try? await yield() }
+        if volume?.state.isClosed == true { try? await yield() }
         guard volume == nil, status.state != .pending, status.state != .waiting else {
             throw VolumeError(
                 EALREADY, "this SharedVolume has a turn or is asking for one", remedy: "Give each task its own.")
@@ -160,7 +160,7 @@ public actor SharedVolume {
     private static func observe(_ claim: Claim, volume: Volume?) -> Status {
         guard let volume else { return Status(state: claim.holder == nil ? .inactive : .busy, isWanted: false) }
         if volume.engine.activity.failure != nil { return Status(state: .invalid, isWanted: false) }
-        return volume.closeGuard.isClosed
+        return volume.state.isClosed
             ? Status(state: .inactive, isWanted: false) : Status(state: .using, isWanted: claim.isWanted)
     }
 

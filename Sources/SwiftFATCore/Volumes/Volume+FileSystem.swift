@@ -35,23 +35,21 @@ extension Volume: FileSystem {
     /// Opens a file. One that has the `readOnly` attribute cannot be opened for updating.
     public func open(_ path: String, for mode: OpenMode) async throws(VolumeError) -> any OpenFile {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
-            if mode == .creating, let name = path.names.last, DraftName(name) != nil {
-                _ = ownDrafts.withLock { $0.insert(name) }
-            }
+            if mode == .creating, let name = path.names.last { state.drafts.note(name) }
             let entry = try mode == .creating ? walk.create(path) : walk.entry(at: path)
             if mode == .updating, entry.status.attributes.contains(.readOnly), !entry.status.isFolder {
                 throw VolumeError(EACCES, "the file is read-only", remedy: "Clear that attribute first.")
             }
-            if mode == .creating { didChange(entry) }
+            if mode == .creating { state.didChange(entry) }
             try engine.open(entry.status.id, forWriting: mode != .reading)
-            return VolumeFile(entry, at: "\(path)", of: self, isWritable: mode != .reading)
+            return VolumeFile(entry, at: "\(path)", of: state, isWritable: mode != .reading)
         }
     }
 
     /// Makes a folder in one that exists.
     public func createFolder(_ path: String) async throws(VolumeError) {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
-            didChange(try walk.create(path, attributes: .folder))
+            state.didChange(try walk.create(path, attributes: .folder))
         }
     }
 
@@ -59,9 +57,9 @@ extension Volume: FileSystem {
     public func remove(_ path: String) async throws(VolumeError) {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             let name = FileName(try path.requireName())
-            try eraser.remove(walk.entry(at: path), from: walk.folder(at: path.parent))
-            _ = ownDrafts.withLock { $0.remove(name.description) }
-            didChange()
+            try state.eraser.remove(walk.entry(at: path), from: walk.folder(at: path.parent))
+            state.drafts.forget("\(name)")
+            state.didChange()
         }
     }
 
@@ -69,11 +67,11 @@ extension Volume: FileSystem {
     public func move(_ path: String, to newPath: String, replacing: Bool = false) async throws(VolumeError) {
         try await walking(to: path, subject: "\(path) to \(newPath)") { [self] walk, path throws(VolumeError) in
             let newPath = try Path(newPath)
-            let renaming = try eraser.rename(
+            let renaming = try state.eraser.rename(
                 FileName(path.requireName()), in: walk.folder(at: path.parent), to: FileName(newPath.requireName()),
                 in: walk.folder(at: newPath.parent), replacing: replacing)
-            _ = ownDrafts.withLock { $0.remove(renaming.oldName.description) }
-            didChange(renaming.moved)
+            state.drafts.forget("\(renaming.oldName)")
+            state.didChange(renaming.moved)
         }
     }
 
@@ -84,13 +82,13 @@ extension Volume: FileSystem {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             try engine.update(
                 walk.entry(at: path).status.id, with: FileUpdate(attributes: attributes, modified: modified))
-            didChange()
+            state.didChange()
         }
     }
 
     /// Returns once everything that has been done to the volume would survive a power cut, whatever the path.
     public func sync(_ path: String = "/") async throws(VolumeError) {
-        try await perform { [engine] () throws(VolumeError) in try engine.sync() }
+        try await state.perform { [engine] _ throws(VolumeError) in try engine.sync() }
     }
 
     /// Gives an element after each change to the volume, and ends when that is closed.
@@ -98,24 +96,51 @@ extension Volume: FileSystem {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             // The folder stays held while it is watched, so that its id stays its own.
             let held = PathWalk(engine: engine)
-            return watchers.stream(for: try held.folder(at: path)) { BlockingPool.shared.submit { _ = held } }
+            return state.watchers.stream(for: try held.folder(at: path)) { BlockingPool.shared.submit { _ = held } }
         }
     }
 
-    /// Tells the watchers. Those of the folder that holds `written` hear its name.
-    func didChange(_ written: FolderEntry? = nil) {
-        watchers.send { folder in folder == written?.status.parent ? written?.name.description : nil }
+    /// Makes a symbolic link under a name that is free. After a power cut it is whole or absent.
+    ///
+    /// This takes ``Options/storesLinks``. The target has 1 to 1,024 bytes, and need not exist. The library never
+    /// follows a link: opening one fails with `ELOOP`, and `move`, `remove` and `write` act on the link itself.
+    public func createLink(_ path: String, to target: String) async throws(VolumeError) {
+        try await walking(to: path) { [self] walk, path throws(VolumeError) in
+            let entry = try engine.createLink(
+                FileName(path.requireName()), in: walk.folder(at: path.parent), to: Array(target.utf8))
+            engine.forget(entry.status.id)
+            state.didChange(entry)
+        }
     }
 
-    func walking<Value: Sendable>(
+    /// The target of a symbolic link, with U+FFFD for bytes that are not UTF-8. Anything else fails with `EINVAL`.
+    public func readLink(_ path: String) async throws(VolumeError) -> String {
+        try await walking(to: path) { walk, path throws(VolumeError) in
+            try walk.engine.readLink(walk.entry(at: path).status.id).text
+        }
+    }
+
+    private func walking<Value: Sendable>(
         to path: String, subject: String? = nil,
         _ work: @escaping @Sendable (PathWalk, Path) throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
-        try await perform(on: subject ?? path) { [engine] () throws(VolumeError) in
-            let walk = PathWalk(engine: engine)
-            defer { withExtendedLifetime(walk) {} }
-            return try work(walk, Path(path))
-        }
+        try await state.perform(on: subject ?? path) { walk throws(VolumeError) in try work(walk, Path(path)) }
+    }
+}
+
+extension LiveVolume {
+    /// Describes an entry that the caller holds, with its target if it is a link that can be read.
+    func info(of entry: FolderEntry) -> FileInfo {
+        var info = FileInfo(entry)
+        if entry.status.isLink { info.linkTarget = try? readLink(entry.status.id).text }
+        return info
+    }
+
+    /// The same for a name that was listed. Nil if it has gone since.
+    func info(of name: FileName, in folder: NodeID) -> FileInfo? {
+        guard let entry = try? lookup(name, in: folder) else { return nil }
+        defer { forget(entry.status.id) }
+        return info(of: entry)
     }
 }
 

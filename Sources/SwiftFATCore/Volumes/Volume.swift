@@ -1,4 +1,3 @@
-import FATDisk
 import FATEngine
 import FATFormat
 import FATLink
@@ -43,6 +42,19 @@ public final class Volume: Sendable {
 
         var purpose: MediumOpener.Purpose { isReadOnly ? .read : requiresWriteAccess ? .write : .writeIfAllowed }
 
+        func forEngine() throws(VolumeError) -> VolumeOptions {
+            var settings = VolumeOptions()
+            (settings.isReadOnly, settings.codePage) = (isReadOnly, try CodePage(codePage))
+            (settings.storesLinks, settings.mapping) = (storesLinks, NameMapping(isMapping: mapsNames))
+            settings.cacheSize = min(
+                max(cacheSize, VolumeOptions.cacheSizes.lowerBound), VolumeOptions.cacheSizes.upperBound)
+            settings.log = log ?? Self.systemLog
+            if let time = fixedTime {
+                (settings.now, settings.zone, settings.commitsByTheClock) = ({ time }, .fixed(secondsEast: 0), false)
+            }
+            return settings
+        }
+
         @Sendable static func systemLog(_ line: String) {
             line.printable.withCString { text in withVaList([text]) { vsyslog(LOG_NOTICE, "swiftfat: %s", $0) } }
         }
@@ -64,16 +76,7 @@ public final class Volume: Sendable {
 
     /// The format that was detected.
     public let format: VolumeFormat
-    let engine: LiveVolume
-    let eraser: Eraser
-    let closeGuard = CloseGuard(guarding: "volume")
-    let watchers = Broadcast<NodeID, String?>()
-    /// The names of the drafts that have been made since the opening, and are still there.
-    let ownDrafts = Locked<Set<String>>([])
-    /// The file that holds the volume, if it is an image.
-    let image: FileIdentity?
-    private let fixedTime: Timestamp?
-    private let device: Locked<ClaimedDevice?>
+    let state: OpenVolume
     private let sinkToken = Locked<Int?>(nil)
 
     /// Opens the volume on a medium, and mends what a power cut or a killed program left.
@@ -90,12 +93,13 @@ public final class Volume: Sendable {
     }
 
     /// Opens a volume for the length of `body`, and closes it whatever happens.
+    @discardableResult
     public nonisolated(nonsending) static func with<Value>(
         _ medium: Medium, options: Options = Options(),
         _ body: nonisolated(nonsending) (Volume) async throws -> Value
     ) async throws -> Value {
         let volume = try await open(medium, options: options)
-        return try await runningInPlace {
+        return try await running {
             try await body(volume)
         } then: {
             try await volume.close()
@@ -103,38 +107,18 @@ public final class Volume: Sendable {
     }
 
     init(on device: ClaimedDevice, options: Options) throws(VolumeError) {
-        var settings = VolumeOptions()
-        settings.isReadOnly = options.isReadOnly
-        settings.codePage = try CodePage(options.codePage)
-        (settings.storesLinks, settings.mapping) = (options.storesLinks, NameMapping(isMapping: options.mapsNames))
-        settings.cacheSize = min(
-            max(options.cacheSize, VolumeOptions.cacheSizes.lowerBound), VolumeOptions.cacheSizes.upperBound)
-        settings.log = options.log ?? Options.systemLog
-        if let time = options.fixedTime {
-            (settings.now, settings.zone, settings.commitsByTheClock) = ({ time }, .fixed(secondsEast: 0), false)
-        }
-        (fixedTime, image) = (
-            options.fixedTime, device.isImage ? SystemFiles.status(of: device.name).map(FileIdentity.init) : nil
-        )
-        settings.discards = device.isImage
-        engine = try LiveVolume(device: device.isImage ? WipingDevice(device) : device, options: settings)
-        eraser = Eraser(for: engine, wiping: device.isImage)
-        format = engine.layout.format
-        self.device = Locked(device)
-        try engine.startBackgroundWork()
+        state = try OpenVolume(on: device, options: options)
+        format = state.engine.layout.format
     }
 
-    deinit {
-        guard let device = device.withLock({ $0 }) else { return }
-        BlockingPool.shared.submit { [eraser] in try? Self.close(eraser, on: device) }
-    }
+    var engine: LiveVolume { state.engine }
 
     /// Whether writes are refused: by request, by write protection, or since damage was found or the device failed.
     public var isReadOnly: Bool { get async { await blocking { [engine] in engine.isReadOnly } } }
 
     /// The label, serial number and space. On a large FAT volume, the first call may have to read the whole FAT.
     public func summary() async throws(VolumeError) -> Summary {
-        try await perform { [engine] () throws(VolumeError) in
+        try await state.perform { [engine] _ throws(VolumeError) in
             let layout = engine.layout
             return Summary(
                 label: try engine.label(), serial: layout.serialText, clusterSize: layout.clusterSize,
@@ -144,14 +128,12 @@ public final class Volume: Sendable {
 
     /// Sets the label, of up to 11 characters. An empty one removes it.
     public func setLabel(_ label: String) async throws(VolumeError) {
-        try await perform { [engine] () throws(VolumeError) in try engine.setLabel(label) }
+        try await state.perform { [engine] _ throws(VolumeError) in try engine.setLabel(label) }
     }
 
     /// The battery of an accessory on a link. Nil if it has none, and for any other medium.
     public func battery() async throws(VolumeError) -> Battery? {
-        try await perform { [self] () throws(VolumeError) in
-            try (device.withLock { $0 }?.whole as? LinkDevice)?.battery()
-        }
+        try await state.perform { [state] _ throws(VolumeError) in try state.link?.battery() }
     }
 
     /// Has `sink` called after each operation, on its thread, in place of any earlier sink. Nil removes it.
@@ -167,28 +149,6 @@ public final class Volume: Sendable {
     /// Operations under way finish first; later ones fail with `EBADF`. A volume that is dropped closes in the
     /// background, which a program that is about to exit cannot rely on.
     public func close() async throws(VolumeError) {
-        try await blocking(in: .waiters) { [self] () throws(VolumeError) in
-            try closeGuard.close { () throws(VolumeError) in
-                watchers.finish()
-                if let device = device.withLock({ $0.take() }) { try Self.close(eraser, on: device) }
-            }
-        }
-    }
-
-    func clamped(_ time: Timestamp) -> Timestamp { min(time, fixedTime ?? time) }
-
-    func perform<Value: Sendable>(
-        on path: String? = nil, _ work: @escaping @Sendable () throws(VolumeError) -> Value
-    ) async throws(VolumeError) -> Value {
-        do {
-            return try await blocking { [closeGuard] () throws(VolumeError) in try closeGuard.use(work) }
-        } catch {
-            throw (path.map { error.about($0.printable) } ?? error).forPrograms
-        }
-    }
-
-    private static func close(_ eraser: Eraser, on device: ClaimedDevice) throws(VolumeError) {
-        defer { device.release() }
-        try eraser.close()
+        try await blocking(in: .waiters) { [state] () throws(VolumeError) in try state.close() }
     }
 }

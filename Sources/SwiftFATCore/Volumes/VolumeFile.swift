@@ -6,12 +6,12 @@ import Glibc
 final class VolumeFile: AppendingFile {
     private let entry: FolderEntry
     private let path: String
-    private let volume: Volume
+    private let volume: OpenVolume
     private let isWritable: Bool
     private let closeGuard = CloseGuard(guarding: "file")
 
     /// Takes over a file that the engine has opened.
-    init(_ entry: FolderEntry, at path: String, of volume: Volume, isWritable: Bool) {
+    init(_ entry: FolderEntry, at path: String, of volume: OpenVolume, isWritable: Bool) {
         (self.entry, self.path, self.volume, self.isWritable) = (entry, path, volume, isWritable)
     }
 
@@ -71,7 +71,7 @@ final class VolumeFile: AppendingFile {
     private func perform<Value: Sendable>(
         _ work: @escaping @Sendable (LiveVolume, NodeID) throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
-        try await volume.perform(on: path) { [self] () throws(VolumeError) in
+        try await volume.perform(on: path) { [self] _ throws(VolumeError) in
             try closeGuard.use { () throws(VolumeError) in try work(volume.engine, entry.status.id) }
         }
     }

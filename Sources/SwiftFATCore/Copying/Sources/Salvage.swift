@@ -1,18 +1,16 @@
 import FATEngine
 import FATSupport
-import Glibc
+import FATUpkeep
 
 /// Reads all that a failing card still gives of one file.
 struct Salvage {
-    typealias Consumer = (UnsafeRawBufferPointer) throws(VolumeError) -> Void
-
     let file: LiveFile
     let size: Int
     let sectorSize: Int
     let buffer: UnsafeMutableRawBufferPointer
 
-    /// Hands on the bytes in order, with zeros for the bad ones if it may `skip` those. It throws only if `consume` does.
-    func read(skipping: Bool, into consume: Consumer) throws(VolumeError) -> (cause: VolumeError, savedBytes: Int)? {
+    /// Hands on the bytes in order, and throws if any are missing.
+    func read(_ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
         var (offset, savedBytes, suspectEnd, badEnd) = (0, 0, 0, 0)
         var cause: VolumeError?
         while offset < size {
@@ -26,17 +24,21 @@ struct Salvage {
                     continue
                 }
                 cause = error.kind == .disconnected ? error : cause ?? error
-                guard skipping, error.kind == .inputOutput else { break }
+                guard case .pastBadSectors = style, error.kind == .inputOutput else { break }
                 badEnd = endOfBadStretch(at: offset)
                 if badEnd >= size, savedBytes == 0 { break }
                 continue
             } else {
                 savedBytes += piece.count
             }
-            try consume(UnsafeRawBufferPointer(piece))
+            try consume(UnsafeRawBufferPointer(piece), offset)
             offset += piece.count
         }
-        return cause.map { ($0, savedBytes) }
+        guard var cause else { return }
+        if savedBytes > 0, case .pastBadSectors = style {
+            cause.context += "; \(size - savedBytes) of its \(size) bytes are lost"
+        }
+        throw cause
     }
 
     /// A card can take seconds over each bad sector. So the steps grow with the stretch, by an eighth of it, and the
@@ -62,8 +64,4 @@ struct Salvage {
             return error
         }
     }
-}
-
-extension VolumeError {
-    static let changed = Self(ESTALE, "it has changed since the copy began", remedy: "Copy it again.")
 }

@@ -11,15 +11,20 @@ final class Batch {
     /// Each keeps a descriptor open.
     private static let folderLimit = 128
 
-    private let flush: Step
+    private let sink: any Sink
+    /// The sink needs no flush for that.
+    private let keepsOrder: Bool
     private var steps: [Step] = []
     private var folders: Set<ObjectIdentifier> = []
     private var byteCount = 0
 
-    init(flush: @escaping Step) { self.flush = flush }
+    init(for sink: any Sink) { (self.sink, keepsOrder) = (sink, sink.commitNumbers != nil) }
+
+    var isEmpty: Bool { steps.isEmpty }
 
     /// `step` runs once all that has been written so far is durable.
     func add(_ size: Int, in folder: AnyObject, step: @escaping Step) throws(VolumeError) {
+        guard !keepsOrder else { return try step() }
         steps.append(step)
         folders.insert(ObjectIdentifier(folder))
         byteCount += min(size, Self.byteLimit)
@@ -31,14 +36,14 @@ final class Batch {
     /// Empties the batch, whatever happens.
     func publish() throws(VolumeError) {
         defer { (steps, folders, byteCount) = ([], [], 0) }
-        if !steps.isEmpty { try flush() }
+        if !steps.isEmpty { try sink.flush() }
         for step in steps { try step() }
     }
 
     /// Runs a whole copy, and makes durable what it has finished, even if it then failed.
     func run(_ copy: Step) throws(VolumeError) {
         let outcome = Result(catching: copy)
-        let ending = [Result(catching: publish), Result(catching: flush)]
+        let ending = [Result(catching: publish), Result(catching: sink.flush)]
         for result in [outcome] + ending { try result.get() }
     }
 }

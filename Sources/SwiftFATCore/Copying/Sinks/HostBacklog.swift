@@ -31,7 +31,9 @@ final class HostBacklog {
                 defer { withExtendedLifetime(file) {} }
                 // Some file systems have no way to flush a folder.
                 guard (isWholesale ? linux_sync_file_system(file.number) : fsync(file.number)) == 0 || errno == EINVAL
-                else { throw .system("cannot put the copies on their disk") }
+                else {
+                    throw VolumeError(kind: .inputOutput, "cannot put the copies on their disk: \(VolumeError(errno))")
+                }
                 if isWholesale { break }
             }
         }

@@ -1,0 +1,128 @@
+import FATEngine
+import FATFormat
+import FATSupport
+import FATUpkeep
+import Glibc
+
+/// A folder of a volume, which it holds. A draft there is a file with no name, so a cut leaves nothing of it.
+final class VolumeSink: Sink {
+    let path: String
+    fileprivate let volume: OpenVolume
+    fileprivate let id: NodeID
+    private let walk: PathWalk
+    private let tidies: Bool
+    private var engine: LiveVolume { volume.engine }
+
+    /// To look for old drafts takes a listing of each folder, and is done only with `tidying`.
+    convenience init(_ volume: OpenVolume, at path: Path, tidying: Bool) throws(VolumeError) {
+        try self.init(volume, "\(path)", tidying) { walk throws(VolumeError) in try walk.folder(at: path) }
+    }
+
+    private init(_ volume: OpenVolume, _ path: String, _ tidies: Bool, find: (PathWalk) throws(VolumeError) -> NodeID)
+        throws(VolumeError)
+    {
+        (self.volume, self.path, self.tidies, walk) = (volume, path, tidies, PathWalk(engine: volume.engine))
+        id = try find(walk)
+    }
+
+    var rules: FileRules? { engine.fileRules }
+    var commitNumbers: (due: Int, done: Int)? { engine.commitNumbers }
+
+    func occupant(of name: FileName) throws(VolumeError) -> Occupant? {
+        guard let old = try engine.lookup(name, in: id) else { return nil }
+        engine.forget(old.status.id)
+        let isAlias = rules?.key(of: old.name) != rules?.key(of: name)
+        return Occupant(
+            isFolder: old.status.isFolder,
+            protection: isAlias ? "this is the short name of \(path.appendingPathName("\(old.name)"))" : nil)
+    }
+
+    func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink {
+        try VolumeSink(volume, path.appendingPathName("\(name)"), tidies) { walk throws(VolumeError) in
+            try (isNew ? walk.create(name, in: id, attributes: .folder) : walk.child(name, of: id)).status.id
+        }
+    }
+
+    func draft(for entry: Entry) throws(VolumeError) -> any Draft { try VolumeDraft(for: entry, in: self) }
+
+    func stamp(like entry: Entry) throws(VolumeError) {
+        let attributes = entry.attributes.isEmpty ? nil : entry.attributes
+        try engine.update(id, with: FileUpdate(attributes: attributes, modified: volume.clamped(entry.modified)))
+    }
+
+    func removeAbandonedDrafts() {
+        guard tidies else { return }
+        var names: [FileName] = []
+        try? engine.list(id, from: 0, examining: false) { entry, _ in
+            if entry.name.units.first == FileName.dot { names.append(entry.name) }
+            return true
+        }
+        for name in names where volume.drafts.isAbandoned("\(name)") {
+            _ = try? engine.remove(name, in: id, isFolder: false)
+        }
+    }
+
+    func flush() throws(VolumeError) { try engine.sync() }
+}
+
+private final class VolumeDraft: Draft {
+    /// One commit for a huge file would take much memory, so such a file is stored in stages, under a draft's name.
+    private static let clustersPerStage = 65_536
+
+    private let entry: Entry
+    private let folder: VolumeSink
+    private let file: LiveFile
+    private var stagedName: FileName?
+    private var engine: LiveVolume { folder.volume.engine }
+
+    init(for entry: Entry, in folder: VolumeSink) throws(VolumeError) {
+        (self.entry, self.folder, file) = (entry, folder, try folder.volume.engine.openUnnamedFile())
+        do { if entry.size > ReadingStyle.pieceSize { try file.allocate(upTo: entry.size, keepingSize: true) } } catch {
+            throw explained(error)
+        }
+    }
+
+    deinit {
+        if let stagedName {
+            _ = try? engine.remove(stagedName, in: folder.id, isFolder: false)
+            folder.volume.drafts.forget("\(stagedName)")
+        }
+        try? file.close()
+    }
+
+    func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(VolumeError) {
+        do { try file.writeAll(bytes, at: offset) } catch { throw explained(error) }
+        guard (offset + bytes.count) % (Self.clustersPerStage * engine.layout.clusterSize) < bytes.count else { return }
+        if stagedName == nil {
+            stagedName = FileName(folder.volume.drafts.makeRepeatableName())
+            try engine.link(file, as: stagedName!, in: folder.id)
+        }
+        try engine.sync()
+    }
+
+    /// What it replaces has a say in its attributes.
+    func finish() {}
+
+    func publish(as name: FileName, replacing: Bool) throws(VolumeError) {
+        var attributes = entry.attributes.union(.archive)
+        if let old = try engine.lookup(name, in: folder.id)?.status {
+            defer { engine.forget(old.id) }
+            guard replacing else { throw VolumeError(EEXIST) }
+            try folder.volume.eraser.willFree(old)
+            attributes.formUnion(old.attributes.intersection([.hidden, .system]))
+        }
+        try engine.update(
+            file.id, with: FileUpdate(attributes: attributes, modified: folder.volume.clamped(entry.modified)))
+        guard let stagedName else { return try engine.link(file, as: name, in: folder.id) }
+        try engine.sync()
+        try engine.rename(stagedName, in: folder.id, to: name, in: folder.id)
+    }
+
+    private func explained(_ error: VolumeError) -> VolumeError {
+        guard error.kind == .noSpace, let count = try? engine.freeClusterCount(),
+            case let free = count * engine.layout.clusterSize, free < entry.size
+        else { return error }
+        let sizes = "the file takes \(String(byteCount: entry.size)), and \(String(byteCount: free)) are free"
+        return VolumeError(kind: .noSpace, "the volume is too full: \(sizes)").advising(.makeRoom)
+    }
+}

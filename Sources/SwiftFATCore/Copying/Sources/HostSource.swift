@@ -1,0 +1,153 @@
+import CFATLinux
+import FATFormat
+import FATSupport
+import FATUpkeep
+import Glibc
+
+/// Files and folders of this machine. Links are followed, unless they are to be kept.
+final class HostSource: Source {
+    private static let itemLimit = 16_000_000
+
+    private(set) var problems: [CopyProblem] = []
+    private let keepsLinks: Bool
+    private let image: FileIdentity?
+    private let cancellation: Cancellation
+    private let buffer = AlignedBuffer(count: ReadingStyle.pieceSize)
+    private var ancestors: [FileIdentity] = []
+    private var itemCount = 0
+    private var current: (folder: Manifest, descriptor: Descriptor)?
+
+    /// `image` is the file that is being written. It is left out, wherever it is met.
+    init(keepingLinks: Bool, image: FileIdentity?, cancellation: Cancellation) {
+        (keepsLinks, self.image, self.cancellation) = (keepingLinks, image, cancellation)
+    }
+
+    // MARK: Listing
+
+    /// One file or folder, or nil if it has a problem. As for cp, `link/` means where the link leads.
+    func entry(at given: String) throws(VolumeError) -> Entry? {
+        let path = given.withoutTrailingSlashes
+        let manifest = Manifest(origin: path.pathBeforeName)
+        try add(path.lastPathName, from: nil, to: manifest, keepingLink: keepsLinks && path == given)
+        return manifest.entries.first
+    }
+
+    /// All that is in a folder, in natural order.
+    func content(of path: String) throws(VolumeError) -> Manifest {
+        let (manifest, folder) = (Manifest(origin: path), try HostListing(path))
+        ancestors.append(try FileIdentity(folder.status()))
+        defer { ancestors.removeLast() }
+        while let name = try folder.nextName() {
+            try cancellation.check()
+            itemCount += 1
+            guard itemCount <= Self.itemLimit else {
+                throw VolumeError(
+                    E2BIG, "there are more than \(Self.itemLimit) files and folders", remedy: "Copy them in parts.")
+            }
+            if let text = String(validatingCString: name) {
+                try add(text, from: folder.number, to: manifest, keepingLink: keepsLinks)
+            } else {
+                let error = VolumeError(EILSEQ, "the name is not UTF-8", remedy: "Rename it, for instance with convmv.")
+                problems.append(CopyProblem(.badName, error, at: path.appendingPathName(String(cString: name))))
+            }
+        }
+        manifest.sort()
+        return manifest
+    }
+
+    private func add(_ name: String, from folder: Int32?, to manifest: Manifest, keepingLink: Bool) throws(VolumeError)
+    {
+        var path: String { manifest.origin.appendingPathName(name) }
+        let (place, base) = (folder == nil ? path : name, folder ?? AT_FDCWD)
+        do throws(VolumeError) {
+            let status = try Self.status(of: place, in: base, keepingLink: keepingLink)
+            guard FileIdentity(status) != image else {
+                if folder == nil { throw VolumeError(EINVAL, "an image cannot hold itself") } else { return }
+            }
+            guard !ancestors.contains(FileIdentity(status)) else {
+                throw VolumeError(ELOOP, "the link leads to a folder that holds it").advising(.storeLinks)
+            }
+            guard ancestors.count < Path.depthLimit else { throw .tooDeep }
+            // A mode gives no attribute: a boot loader must be able to change what came from a read-only store.
+            manifest.add(
+                name.utf8, size: status.st_size, modified: Timestamp(status.st_mtim),
+                content: status.isFolder ? try content(of: path) : nil,
+                link: status.isLink ? try SymbolicLink(at: place, in: base) : nil)
+        } catch {
+            guard error.kind != .cancelled, error.errno != E2BIG else { throw error }
+            problems.append(CopyProblem(error.errno == EPERM ? .specialFile : .unreadable, error, at: path))
+        }
+    }
+
+    /// Of something that can be copied.
+    private static func status(of name: String, in folder: Int32, keepingLink: Bool) throws(VolumeError) -> stat {
+        var status = stat()
+        guard fstatat(folder, name, &status, keepingLink ? AT_SYMLINK_NOFOLLOW : 0) == 0 else {
+            let code = errno
+            guard code == ENOENT || code == ELOOP, fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 else {
+                throw VolumeError(code)
+            }
+            throw VolumeError(code, code == ELOOP ? "the link leads round in a circle" : "the link leads nowhere")
+                .advising(.storeLinks)
+        }
+        guard status.isRegularFile || status.isFolder || status.isLink else {
+            throw VolumeError(EPERM, "FAT cannot hold a pipe, a socket or a device")
+        }
+        guard status.st_mode & 0o444 == 0o444 || faccessat(folder, name, R_OK, AT_EACCESS) == 0 else {
+            throw VolumeError(errno)
+        }
+        return status
+    }
+
+    // MARK: Reading
+
+    func isOne(_ file: Entry, _ other: Entry) -> Bool {
+        var (own, others) = (stat(), stat())
+        return lstat(file.sourcePath, &own) == 0 && lstat(other.sourcePath, &others) == 0
+            && FileIdentity(own) == FileIdentity(others)
+    }
+
+    func read(_ entry: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
+        if current?.folder !== entry.folder {
+            let path = entry.folder.origin.appendingPathName(".")
+            current = (entry.folder, try Descriptor(name: path, in: AT_FDCWD, flags: linux_o_path | O_DIRECTORY))
+        }
+        let file = try Descriptor(name: entry.sourceName, in: current!.descriptor.number, flags: O_RDONLY | O_NONBLOCK)
+        defer { withExtendedLifetime(file) {} }
+        let before = try Self.status(of: file, listedAs: entry)
+        var done = 0
+        // The kernel copies once where we would twice, and on some file systems not at all. Where it declines or
+        // fails, the ordinary way takes over, and tells whose fault it is.
+        while case .straight(let image) = style,
+            case let count = min(entry.size - done, 16 * mebibyte).roundedDown(to: mebibyte), count > 0,
+            linux_copy_range(file.number, done, image.file.number, image.offset + done, count) == count
+        {
+            done += count
+            try consume(UnsafeRawBufferPointer(start: nil, count: 0), done)
+        }
+        try (done..<entry.size).forEachPiece(of: buffer.bytes.count) { range throws(VolumeError) in
+            let piece = buffer.bytes.part(from: 0, count: range.count)
+            do throws(VolumeError) { try file.read(into: piece, at: range.lowerBound) } catch {
+                _ = try Self.status(of: file, listedAs: entry)
+                throw error
+            }
+            try consume(UnsafeRawBufferPointer(piece), range.lowerBound)
+        }
+        let after = try Self.status(of: file, listedAs: entry)
+        // A writer may put the time back. Losing its name to a newer version leaves the file whole.
+        guard Timestamp(after.st_ctim) == Timestamp(before.st_ctim) || after.st_nlink != before.st_nlink else {
+            throw .changed
+        }
+        // As in /proc, where files claim no size.
+        guard entry.size > 0 || pread(file.number, buffer.bytes.baseAddress, 1, 0) <= 0 else {
+            throw VolumeError(EINVAL, "it has more bytes than its size says", remedy: "Copy it with cp first.")
+        }
+    }
+
+    /// One that differs from its listing may be in the middle of being saved.
+    private static func status(of file: Descriptor, listedAs entry: Entry) throws(VolumeError) -> stat {
+        let status = try file.status()
+        guard status.st_size == entry.size, Timestamp(status.st_mtim) == entry.modified else { throw .changed }
+        return status
+    }
+}

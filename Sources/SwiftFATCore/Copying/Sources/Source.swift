@@ -1,0 +1,52 @@
+import FATSupport
+import FATUpkeep
+import Glibc
+
+typealias Entry = Manifest.Entry
+
+/// Where a copy's files come from. Each kind has its own way to list them in a ``Manifest``, and then gives their bytes.
+protocol Source {
+    /// What the listing had to leave out.
+    var problems: [CopyProblem] { get }
+    /// Hands `consume` a file's bytes in order, and throws unless they were the whole of the file as it was listed.
+    func read(_ file: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError)
+    /// Whether these are one file that was named twice.
+    func isOne(_ file: Entry, _ other: Entry) -> Bool
+}
+
+extension Source {
+    var problems: [CopyProblem] { [] }
+    func isOne(_ file: Entry, _ other: Entry) -> Bool { file.sourcePath.utf8.elementsEqual(other.sourcePath.utf8) }
+}
+
+/// What a source may do beyond plain reading, if it can.
+enum ReadingStyle {
+    /// Small enough to stay in the processor's cache between the read and the copy.
+    static let pieceSize = 256 * kibibyte
+
+    case plain
+    /// Give zeros for bad sectors, and throw only at the end.
+    case pastBadSectors
+    /// Put bytes at their place in an image by itself, and tell of that with an empty piece at their end.
+    case straight(to: ImagePlace)
+}
+
+/// One file of unknown size, from a pipe or the like.
+struct StreamSource: Source {
+    let stream: Stream
+
+    func read(_ file: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
+        let buffer = AlignedBuffer(count: ReadingStyle.pieceSize)
+        defer { withExtendedLifetime(buffer) {} }
+        for offset in stride(from: 0, to: .max, by: buffer.bytes.count) {
+            let count = try stream.read(into: buffer.bytes)
+            try consume(UnsafeRawBufferPointer(buffer.bytes.part(from: 0, count: count)), offset)
+            guard count == buffer.bytes.count else { return }
+        }
+    }
+}
+
+extension VolumeError {
+    static let noFile = Self(EPERM, "only files and folders can be copied")
+    static let changed = Self(ESTALE, "it has changed since the copy began", remedy: "Copy it again.")
+}

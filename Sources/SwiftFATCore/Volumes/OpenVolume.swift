@@ -1,0 +1,90 @@
+import FATDisk
+import FATEngine
+import FATFormat
+import FATLink
+import FATSupport
+import FATUpkeep
+
+/// What is behind a ``Volume``: the engine on its claimed device, from the opening to the close.
+final class OpenVolume: Sendable {
+    let engine: LiveVolume
+    let eraser: Eraser
+    let drafts = OwnDrafts()
+    let watchers = Broadcast<NodeID, String?>()
+    /// The file that holds the volume, if it is an image.
+    let image: FileIdentity?
+    let fixedTime: Timestamp?
+    private let closeGuard = CloseGuard(guarding: "volume")
+    private let device: Locked<ClaimedDevice?>
+
+    init(on device: ClaimedDevice, options: Volume.Options) throws(VolumeError) {
+        var settings = try options.forEngine()
+        settings.discards = device.isImage
+        engine = try LiveVolume(device: device.isImage ? WipingDevice(device) : device, options: settings)
+        eraser = Eraser(for: engine, wiping: device.isImage)
+        image = device.isImage ? SystemFiles.status(of: device.name).map(FileIdentity.init) : nil
+        (fixedTime, self.device) = (options.fixedTime, Locked(device))
+        try engine.startBackgroundWork()
+    }
+
+    deinit {
+        guard let device = device.withLock({ $0 }) else { return }
+        BlockingPool.shared.submit { [eraser] in try? Self.close(eraser, on: device) }
+    }
+
+    var isClosed: Bool { closeGuard.isClosed }
+    var link: LinkDevice? { device.withLock { $0 }?.whole as? LinkDevice }
+
+    func clamped(_ time: Timestamp) -> Timestamp { min(time, fixedTime ?? time) }
+
+    /// Runs `work` unless the volume has been closed, and keeps it open meanwhile. Errors are said of `path`.
+    func using<Value>(on path: String? = nil, _ work: (PathWalk) throws(VolumeError) -> Value) throws(VolumeError)
+        -> Value
+    {
+        do throws(VolumeError) {
+            return try closeGuard.use { () throws(VolumeError) in
+                let walk = PathWalk(engine: engine)
+                defer { withExtendedLifetime(walk) {} }
+                return try work(walk)
+            }
+        } catch {
+            throw (path.map { error.about($0.printable) } ?? error).forPrograms
+        }
+    }
+
+    /// The same, away from the caller's thread.
+    func perform<Value: Sendable>(
+        on path: String? = nil, _ work: @escaping @Sendable (PathWalk) throws(VolumeError) -> Value
+    )
+        async throws(VolumeError) -> Value
+    {
+        try await blocking { () throws(VolumeError) in try self.using(on: path, work) }
+    }
+
+    /// The same for long work, which learns of a cancellation from its meter.
+    func transferring<Value: Sendable>(
+        _ progress: (@Sendable (CopyProgress) -> Void)?,
+        _ work: @escaping @Sendable (PathWalk, Meter) throws(VolumeError) -> Value
+    ) async throws(VolumeError) -> Value {
+        try await Cancellation.watching { cancellation throws(VolumeError) in
+            try await perform { walk throws(VolumeError) in try work(walk, Meter(cancellation, report: progress)) }
+        }
+    }
+
+    /// Tells the watchers. Those of the folder that holds `written` hear its name.
+    func didChange(_ written: FolderEntry? = nil) {
+        watchers.send { folder in folder == written?.status.parent ? written?.name.description : nil }
+    }
+
+    func close() throws(VolumeError) {
+        try closeGuard.close { () throws(VolumeError) in
+            watchers.finish()
+            if let device = device.withLock({ $0.take() }) { try Self.close(eraser, on: device) }
+        }
+    }
+
+    private static func close(_ eraser: Eraser, on device: ClaimedDevice) throws(VolumeError) {
+        defer { device.release() }
+        try eraser.close()
+    }
+}
