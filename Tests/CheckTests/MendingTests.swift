@@ -104,7 +104,8 @@ func `A folder whose new record lies under another half-moved folder keeps one r
 
     #expect(try device.mend().isClean)
 
-    #expect(try device.contents() == Specimen.furnished(format).contents())
+    let moved = try Specimen.furnished(format).contents().map { ($0.replacing("/photos", with: "/other/photos"), $1) }
+    #expect(try device.contents() == Dictionary(uniqueKeysWithValues: moved))
     try device.expectFsckIsContent()
 }
 

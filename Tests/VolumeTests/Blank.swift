@@ -33,11 +33,25 @@ extension VolumeOptions {
 }
 
 extension BlockDevice {
-    /// What the distribution's checker complains of.
-    func fsckComplaints() throws -> [Substring] {
+    private func saved() throws -> Scratch {
         let scratch = try Scratch()
         try scratch.sh("truncate -s \(size) v.img")
         try scratch.image("v.img").write(bytes(in: 0..<size), at: 0)
+        return scratch
+    }
+
+    /// A copy that the distribution's checker has repaired, as it does at boot.
+    func afterFsck() throws -> any BlockDevice {
+        let scratch = try saved()
+        _ = try scratch.run(try Layout(probing: self).format == .exfat ? "fsck.exfat -p v.img" : "fsck.vfat -a v.img")
+        let copy = MemoryDevice(size: size)
+        try copy.write(scratch.image("v.img").bytes(in: 0..<size), at: 0)
+        return copy
+    }
+
+    /// What the distribution's checker complains of.
+    func fsckComplaints() throws -> [Substring] {
+        let scratch = try saved()
         let outcome = try scratch.run("fsck.\(try Layout(probing: self).format == .exfat ? "exfat" : "vfat") -n v.img")
         let routine = [
             "fsck.fat ", "exfatprogs version", "v.img: ", "Warning: Filesystem is FAT32", "  but has only",

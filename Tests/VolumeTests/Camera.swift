@@ -51,10 +51,10 @@ struct Camera {
         return true
     }
 
-    /// Gives a file of the root a second record with our mark, as a cut rename does.
-    func leaveOldRecord(of name: String, as oldName: String, in folder: String) throws {
+    /// Gives a file of the root a second record with a mark, as a cut rename does.
+    func leaveOldRecord(of name: String, as oldName: String, in folder: String, marked mark: FileAttributes) throws {
         guard var metadata = try find(name)?.record.metadata else { throw VolumeError(ENOENT) }
-        metadata.attributes.insert(.superseded)
+        metadata.attributes.insert(mark)
         try link(metadata, as: oldName, in: folder)
     }
 

@@ -21,15 +21,61 @@ import Testing
         let body: [UInt8] =
             [5, 0, 2, 3, 2, 0xC3, 1, 1, 0, 1, 3, 0x80, 4, 1, 2, 3, 4, 0, 0]
             + [1, 2, 5, 0, 0, 0, 6, 0, 0, 0, 7, 0x82, 1, 4, 1, 2, 0, 9, 0, 0]
-        #expect(note.bytes == body)
-        #expect(CommitNote(bytes: body, layout: layout) == note)
+        note.moves = nil
+        #expect(CommitNote(bytes: body, version: 1, layout: layout) == note)
 
         func littleEndian(_ value: UInt32) -> [UInt8] { (0..<4).map { UInt8(value >> (8 * $0) & 0xFF) } }
         let heading = [1] + littleEndian(try #require(layout.serial)) + [39] + littleEndian(CRC32.of(body)) + [0]
-        let sector = NotePages.sectors(for: body, overflow: [], layout: layout)
-        let text = sector.indices.filter { ![0, 11].contains($0 % 32) }.map { sector[$0] }
-        #expect(
-            sector.count == 512 && text.starts(with: "SFAT".utf8 + heading + littleEndian(CRC32.of(heading)) + body))
+        var text = ("SFAT".utf8 + heading + littleEndian(CRC32.of(heading)) + body)[...]
+        let sector = (0..<512).map { [0, 11].contains($0 % 32) ? 0 : text.popFirst() ?? 0 }
+        let read = try #require(NotePages.heading(in: sector, layout: layout))
+        #expect(read.version == 1 && NotePages.note(in: sector, under: read) == body)
+    }
+
+    /// Written out by hand from docs/crash-safety.md. Every later release must read it.
+    @Test func `Version 2 of the note has the documented bytes`() throws {
+        let layout = try Layout(probing: Blank.device(.fat16))
+        let (table, blank) = (layout.tableOffsets[0], [UInt8](zeros: 512)[...])
+        var note = CommitNote()
+        for sector in 1...2 {
+            let links = (1...256).flatMap { [UInt8($0 & 0xFF), UInt8(sector + $0 >> 8)] }
+            note.addEdit(at: table + sector * 512, from: links[...], to: blank, phase: 4, layout: layout)
+        }
+        let record = [UInt8](repeating: 65, count: 32)
+        note.moves = [
+            NotedMove(
+                record: record, runs: [Run(indexes: 9..<11), Run(indexes: 4..<5)],
+                leftover: .init(offset: 64, fingerprint: 1, nameSum: 2),
+                keeper: .init(offset: 96, fingerprint: 3, nameSum: 4), replaced: 5)
+        ]
+        let edits: [UInt8] = [0, 0, 0, 0, 1, UInt8(2 * (table / 512 + 1) + 1), 2]
+        let sides: [UInt8] = [1, 1, 5, 0, 0, 0, 2, 1, 0, 0, 0, 2, 0, 0, 0, 3, 3, 0, 0, 0, 4, 0, 0, 0, 1]
+        let body = [UInt8](zeros: 5) + edits + sides + record + [2, 9, 2, 4, 1]
+        #expect(note.bytes == body && CommitNote(bytes: body, layout: layout) == note)
+        #expect(NotePages.sectors(for: body, overflow: [], layout: layout).starts(with: [0] + "SFAT".utf8 + [2]))
+    }
+
+    @Test func `Deleting a file of any size from a full volume needs no cluster for its note`() throws {
+        let base = MemoryDevice(size: 48 * mebibyte)
+        try VolumeFormatter(format: .fat32, clusterSize: 512).write(to: base)
+        let camera = try Camera(on: base)
+        let run = Run(indexes: 1..<camera.structures.layout.clusterCount)
+        try camera.structures.table.writeChain([run])
+        let record = try camera.structures.records.record(named: FileName("FILM"), like: nil) { _ in false }
+        var bytes = record.bytes
+        camera.structures.records.store(Metadata(size: run.count * 512, firstCluster: 3), in: &bytes)
+        try camera.structures.rootSlots().write(bytes, at: 0)
+        try camera.structures.cache.barrier()
+
+        let device = PowerCutDevice(over: base)
+        let volume = try LiveVolume(device: device, options: .small)
+        try volume.remove(FileName("FILM"), in: .root, isFolder: false)
+        try volume.sync()
+        // Half of the FAT is as it was, as a cut in the release leaves it.
+        let half = Range(start: volume.layout.tableOffsets[0] + 512, count: 300 * 512)
+        try device.write(base.bytes(in: half), at: half.lowerBound)
+        try LiveVolume(device: device, options: .small).close()
+        #expect(try Checker(device: device).check().findings.isEmpty)
     }
 
     @Test func `A note that would take too much memory to try is refused`() throws {
@@ -71,14 +117,11 @@ import Testing
         for index in bytes.indices {
             var changed = bytes
             changed[index] ^= UInt8(1 + random.below(255))
-            guard let note = CommitNote(bytes: changed, layout: structures.layout),
-                try Replay(of: note, on: structures) != nil
-            else {
-                refusals += 1
-                continue
-            }
+            guard let note = CommitNote(bytes: changed, layout: structures.layout) else { continue }
+            if try Replay(of: note, on: structures) == nil { refusals += 1 }
+            _ = try Reunion(in: Survey(Camera(on: MemoryDevice(over: bench.device)).structures), note: note).settle()
         }
-        #expect(refusals > bytes.count / 4)
+        #expect(refusals > 10)
     }
 
     @Test(arguments: [VolumeFormat.fat32, .exfat])

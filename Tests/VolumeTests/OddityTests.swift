@@ -27,6 +27,27 @@ import Testing
         try structures.cache.barrier()
     }
 
+    @Test(arguments: [96, 480])
+    func `A new record never lies past the size of its exFAT folder`(size: Int) throws {
+        let first = try Workbench(over: Blank.device(.exfat))
+        try first.create("d", isFolder: true)
+        try first.create("d/a")
+        try first.close()
+        let camera = try Camera(on: first.device)
+        var (slot, record) = try #require(try camera.find("d"))
+        (record.metadata.size, record.metadata.validSize) = (size, size)
+        camera.structures.records.store(record.metadata, in: &record.bytes)
+        try camera.structures.rootSlots().write(record.bytes, at: slot)
+        try camera.structures.cache.barrier()
+
+        let bench = try Workbench(over: first.device)
+        for name in ["b", "c", "d", "a name in two slots"] { try bench.create("d/" + name) }
+        try bench.close()
+        let metadata = try #require(try Camera(on: bench.device).find("d")).record.metadata
+        #expect(metadata.size % 512 == 0 && metadata.validSize == metadata.size)
+        #expect(try bench.device.fsckComplaints() == [])
+    }
+
     enum Change: CaseIterable {
         case remove, replace, shorten, empty, append
 

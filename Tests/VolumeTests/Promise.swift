@@ -65,7 +65,7 @@ struct Promise {
     }
 
     /// Each sector's content is one that it had. So is the size, unless the file was still being filled with zeros.
-    private static func isMixture(_ data: [UInt8], of versions: [[UInt8]]) -> Bool {
+    static func isMixture(_ data: [UInt8], of versions: [[UInt8]]) -> Bool {
         func isSize(of version: [UInt8]) -> Bool {
             version.count >= data.count && version[data.count...].allSatisfy { $0 == 0 }
         }
@@ -93,7 +93,8 @@ extension BlockDevice {
         let faults = Set(try Survey(structures).faults.map(\.kind))
         let entry = try bytes(in: Range(start: structures.layout.tableOffsets[0], count: 8))
         let isCleanInTable = structures.layout.format == .fat16 ? entry[3] & 0x80 != 0 : entry[7] & 0x08 != 0
-        return try !faults.isDisjoint(with: [.lostClusters, .twin, .renameMark, .fragment])
+        let isProtecting = try Camera(on: self).items().contains(where: \.record.metadata.mayBeLeftover)
+        return try (isProtecting || !faults.isDisjoint(with: [.lostClusters, .twin, .fragment]))
             && (isCleanInTable || structures.header.state() != .interruptedHere)
     }
 }

@@ -124,7 +124,13 @@ import Testing
             let other = try Camera(on: cut).structures
             try other.header.setState(.clean)
             try other.cache.barrier()
-            if erasesNote { Notebook(other).erase() }
+            if erasesNote {
+                Notebook(other).erase()
+                // exfat-fuse clears the flag, and keeps our mark.
+                let flag = try #require(other.layout.bootFlag)
+                try other.cache.edit(flag.offset..<flag.offset + 1) { $0[0] |= flag.ours }
+                try other.cache.barrier()
+            }
             let volume = try LiveVolume(device: cut, options: .small)
             #expect(try volume.contents().count { $0.item.data == data } == 1, "after \(flushes) flushes")
             try volume.close()
@@ -192,10 +198,12 @@ import Testing
         #expect(removals > 4)
     }
 
-    @Test(arguments: VolumeFormat.allCases)
-    func `The old record of a cut rename never frees what has gone to another file`(format: VolumeFormat) throws {
+    @Test(arguments: VolumeFormat.allCases, [FileAttributes.readOnly, .superseded])
+    func `The old record of a cut rename never frees what has gone to another file`(
+        format: VolumeFormat, mark: FileAttributes
+    ) throws {
         let base = MemoryDevice(over: try furnished(format))
-        try Camera(on: base).leaveOldRecord(of: "a", as: "OLD", in: "e")
+        try Camera(on: base).leaveOldRecord(of: "a", as: "OLD", in: "e", marked: mark)
         let first = try LiveVolume(device: base, options: .small)
         _ = try first.remove(FileName("a"), in: .root, isFolder: false)
         try first.close()
@@ -207,9 +215,10 @@ import Testing
         let folder = try #require(try second.lookup(FileName("e"), in: .root)).status.id
         _ = try? second.remove(FileName("OLD"), in: folder, isFolder: false)
         try second.close()
-        #expect(
-            try !Checker(device: base).check().findings.contains { FaultKind(rawValue: $0.kind)?.gravity == .hazard })
-        #expect(try holdsPhoto(filesAfterUse(of: base)))
+        // A record that is merely read-only is not known for ours, so it is left to a repair.
+        let isSound = try Survey(Camera(on: base).structures).faults.allSatisfy { $0.kind.gravity < .hazard }
+        #expect(isSound || mark == .readOnly)
+        #expect(try holdsPhoto(filesAfterUse(of: base, mountsFirst: isSound)))
     }
 
     @Test func `No cut shows old bytes to a device that ignores exFAT's valid length`() throws {

@@ -61,10 +61,11 @@ struct CommitBuilder {
         }
         let liveNodes = changes.nodes.filter { !$0.isRemoved }
         for node in liveNodes { planClusters(of: node) }
+        let moves = try MovePlanner(changes: changes, edits: edits, hasNote: noteAreas?.isEmpty == false).plan()
         for (folder, index) in changes.folders { planSlots(of: folder, index) }
         for node in liveNodes { try planRecord(of: node) }
         for folder in movedFolders {
-            // In an exchange it changes while both marks are there, which lead mending to it if there is no note.
+            // In an exchange it changes while both read-only records are there, which lead mending to it if there is no note.
             let phase = changes.exchange == nil ? Phase.withdraw : .publish
             edits.setParent(parentCluster(of: folder), in: try tree.folders.slots(of: folder), phase: phase)
         }
@@ -86,7 +87,7 @@ struct CommitBuilder {
         for runs in newFolderRuns { try noteTaker.noteFolder(runs, byteCount: Layout.atomicSize) }
         for (runs, byteCount) in changes.removedFolders { try noteTaker.noteFolder(runs, byteCount: byteCount) }
         let note = noteTaker.finish(
-            taken: taken, changes: changes, areas: noteAreas, clusters: tree.clusters)
+            taken: taken, moves: moves, changes: changes, areas: noteAreas, clusters: tree.clusters)
         tree.clusters.returningCount += note.overflow.clusterCount
         (commit.note, commit.released) = (note, commit.released + note.overflow)
         return commit
@@ -131,9 +132,9 @@ struct CommitBuilder {
     /// The records that go, and the slots that belong to no record: dots, labels, and gaps that must not read as the end.
     private func planSlots(of folder: Node, _ index: FolderIndex) {
         let (slots, stored, records) = (index.slots, index.storedSlotCount, structures.records)
-        for (slot, vacancy) in index.vacancies {
-            if vacancy.isSuperseded { edits.supersede(at: slot, in: slots) }
-            if !folder.isRemoved { edits.remove(vacancy.slots, from: slots) }
+        for (slot, vacancy) in index.vacancies where vacancy.isSuperseded || !folder.isRemoved {
+            edits.remove(
+                vacancy.slots, from: slots, phase: vacancy.phase, supersededAt: vacancy.isSuperseded ? slot : nil)
         }
         guard !folder.isRemoved else { return }
         // What lies past an end mark would come to light as the mark moves on.

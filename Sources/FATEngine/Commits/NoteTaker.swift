@@ -39,13 +39,20 @@ struct NoteTaker {
     }
 
     /// `areas` are those that the notebook can use for this commit.
-    consuming func finish(taken: [Run], changes: Changes, areas: [Range<Int>], clusters: ClusterStore)
+    consuming func finish(
+        taken: [Run], moves: [NotedMove], changes: Changes, areas: [Range<Int>], clusters: ClusterStore
+    )
         -> PendingNote
     {
-        (note.taken, note.freed) = (taken.merged(), changes.freed.merged())
+        (note.taken, note.freed, note.moves) = (taken.merged(), changes.freed.merged(), moves)
         note.freeCount = clusters.allocator?.summary.freeCount
         note.statedFreeCount = structures.header.summary()?.freeCount
-        let unread = fileWitnesses(in: note.taken) + fileWitnesses(in: note.freed, chains: changes.freedChains)
+        let movedFiles = moves.lazy.filter { [structures] in
+            $0.original(in: structures.records)?.metadata.isFolder == false
+        }
+        let unread =
+            fileWitnesses(in: note.taken) + fileWitnesses(in: note.freed, chains: changes.freedChains)
+            + movedFiles.compactMap(\.runs.first?.lowerBound).prefix(Self.mostFileWitnesses)
         note.witnesses += unread.map { CommitNote.Witness(cluster: $0) }
 
         let area = areas.first { $0.count >= Notebook.ampleSize } ?? areas.max { $0.count < $1.count }

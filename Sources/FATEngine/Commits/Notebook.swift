@@ -58,7 +58,8 @@ package final class Notebook {
             bytes = []
             for range in extents.locate(0..<heading.byteCount, in: layout) { bytes += try device.bytes(in: range) }
         }
-        return CRC32.of(bytes) == heading.checksum ? CommitNote(bytes: bytes, layout: layout) : nil
+        guard CRC32.of(bytes) == heading.checksum else { return nil }
+        return CommitNote(bytes: bytes, version: heading.version, layout: layout)
     }
 
     /// Puts a note at the end of `area`, and blanks what earlier ones left elsewhere.

@@ -63,6 +63,9 @@ package final class LiveFile: @unchecked Sendable {
             try requireTurn()
             guard size <= node.metadata.size else { return false }
             guard readerCount == 0 else { throw .wait(.otherThread) }
+            if size < node.metadata.size, try tree.clusters.isDisputed(node, storage) {
+                throw .failure(node.damage("it shares its clusters with another file"))
+            }
             if size < node.metadata.size || storage.lacksEndMark { try tree.prepareToResize(node) }
             try tree.clusters.prepareToFree(storage.extents.runs)
             if size < node.metadata.size {

@@ -99,11 +99,14 @@ package struct FolderSlots {
         return nil
     }
 
-    /// Of the record in `slots`, those in the sector whose write makes it appear or vanish.
-    func decisiveSlots(of slots: Range<Int>) -> Range<Int> {
+    /// The slots of the sector whose write makes the record in `slots` appear or vanish.
+    func decisiveSector(of slots: Range<Int>) -> Range<Int> {
         let head = slots.lowerBound + structures.records.head(ofSlotCount: slots.count).lowerBound
-        return slots.clamped(to: Range(start: head.roundedDown(to: slotsPerAtom), count: slotsPerAtom))
+        return Range(start: head.roundedDown(to: slotsPerAtom), count: slotsPerAtom)
     }
+
+    /// Those of them that the record has.
+    func decisiveSlots(of slots: Range<Int>) -> Range<Int> { slots.clamped(to: decisiveSector(of: slots)) }
 
     /// Stores a changed record over itself, touching only the slots that differ.
     func rewrite(_ new: [UInt8], at slot: Int) throws(Halt) {

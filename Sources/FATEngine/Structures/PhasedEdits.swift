@@ -7,9 +7,10 @@ package enum Phase: Int, CaseIterable, Sendable {
     case announce
     /// The dirty flag in the FAT. It has no room for our mark, so it must not land before the other.
     case warn
-    /// New chains, and the outer slots of new records. Also the mark on each record that is being superseded.
+    /// New chains, and the outer slots of new records. A record that is getting a twin is made read-only.
     case prepare
-    /// The links from old chains to new clusters, where a size still says how much of the chain counts.
+    /// The links from old chains to new clusters, where a size still says how much of the chain counts. Also the
+    /// removal of a record whose file is about to replace another.
     case link
     /// What makes all that visible: new records, sizes, and the links of folders that have no size.
     case publish
@@ -110,32 +111,44 @@ package final class PhasedEdits {
         }
     }
 
-    /// While a file has two records, one of them bears a mark.
-    func supersede(at slot: Int, in slots: FolderSlots) {
-        change(at: slot, in: slots, phase: .prepare) { $0.metadata.attributes.insert(.superseded) }
+    /// Deleting one of a file's two records would free the other's clusters. Cameras leave a read-only one alone.
+    func protect(at slot: Int, in slots: FolderSlots) {
+        change(at: slot, in: slots, phase: .prepare) { $0.metadata.attributes.insert(.readOnly) }
     }
 
-    /// The mark goes only when the other record has gone.
-    package func clearMark(at slot: Int, in slots: FolderSlots) {
-        change(at: slot, in: slots, phase: .release) { $0.metadata.attributes.remove(.superseded) }
+    /// What marks one of two records goes only when the other has gone.
+    package func clear(_ marks: FileAttributes, at slot: Int, in slots: FolderSlots) {
+        change(at: slot, in: slots, phase: .release) { $0.metadata.attributes.subtract(marks) }
     }
 
-    /// A record vanishes with one sector, after any that takes its place has appeared, and before its other slots.
-    package func remove(_ range: Range<Int>, from slots: FolderSlots) {
+    /// A record vanishes with one sector, before its other slots. Unless `phase` says otherwise, that is after any that
+    /// takes its place has appeared.
+    ///
+    /// With `supersededAt`, the remains of the record at that slot say that its file was not deleted.
+    package func remove(
+        _ range: Range<Int>, from slots: FolderSlots, phase: Phase = .withdraw, supersededAt slot: Int? = nil
+    ) {
         let decisive = slots.decisiveSlots(of: range)
-        add(in: .withdraw) { () throws(Halt) in try slots.erase(decisive) }
-        if decisive != range { add(in: .release) { () throws(Halt) in try slots.erase(range) } }
+        if let slot { change(at: slot, in: slots, phase: phase) { $0.metadata.attributes.insert(.superseded) } }
+        add(in: phase) { () throws(Halt) in try slots.erase(decisive) }
+        for outer in [range.lowerBound..<decisive.lowerBound, decisive.upperBound..<range.upperBound]
+        where !outer.isEmpty {
+            add(in: .release) { () throws(Halt) in try slots.erase(outer) }
+        }
     }
 
-    /// Two names trade files with one sector, the pivot's. Meanwhile the second name has a marked record for each file,
-    /// and mending drops the one whose file the pivot has. The old one is superseded and removed as in any rename.
+    /// Two names trade files with one sector, the pivot's. If the second name lies in another, it meanwhile has a
+    /// read-only record for each file, and mending drops the one whose file the pivot has.
     func exchange(_ exchange: Exchange) {
         let (pivot, standby) = (exchange.pivot, exchange.standby)
-        var marked = standby.record
-        marked.metadata.attributes.insert(.superseded)
-        insert(structures.records.bytes(of: marked), at: standby.slot, in: standby.slots, phase: .link)
         change(at: pivot.slot, in: pivot.slots) { $0 = pivot.record }
-        clearMark(at: standby.slot, in: standby.slots)
+        guard exchange.pivotMove != nil else {
+            return change(at: standby.slot, in: standby.slots) { $0 = standby.record }
+        }
+        var protected = standby.record
+        protected.metadata.attributes.insert(.readOnly)
+        insert(structures.records.bytes(of: protected), at: standby.slot, in: standby.slots, phase: .link)
+        change(at: standby.slot, in: standby.slots, phase: .release) { $0 = standby.record }
     }
 
     /// A moved folder's `..` changes as its old record goes.

@@ -1,17 +1,29 @@
 import FATFormat
 import FATSupport
 
+/// What the records of a volume lay claim to.
+package struct Ownership {
+    /// The clusters that they reach within their sizes.
+    package fileprivate(set) var owned = ClusterSet()
+    /// Runs that two of them reach in part, or that are free although what may be a leftover record names them.
+    fileprivate(set) var disputed = ClusterSet()
+    /// Where chains go on past their sizes.
+    fileprivate var surplusStarts: [Cluster] = []
+}
+
 // Questions about a cluster that only a look at every record can answer.
 extension Structures {
     /// Visits every record that a path leads to, with its place on the device. Returns the folders' clusters.
     ///
-    /// Time is linear in the size of the folders.
+    /// Time is linear in the size of the folders. `willEnterFolder` is called before the records of each.
     @discardableResult
-    package func forEachRecord(skippingUnreadable: Bool = false, _ visit: (_ offset: Int, Record) throws(Halt) -> Void)
-        throws(Halt) -> ClusterSet
-    {
+    package func forEachRecord(
+        skippingUnreadable: Bool = false, _ visit: (_ offset: Int, Record) throws(Halt) -> Void,
+        willEnterFolder: () -> Void = {}
+    ) throws(Halt) -> ClusterSet {
         var (pending, folders, budget) = ([Allocation](), ClusterSet(), StepBudget(layout))
         func read(_ slots: FolderSlots) throws(Halt) {
+            willEnterFolder()
             for run in slots.extents?.runs ?? [] { folders.insert(run) }
             try slots.forEachItem { slot, item throws(Halt) in
                 guard case .record(let record) = item else { return }
@@ -32,29 +44,32 @@ extension Structures {
         return folders
     }
 
-    /// The clusters that records reach within their sizes, and where their chains go on past those.
-    func ownership(countingSuperseded: Bool) throws(Halt) -> (owned: ClusterSet, surplusStarts: [Cluster]) {
-        var (owned, starts, budget) = (ClusterSet(), [Cluster](), StepBudget(layout))
-        func own(_ allocation: Allocation) throws(Halt) {
+    /// Follows the chains of the records that `counts`, which gets each with its place on the device.
+    package func ownership(of counts: (_ offset: Int, Record) -> Bool = { _, _ in true }) throws(Halt) -> Ownership {
+        var (found, budget) = (Ownership(), StepBudget(layout))
+        func own(_ allocation: Allocation, mayBeLeftover: Bool = false) throws(Halt) {
             let chain = try budget.spend(on: chain(of: allocation))
-            for run in chain.extents.runs { owned.insert(run) }
-            if let start = chain.surplusStart { starts.append(start) }
+            for run in chain.extents.runs {
+                if found.owned.insert(run) < run.count { found.disputed.insert(run) }
+                if mayBeLeftover, try ledger?.usedRuns(in: run) != [run] { found.disputed.insert(run) }
+            }
+            if let start = chain.surplusStart { found.surplusStarts.append(start) }
         }
         for case let allocation? in [rootAllocation, bitmapFile?.allocation, upcaseFile?.allocation] {
             try own(allocation)
         }
-        try forEachRecord { _, record throws(Halt) in
-            guard countingSuperseded || !record.metadata.isSuperseded else { return }
-            for allocation in [allocation(of: record.metadata)] + records.extraAllocations(of: record) {
-                try own(allocation)
-            }
+        try forEachRecord { offset, record throws(Halt) in
+            guard counts(offset, record) else { return }
+            try own(allocation(of: record.metadata), mayBeLeftover: record.metadata.mayBeLeftover)
+            for allocation in records.extraAllocations(of: record) { try own(allocation) }
         }
-        return (owned, starts)
+        return found
     }
 
     /// For each chain that goes on past its size, by the cluster at which it does, the part that is nobody else's.
     func surplusChains() throws(Halt) -> [Cluster: [Run]] {
-        var (owned, starts) = try ownership(countingSuperseded: true)
+        let ownership = try ownership()
+        var (owned, starts) = (ownership.owned, ownership.surplusStarts)
         var (chains, reader) = ([Cluster: [Run]](), ClusterTable.Reader(table))
         func claim(_ cluster: Cluster?) throws(Halt) -> Cluster? {
             guard let cluster, !owned.contains(cluster), try ledger?.isUsed(cluster) == true,

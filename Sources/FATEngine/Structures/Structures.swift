@@ -15,6 +15,9 @@ package final class Structures {
     /// The volume's own up-case table is missing or damaged, and the standard one stands in.
     package private(set) var lacksUpcaseTable = false
 
+    /// Why exFAT's bitmap or up-case table is missing, if it is the device that would not give it.
+    package private(set) var systemFileFailure: VolumeError?
+
     var recentRecords = RecentRecords()
 
     package var header: VolumeHeader { VolumeHeader(layout: layout, cache: cache) }
@@ -32,7 +35,7 @@ package final class Structures {
             return
         }
         // What cannot be read counts as missing, which leaves the volume readable.
-        try? findSystemFiles()
+        _ = attempt(findSystemFiles)
         if var bitmap = bitmapFile?.allocation, bitmap.size >= bitmapSize {
             bitmap.size = bitmapSize
             ledger = wholeExtents(of: bitmap).map { SpaceLedger(table: table, bitmap: $0) }
@@ -63,6 +66,16 @@ package final class Structures {
         guard allocation.isContiguous else { return try table.chain(from: first, limit: needed, copy: copy) }
         let count = min(needed, layout.clusterCount - first.index)
         return .init(extents: Extents([Run(start: first, count: count)]), ending: count == needed ? .mark : .broken)
+    }
+
+    /// The clusters of a file or folder. Nil if its chain breaks off, or cannot be read.
+    package func wholeChain(of metadata: Metadata) throws(Halt) -> Extents? {
+        let allocation = allocation(of: metadata)
+        let chain = try readableChain(of: allocation)
+        let isWhole =
+            metadata.isFolder && !records.foldersHaveSizes
+            ? chain.ending == .mark : chain.extents.clusterCount == layout.clusters(holding: allocation.size)
+        return isWhole && chain.failure == nil ? chain.extents : nil
     }
 
     /// What a record allots to its file or folder. A folder with no stated size may be as long as any.
@@ -99,16 +112,24 @@ package final class Structures {
         }
     }
 
+    private func attempt<Value>(_ read: () throws(Halt) -> Value) -> Value? {
+        do { return try read() } catch {
+            if case .failure(let failure) = error, !failure.isDamage { systemFileFailure = failure }
+            return nil
+        }
+    }
+
     private func storedUpcaseTable() -> UpcaseTable? {
         guard let upcaseFile, (1...UpcaseTable.largestStoredSize).contains(upcaseFile.allocation.size),
             let extents = wholeExtents(of: upcaseFile.allocation),
-            let bytes = try? cache.bytes(in: extents.locate(0..<upcaseFile.allocation.size, in: layout))
+            case let ranges = extents.locate(0..<upcaseFile.allocation.size, in: layout),
+            let bytes = attempt({ () throws(Halt) in try cache.bytes(in: ranges) })
         else { return nil }
         return upcaseFile.upcaseTable(from: bytes)
     }
 
     private func wholeExtents(of allocation: Allocation) -> Extents? {
-        let extents = try? chain(of: allocation).extents
+        let extents = attempt { () throws(Halt) in try chain(of: allocation).extents }
         return extents?.clusterCount == layout.clusters(holding: allocation.size) ? extents : nil
     }
 }

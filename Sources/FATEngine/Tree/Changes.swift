@@ -6,6 +6,7 @@ final class Changes {
     private(set) var nodes: [Node] = []
     /// Folders that gained or lost records. So are they.
     private(set) var folders: [(node: Node, index: FolderIndex)] = []
+    var moves: [NodeID: Move] = [:]
     /// Folders that have a new parent.
     var movedFolders: [NodeID: Node] = [:]
     /// Folders that go, with how many of their bytes held anything.
@@ -29,7 +30,7 @@ final class Changes {
     var anchoredNodes: [Node] { nodes + folders.map(\.node) }
 
     /// Roughly how much memory the changes and their commit take.
-    var weight: Int { (nodes.count + folders.count) * 512 + released.count * 128 + 2 * newFolderBytes }
+    var weight: Int { (nodes.count + folders.count + moves.count) * 512 + released.count * 128 + 2 * newFolderBytes }
 
     func note(_ node: Node) {
         guard !node.isChanged, !node.isRemoved else { return }
@@ -51,6 +52,6 @@ final class Changes {
         for (_, index) in folders { index.didCommit() }
         (nodes, folders, movedFolders, removedFolders) = ([], [], [:], [])
         (freed, freedChains, released, newFolderBytes, label) = ([], [], [], 0, nil)
-        exchange = nil
+        (moves, exchange) = ([:], nil)
     }
 }

@@ -16,6 +16,8 @@ final class ClusterStore {
     private var lingering: [NodeID: NodeStorage] = [:]
     /// The parts of chains that lie past their files' sizes, once one of those files has had to change.
     private var surplusChains: [Cluster: [Run]]?
+    /// Known once a read-only file has had to give up clusters.
+    private var disputed: ClusterSet?
     let sparesDeleted: Bool
     /// Nil once they are known.
     private var earlierDeletions: EarlierDeletions?
@@ -195,6 +197,17 @@ final class ClusterStore {
         for run in runs { try allocator?.keepInMemory(run) }
     }
 
+    /// Whether a read-only node may be what a cut has left of another, on a volume that has lost every other trace of
+    /// that. Its clusters are then not ours to free.
+    func isDisputed(_ node: Node, _ storage: NodeStorage) throws(Halt) -> Bool {
+        guard node.metadata.mayBeLeftover, !node.isRemoved, storage.storedClusterCount > 0 else { return false }
+        do { if disputed == nil { disputed = try structures.ownership().disputed } } catch {
+            _ = try error.failureUnlessWaiting()
+        }
+        guard let disputed else { return true }
+        return storage.extents.runs.contains { disputed.firstMember(in: $0) != nil }
+    }
+
     /// Gives up clusters that are on the disk, and are no node's.
     func free(_ runs: [Run]) {
         changes.freed += runs
@@ -222,6 +235,15 @@ final class ClusterStore {
         storage.owesZeros = false
         disown(storage, from: 0)
         if node.isFolder || node.holders == 0 { cut(storage, to: 0) } else { linger(node, storage) }
+    }
+
+    /// Takes a removed node's clusters from it without freeing them. For whoever still holds it, it is empty.
+    func abandon(_ node: Node) {
+        (node.metadata.size, node.metadata.validSize) = (0, 0)
+        guard let storage = node.storage else { return }
+        storage.truncate(to: 0)
+        (storage.storedClusterCount, storage.storedSize, storage.surplusStart, storage.owesZeros) = (0, 0, nil, false)
+        if !node.isFolder, node.holders > 0 { linger(node, storage) }
     }
 
     /// The clusters of a file with no name are its own until its last holder lets go.

@@ -12,6 +12,7 @@ final class FolderIndex {
         let isSuperseded: Bool
         /// The file is deleted, and can be got back for as long as the slots are left alone.
         let isWorthSparing: Bool
+        var phase = Phase.withdraw
     }
 
     var slots: FolderSlots
@@ -55,6 +56,8 @@ final class FolderIndex {
     var vacancies: [Int: Vacancy] = [:]
     /// The first slot of the vacancy that still has each name.
     var vacatedKeys: [Int: Int] = [:]
+    /// Slots of a vacancy that the new record of the same file has taken over.
+    private var inherited: Set<Int> = []
     /// How many slots the disk knows. Those beyond are out of sight until they are published.
     private(set) var storedSlotCount: Int
     var isChanged = false
@@ -174,7 +177,7 @@ final class FolderIndex {
         starts[slot] = false
         recordCount -= 1
         drafts[slot] = nil
-        guard isStored else { return free(Range(start: slot, count: record.slotCount)) }
+        guard isStored else { return freeUnlessInherited(Range(start: slot, count: record.slotCount)) }
         // A long name that a DOS rename left behind goes with its short entry.
         let start = orphanStarts.isEmpty ? slot : orphanStarts[slot] ?? slot
         vacancies[slot] = Vacancy(
@@ -248,6 +251,31 @@ final class FolderIndex {
         if freed.count > 64 + used.count / 64 { (freed, searched) = ([], []) }
     }
 
+    /// Slots that a vacancy and a draft share come free with the second of the two.
+    private func freeUnlessInherited(_ slots: Range<Int>) {
+        guard !inherited.isEmpty else { return free(slots) }
+        for slot in slots where inherited.remove(slot) == nil { free(slot..<slot + 1) }
+    }
+
+    /// Where a record of `count` slots can come with the very write that removes the one in `old`.
+    ///
+    /// It is as near to that as can be, so that the file keeps its turn in players that go by stored order.
+    func start(of count: Int, succeeding old: Range<Int>) -> Int? {
+        let sector = slots.decisiveSector(of: old)
+        let (oldHead, offset) = (
+            old.lowerBound + records.head(ofSlotCount: old.count).lowerBound,
+            records.head(ofSlotCount: count).lowerBound
+        )
+        return sector.sorted { abs($0 - oldHead) < abs($1 - oldHead) }.lazy.map { $0 - offset }.first { start in
+            start >= 0 && start + count <= storedSlotCount && (count > 1 || orphanStarts[start] == nil)
+                && records.alignedStart(from: start, slotCount: count) == start
+                && (start..<start + count).allSatisfy { !used[$0] || sector.contains($0) && old.contains($0) }
+        }
+    }
+
+    /// Notes that a draft lies over `slots` of the vacancy of the same file.
+    func inherit(_ slots: Range<Int>) { inherited.formUnion(slots) }
+
     /// Keeps new records out of the slots of files that were deleted before the folder was read.
     func spareEarlierDeletions() throws(Halt) {
         guard mayHoldDeleted else { return }
@@ -291,7 +319,7 @@ final class FolderIndex {
                 spared.append(vacancy.slots)
                 sparedSlotCount += vacancy.slots.count
             } else {
-                free(vacancy.slots)
+                freeUnlessInherited(vacancy.slots)
             }
             if vacancy.slots.lowerBound < slot { orphanStarts[slot] = nil }
         }

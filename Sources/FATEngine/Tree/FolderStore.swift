@@ -110,13 +110,13 @@ final class FolderStore {
         } catch { _ = try error.failureUnlessWaiting() }
     }
 
-    /// The old records that cut renames have left, on a volume from which another system has removed every other trace.
+    /// The marked records that cut renames have left, on a volume from which another system has removed every other trace.
     ///
     /// Their clusters belong to the file's new record, or have been freed with that. Deleting one would free them again.
     private func leftoverRecords(in index: FolderIndex) throws(Halt) -> [(slot: Int, record: Record)] {
         guard !index.markedSlots.isEmpty else { return [] }
         do throws(Halt) {
-            let owned = try structures.ownership(countingSuperseded: false).owned
+            let owned = try structures.ownership { !$1.metadata.isSuperseded }.owned
             var leftovers: [(slot: Int, record: Record)] = []
             for slot in index.markedSlots {
                 let record = try index.record(at: slot)

@@ -10,8 +10,10 @@ struct Exchange {
 
     /// The first name's record, which is rewritten in place.
     let pivot: Side
-    /// The second name's new record. Its old one is a vacancy.
+    /// The second name's new record.
     let standby: Side
+    /// What the first name had. Nil if both records lie in one sector, and are simply rewritten.
+    let pivotMove: Move?
 }
 
 // Swapping two names.
@@ -51,17 +53,28 @@ extension Tree {
             _ = try folders.slots(of: node).parentLink(to: 0)
         }
         try requireRewritable(first, in: folder, index)
-        let (slot, otherSlot) = (
-            Int(first.node.slot), try storedRoom(for: standby.slotCount, in: otherFolder, otherIndex)
+        let (pivotMove, standbyMove) = (
+            try departure(of: first, from: index), try departure(of: second, from: otherIndex)
         )
+        let (slot, oldSlots) = (Int(first.node.slot), Range(start: Int(second.node.slot), count: standby.slotCount))
+        let isOneWrite =
+            pivotMove?.sharesSector(with: oldSlots, in: otherIndex) == true
+            && records.isRewritable(at: oldSlots.lowerBound, slotCount: oldSlots.count)
+        let otherSlot =
+            isOneWrite ? oldSlots.lowerBound : try storedRoom(for: oldSlots.count, in: otherFolder, otherIndex)
         // Sealing must not come upon a sector that cannot be read.
         try structures.header.load()
         for node in [folder, otherFolder] {
             if let parent = node.parent { _ = try folders.slots(of: parent).item(at: Int(node.slot)) }
         }
 
-        unplace(second, from: otherFolder, otherIndex, isSuperseded: true)
-        otherIndex.insert(standby, at: otherSlot)
+        if isOneWrite {
+            nodes.detach(second.node)
+        } else {
+            changes.moves[second.node.id] = standbyMove
+            unplace(second, from: otherFolder, otherIndex, isSuperseded: true)
+            otherIndex.insert(standby, at: otherSlot)
+        }
         nodes.detach(first.node)
         nodes.attach(second.node, at: slot, in: folder, offset: index.slots.offset(of: slot))
         nodes.attach(first.node, at: otherSlot, in: otherFolder, offset: otherIndex.slots.offset(of: otherSlot))
@@ -70,7 +83,8 @@ extension Tree {
         changes.note(index, of: folder)
         changes.exchange = Exchange(
             pivot: .init(slots: index.slots, slot: slot, record: pivot),
-            standby: .init(slots: otherIndex.slots, slot: otherSlot, record: standby))
+            standby: .init(slots: otherIndex.slots, slot: otherSlot, record: standby),
+            pivotMove: isOneWrite ? nil : pivotMove)
         attributes.touch(folder)
         attributes.touch(otherFolder)
     }
@@ -87,9 +101,7 @@ extension Tree {
     /// Replaces a record that one sector write cannot change, or that still bears the mark of a rename.
     private func requireRewritable(_ child: Child, in folder: Node, _ index: FolderIndex) throws(Halt) {
         if !records.isRewritable(at: Int(child.node.slot), slotCount: child.record.slotCount) {
-            let slot = try room(for: child.record.slotCount, in: folder, index)
-            unplace(child, from: folder, index, isSuperseded: true)
-            place(child.node, child.record, at: slot, in: folder, index, isStored: false)
+            try realign(child, in: folder, index)
         } else if child.record.metadata.isSuperseded {
             changes.note(child.node)
         }

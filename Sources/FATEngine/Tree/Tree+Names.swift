@@ -2,14 +2,6 @@ import FATFormat
 
 // Creating, removing and renaming.
 extension Tree {
-    /// A new record and the slot for it.
-    private struct Placement {
-        let record: Record
-        let slot: Int
-        /// The slot holds a stored record, which is rewritten in one sector write.
-        let isStored: Bool
-    }
-
     func create(_ given: FileName, in folder: Node, attributes: FileAttributes) throws(Halt) -> Child {
         let name = try halting(try mapping.validated(given))
         let index = try folders.soundIndex(of: folder)
@@ -24,7 +16,7 @@ extension Tree {
         let metadata = Metadata(created: now, accessed: now, attributes: attributes)
         let node = nodes.makeNode(metadata, at: index.slots.offset(of: placement.slot))
         node.storage = storage
-        place(node, placement.record, at: placement.slot, in: folder, index, isStored: placement.isStored)
+        place(node, placement, in: folder, index)
         self.attributes.touch(node)
         self.attributes.touch(folder)
         if isFolder {
@@ -41,10 +33,10 @@ extension Tree {
         let index = try folders.soundIndex(of: folder)
         guard let child = try child(named: name, in: folder) else { throw Halt(kind: .notFound) }
         defer { nodes.dropIfUnused(child.node) }
-        let extras = try prepareToRemove(child, expectingFolder: isFolder)
+        let removal = try prepareToRemove(child, expectingFolder: isFolder)
         unplace(child, from: folder, index, isSuperseded: false)
-        if let storage = child.node.storage { clusters.spare(storage) }
-        didRemove(child.node, extras: extras)
+        if case .freesClusters = removal, let storage = child.node.storage { clusters.spare(storage) }
+        didRemove(child.node, removal)
         attributes.touch(folder)
         return entry(for: child)
     }
@@ -69,8 +61,8 @@ extension Tree {
             throw Halt(kind: .invalidArgument, "a folder cannot move into itself")
         }
         if movesFolder, records.dotCount > 0 { _ = try clusters.soundStorage(of: source.node) }
-        var extras: [Run] = []
-        if let target { extras = try prepareToRemove(target, expectingFolder: source.node.isFolder) }
+        var removal: Removal?
+        if let target { removal = try prepareToRemove(target, expectingFolder: source.node.isFolder) }
 
         // Two folder moves that land together could form a loop. And a folder is replaced at once, so what
         // was moved out of it must be safe before then.
@@ -79,20 +71,22 @@ extension Tree {
         {
             throw .wait(.seal)
         }
+        var departure = try departure(of: source, from: index)
         let placement =
             if let target {
                 try placement(over: target, for: source.record, in: newFolder, newIndex)
             } else {
                 try placement(
-                    for: storedName, like: source.record, isFolder: source.node.isFolder, in: newFolder, newIndex)
+                    for: storedName, like: source.record, isFolder: source.node.isFolder, in: newFolder, newIndex,
+                    succeeding: departure?.index === newIndex ? departure?.slots : nil)
             }
 
-        unplace(source, from: folder, index, isSuperseded: true)
-        if let target {
+        departure?.replaces = placement.isStored || target?.node.isStored == true
+        if let target, let removal {
             unplace(target, from: newFolder, newIndex, isSuperseded: true)
-            didRemove(target.node, extras: extras)
+            didRemove(target.node, removal)
         }
-        place(source.node, placement.record, at: placement.slot, in: newFolder, newIndex, isStored: placement.isStored)
+        move(source, from: folder, index, leaving: departure, to: placement, in: newFolder, newIndex)
         if movesFolder { changes.movedFolders[source.node.id] = source.node }
         attributes.touch(folder)
         attributes.touch(newFolder)
@@ -119,39 +113,40 @@ extension Tree {
         let placement: Placement
         if let target = try child(named: given, in: folder) {
             defer { nodes.dropIfUnused(target.node) }
-            let extras = try prepareToRemove(target, expectingFolder: false)
+            let removal = try prepareToRemove(target, expectingFolder: false)
             let blank = try halting(try records.record(named: name, like: nil) { _ in false })
             placement = try self.placement(over: target, for: blank, in: folder, index)
             unplace(target, from: folder, index, isSuperseded: true)
-            didRemove(target.node, extras: extras)
+            didRemove(target.node, removal)
         } else {
             placement = try self.placement(for: name, like: nil, isFolder: false, in: folder, index)
         }
         clusters.stopLingering(node)
         node.isRemoved = false
-        place(node, placement.record, at: placement.slot, in: folder, index, isStored: placement.isStored)
+        place(node, placement, in: folder, index)
         attributes.touch(folder)
         return Child(node: node, record: placement.record)
     }
 
     // MARK: Where a record goes
 
-    /// For a name that no record has now.
+    /// For a name that no record has now. The file's old record may lie in the same folder, in the slots `succeeding`.
     private func placement(
-        for name: FileName, like original: Record?, isFolder: Bool, in folder: Node, _ index: FolderIndex
+        for name: FileName, like original: Record?, isFolder: Bool, in folder: Node, _ index: FolderIndex,
+        succeeding old: Range<Int>? = nil
     ) throws(Halt) -> Placement {
         let record = try halting(try records.record(named: name, like: original, isTaken: index.isTaken))
         // If the disk still has the name, a cut must not leave it there twice.
         if !index.vacatedKeys.isEmpty, let slot = index.vacatedKeys[index.key(of: name)] {
-            let old = try index.record(at: slot)
-            if index.vacancies[slot]?.isSuperseded == false, old.name == name, !isFolder, !old.metadata.isFolder,
-                let grafted = graft(record, onto: old, at: slot)
+            let removed = try index.record(at: slot)
+            if index.vacancies[slot]?.isSuperseded == false, removed.name == name, !isFolder,
+                !removed.metadata.isFolder, let grafted = graft(record, onto: removed, at: slot)
             {
                 return Placement(record: grafted, slot: slot, isStored: true)
             }
             throw .wait(.seal)
         }
-        return Placement(record: record, slot: try room(for: record.slotCount, in: folder, index), isStored: false)
+        return try placement(of: record, in: folder, index, succeeding: old)
     }
 
     /// For a file that takes another's name. Rewriting that record leaves no moment at which the name is missing.
@@ -159,11 +154,13 @@ extension Tree {
         over target: Child, for source: Record, in folder: Node, _ index: FolderIndex
     ) throws(Halt) -> Placement {
         let slot = Int(target.node.slot)
+        // Its draft may lie over its own old record, which goes in another phase once the draft is not its own.
+        if !target.node.isStored, changes.moves[target.node.id] != nil { throw .wait(.seal) }
         if let grafted = graft(source, onto: target.record, at: slot) {
             return Placement(record: grafted, slot: slot, isStored: target.node.isStored)
         }
         let record = try halting(try records.record(named: target.record.name, like: source, isTaken: index.isTaken))
-        return Placement(record: record, slot: try room(for: record.slotCount, in: folder, index), isStored: false)
+        return try placement(of: record, in: folder, index)
     }
 
     private func graft(_ source: Record, onto target: Record, at slot: Int) -> Record? {
@@ -172,8 +169,16 @@ extension Tree {
 
     // MARK: Removal
 
-    /// Checks that a child may go, and finds its clusters. Returns those that hold something other than its data.
-    private func prepareToRemove(_ child: Child, expectingFolder: Bool) throws(Halt) -> [Run] {
+    /// Which clusters go with a record.
+    private enum Removal {
+        /// Those of its data, and these.
+        case freesClusters(extras: [Run])
+        /// They may be another record's.
+        case leavesClusters
+    }
+
+    /// Checks that a child may go, and finds its clusters.
+    private func prepareToRemove(_ child: Child, expectingFolder: Bool) throws(Halt) -> Removal {
         guard child.node.isFolder == expectingFolder else {
             throw Halt(kind: expectingFolder ? .notAFolder : .isAFolder)
         }
@@ -185,6 +190,7 @@ extension Tree {
             allocations += index.strayAllocations
         }
         let storage = try clusters.soundStorage(of: child.node)
+        if try clusters.isDisputed(child.node, storage) { return .leavesClusters }
         var runs = try clusters.surplus(of: storage)
         for allocation in allocations {
             let chain = try structures.chain(of: allocation)
@@ -194,13 +200,14 @@ extension Tree {
             runs += chain.extents.runs
         }
         try clusters.prepareToFree(storage.extents.runs + runs)
-        return runs
+        return .freesClusters(extras: runs)
     }
 
     /// The disk forgets the node with the next commit.
-    private func didRemove(_ node: Node, extras: [Run]) {
+    private func didRemove(_ node: Node, _ removal: Removal) {
         nodes.forgetFirstCluster(of: node)
         node.isRemoved = true
+        guard case .freesClusters(let extras) = removal else { return clusters.abandon(node) }
         clusters.free(extras)
         guard let storage = node.storage else { return }
         if let index = storage.index, index.storedSlotCount > 0 {

@@ -3,7 +3,27 @@ import FATSupport
 
 // Giving records their slots.
 extension Tree {
+    /// A new record and the slot for it.
+    struct Placement {
+        let record: Record
+        let slot: Int
+        /// The slot holds a stored record, which is rewritten in one sector write.
+        var isStored = false
+    }
+
     private static let mostSparedSlots = 2048
+
+    /// Finds free slots. If the file's old record is in the slots `succeeding`, they are in its sector if that has room.
+    func placement(of record: Record, in folder: Node, _ index: FolderIndex, succeeding old: Range<Int>? = nil)
+        throws(Halt) -> Placement
+    {
+        guard let old, !isUndersized(folder, index), let slot = index.start(of: record.slotCount, succeeding: old)
+        else {
+            return Placement(record: record, slot: try room(for: record.slotCount, in: folder, index))
+        }
+        try index.slots.load(slot..<slot + record.slotCount + 1)
+        return Placement(record: record, slot: slot)
+    }
 
     /// Finds `count` free slots, growing the folder if need be.
     func room(for count: Int, in folder: Node, _ index: FolderIndex) throws(Halt) -> Int {
@@ -24,6 +44,12 @@ extension Tree {
                 try clusters.requireChainable(folder, storage)
                 didExtend(folder, storage, index)
             }
+            if isUndersized(folder, index) {
+                try prepareToResize(folder)
+                let size = index.slots.count * slotSize
+                (folder.metadata.size, folder.metadata.validSize) = (size, size)
+                changes.note(folder)
+            }
         } catch {
             let failure = try error.failureUnlessWaiting()
             guard failure.kind == .noSpace else { throw error }
@@ -34,6 +60,11 @@ extension Tree {
             throw error
         }
         return gap.lowerBound
+    }
+
+    /// Some writers do not round a folder's size up to its last cluster, and other readers stop at the size.
+    private func isUndersized(_ folder: Node, _ index: FolderIndex) -> Bool {
+        clusters.hasSize(folder) && min(folder.metadata.size, folder.metadata.validSize) < index.slots.count * slotSize
     }
 
     /// Leaves the records of deleted files alone while the folder has other slots, or can afford to get some.
@@ -70,8 +101,9 @@ extension Tree {
         changes.note(index, of: folder)
     }
 
-    /// Gives a node its record in a folder. `isStored` says that the slots hold an older record to be rewritten.
-    func place(_ node: Node, _ record: Record, at slot: Int, in folder: Node, _ index: FolderIndex, isStored: Bool) {
+    /// Gives a node its record in a folder.
+    func place(_ node: Node, _ placement: Placement, in folder: Node, _ index: FolderIndex) {
+        let (record, slot, isStored) = (placement.record, placement.slot, placement.isStored)
         if isStored { index.reoccupy(record, at: slot) }
         index.insert(record, at: slot)
         index.drafts[slot] = record
@@ -99,12 +131,18 @@ extension Tree {
         for node in Array(awkward).reversed() {
             guard let folder = node.parent else { continue }
             let index = try folders.soundIndex(of: folder)
-            let record = try index.record(at: Int(node.slot))
-            let slot = try room(for: record.slotCount, in: folder, index)
-            unplace(Child(node: node, record: record), from: folder, index, isSuperseded: true)
-            place(node, record, at: slot, in: folder, index, isStored: false)
+            try realign(Child(node: node, record: try index.record(at: Int(node.slot))), in: folder, index)
         }
+        // The two records of a folder must lead to the same files.
+        if node.isFolder, changes.moves[node.id] != nil { throw .wait(.seal) }
         try clusters.dropSurplus(of: node)
+    }
+
+    /// Moves a record to where one sector write can change it.
+    func realign(_ child: Child, in folder: Node, _ index: FolderIndex) throws(Halt) {
+        let departure = try departure(of: child, from: index)
+        let placement = try placement(of: child.record, in: folder, index, succeeding: departure?.slots)
+        move(child, from: folder, index, leaving: departure, to: placement, in: folder, index)
     }
 
     // MARK: The label

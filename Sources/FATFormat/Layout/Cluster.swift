@@ -44,7 +44,9 @@ package struct ClusterSet {
     private static let pageLength = 4096
     private var pages: [Int: BitSet] = [:]
 
-    package init() {}
+    package init(_ runs: [Run] = []) {
+        for run in runs { insert(run) }
+    }
 
     package func contains(_ cluster: Cluster) -> Bool {
         pages[cluster.index / Self.pageLength]?[cluster.index % Self.pageLength] ?? false

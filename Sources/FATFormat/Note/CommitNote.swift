@@ -10,6 +10,8 @@ package struct CommitNote: Equatable {
         package let checksumAfter: UInt32
         /// It leads back in a phase that is undone after a cut, and onward in one that is finished.
         package let patch: SectorPatch
+        /// All clusters in this sector of the FAT or bitmap are taken or freed, in one run. So its place says the rest.
+        var isPlain = false
     }
 
     /// The start of a cluster that mending may come to free. If it has changed, the cluster is somebody else's.
@@ -26,12 +28,15 @@ package struct CommitNote: Equatable {
     /// A note describes the phases from prepare to release. The first two show nothing to any reader.
     package static let phaseCount = 5
     package static let hiddenPhaseCount = 2
+    private static let mostPages = 8192
 
     /// For each phase, by offset. Copies of the FAT are left out, since they follow the first.
     package var edits = [[Edit]](repeating: [], count: phaseCount)
     package var taken: [Run] = []
     package var freed: [Run] = []
     package var witnesses: [Witness] = []
+    /// Nil in version 1, whose commits marked the records that they superseded.
+    package var moves: [NotedMove]? = []
     /// How many clusters are free after the commit.
     package var freeCount: Int?
     /// What FSInfo says meanwhile. Every system that allocates changes it.
@@ -43,7 +48,7 @@ package struct CommitNote: Equatable {
 
     /// Mending holds every page of 4 KiB that a note edits in memory, and reads every witness.
     package var isWithinBounds: Bool {
-        Set(edits.joined().map { $0.offset / 4096 }).count <= 8192
+        Set(edits.joined().map { $0.offset / 4096 }).count <= Self.mostPages
             && witnesses.reduce(0) { $0 + $1.byteCount } <= 512 * mebibyte
     }
 
@@ -51,13 +56,29 @@ package struct CommitNote: Equatable {
     package mutating func addEdit(
         at offset: Int, from old: ArraySlice<UInt8>, to new: ArraySlice<UInt8>, phase: Int, layout: Layout
     ) {
-        guard !layout.tables.dropFirst().contains(where: { $0.contains(offset) }) else { return }
-        edits[phase].append(
-            Edit(
-                offset: offset, checksumBefore: layout.checksum(of: old, at: offset),
-                checksumAfter: layout.checksum(of: new, at: offset),
-                patch: phase < Self.hiddenPhaseCount ? SectorPatch(from: new, to: old) : SectorPatch(from: old, to: new)
-            ))
+        guard !layout.isInTableCopy(offset) else { return }
+        let (source, target) = phase < Self.hiddenPhaseCount ? (new, old) : (old, new)
+        var edit = Edit(
+            offset: offset, checksumBefore: layout.checksum(of: old, at: offset),
+            checksumAfter: layout.checksum(of: new, at: offset), patch: SectorPatch(from: source, to: target))
+        edit.isPlain =
+            edit.patch.isShort && target.allSatisfy { $0 == 0 } && source.matches(layout.plainSector(at: offset)[...])
+        edits[phase].append(edit)
+    }
+}
+
+extension Layout {
+    fileprivate func isInTableCopy(_ offset: Int) -> Bool { tables.dropFirst().contains { $0.contains(offset) } }
+
+    /// A sector of the FAT in which each cluster leads to the next, or one of the bitmap in which all are in use.
+    fileprivate func plainSector(at offset: Int) -> [UInt8] {
+        var sector = [UInt8](repeating: 0xFF, count: Self.atomicSize)
+        guard tables[0].contains(offset), format != .fat12 else { return sector }
+        let width = format.entryBits / 8
+        let numbers = Range(start: (offset - tableOffsets[0]) / width, count: Self.atomicSize / width)
+        sector = [UInt8](zeros: Self.atomicSize)
+        TableFormat(self).store(numbers, in: &sector) { UInt32(truncatingIfNeeded: $0 + 1) }
+        return sector
     }
 }
 
@@ -73,22 +94,66 @@ extension CommitNote {
             writer.append(witness.byteCount)
             writer.append(checksum: witness.checksum)
         }
-        for phase in edits {
-            writer.append(phase.count)
-            var last = 0
-            for edit in phase {
-                writer.append((edit.offset - last) / Layout.atomicSize)
-                writer.append(checksum: edit.checksumBefore)
-                writer.append(checksum: edit.checksumAfter)
-                edit.patch.encode(into: &writer)
-                last = edit.offset
-            }
-        }
+        for phase in edits { Self.encode(phase, into: &writer) }
+        writer.append(moves?.count ?? 0)
+        for move in moves ?? [] { move.encode(into: &writer) }
         return writer.bytes
     }
 
+    /// Plain edits that lie side by side are given by their number, so a file of any size makes a short note.
+    private static func encode(_ edits: [Edit], into writer: inout NumberWriter) {
+        var stretches: [(first: Edit, count: Int)] = []
+        for edit in edits {
+            if edit.isPlain, let (first, count) = stretches.last, first.isPlain,
+                first.offset + count * Layout.atomicSize == edit.offset
+            {
+                stretches[stretches.count - 1].count += 1
+            } else {
+                stretches.append((edit, 1))
+            }
+        }
+        writer.append(stretches.count)
+        var last = 0
+        for (edit, count) in stretches {
+            writer.append(2 * (edit.offset - last) / Layout.atomicSize + (edit.isPlain ? 1 : 0))
+            last = edit.offset
+            guard !edit.isPlain else {
+                writer.append(count)
+                continue
+            }
+            writer.append(checksum: edit.checksumBefore)
+            writer.append(checksum: edit.checksumAfter)
+            edit.patch.encode(into: &writer)
+        }
+    }
+
+    private mutating func readEdits(of phase: Int, from reader: inout NumberReader, version: Int, layout: Layout)
+        throws(NumberReader.Malformed)
+    {
+        var offset = 0
+        var room: Int { (layout.volumeSize - offset) / Layout.atomicSize }
+        for _ in 0..<(try reader.number(upTo: reader.rest.count)) {
+            let step = version == 1 ? 2 * (try reader.number(upTo: room - 1)) : try reader.number(upTo: 2 * room - 1)
+            offset += step / 2 * Layout.atomicSize
+            guard step % 2 == 1 else {
+                edits[phase].append(
+                    Edit(
+                        offset: offset, checksumBefore: try reader.checksum(), checksumAfter: try reader.checksum(),
+                        patch: try SectorPatch(from: &reader)))
+                continue
+            }
+            for index in 0..<(try reader.number(upTo: min(room, 8 * Self.mostPages - edits[phase].count))) {
+                let place = offset + index * Layout.atomicSize
+                let (used, blank) = (layout.plainSector(at: place)[...], [UInt8](zeros: Layout.atomicSize)[...])
+                let (old, new) = phase < Self.hiddenPhaseCount ? (blank, used) : (used, blank)
+                guard !layout.isInTableCopy(place) else { throw NumberReader.Malformed() }
+                addEdit(at: place, from: old, to: new, phase: phase, layout: layout)
+            }
+        }
+    }
+
     /// Nil unless every place that it names lies within the volume, and it ``isWithinBounds``.
-    package init?(bytes: [UInt8], layout: Layout) {
+    package init?(bytes: [UInt8], version: Int = NotePages.version, layout: Layout) {
         var reader = NumberReader(bytes)
         do {
             func count() throws(NumberReader.Malformed) -> Int? {
@@ -104,21 +169,15 @@ extension CommitNote {
                 witnesses.append(
                     Witness(cluster: Cluster(index: index), byteCount: byteCount, checksum: try reader.checksum()))
             }
-            for phase in edits.indices {
-                var offset = 0
-                for _ in 0..<(try reader.number(upTo: bytes.count)) {
-                    offset +=
-                        try reader.number(upTo: (layout.volumeSize - offset) / Layout.atomicSize - 1)
-                        * Layout.atomicSize
-                    edits[phase].append(
-                        Edit(
-                            offset: offset, checksumBefore: try reader.checksum(), checksumAfter: try reader.checksum(),
-                            patch: try SectorPatch(from: &reader)))
-                }
+            for phase in edits.indices { try readEdits(of: phase, from: &reader, version: version, layout: layout) }
+            if version == 1 { moves = nil }
+            for _ in 0..<(version == 1 ? 0 : try reader.number(upTo: reader.rest.count)) {
+                moves?.append(try NotedMove(from: &reader, layout: layout))
             }
         } catch {
             return nil
         }
-        guard isWithinBounds else { return nil }
+        let movedCount = moves?.reduce(0) { $0 + $1.runs.clusterCount } ?? 0
+        guard isWithinBounds, movedCount <= layout.clusterCount else { return nil }
     }
 }

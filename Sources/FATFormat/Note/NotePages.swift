@@ -7,6 +7,7 @@ import FATSupport
 package enum NotePages {
     /// What the heading says of the rest.
     package struct Heading {
+        package let version: Int
         package let byteCount: Int
         package let checksum: UInt32
         /// The free clusters that hold the note, if the area is too small for it.
@@ -15,7 +16,7 @@ package enum NotePages {
         fileprivate let length: Int
     }
 
-    package static let version = 1
+    package static let version = 2
     /// No more than fit into the heading's sector.
     package static let mostOverflowRuns = 40
     package static let largestNote = 8 * mebibyte
@@ -52,20 +53,20 @@ package enum NotePages {
         sector.prefix(1 + tag.count).matches([0] + tag[...])
     }
 
-    /// Nil unless `area` ends with a whole heading of this version, for this volume.
+    /// Nil unless `area` ends with a whole heading of a version that we know, for this volume.
     package static func heading(in area: [UInt8], layout: Layout) -> Heading? {
         let text = text(in: Array(area.suffix(Layout.atomicSize)))
         var reader = NumberReader(text)
         do {
-            guard try reader.number(upTo: .max) == version, try reader.checksum() == layout.serial ?? 0 else {
-                return nil
-            }
+            let version = try reader.number(upTo: Self.version)
+            guard version > 0, try reader.checksum() == layout.serial ?? 0 else { return nil }
             let (byteCount, checksum) = (try reader.number(upTo: largestNote), try reader.checksum())
             let overflow = try reader.runs(in: layout)
             let sum = CRC32.of(text.dropLast(reader.rest.count))
             guard try reader.checksum() == sum else { return nil }
             return Heading(
-                byteCount: byteCount, checksum: checksum, overflow: overflow, length: text.count - reader.rest.count)
+                version: version, byteCount: byteCount, checksum: checksum, overflow: overflow,
+                length: text.count - reader.rest.count)
         } catch {
             return nil
         }

@@ -42,6 +42,9 @@ package struct SectorPatch: Equatable {
         return end
     }
 
+    /// It takes no more than one piece of zeros does.
+    var isShort: Bool { pieces.count <= 4 }
+
     func encode(into writer: inout NumberWriter) {
         writer.append(pieces.count)
         writer.bytes += pieces

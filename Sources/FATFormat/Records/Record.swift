@@ -21,7 +21,8 @@ public struct FileAttributes: OptionSet, Hashable, Codable, Sendable {
     package static let settable: Self = [.readOnly, .hidden, .system, .archive]
     package static let folder = Self(rawValue: 0x10)
     package static let label = Self(rawValue: 0x08)
-    /// Our mark, in a reserved bit, on the old record of a file that is getting a new one.
+    /// Our mark, in a reserved bit, on the erased record of a file that has got a new one. GRUB skips a record that has
+    /// it, so one that is in use does only if a note of version 1 went with it.
     package static let superseded = Self(rawValue: 0x80)
 }
 
@@ -50,6 +51,8 @@ package struct Metadata: Equatable {
 
     package var isFolder: Bool { attributes.contains(.folder) }
     package var isSuperseded: Bool { attributes.contains(.superseded) }
+    /// It could be the second record that a cut has left of a file.
+    package var mayBeLeftover: Bool { !attributes.isDisjoint(with: [.readOnly, .superseded]) }
 }
 
 /// One file or folder, as its parent lists it.

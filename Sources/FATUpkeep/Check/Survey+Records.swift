@@ -32,7 +32,11 @@ extension Survey {
 
     func inspect(_ entry: Entry, at place: Place) {
         let (record, metadata) = (entry.record, entry.metadata)
-        if entry.isSalvaged { note(.damagedRecord, at: place) }
+        if entry.isSalvaged {
+            note(.damagedRecord, at: place)
+        } else if metadata.isSuperseded {
+            note(.renameMark, at: place)
+        }
         if !structures.records.hasLegalName(record) {
             note(.badName, at: place)
         } else if structures.records.rehashed(record) != record.bytes {

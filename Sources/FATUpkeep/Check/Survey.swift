@@ -30,14 +30,9 @@ final class Survey {
     var spareSteps: Int
 
     let progress: (String) -> Void
-    private var firstClusters = ClusterSet()
-    private var markedFolderClusters = Set<UInt32>()
     private var walkedCount = 0
-    /// Records that must wait, so that those more to be trusted claim their clusters first. In that order:
-    private var (doubtful, markedFolders, markedFiles) = (Queue(), Queue(), Queue())
-    /// Marked records without a cluster come last. In an exchange, only a namesake that is kept tells against one.
-    private var markedEmpties = Queue()
-    private var keptMarkedNames = Set<[Int]>()
+    /// Records that must wait, so that those more to be trusted claim their clusters first.
+    private var doubtful = Queue()
 
     init(_ structures: Structures, progress: @escaping (String) -> Void = { _ in }) throws(Halt) {
         self.structures = structures
@@ -55,6 +50,18 @@ final class Survey {
         try reading(nil, inspectLabel)
         try reading(nil, compareTables)
         try reading(nil, inspectSpace)
+        if !has(.unreadable) { try reading(nil, recognizeTwins) }
+    }
+
+    /// What a cut move has left is no cross-link, and no duplicate name.
+    private func recognizeTwins() throws(Halt) {
+        let reunion = try Reunion(in: self)
+        guard !reunion.leftovers.isEmpty else { return }
+        faults.removeAll {
+            [.crossLink, .duplicateName, .renameMark].contains($0.kind)
+                && $0.place.map(reunion.involved.contains) == true
+        }
+        for leftover in reunion.leftovers { note(.twin, at: leftover.place) }
     }
 
     func faults(_ kinds: FaultKind...) -> [Fault] { faults(among: kinds) }
@@ -93,8 +100,7 @@ final class Survey {
     }
 
     func requireRoom() throws(Halt) {
-        let deferredCount = doubtful.endIndex + markedFolders.endIndex + markedFiles.endIndex + markedEmpties.endIndex
-        guard max(faults.count, tree.folders.count, deferredCount) > Self.limit else { return }
+        guard max(faults.count, tree.folders.count, doubtful.endIndex) > Self.limit else { return }
         throw .failure(
             VolumeError(
                 kind: .tooLarge,
@@ -111,10 +117,10 @@ final class Survey {
                 let folder = walkedCount
                 walkedCount += 1
                 try reading(Place(folder: folder)) { () throws(Halt) in try read(folder: folder) }
-            } else if let place = doubtful.popFirst() ?? markedFolders.popFirst() ?? markedFiles.popFirst()
-                ?? markedEmpties.popFirst()
-            {
-                try reading(place) { () throws(Halt) in try takeDeferred(at: place) }
+            } else if let place = doubtful.popFirst() {
+                try reading(place) { () throws(Halt) in
+                    if let entry = try tree.entry(at: place) { try take(entry, at: place) }
+                }
             } else {
                 return
             }
@@ -124,7 +130,6 @@ final class Survey {
     private func read(folder: Int) throws(Halt) {
         let slots = try tree.slots(of: folder)
         var (names, aliases) = (Set<Int>(), Set<Int>())
-        var marked: [(place: Place, name: Int, cluster: Cluster?, isFolder: Bool)] = []
         var slot = 0
         try inspectDots(of: folder, in: slots)
         while slot < slots.count {
@@ -137,54 +142,18 @@ final class Survey {
             }
             slot = entry.slots.upperBound
             let place = Place(folder: folder, slots: entry.slots)
-            let first = layout.cluster(numbered: entry.metadata.firstCluster)
             let (name, alias) = structures.records.comparableNames(of: entry.record)
-            if entry.metadata.isSuperseded, !entry.isSalvaged {
-                marked.append((place, name, first, entry.metadata.isFolder))
-            } else if markedFolderClusters.contains(entry.metadata.firstCluster) {
-                // The new record of a folder, which could be reached only after its old one had been kept.
-                note(.twin, at: place, cluster: first)
-            } else {
-                let isAliasTaken = alias.map { names.contains($0) || !aliases.insert($0).inserted } ?? false
-                if !names.insert(name).inserted || aliases.contains(name) || isAliasTaken {
-                    note(.duplicateName, at: place)
-                }
-                if isDoubtful(entry) { doubtful.append(place) } else { try take(entry, at: place) }
+            let isAliasTaken = alias.map { names.contains($0) || !aliases.insert($0).inserted } ?? false
+            if !names.insert(name).inserted || aliases.contains(name) || isAliasTaken {
+                note(.duplicateName, at: place)
             }
-        }
-        for (place, name, cluster, isFolder) in marked {
-            if names.contains(name) {
-                note(.twin, at: place, cluster: cluster)
-            } else if cluster == nil {
-                markedEmpties.append(place)
-            } else if isFolder {
-                markedFolders.append(place)
-            } else {
-                markedFiles.append(place)
-            }
+            if isDoubtful(entry) { doubtful.append(place) } else { try take(entry, at: place) }
         }
         try inspectTail(of: folder, in: slots, from: slot)
     }
 
     private func isDoubtful(_ entry: Entry) -> Bool {
         entry.isSalvaged || overrunsVolume(structures.allocation(of: entry.metadata))
-    }
-
-    private func takeDeferred(at place: Place) throws(Halt) {
-        guard let entry = try tree.entry(at: place) else { return }
-        if entry.metadata.isSuperseded {
-            let first = layout.cluster(numbered: entry.metadata.firstCluster)
-            if let first, firstClusters.contains(first), !entry.isSalvaged {
-                return note(.twin, at: place, cluster: first)
-            }
-            let name = [place.folder, structures.records.comparableNames(of: entry.record).name]
-            if !entry.isSalvaged, !keptMarkedNames.insert(name).inserted, entry.metadata.firstCluster == 0 {
-                return note(.twin, at: place)
-            }
-            if !entry.isSalvaged { note(.renameMark, at: place, cluster: first) }
-            if let first, entry.metadata.isFolder { markedFolderClusters.insert(first.number) }
-        }
-        try take(entry, at: place)
     }
 
     private func take(_ entry: Entry, at place: Place) throws(Halt) {
@@ -194,7 +163,7 @@ final class Survey {
             progress("Reading folders: \(fileCount) files in \(counted(tree.folders.count, "folder"))")
         }
         try reading(place) { () throws(Halt) in
-            if let first = try claim(entry.metadata, at: place) { firstClusters.insert(Run(start: first, count: 1)) }
+            _ = try claim(entry.metadata, at: place)
             try claimVendorData(structures.records.extraAllocations(of: entry.record), at: place)
         }
     }

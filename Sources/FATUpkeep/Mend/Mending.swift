@@ -1,11 +1,14 @@
 import FATEngine
+import FATFormat
 import FATSupport
 
 /// What a mount does about a volume that is not marked clean, or that bears traces of a commit of ours.
 ///
-/// It changes only what it can prove to be ours: what the commit's note accounts for, and records that bear our
-/// mark. Anything else may be another system's half-written recording, and is kept for a repair.
+/// It changes only what it can prove to be ours: what the commit's note accounts for, and the second records that
+/// moves leave. Anything else may be another system's half-written recording, and is kept for a repair.
 struct Mending {
+    /// Folders are settled before what only one of their records leads to, and strays come last.
+    private static let mostRounds = 8
     private static let advice = "Unmount it and run `swiftfat check --repair`."
 
     /// Sentences for the log.
@@ -23,9 +26,10 @@ struct Mending {
     init(of structures: Structures) throws(Halt) {
         (self.structures, notebook) = (structures, Notebook(structures))
         let state = try header.state()
-        var replay: Replay?
+        var (note, replay): (CommitNote?, Replay?)
         do throws(Halt) {
-            if let note = try halting(try notebook.note()) { replay = try Replay(of: note, on: structures) }
+            note = try halting(try notebook.note())
+            if let note { replay = try Replay(of: note, on: structures) }
         } catch {
             // What could not be read may be readable next time, and the note is then still at hand.
             if case let failure = try error.failureUnlessWaiting(), !failure.isDamage {
@@ -48,7 +52,7 @@ struct Mending {
                 return
             }
         }
-        try lookOver(state: state)
+        try lookOver(state: state, note: replay == nil ? note : nil)
     }
 
     private static func words(for replay: Replay) -> String {
@@ -68,25 +72,20 @@ struct Mending {
         isClean = true
     }
 
-    /// With no proof to go by, reads the whole volume, settles renames, and frees nothing.
-    private mutating func lookOver(state: VolumeHeader.State) throws(Halt) {
+    /// With no proof for the commit as a whole, reads the whole volume, settles moves, and frees nothing.
+    private mutating func lookOver(state: VolumeHeader.State, note: CommitNote?) throws(Halt) {
         if state == .interruptedHere {
             // A cut may have left the flag in one FAT only.
             try header.setTableFlag(isDirty: true)
             try structures.cache.barrier()
         }
-        let survey: Survey
-        do { survey = try Survey(structures) } catch {
-            hazard = try error.failureUnlessWaiting().context
-            return
-        }
+        guard let survey = try surveyOnceSettled(by: note) else { return }
         if let fault = survey.faults.first(where: { $0.kind.gravity == .hazard }) {
             hazard = (survey.path(of: fault).map { $0.printable + ": " } ?? "") + survey.words(for: fault)
         }
-        let rest = try settleRenames(of: survey)
         guard !survey.has(.unreadable) else { return }
 
-        let isSound = rest.allSatisfy { $0.kind.isRemark || $0.kind.gravity == .cosmetic }
+        let isSound = survey.faults.allSatisfy { $0.kind.isRemark || $0.kind.gravity == .cosmetic }
         switch state {
         case .interruptedHere where isSound, .clean where isSound:
             if state != .clean { remarks.append("The volume was not unmounted last time, and is sound.") }
@@ -98,24 +97,33 @@ struct Mending {
             if try header.hasMark() { try header.setBootFlag(.dirtyElsewhere) }
             remarks.append("The volume was left marked dirty, and stays so until it is checked. " + Self.advice)
         case .unknown:
-            if rest.contains(where: { !$0.kind.isRemark }) { remarks.append("The volume has faults. " + Self.advice) }
+            if survey.faults.contains(where: { !$0.kind.isRemark }) {
+                remarks.append("The volume has faults. " + Self.advice)
+            }
         }
         try structures.cache.barrier()
         notebook.erase()
     }
 
-    /// Returns the faults that are left.
-    private mutating func settleRenames(of survey: Survey) throws(Halt) -> [Fault] {
-        let renames = survey.faults(.twin, .renameMark)
-        guard !renames.isEmpty else { return survey.faults }
-        let moved = Set(renames.compactMap(\.cluster))
-        func isOfMovedFolder(_ fault: Fault) -> Bool {
-            fault.kind == .wrongParent && fault.cluster.map(moved.contains) == true
+    /// Nil, with a ``hazard``, if the volume cannot be looked over.
+    private mutating func surveyOnceSettled(by note: CommitNote?) throws(Halt) -> Survey? {
+        for round in 0...Self.mostRounds {
+            let (survey, reunion): (Survey, Reunion)
+            do throws(Halt) {
+                survey = try Survey(structures)
+                // A record out of sight may be the one that counts.
+                guard round < Self.mostRounds, !survey.has(.unreadable) else { return survey }
+                reunion = try Reunion(in: survey, note: note)
+            } catch {
+                hazard = try error.failureUnlessWaiting().context
+                break
+            }
+            guard try reunion.settle() > 0 else { return survey }
+            if round == 0 { remarks.append("Settled what an interrupted rename had left.") }
+            remarks += reunion.casualties.prefix(20).map {
+                "\($0.printable) is gone: another system deleted it under the other name that a cut had left it, and used its space."
+            }
         }
-        try survey.settleRenames(reparenting: survey.faults.filter(isOfMovedFolder))
-        remarks.append("Settled \(counted(renames.count, "interrupted rename")).")
-        return survey.faults.filter {
-            ![.twin, .renameMark, .unfinishedRecord].contains($0.kind) && !isOfMovedFolder($0)
-        }
+        return nil
     }
 }

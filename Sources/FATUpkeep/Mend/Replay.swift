@@ -5,9 +5,10 @@ import FATSupport
 
 /// Finishes or undoes the commit that a note describes, once it is proved that nobody else has had a hand in it.
 ///
-/// The proof has four parts. Every sector that the note lists is as one cut would have left it. Those that were a
-/// folder's still are. The clusters to be freed still hold what the note saw there. And no record leads to them:
-/// another system may have moved a file that we were deleting, or stored the same file again in the same place.
+/// Every sector that the note lists must be as one cut would have left it. The rest of the proof is a trial in memory:
+/// the clusters that change hands still hold what the note saw there, and the tree that results is sound wherever the
+/// commit had a part in it. Another system may have moved a file that we were deleting, stored the same file again in
+/// the same place, or emptied a record that the note does not list, since it lies in a new folder.
 struct Replay {
     let note: CommitNote
     /// The phases whose edits are to be patched, in that order.
@@ -30,7 +31,8 @@ struct Replay {
             device: MemoryDevice(over: structures.cache.device), layout: structures.layout, cacheSize: 4 * mebibyte)
         guard let changedCount = try patch(trial) else { return nil }
         hasWork = changedCount > 0
-        guard hasWork else { return }
+        // In version 1, our removal of a moved file's old record looks just like another system's deleting it.
+        guard hasWork || note.moves == nil && !note.edits[CommitNote.phaseCount - 2].isEmpty else { return }
 
         var doomed = ClusterSet()
         for run in spare {
@@ -97,27 +99,44 @@ struct Replay {
     }
 
     private func witnessesAgree(on doomed: ClusterSet, in structures: Structures) throws(Halt) -> Bool {
-        for witness in note.witnesses where doomed.contains(witness.cluster) {
-            let range = Range(start: structures.layout.offset(of: witness.cluster), count: witness.byteCount)
-            guard CRC32.of(try structures.cache.uncachedBytes(in: range)) == witness.checksum else { return false }
+        let published = ClusterSet(undoes || !hasWork ? [] : note.taken)
+        for witness in note.witnesses where doomed.contains(witness.cluster) || published.contains(witness.cluster) {
+            guard try structures.agrees(with: witness) else { return false }
         }
         return true
     }
 
-    /// Whether no record leads to `doomed`, and every edit among the clusters is in a folder, the bitmap or ``spare``.
+    /// Whether no record leads to `doomed`, each moved file has the record that it should, no clusters or names are
+    /// there twice by our doing, and every edit among the clusters is in a folder, the bitmap or ``spare``.
     private func treeAgrees(on doomed: ClusterSet, in structures: Structures) throws(Halt) -> Bool {
-        let layout = structures.layout
-        var isReached = false
-        var known = try structures.forEachRecord(skippingUnreadable: freedCount == 0) { _, record in
+        let (layout, records, moves) = (structures.layout, structures.records, note.moves ?? [])
+        let watched = ClusterSet(note.taken + moves.compactMap(\.runs.first))
+        let edited = Set(note.edits.joined().map(\.offset))
+        let places = Set(moves.flatMap { [$0.leftover.offset, $0.keeper.offset] })
+        var fingerprints: [Int: UInt32] = [:]
+        var (reached, names, isSound) = (ClusterSet(), [Int: Bool](), true)
+        var known = try structures.forEachRecord(skippingUnreadable: freedCount == 0) { offset, record throws(Halt) in
             let metadata = record.metadata
-            guard !isReached, let first = layout.cluster(numbered: metadata.firstCluster) else { return }
+            let isEdited = [offset, offset + record.bytes.count - 1].contains {
+                edited.contains($0.roundedDown(to: Layout.atomicSize))
+            }
+            if let namesakeIsEdited = names.updateValue(isEdited, forKey: records.comparableNames(of: record).name) {
+                isSound = isSound && !isEdited && !namesakeIsEdited
+            }
+            if places.contains(offset) { fingerprints[offset] = metadata.fingerprint }
+            guard isSound, let first = layout.cluster(numbered: metadata.firstCluster) else { return }
             let count = metadata.isContiguous ? layout.clusters(holding: metadata.size) : 1
-            isReached =
-                doomed.firstMember(in: Run(start: first, count: min(count, layout.clusterCount - first.index))) != nil
+            let run = Run(start: first, count: min(count, layout.clusterCount - first.index))
+            if watched.firstMember(in: run) != nil, reached.insert(run) < run.count { isSound = false }
+            if doomed.firstMember(in: run) != nil { isSound = false }
+            if isEdited, try structures.ledger?.isUsed(first) == false { isSound = false }
+        } willEnterFolder: {
+            names.removeAll()
         }
         for run in spare + (structures.ledger?.bitmap?.runs ?? []) { known.insert(run) }
-        return !isReached
-            && note.edits.joined().allSatisfy { layout.cluster(holding: $0.offset).map(known.contains) ?? true }
+        return isSound
+            && moves.allSatisfy { [$0.leftover, $0.keeper].contains { fingerprints[$0.offset] == $0.fingerprint } }
+            && edited.allSatisfy { layout.cluster(holding: $0).map(known.contains) ?? true }
     }
 }
 

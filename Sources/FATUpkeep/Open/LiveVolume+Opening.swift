@@ -69,11 +69,14 @@ extension Structures {
         }
         if layout.isTransactional { return .obstacle("this is a TexFAT volume") }
         if layout.isFromBackup {
-            return .obstacle("the boot sector is damaged or unreadable, and its backup is in use").advising(.repair)
+            return .obstacle("the boot sector is damaged or unreadable").advising(.repair)
         }
         guard ledger == nil || lacksUpcaseTable else { return nil }
-        return .obstacle("the \(ledger == nil ? "allocation bitmap" : "up-case table") is damaged or unreadable")
-            .advising(.repair)
+        let part = ledger == nil ? "allocation bitmap" : "up-case table"
+        guard systemFileFailure != nil else { return .obstacle("the \(part) is damaged").advising(.repair) }
+        return VolumeError(
+            kind: .readOnly, "the \(part) cannot be read",
+            remedy: "The device is failing: copy your files off, or copy it to an image with ddrescue.")
     }
 
     /// If they are marked free, the first file to be written would overwrite them.

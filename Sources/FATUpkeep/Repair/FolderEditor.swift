@@ -60,16 +60,16 @@ final class FolderEditor {
         return true
     }
 
-    /// It is the new record that bears the mark here, so the old one stands until the moment it is erased.
+    /// It is the new record that is read-only here, so the old one stands until the moment it is erased.
     func move(from place: Place, as record: Record, mayGrow: Bool = true) throws(Halt) -> Bool {
         var marked = record
-        marked.metadata.attributes.insert(.superseded)
+        marked.metadata.attributes.insert(.readOnly)
         guard let new = try insert(records.bytes(of: marked), into: place.folder, mayGrow: mayGrow) else {
             return false
         }
         let (slots, edits) = (try tree.slots(of: place.folder), PhasedEdits(structures))
         edits.remove(place.slots, from: slots)
-        edits.clearMark(at: new.slots.lowerBound, in: slots)
+        edits.change(at: new.slots.lowerBound, in: slots, phase: .release) { $0 = record }
         try edits.write()
         moves[place] = new
         return true

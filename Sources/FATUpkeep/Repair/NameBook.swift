@@ -17,6 +17,11 @@ struct NameBook {
 
     mutating func rename(_ record: Record) throws(VolumeError) -> Record {
         count(record, by: -1)
+        return try admit(record)
+    }
+
+    /// The record under its own name, or under one like it.
+    mutating func admit(_ record: Record) throws(VolumeError) -> Record {
         var units = record.name.units.map { FileName.isForbidden($0) ? FileName.underscore : $0 }
         if units.first ?? FileName.space == FileName.space, record.alias == nil {
             units = [FileName.underscore] + units.dropFirst()

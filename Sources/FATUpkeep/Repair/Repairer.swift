@@ -102,7 +102,7 @@ struct Repairer {
         case .folderChains: return try ChainGuesser(survey, log: log).rebuildFolders()
         case .fileChains: return try ChainGuesser(survey, log: log).rebuildFiles()
         case .bootSector: try restoreBootRecord()
-        case .twins: try survey.settleRenames()
+        case .twins: if try Reunion(in: survey).settle() == 0 { try each(survey.faults(.unfinishedRecord), erase) }
         case .bitmap: try rebuildBitmap()
         case .upcaseTable: try rebuildUpcaseTable()
         case .crossLinks: try separate(faults)
@@ -111,7 +111,7 @@ struct Repairer {
         case .tails: try each(faults, repairTail)
         case .records: try repairRecords(faults)
         case .dots:
-            try survey.settle(survey.faults(.wrongParent))
+            try each(survey.faults(.wrongParent), repairParent)
             try each(survey.faults(.badDots), repairDots)
         case .lostClusters: try saveLostClusters()
         case .summaries: try repairSummaries()
@@ -129,6 +129,13 @@ struct Repairer {
 
     func erase(_ fault: Fault) throws(Halt) {
         if let place = fault.place { try tree.slots(of: place.folder).erase(place.slots) }
+    }
+
+    private func repairParent(_ fault: Fault) throws(Halt) {
+        guard let folder = fault.place?.folder else { return }
+        let edits = PhasedEdits(structures)
+        edits.setParent(tree.dotDotValue(of: folder), in: try tree.slots(of: folder))
+        try edits.perform(.withdraw)
     }
 
     func lacksRoom(for purpose: String) {

@@ -1,0 +1,134 @@
+import FATDisk
+import FATSupport
+import TestSupport
+
+@testable import FATEngine
+@testable import FATFormat
+@testable import FATUpkeep
+
+/// A cut, then another system at work on whatever was in flux, then our mount. It tells what became of the files.
+struct Round {
+    enum Act: CaseIterable {
+        case delete, deleteAndRecord, overwrite, append, record, freeLostChains, freeLostChainsAndRecord, fsck
+    }
+
+    /// What no order of writes can rule out.
+    enum Mishap: String {
+        case twinOverwritten = "lost: the other system freed one of two records, and used the clusters"
+        case draftOverwritten = "lost: the other system freed a draft that had no record, and used the clusters"
+        case savedByFsck = "kept under a name that fsck made up"
+        case needsRepair = "read-only until it was repaired"
+    }
+
+    private(set) var mishaps: [Mishap] = []
+    private(set) var faults: [String] = []
+    let hadTwins: Bool
+
+    private let promise: Promise
+    private var device: any BlockDevice
+    /// What the other system stored, and the files that it meant to change.
+    private var (written, changed) = ([[UInt8]](), Set<Int>())
+    /// Files whose clusters it freed without meaning to, and what it may cost them.
+    private var endangered: [Int: Mishap] = [:]
+    private var reusesClusters = false
+
+    init(_ act: Act, on cut: any BlockDevice, promise: Promise, random: inout SeededRandom) throws {
+        (self.promise, device) = (promise, cut)
+        let camera = try Camera(on: cut)
+        let items = try camera.items()
+        let places = Dictionary(grouping: items, by: \.identity).mapValues {
+            Set($0.map { $0.folder.offset(of: $0.slot) })
+        }
+        hadTwins = items.contains { $0.record.metadata.firstCluster != 0 && places[$0.identity]?.count != 1 }
+
+        let inFlux = items.filter { item in
+            promise.states.contains { $0.items[item.identity] != promise.states.first?.items[item.identity] }
+        }
+        let twins = inFlux.filter { places[$0.identity]?.count != 1 }
+        let target = (twins.isEmpty ? inFlux.isEmpty ? items : inFlux : twins).randomElement(using: &random)
+        let photo = random.bytes(1 + random.below(2000))
+        switch (act, target) {
+        case (.fsck, _): device = try cut.afterFsck()
+        case (.freeLostChains, _), (.freeLostChainsAndRecord, _):
+            try camera.freeLostChains()
+            for identity in promise.states.first?.items.keys.filter({ places[$0] == nil }) ?? [] {
+                endangered[identity] = .draftOverwritten
+            }
+        case (_, let item?) where item.record.metadata.isFolder:
+            if try camera.add(photo, as: "PHOTO", to: camera.structures.slots(in: camera.extents(of: item))) {
+                written.append(photo)
+            }
+        case (.record, let item?): if try camera.add(photo, as: "PHOTO", to: item.folder) { written.append(photo) }
+        case (.append, let item?):
+            written.append(try camera.data(of: item) + photo)
+            changed.insert(item.identity)
+            try camera.append(photo, to: item)
+        case (.overwrite, let item?):
+            written.append(photo)
+            changed.insert(item.identity)
+            try camera.overwrite(item, with: photo)
+        case (_, let item?):
+            if places[item.identity]?.count == 1 { changed.insert(item.identity) }
+            endangered[item.identity] = .twinOverwritten
+            try camera.delete(item)
+        case (_, nil): break
+        }
+        if act == .deleteAndRecord || act == .freeLostChainsAndRecord,
+            try camera.add(photo.reversed(), as: "VIDEO", to: camera.structures.rootSlots())
+        {
+            written.append(photo.reversed())
+            reusesClusters = true
+        }
+        try comeBack()
+    }
+
+    private mutating func comeBack() throws {
+        let mount = try LiveVolume(device: device, options: .small)
+        try mount.close()
+        // What the survey finds no hazard in, no later file can harm.
+        if let reason = mount.readOnlyReason {
+            mishaps.append(.needsRepair)
+            if try Checker(device: device).repair().outcome == .damaged { faults.append("\(reason), for good") }
+        } else if let hazard = try Survey(Camera(on: device).structures).faults.first(where: {
+            $0.kind.gravity == .hazard
+        }) {
+            faults.append("it is writable despite \(hazard.kind)")
+        }
+        judge(try LiveVolume(device: device, options: .small).contents())
+    }
+
+    private mutating func judge(_ found: [(identity: Int, item: Model.Item)]) {
+        for bytes in written where !found.contains(where: { $0.item.data == bytes }) {
+            faults.append("what the other system stored is gone")
+        }
+        for (identity, item) in found {
+            let versions = promise.states.compactMap { $0.items[identity]?.data }
+            guard let data = item.data, !data.isEmpty, !versions.isEmpty, !written.contains(data) else { continue }
+            if !Promise.isMixture(data, of: versions) { faults.append("\(item.name) holds foreign bytes") }
+        }
+        for (identity, item) in promise.states.first?.items ?? [:]
+        where !changed.contains(identity) && promise.states.allSatisfy({ $0.items[identity] != nil }) {
+            let versions = promise.states.compactMap { $0.items[identity]?.data }
+            // An empty file or folder has nothing to lose but its name.
+            guard item.data?.isEmpty == false,
+                !found.contains(where: {
+                    $0.identity == identity && Promise.isMixture($0.item.data ?? [], of: versions)
+                })
+            else { continue }
+            if found.contains(where: { $0.item.name.hasPrefix("FSCK") && $0.item.data?.isEmpty == false }) {
+                let saved = found.filter { $0.item.name.hasPrefix("FSCK") }.compactMap(\.item.data)
+                if saved.contains(where: { data in
+                    versions.contains { Promise.isMixture(Array(data.prefix($0.count)), of: versions) }
+                }) {
+                    mishaps.append(.savedByFsck)
+                    continue
+                }
+            }
+            if reusesClusters, let mishap = endangered[identity] {
+                mishaps.append(mishap)
+            } else {
+                faults.append("\(item.name) is lost")
+            }
+        }
+    }
+}
