@@ -58,7 +58,7 @@ package final class Driver: @unchecked Sendable {
         let loop = RequestLoop()
         device = try medium.enter()
         Signals.hold()
-        options.volume.writePolicy = device.isImage ? .immediate : .delayed
+        options.volume.isImage = device.isImage
         options.volume.trustsHost = device.isImage && options.isAsync
         (options.volume.log, options.volume.willWait) = (log, loop.willWait)
         do { volume = try LiveVolume(device: device, options: options.volume) } catch {

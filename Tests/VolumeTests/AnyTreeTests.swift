@@ -37,14 +37,14 @@ extension Workbench {
 }
 
 @Suite struct AnyTreeTests {
-    @Test(arguments: VolumeFormat.allCases, [VolumeOptions.WritePolicy.delayed, .immediate])
+    @Test(arguments: VolumeFormat.allCases, [false, true])
     func `Links and mapped names agree with a model, also after reopening`(
-        format: VolumeFormat, policy: VolumeOptions.WritePolicy
+        format: VolumeFormat, isSynchronous: Bool
     ) throws {
         for seed in seeds {
             let bench = try Workbench(over: Blank.device(format), seed: seed) {
                 anyTree(&$0)
-                $0.writePolicy = policy
+                $0.isSynchronous = isSynchronous
             }
             for step in 1...150 {
                 try bench.doSomethingWithLinks()

@@ -87,7 +87,7 @@ struct BoardTests {
         let device = try Blank.device(holding: ["boot_out.txt"])
         #expect(try board(on: device) { $0.board = .never } == nil)
         #expect(try board(on: device) { $0.board = .always(.uf2) } == .uf2)
-        #expect(try board(on: device) { $0.writePolicy = .immediate } == nil)
+        #expect(try board(on: device) { $0.isImage = true } == nil)
     }
 
     @Test(arguments: [false, true])
@@ -261,6 +261,6 @@ struct BoardTests {
         }
         let start = Uptime.now
         let (onStick, onBoard) = (try dueOfCleanFlag(.never), try dueOfCleanFlag(.recognised()))
-        #expect(onStick >= start + Committer.rest && onBoard <= Uptime.now + Committer.pause)
+        #expect(onStick >= start + CommitPolicy.stick.rest && onBoard <= Uptime.now + Committer.pause)
     }
 }

@@ -10,12 +10,12 @@ import Testing
 let seeds = 1...(getenv("SWIFTFAT_SEEDS").flatMap { Int(String(cString: $0)) } ?? 1)
 
 @Suite struct ModelTests {
-    @Test(arguments: VolumeFormat.allCases, [VolumeOptions.WritePolicy.delayed, .immediate])
+    @Test(arguments: VolumeFormat.allCases, [false, true])
     func `Random operations agree with a model, also after reopening`(
-        format: VolumeFormat, policy: VolumeOptions.WritePolicy
+        format: VolumeFormat, isSynchronous: Bool
     ) throws {
         for seed in seeds {
-            let bench = try Workbench(over: Blank.device(format), seed: seed) { $0.writePolicy = policy }
+            let bench = try Workbench(over: Blank.device(format), seed: seed) { $0.isSynchronous = isSynchronous }
             for step in 1...500 {
                 try bench.doSomething(largestWrite: 20_000)
                 if step % 37 == 0 { try bench.sync() }

@@ -78,6 +78,5 @@ struct ShortcutTests {
         #expect(try isPromised(512, at: 0) && isPromised(300, at: 1024))
         #expect(try !isPromised(300, at: 0) && !isPromised(412, at: 100) && !isPromised(512, at: 2048))
         #expect(try !isPromised(512, at: 0) { $0.isSynchronous = true })
-        #expect(try !isPromised(512, at: 0) { $0.writePolicy = .immediate })
     }
 }

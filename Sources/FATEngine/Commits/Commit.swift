@@ -7,7 +7,7 @@ struct Commit {
     var steps: [(phase: Phase, batch: SectorCache.Batch)] = []
     /// The file data that its sizes cover, if any has been written since the commit before.
     var dataTicket: Int?
-    /// Where its files lie, if the device holds their data back until it is told.
+    /// Where its files lie, if a ``Gate`` holds their data back.
     var filePlaces: [Range<Int>] = []
     /// Nil if the commit changes no structure, or the device would not keep it.
     var note: PendingNote?
@@ -19,13 +19,13 @@ struct Commit {
 /// Puts commits on the device, one at a time and without the volume's lock.
 struct CommitWriter {
     let meter: MeteredDevice
-    /// It stands before `meter`, on a board that takes firmware.
-    let flashing: FlashingDevice?
+    /// It stands before `meter`.
+    let gate: (any Gate)?
     let layout: Layout
     let data: DataCache
     let notebook: Notebook
 
-    var device: any BlockDevice { flashing ?? meter }
+    var device: any BlockDevice { gate?.device ?? meter }
 
     func write(_ commit: Commit, barrier: (Phase) throws(VolumeError) -> Void) throws(VolumeError) {
         defer { data.thaw() }
@@ -45,7 +45,7 @@ struct CommitWriter {
             if phase == .conclude { notebook.erase() }
         }
         try commit.note?.writeSuccessor(to: notebook)
-        if let flashing { for run in commit.released { flashing.abandon(layout.range(of: run)) } }
+        if let gate { for run in commit.released { gate.abandon(layout.range(of: run)) } }
     }
 
     /// A note that can be neither replaced nor erased must not vouch for this commit.
@@ -59,7 +59,7 @@ struct CommitWriter {
 
     private func announce(_ commit: Commit) throws(VolumeError) {
         if let ticket = commit.dataTicket { try data.drain(upTo: ticket) }
-        try flashing?.send(commit.filePlaces)
+        try gate?.send(commit.filePlaces)
         guard let note = commit.note else { return }
         try note.write(to: notebook, sectors: data.freeze(sectorsAt: note.unreadSectors(in: layout)))
     }

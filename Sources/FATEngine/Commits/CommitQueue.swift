@@ -13,16 +13,15 @@ final class CommitQueue {
     var dataTicket = 0
 
     let notebook: Notebook
-    /// Nil unless the device is a board that takes firmware.
-    let flasher: Flasher?
+    let policy: CommitPolicy
     /// What the dirty flags say between commits: clean, unless the volume came to us dirty or has none.
     let atRest: VolumeHeader.State
     private let tree: Tree
     private let largestWeight: Int
     private var sealedDataTicket = 0
 
-    init(_ tree: Tree, notebook: Notebook, flasher: Flasher?, state: VolumeHeader.State, cacheSize: Int) {
-        (self.tree, self.notebook, self.flasher, largestWeight) = (tree, notebook, flasher, cacheSize / 4)
+    init(_ tree: Tree, notebook: Notebook, policy: CommitPolicy, state: VolumeHeader.State, cacheSize: Int) {
+        (self.tree, self.notebook, self.policy, largestWeight) = (tree, notebook, policy, cacheSize / 4)
         atRest = state == .interruptedHere ? .dirtyElsewhere : state
     }
 
@@ -48,8 +47,7 @@ final class CommitQueue {
 
     /// Where the next note may go. The root folder may have grown into one of the places.
     private var noteAreas: [Range<Int>]? {
-        // A made-up volume keeps no note, and a long one would reach the board as if it were a file.
-        guard flasher == nil else { return nil }
+        guard policy.keepsWrites else { return nil }
         guard let region = tree.layout.rootRegion, let end = tree.nodes.root.storage?.index?.end else {
             return notebook.areas
         }
@@ -69,7 +67,7 @@ final class CommitQueue {
                 raising: raisesFlags ? atRest == .clean ? .interruptedHere : atRest : nil, noteAreas: noteAreas)
         }
         commit.dataTicket = dataTicket == sealedDataTicket ? nil : dataTicket
-        commit.filePlaces = flasher?.wholeFiles ?? []
+        commit.filePlaces = policy.gate?.places(of: tree.changes, areFinal: true) ?? []
         waiting.append(commit)
         (sealedDataTicket, isUnsettled) = (dataTicket, isUnsettled || touchesDisk)
         tree.changes.didSeal()

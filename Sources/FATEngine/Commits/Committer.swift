@@ -6,14 +6,12 @@ final class Committer {
     static let pause = Duration.milliseconds(100)
     /// or the first one after this long, if the changes go on.
     static let interval = Duration.seconds(1)
-    /// The volume is marked clean this long after the last change.
-    static let rest = Duration.milliseconds(800)
 
     let queue: CommitQueue
     /// Wakes the background thread.
     let wake = Condition()
     /// Writes that are copying data. While one waits for a slow device, that is no pause.
-    var writersAtWork = 0
+    private(set) var writersAtWork = 0
 
     private let tree: Tree
     private let lock: VolumeLock
@@ -21,8 +19,6 @@ final class Committer {
     private let tracer: Tracer
     private let writer: CommitWriter
     private let options: VolumeOptions
-    /// A board restarts or leaves soon after a write, so the volume is marked clean with the last commit.
-    private let isBoard: Bool
     private var firstUnsealedChange: Uptime?
     private var lastChange = Uptime.now
     private var isWriting = false
@@ -31,24 +27,26 @@ final class Committer {
 
     init(
         _ queue: CommitQueue, of tree: Tree, writer: CommitWriter, counter: SpaceCounter, lock: VolumeLock,
-        tracer: Tracer, options: VolumeOptions, isBoard: Bool
+        tracer: Tracer, options: VolumeOptions
     ) {
         (self.queue, self.tree, self.writer, self.counter) = (queue, tree, writer, counter)
-        (self.lock, self.tracer, self.options, self.isBoard) = (lock, tracer, options, isBoard)
+        (self.lock, self.tracer, self.options) = (lock, tracer, options)
     }
+
+    var policy: CommitPolicy { queue.policy }
 
     private var owesFlush: Bool { flushedCount < queue.doneCount }
 
-    private var awaitsClose: Bool { queue.flasher?.awaitsClose == true }
+    private var isHeldBack: Bool { policy.gate?.holdsBack(tree.changes) == true }
 
-    var isSettled: Bool { nextStep() == nil && writersAtWork == 0 && !awaitsClose }
+    var isSettled: Bool { nextStep() == nil && writersAtWork == 0 && !isHeldBack }
 
     /// What the background thread has to do next, and when.
     func nextStep() -> Chore? {
         let now = Uptime.now
         let quietSince = writersAtWork > 0 ? now : lastChange
         if !queue.waiting.isEmpty { return Chore(due: now, work: writeSealedCommits) }
-        if awaitsClose {
+        if isHeldBack {
             firstUnsealedChange = nil
             return nil
         }
@@ -57,26 +55,34 @@ final class Committer {
         }
         firstUnsealedChange = nil
         guard queue.isUnsettled || owesFlush else { return nil }
-        let rest = isBoard ? Self.pause : Self.rest
-        return Chore(due: quietSince + rest) { () throws(VolumeError) in try self.settle(flushing: true) }
+        return Chore(due: quietSince + policy.rest) { () throws(VolumeError) in try self.settle(flushing: true) }
     }
 
-    /// Applies the write policy to whatever has changed.
+    /// Sees to it that whatever has changed is committed in time.
     func didChange() throws(VolumeError) {
         tree.changes.isUnasked = false
         guard queue.failure == nil, queue.hasUnsealedChanges || !queue.waiting.isEmpty else { return }
         lastChange = .now
-        if awaitsClose {
+        if isHeldBack {
             firstUnsealedChange = nil
             if options.isSynchronous { try sendAhead() }
             return
         }
-        if options.writePolicy == .immediate { return try settle(flushing: false) }
         if options.isSynchronous { return try commit() }
         if firstUnsealedChange == nil || !queue.waiting.isEmpty && !isWriting {
             firstUnsealedChange = firstUnsealedChange ?? lastChange
             wake.wakeOne()
         }
+    }
+
+    /// A thread is about to copy data in, without the lock.
+    func beginWrite() { writersAtWork += 1 }
+
+    /// `ticket` is the data cache's, now that it has that data.
+    func endWrite(upTo ticket: Int) {
+        writersAtWork -= 1
+        queue.dataTicket = max(queue.dataTicket, ticket)
+        lock.monitor.wakeAll()
     }
 
     /// Has the background thread commit now.
@@ -110,27 +116,26 @@ final class Committer {
     }
 
     func sync() throws(VolumeError) {
-        if awaitsClose { return try sendAhead() }
-        if isBoard { return try settle(flushing: true) }
+        if isHeldBack { return try sendAhead() }
+        if policy.syncSettles { return try settle(flushing: true) }
         try commit()
         try flushIfOwed()
     }
 
-    /// An image is left clean too, since it may be copied the moment that it is unmounted.
     func finishChange() throws(VolumeError) {
-        try options.writePolicy == .immediate ? settle(flushing: false) : sync()
+        try policy.changeSettles ? settle(flushing: false) : sync()
     }
 
-    /// Gives a board that takes firmware the data that is finished, without a commit. Throws if any data is lost.
+    /// Lets the data that is finished through the gate, if there is one, without a commit. Throws if any data is lost.
     func sendAhead() throws(VolumeError) {
         if writer.data.hasFailed { failIfDataIsLost() }
-        guard let flasher = queue.flasher else { return try queue.requireNoFailure() }
+        guard let gate = policy.gate else { return try queue.requireNoFailure() }
         try writeSealedCommits()
-        let (ticket, places) = (queue.dataTicket, flasher.finishedParts)
+        let (ticket, places) = (queue.dataTicket, gate.places(of: tree.changes, areFinal: false))
         do throws(VolumeError) {
             try lock.whileDeviceWorks { () throws(VolumeError) in
                 try writer.data.drain(upTo: ticket)
-                try flasher.device.send(places)
+                try gate.send(places)
             }
         } catch {
             fail(error)
@@ -140,7 +145,7 @@ final class Committer {
 
     /// Commits, and marks the volume clean.
     func settle(flushing: Bool) throws(VolumeError) {
-        if options.writePolicy == .delayed { try commit() }
+        try commit()
         if tree.changes.touchesDisk || queue.isUnsettled { counter.prepareToStoreCount() }
         try queue.settle()
         try writeSealedCommits()
@@ -176,23 +181,23 @@ final class Committer {
 
     private func writeOldestCommit() {
         let (commit, device, wasFlushed) = (queue.waiting[0], writer.device, !owesFlush)
-        let flushes = options.writePolicy == .delayed || options.isSynchronous || !options.trustsHost
-        if flushes { options.willWait() }
+        var isFlushed = wasFlushed
+        options.willWait()
         isWriting = true
         do throws(VolumeError) {
             try lock.monitor.withoutLock { () throws(VolumeError) in
                 try writer.write(commit) { phase throws(VolumeError) in
-                    if flushes { try options.barrier(device, phase) }
+                    isFlushed = policy.barriers.contains(phase)
+                    if isFlushed { try options.barrier(device, phase) }
                 }
                 // Only a hint to the device, which need not take it.
                 if options.discards { for run in commit.released { try? device.discard(writer.layout.range(of: run)) } }
             }
             queue.finishFirst()
-            if flushes { flushedCount = queue.doneCount }
+            if isFlushed { flushedCount = queue.doneCount }
         } catch {
             fail(error)
-            // Trying the clusters again would hand a board zeros for firmware.
-            let suspects = writer.flashing == nil ? writer.meter.failedWrites : []
+            let suspects = policy.keepsWrites ? writer.meter.failedWrites : []
             let count = lock.whileDeviceWorks {
                 try? BadClusters.mark(among: suspects, on: device, layout: writer.layout)
             }

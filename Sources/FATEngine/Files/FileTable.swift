@@ -3,19 +3,21 @@ import FATSupport
 
 /// The files that are open, and those that are still owed zeros. It is used with the lock held.
 final class FileTable {
+    /// A file that is still open gets its zeros once it has been left alone for this long.
+    static let patience = Duration.milliseconds(800)
+
     let runner: OperationRunner
     let data: DataCache
     let options: VolumeOptions
-    /// A stick is quicker if small files join up. On a board, the padding would only wear its flash.
-    let padsClusters: Bool
+    var policy: CommitPolicy { runner.committer.policy }
 
     private var files: [NodeID: LiveFile] = [:]
     /// Files that have grown without their zeros, and when to write those. The program may yet fill or remove them.
     private var debts: [NodeID: (node: Node, due: Uptime)] = [:]
     private var tree: Tree { runner.tree }
 
-    init(_ runner: OperationRunner, data: DataCache, options: VolumeOptions, padsClusters: Bool) {
-        (self.runner, self.data, self.options, self.padsClusters) = (runner, data, options, padsClusters)
+    init(_ runner: OperationRunner, data: DataCache, options: VolumeOptions) {
+        (self.runner, self.data, self.options) = (runner, data, options)
     }
 
     subscript(id: NodeID) -> LiveFile? { files[id] }

@@ -63,7 +63,7 @@ extension LiveFile {
             _ = try reserve(size..<size, acceptingLess: false)
             guard !keepingSize else { return 0..<0 }
             // Where the rest can read as zeros without them, they wait, since the program will probably overwrite them.
-            guard layout.hasValidSizes, table.options.writePolicy == .delayed, !table.options.isSynchronous else {
+            guard layout.hasValidSizes, !table.options.isSynchronous else {
                 return size..<size
             }
             (node.metadata.size, storage.owesZeros) = (size, !node.isRemoved)
@@ -100,9 +100,9 @@ extension LiveFile {
                 try halting(try runner.committer.queue.requireNoFailure())
                 if isNewChange { try runner.requireWritable() }
                 let plan = makePlan(try decide())
-                if isNewChange { table.expectZeros(of: self, after: Committer.rest) }
+                if isNewChange { table.expectZeros(of: self, after: FileTable.patience) }
                 isBeingWritten = true
-                runner.committer.writersAtWork += 1
+                runner.committer.beginWrite()
                 return plan
             }
         } catch {
@@ -134,7 +134,7 @@ extension LiveFile {
     /// A part of a sector might have to be read first, and that can fail without a trace.
     private func isSafe(_ plan: WritePlan) -> Bool {
         let (sectorSize, end) = (layout.sectorSize, plan.range.upperBound + plan.padding)
-        return table.options.writePolicy == .delayed && !table.options.isSynchronous && plan.zeros.isEmpty
+        return !table.options.isSynchronous && plan.zeros.isEmpty
             && plan.range.lowerBound % sectorSize == 0 && end % sectorSize == 0
             && table.data.hasRoom(for: plan.range.count)
     }
@@ -147,7 +147,7 @@ extension LiveFile {
             let startsCluster = clusterEnd - layout.clusterSize >= valid
             let joins =
                 startsCluster && clusterEnd - range.upperBound <= Self.joinableSlack
-                && table.options.writePolicy == .delayed && table.padsClusters
+                && table.policy.padsClusters
             paddedEnd = joins ? clusterEnd : range.upperBound.roundedUp(to: tree.structures.cache.device.sectorSize)
         }
         let gap = min(valid, range.lowerBound)..<(range.isEmpty ? paddedEnd : range.lowerBound)
@@ -175,9 +175,7 @@ extension LiveFile {
         runner.lock.monitor.lock()
         defer { runner.lock.monitor.unlock() }
         isBeingWritten = false
-        committer.writersAtWork -= 1
-        runner.lock.monitor.wakeAll()
-        committer.queue.dataTicket = max(committer.queue.dataTicket, ticket)
+        committer.endWrite(upTo: ticket)
         if case .failure(let error) = outcome {
             // A commit marks the volume dirty, and finds out whether data was lost before anything else is accepted.
             tree.changes.note(node)

@@ -35,9 +35,7 @@ package final class LiveFile: @unchecked Sendable {
             let hadWriters = storage.writerCount > 0
             if hadWriters { storage.writerCount = openCount == 0 ? 0 : storage.writerCount - (asWriter ? 1 : 0) }
             if storage.writerCount == 0 { storage.writtenEnd = 0 }
-            if node.isRemoved || hadWriters && runner.committer.queue.flasher != nil {
-                try runner.committer.didChange()
-            }
+            if node.isRemoved || hadWriters && table.policy.gate != nil { try runner.committer.didChange() }
         }
     }
 

@@ -12,7 +12,7 @@ package final class LiveVolume: @unchecked Sendable {
     package let readOnlyReason: VolumeError?
     /// The volume was marked dirty when it was opened.
     package let wasDirty: Bool
-    /// Nil for an ordinary stick.
+    /// Nil for an ordinary stick. Only its ``CommitPolicy`` counts in here.
     package let board: Board?
     package let tracer = Tracer()
 
@@ -28,37 +28,32 @@ package final class LiveVolume: @unchecked Sendable {
     private var thread: SystemThread?
 
     /// Takes over structures that need no more mending. `device` is the real one, on which file data lies.
-    ///
-    /// For a board that is to take firmware, the structures lie on a `FlashingDevice`.
     package init(
         _ structures: Structures, on device: MeteredDevice, notebook: Notebook, options requested: VolumeOptions,
-        board: Board?, obstacle: VolumeError?, wasDirty: Bool
+        policy: CommitPolicy, board: Board?, obstacle: VolumeError?, wasDirty: Bool
     ) {
         var options = requested
         options.isReadOnly = requested.isReadOnly || obstacle != nil
-        // A made-up volume has nothing to get back, and a discard leaves nothing.
-        if board?.takesFirmware == true || options.discards { options.sparesDeleted = false }
+        if !policy.keepsWrites || options.discards { options.sparesDeleted = false }
         (self.options, self.device, self.wasDirty, layout) = (options, device, wasDirty, structures.layout)
         (readOnlyReason, self.board) = (requested.isReadOnly ? nil : obstacle, board)
 
         let state = (try? structures.header.state()) ?? .unknown
-        let flashing = structures.cache.device as? FlashingDevice
         let data = DataCache(
-            device: flashing?.intake ?? device, byteLimit: options.cacheSize / 2, willWait: options.willWait)
+            device: policy.gate?.intake ?? device, byteLimit: options.cacheSize / 2, willWait: options.willWait)
         lock = VolumeLock(willWait: options.willWait)
         tree = Tree(structures, options: options, isClean: state == .clean)
-        counter = SpaceCounter(tree.clusters.allocator, lock: lock, isQuick: options.writePolicy == .immediate)
-        let flasher = flashing.map { [tree] in Flasher(device: $0, tree: tree) }
+        counter = SpaceCounter(tree.clusters.allocator, lock: lock, policy: policy)
         committer = Committer(
-            CommitQueue(tree, notebook: notebook, flasher: flasher, state: state, cacheSize: options.cacheSize),
+            CommitQueue(tree, notebook: notebook, policy: policy, state: state, cacheSize: options.cacheSize),
             of: tree,
-            writer: CommitWriter(meter: device, flashing: flashing, layout: layout, data: data, notebook: notebook),
-            counter: counter, lock: lock, tracer: tracer, options: options, isBoard: board != nil)
+            writer: CommitWriter(meter: device, gate: policy.gate, layout: layout, data: data, notebook: notebook),
+            counter: counter, lock: lock, tracer: tracer, options: options)
         runner = OperationRunner(
             tree, committer: committer, lock: lock, tracer: tracer, stopsAtDamage: options.stopsAtDamage,
             refusal: options.isReadOnly
                 ? readOnlyReason ?? VolumeError(kind: .readOnly, "the volume is read-only") : nil)
-        files = FileTable(runner, data: data, options: options, padsClusters: board == nil)
+        files = FileTable(runner, data: data, options: options)
     }
 
     deinit { files.forgetAll() }
@@ -128,14 +123,14 @@ package final class LiveVolume: @unchecked Sendable {
         let cache = files.data.statistics
         return lock.monitor.withLock {
             let pendingRecords = (tree.changes.nodes.count + tree.changes.folders.count) * 4 * slotSize
-            let flashing = committer.queue.flasher?.device
-            let held = committer.isSettled ? 0 : flashing?.heldByteCount ?? 0
+            let gate = committer.policy.gate
+            let held = committer.isSettled ? 0 : gate?.heldByteCount ?? 0
             return VolumeActivity(
                 unwrittenBytes: cache.unwrittenBytes + held + committer.queue.byteCount + pendingRecords,
                 cachedBytes: cache.cachedBytes + tree.structures.cache.byteCount, bytesRead: device.bytesRead,
                 bytesWritten: device.bytesWritten, isSettled: committer.isSettled && files.nextStep() == nil,
                 isReadOnly: runner.refusal != nil, failure: committer.queue.failure?.context, board: board,
-                hasBoardLeft: board.map { _ in flashing?.hasLeft == true })
+                hasBoardLeft: board.map { _ in gate?.hasLeft == true })
         }
     }
 
@@ -157,8 +152,7 @@ package final class LiveVolume: @unchecked Sendable {
     /// Zeros can take minutes, so they go in pieces, and a commit that is due comes between.
     private func nextChore() -> Chore? {
         var next = committer.nextStep()
-        // The count would be stored long after the last change, which restarts a board.
-        if next == nil, counter.owesCensus, board == nil {
+        if next == nil, counter.owesCensus {
             next = Chore(due: .now) { [self] () throws(VolumeError) in
                 if counter.continueCensus() { try committer.queue.settle(force: true) }
             }

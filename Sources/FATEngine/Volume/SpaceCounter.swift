@@ -8,11 +8,10 @@ final class SpaceCounter {
 
     private let allocator: Allocator?
     private let lock: VolumeLock
-    /// The device is an image, whose ledger comes from the host's cache.
-    private let isQuick: Bool
+    private let policy: CommitPolicy
 
-    init(_ allocator: Allocator?, lock: VolumeLock, isQuick: Bool) {
-        (self.allocator, self.lock, self.isQuick) = (allocator, lock, isQuick)
+    init(_ allocator: Allocator?, lock: VolumeLock, policy: CommitPolicy) {
+        (self.allocator, self.lock, self.policy) = (allocator, lock, policy)
     }
 
     /// What cannot be read is not counted, as it cannot be written either.
@@ -25,7 +24,7 @@ final class SpaceCounter {
     func prepareToStoreCount() {
         guard let allocator, !allocator.isCounted else { return }
         if isCensusCheap { takeCensus() }
-        owesCensus = !allocator.isCounted && allocator.ledger.table.layout.storesFreeCount
+        owesCensus = policy.recountsLater && !allocator.isCounted && allocator.ledger.table.layout.storesFreeCount
     }
 
     /// One step of a census in the background. True once the count is exact.
@@ -38,7 +37,7 @@ final class SpaceCounter {
     private var isCensusCheap: Bool {
         guard let ledger = allocator?.ledger else { return false }
         let isWanted = allocator?.freeCount == nil && ledger.bitmap == nil
-        return ledger.byteCount <= (isQuick || isWanted ? 32 : 1) * mebibyte
+        return ledger.byteCount <= (isWanted ? 32 * mebibyte : policy.quickLedgerSize)
     }
 
     private func takeCensus() {

@@ -4,21 +4,13 @@ import FATSupport
 
 /// How a ``LiveVolume`` behaves, and all that it needs of the outside world besides the device.
 package struct VolumeOptions: Sendable {
-    /// When changes go to the device.
-    package enum WritePolicy: Sendable {
-        /// Soon, many operations at a time.
-        case delayed
-        /// Before each operation returns, leaving the volume clean, but with no flushes. For an image file:
-        /// the host's page cache keeps the order, and nobody waits for us when it is unmounted.
-        case immediate
-    }
-
     package static let cacheSizes = 4 * mebibyte...64 * gibibyte
 
     package var isReadOnly = false
     /// A read-only volume shows what mending would leave, which takes a walk over all its folders.
     package var mendsView = true
-    package var writePolicy = WritePolicy.delayed
+    /// The device is an image file that is mounted.
+    package var isImage = false
     /// Every operation is durable when it returns.
     package var isSynchronous = false
     /// An image's commits are not flushed unasked, so they keep their order only while its host has power.

@@ -28,7 +28,7 @@ extension Board {
         case .never: return nil
         case .recognised(let identity):
             // An image of a board's volume is no board.
-            guard options.writePolicy == .delayed,
+            guard !options.isImage,
                 let board = Self.identities[identity] ?? Self.recognised(in: structures, on: identity)
             else { return nil }
             self = board
@@ -75,13 +75,5 @@ extension Board {
         "This is treated as a \(title) board: "
             + (takesFirmware ? "files are sent as they are closed." : "nothing is written late.")
             + " For an ordinary stick, mount with board=none."
-    }
-
-    /// What has to stand between the volume and `device`, if anything.
-    func flashingDevice(over device: any BlockDevice, layout: Layout, options: VolumeOptions) -> FlashingDevice? {
-        guard takesFirmware, !options.isReadOnly else { return nil }
-        return FlashingDevice(device, dataStart: layout.heapOffset, byteLimit: options.cacheSize) {
-            options.log("The board has taken all that was written to it, and has left.")
-        }
     }
 }

@@ -25,13 +25,14 @@ extension LiveVolume {
 
         var current = structures(on: device)
         let board = Board(of: current, options: options)
-        let flashing = board?.flashingDevice(over: device, layout: layout, options: options)
         if let board, !options.isReadOnly, !base.isReadOnly { options.log(board.greeting) }
         var (obstacle, notebook) = (current.obstacleToWriting, Notebook(current))
         let state = (try? current.header.state()) ?? .unknown
         let bearsTraces = notebook.hasNote || (try? current.header.hasMark()) == true
         // The flags of a made-up volume mean nothing, and its faults cannot be repaired.
-        if state != .clean && flashing == nil || bearsTraces, layout.volumeSize <= base.size, current.ledger != nil {
+        if state != .clean && board?.takesFirmware != true || bearsTraces, layout.volumeSize <= base.size,
+            current.ledger != nil
+        {
             // Readers deserve a mended view too, so without leave to write we mend a copy in memory.
             let mayWrite = !options.isReadOnly && obstacle == nil
             if mayWrite || bearsTraces && options.mendsView {
@@ -50,9 +51,14 @@ extension LiveVolume {
             }
         }
         if obstacle == nil, !options.isReadOnly { obstacle = current.hazardToSystemClusters }
+        var granted = options
+        granted.isReadOnly = options.isReadOnly || obstacle != nil
+        let policy: CommitPolicy =
+            board.map { .board($0, on: device, layout: layout, options: granted) }
+            ?? (options.isImage ? .image(trustingHost: options.trustsHost) : .stick)
         self.init(
-            obstacle == nil ? flashing.map(structures) ?? current : current, on: device, notebook: notebook,
-            options: options, board: board, obstacle: obstacle,
+            policy.structuresDevice.map(structures) ?? current, on: device, notebook: notebook,
+            options: options, policy: policy, board: board, obstacle: obstacle,
             wasDirty: state == .interruptedHere || state == .dirtyElsewhere)
     }
 }
