@@ -29,20 +29,21 @@ final class CommitQueue {
     var byteCount: Int { waiting.lazy.flatMap(\.steps).reduce(0) { $0 + $1.batch.byteCount } }
     var hasUnsealedChanges: Bool { !tree.changes.isEmpty || dataTicket != sealedDataTicket }
 
-    /// So much is waiting that operations should let the device catch up.
-    var isBacklogged: Bool { tree.changes.weight > largestWeight || waiting.count > 16 || outgrowsNote }
-
-    /// Whether the next commit's note could be too long for its area.
-    var mayOutgrowArea: Bool { tree.changes.weight / 2 > noteAreas?.map(\.count).max() ?? .max }
-
-    /// On a volume with hardly a free cluster, a commit is kept so small that its note needs none.
-    private var outgrowsNote: Bool {
-        guard let allocator = tree.clusters.allocator, var free = allocator.freeCount else { return false }
+    /// Whether so much is waiting that operations should let the device catch up.
+    func isBacklogged() throws(Halt) -> Bool {
+        let weight = tree.changes.weight
+        if weight > largestWeight || waiting.count > 16 { return true }
+        // On a volume with hardly a free cluster, a commit is kept so small that its note needs none.
+        guard weight / 2 > noteAreas?.map(\.count).max() ?? .max, let allocator = tree.clusters.allocator else {
+            return false
+        }
+        let sparedCount = try allocator.sparedCount()
+        guard var free = allocator.freeCount else { return false }
         // Only new data may cost a deleted file. Those of this commit are spared, but not yet free.
         if !tree.changes.freed.isEmpty || dataTicket == sealedDataTicket {
-            free -= max(allocator.sparedCount - tree.clusters.returningCount, 0)
+            free -= max(sparedCount - tree.clusters.returningCount, 0)
         }
-        return tree.changes.weight > free * tree.layout.clusterSize && mayOutgrowArea
+        return weight > free * tree.layout.clusterSize
     }
 
     /// Where the next note may go. The root folder may have grown into one of the places.

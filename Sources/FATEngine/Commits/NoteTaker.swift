@@ -61,8 +61,10 @@ struct NoteTaker {
         if size > NotePages.largestNote || !note.isWithinBounds {
             pending.note = nil
         } else if let area, size > NotePages.capacity(ofAreaSize: area.count) {
-            let overflow = try? clusters.takeForNote(
-                structures.layout.clusters(holding: size), writesData: !taken.isEmpty)
+            // A commit that writes data may take a deleted file's clusters, as that data would.
+            let overflow = try? clusters.allocator?.borrow(
+                structures.layout.clusters(holding: size), inAtMost: NotePages.mostOverflowRuns,
+                mayTakeSpared: !taken.isEmpty)
             if let overflow { pending.overflow = overflow } else { pending.note = nil }
         }
         return pending

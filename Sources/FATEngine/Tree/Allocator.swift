@@ -5,11 +5,14 @@ import FATSupport
 /// and stays taken until the commit that frees it is durable.
 ///
 /// The disk's ledger is read a group at a time, when first needed, and always before a commit edits that group.
-final class Allocator {
-    private static let groupLength = 32_768
+package final class Allocator {
+    /// One bit for each cluster of a run, set if it is not to be had.
+    package typealias Usage = (Run) throws(Halt) -> BitSet
+
+    static let groupLength = 32_768
 
     private let layout: Layout
-    let ledger: SpaceLedger
+    private let usage: Usage
 
     /// For each group, how many clusters are free, once that is known.
     private var freeCounts: [UInt16?]
@@ -27,11 +30,15 @@ final class Allocator {
     private(set) var cursor: Cluster
     private var lastGrantEnd: Cluster?
     private let hasStoredCursor: Bool
-    private var spared = SparedSpace()
+    private var spared: SparedSpace
 
-    init(ledger: SpaceLedger, hint: SpaceSummary?) {
-        layout = ledger.table.layout
-        self.ledger = ledger
+    /// It takes the first clusters that are free, and spares none.
+    package convenience init(_ layout: Layout, usage: @escaping Usage) {
+        self.init(layout, usage: usage, hint: nil, sparing: SparedSpace(nil))
+    }
+
+    init(_ layout: Layout, usage: @escaping Usage, hint: SpaceSummary?, sparing spared: SparedSpace) {
+        (self.layout, self.usage, self.spared) = (layout, usage, spared)
         freeCounts = Array(repeating: nil, count: layout.clusterCount.units(of: Self.groupLength))
         uncountedClusters = layout.clusterCount
         hintedFree = hint?.freeCount
@@ -41,15 +48,20 @@ final class Allocator {
 
     // MARK: Sparing deleted files
 
-    /// At most so many of the free clusters are spared.
-    var sparedCount: Int { spared.count }
-
     func spare(_ runs: [Run]) { spared.add(runs) }
 
-    /// Where the volume does not say how far writing had come, it was at least past what has been deleted.
-    func spare(earlier runs: [Run]) {
-        spared.add(older: runs)
-        if !hasStoredCursor, let end = spared.end, end.index < layout.clusterCount { cursor = max(cursor, end) }
+    /// At most so many of the free clusters are spared.
+    func sparedCount() throws(Halt) -> Int {
+        try completeSpared()
+        return spared.count
+    }
+
+    private func completeSpared() throws(Halt) {
+        guard !spared.isComplete else { return }
+        let end: Cluster?
+        (spared, end) = try spared.completed(with: self)
+        // Where the volume does not say how far writing had come, it was at least past what has been deleted.
+        if !hasStoredCursor, let end, end.index < layout.clusterCount { cursor = max(cursor, end) }
     }
 
     /// As ``firstFree(from:limit:)``, but passes over what is spared.
@@ -97,11 +109,10 @@ final class Allocator {
         return .init(freeCount: free, nextFree: cursor)
     }
 
-    /// The next stretch that a census has to read, of whole groups and at most about `byteLimit` of ledger.
-    func uncounted(from start: Cluster, byteLimit: Int) -> Run? {
+    /// The next stretch that a census has to read, of at most `groupCount` whole groups.
+    func uncounted(from start: Cluster, groupCount: Int) -> Run? {
         guard let first = freeCounts[start.index.units(of: Self.groupLength)...].firstIndex(of: nil) else { return nil }
-        let groupBytes = ledger.storage(of: clusters(in: first)).reduce(0) { $0 + $1.count }
-        let groups = (first..<freeCounts.count).prefix(max(byteLimit / groupBytes, 1)).prefix { freeCounts[$0] == nil }
+        let groups = (first..<freeCounts.count).prefix(groupCount).prefix { freeCounts[$0] == nil }
         return clusters(in: first).lowerBound..<clusters(in: groups.upperBound - 1).upperBound
     }
 
@@ -164,7 +175,8 @@ final class Allocator {
     /// Takes up to `count` clusters, straight after `tail` if they are free. Nil means that the volume is full.
     ///
     /// If another writer got there first, the next `elbowRoom` clusters are passed over for this one to grow into.
-    func take(upTo count: Int, after tail: Cluster?, elbowRoom: Int) throws(Halt) -> Run? {
+    package func take(upTo count: Int, after tail: Cluster?, elbowRoom: Int = 0) throws(Halt) -> Run? {
+        try completeSpared()
         let next = tail?.advanced(by: 1)
         if let next, try isFree(next), !spared.clusters.contains(next),
             let run = try firstUnspared(from: next, limit: count)
@@ -181,7 +193,8 @@ final class Allocator {
     }
 
     /// Takes `count` clusters in one piece, if there is such a gap.
-    func takeContiguous(_ count: Int, after tail: Cluster?) throws(Halt) -> Run? {
+    package func takeContiguous(_ count: Int, after tail: Cluster?) throws(Halt) -> Run? {
+        try completeSpared()
         // A file in pieces is the lesser evil, for as long as they need be none of a deleted one.
         let mustSpare = spared.count > 0 && (freeCount ?? layout.clusterCount) - spared.count >= count
         for start in [tail?.advanced(by: 1) ?? cursor, Cluster(index: 0)] {
@@ -192,7 +205,8 @@ final class Allocator {
     }
 
     /// Takes the first free cluster that passes a test.
-    func takeOne(where isSuitable: (Cluster) -> Bool) throws(Halt) -> Run? {
+    package func takeOne(where isSuitable: (Cluster) -> Bool) throws(Halt) -> Run? {
+        try completeSpared()
         let found = try sparingMost { () throws(Halt) in
             var start = Cluster(index: 0)
             while let run = try firstUnspared(from: start, limit: Self.groupLength) {
@@ -210,6 +224,7 @@ final class Allocator {
     /// The volume's last are the least likely to hold a deleted file. But where one may have to suffer, they are those
     /// that data would get next: a file that has lost its start shows it, and one that has lost its end may not.
     func borrow(_ count: Int, inAtMost limit: Int, mayTakeSpared: Bool) throws(Halt) -> [Run]? {
+        try completeSpared()
         func isEnough(_ runs: [Run]) -> Bool { runs.clusterCount == count && runs.count <= limit }
         var runs =
             spared.hasGivenUp ? try next(count, inAtMost: limit, sparing: true) : try last(count, inAtMost: limit)
@@ -254,13 +269,13 @@ final class Allocator {
     }
 
     /// Takes exactly these clusters, which are free.
-    func take(_ run: Run) throws(Halt) {
+    package func take(_ run: Run) throws(Halt) {
         try keepInMemory(run)
         mark(run, asUsed: true)
     }
 
     /// Makes `run` available again. It was taken here, or has been through ``keepInMemory(_:)``.
-    func release(_ run: Run) {
+    package func release(_ run: Run) {
         mark(run, asUsed: false)
         if run.upperBound == cursor, !spared.clusters.contains(run.lowerBound) { cursor = run.lowerBound }
     }
@@ -293,7 +308,7 @@ final class Allocator {
     private func bits(of group: Int) throws(Halt) -> BitSet {
         if let bits = changedGroups[group] ?? uniformBits(of: group) { return bits }
         if let lastRead, lastRead.group == group { return lastRead.bits }
-        let bits = try ledger.usage(of: clusters(in: group))
+        let bits = try usage(clusters(in: group))
         noteCount(bits.count - bits.setCount, of: group)
         lastRead = (group, bits)
         return bits

@@ -18,44 +18,12 @@ final class ClusterStore {
     private var surplusChains: [Cluster: [Run]]?
     /// Known once a read-only file has had to give up clusters.
     private var disputed: ClusterSet?
-    let sparesDeleted: Bool
-    /// Nil once they are known.
-    private var earlierDeletions: EarlierDeletions?
 
     init(_ structures: Structures, hint: SpaceSummary?, changes: Changes, damage: DamageLog, options: VolumeOptions) {
         (self.structures, self.changes, self.damage) = (structures, changes, damage)
-        allocator = structures.ledger.map { Allocator(ledger: $0, hint: hint) }
-        sparesDeleted = options.sparesDeleted
-        guard sparesDeleted, let allocator else { return }
-        earlierDeletions = EarlierDeletions(structures, allocator: allocator, watchesClock: options.commitsByTheClock)
-    }
-
-    // MARK: Sparing deleted files
-
-    /// Call it before a node is removed whose record stays behind.
-    func spare(_ storage: NodeStorage) {
-        if sparesDeleted { allocator?.spare(storage.extents.runs(in: 0..<storage.storedClusterCount)) }
-    }
-
-    var knowsEarlierDeletions: Bool { earlierDeletions == nil }
-
-    func spareEarlierDeletions() throws(Halt) {
-        guard let runs = try earlierDeletions?.find() else { return }
-        allocator?.spare(earlier: runs)
-        earlierDeletions = nil
-    }
-
-    /// Whether a folder can have another cluster that no new file is likely to miss.
-    func hasAmpleRoom() throws(Halt) -> Bool {
-        guard let allocator else { return false }
-        _ = try allocator.isFree(allocator.cursor)
-        return allocator.freeCount ?? allocator.leastFreeCount >= 256
-    }
-
-    /// Clusters for a note that outgrows its area. A commit that `writesData` may take a deleted file's, as that would.
-    func takeForNote(_ count: Int, writesData: Bool) throws(Halt) -> [Run]? {
-        try spareEarlierDeletions()
-        return try allocator?.borrow(count, inAtMost: NotePages.mostOverflowRuns, mayTakeSpared: writesData)
+        let spared = SparedSpace(
+            options.sparesDeleted ? EarlierDeletions(structures, watchesClock: options.commitsByTheClock) : nil)
+        allocator = structures.ledger.map { Allocator(structures.layout, usage: $0.usage, hint: hint, sparing: spared) }
     }
 
     // MARK: Reading chains
@@ -124,7 +92,6 @@ final class ClusterStore {
     /// Reserves clusters until there are `count`. If the volume runs out, those that were found stay reserved.
     func reserve(_ count: Int, for storage: NodeStorage, inOnePiece: Bool = false) throws(Halt) {
         guard let allocator, storage.extents.clusterCount < count else { return }
-        try spareEarlierDeletions()
         if inOnePiece,
             let run = try allocator.takeContiguous(count - storage.extents.clusterCount, after: storage.extents.last)
         {
@@ -147,7 +114,6 @@ final class ClusterStore {
     func extendFolder(_ storage: NodeStorage, to count: Int) throws(Halt) {
         let format = structures.table.format
         guard format.hasTearingEntries else { return try reserve(count, for: storage) }
-        try spareEarlierDeletions()
         guard let run = try allocator?.takeOne(where: { format.suitsFolder($0, after: storage.extents.last) }) else {
             throw lackOfSpace()
         }

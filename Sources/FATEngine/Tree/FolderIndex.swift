@@ -26,11 +26,8 @@ final class FolderIndex {
     private var freed: [Range<Int>] = []
     /// For each record length, how far the folder and the freed slots have been searched in vain.
     private var searched: [(slot: Int, freed: Int)] = []
-    /// The records of deleted files, oldest first. Their slots count as used.
-    private var spared: ArraySlice<Range<Int>> = []
-    private(set) var sparedSlotCount = 0
-    /// The folder came with unused slots, and nobody has yet looked at what they hold.
-    private var mayHoldDeleted = false
+    /// Nil if any unused slot will do.
+    let spared: SparedSlots?
 
     /// Where each orphaned long name starts, by the slot after it.
     private var orphanStarts: [Int: Int] = [:]
@@ -65,15 +62,15 @@ final class FolderIndex {
 
     private var records: any RecordFormat { slots.structures.records }
 
-    init(empty slots: FolderSlots) {
-        (self.slots, storedSlotCount) = (slots, 0)
+    init(empty slots: FolderSlots, sparing spared: SparedSlots?) {
+        (self.slots, self.spared, storedSlotCount) = (slots, spared, 0)
         used = BitSet(count: slots.count)
         starts = used
     }
 
     /// Reads a folder. A sector that cannot be read costs only the records in it.
-    convenience init(reading slots: FolderSlots) throws(Halt) {
-        self.init(empty: slots)
+    convenience init(reading slots: FolderSlots, sparing spared: SparedSlots?) throws(Halt) {
+        self.init(empty: slots, sparing: spared)
         var slot = 0
         while slot < used.count, unreadableSlots.count < 256 {
             let item: FolderItem
@@ -95,7 +92,7 @@ final class FolderIndex {
         switch item {
         case .end: return
         case .unused:
-            mayHoldDeleted = true
+            spared?.mayHoldEarlier = true
             return
         case .record(let record):
             insert(record, at: slot)
@@ -248,8 +245,10 @@ final class FolderIndex {
         used.set(slots, to: false)
         freed.append(slots)
         // Starting the search afresh costs little when it happens this seldom, and keeps the list short.
-        if freed.count > 64 + used.count / 64 { (freed, searched) = ([], []) }
+        if freed.count > 64 + used.count / 64 { restartSearch() }
     }
+
+    func restartSearch() { (freed, searched) = ([], []) }
 
     /// Slots that a vacancy and a draft share come free with the second of the two.
     private func freeUnlessInherited(_ slots: Range<Int>) {
@@ -276,48 +275,12 @@ final class FolderIndex {
     /// Notes that a draft lies over `slots` of the vacancy of the same file.
     func inherit(_ slots: Range<Int>) { inherited.formUnion(slots) }
 
-    /// Keeps new records out of the slots of files that were deleted before the folder was read.
-    func spareEarlierDeletions() throws(Halt) {
-        guard mayHoldDeleted else { return }
-        var earlier: [Range<Int>] = []
-        try slots.forEachTrace(in: 0..<storedEnd) { trace, _, base, _ in
-            guard trace.isErased, trace.leadsToData else { return }
-            earlier.append(Range(start: base + trace.slots.lowerBound, count: trace.slots.count))
-        }
-        earlier.removeAll { range in
-            guard range.upperBound <= storedEnd, used.first(true, in: range) == nil else { return true }
-            sparedSlotCount += used.set(range, to: true)
-            return false
-        }
-        (spared, mayHoldDeleted) = (earlier[...] + spared, false)
-    }
-
-    /// Nearly all that it held has been deleted.
-    var isEmptied: Bool { spared.count > 4 * recordCount }
-
-    /// False if none is left.
-    func giveUpOldestSpared() -> Bool {
-        guard let oldest = spared.popFirst() else { return false }
-        free(oldest)
-        sparedSlotCount -= oldest.count
-        return true
-    }
-
-    /// Gives up the oldest, and has the search for slots start at the front again.
-    func giveUpSpared(keeping slotCount: Int) {
-        // A folder that is filled afresh must get its slots back in one piece, or a short name would jump the queue.
-        if isEmptied { spared.sort { $0.lowerBound < $1.lowerBound } }
-        while sparedSlotCount > slotCount, giveUpOldestSpared() {}
-        (freed, searched) = ([], [])
-    }
-
     /// Notes that a sealed commit has all the changes. Later commits land after it, so they may reuse its slots.
     func didCommit() {
         // In order, so that the same operations always give the same bytes.
         for (slot, vacancy) in vacancies.sorted(by: { $0.key < $1.key }) {
-            if vacancy.isWorthSparing {
-                spared.append(vacancy.slots)
-                sparedSlotCount += vacancy.slots.count
+            if vacancy.isWorthSparing, let spared {
+                spared.add(vacancy.slots)
             } else {
                 freeUnlessInherited(vacancy.slots)
             }

@@ -85,7 +85,7 @@ final class FolderStore {
     private func read(_ folder: Node, from storage: NodeStorage) throws(Halt) -> FolderIndex {
         let slots = slots(of: folder, in: storage)
         try fetchStart(of: slots)
-        let index = try FolderIndex(reading: slots)
+        let index = try FolderIndex(reading: slots, sparing: options.sparesDeleted ? SparedSlots() : nil)
         if index.end == slots.count { index.fault = index.fault ?? storage.fault }
         let leftovers = try leftoverRecords(in: index)
         if index.damagedRecordCount > 0 {
@@ -134,7 +134,17 @@ final class FolderStore {
 
     // MARK: The budget
 
-    func keep(_ index: FolderIndex, of folder: Node) {
+    /// For a folder that has just been made.
+    func makeIndex(of folder: Node, in storage: NodeStorage) -> FolderIndex {
+        let spared = options.sparesDeleted ? SparedSlots() : nil
+        let index = FolderIndex(empty: structures.slots(in: storage.extents), sparing: spared)
+        index.occupy(0..<structures.records.dotCount)
+        (storage.index, storage.checkedCount) = (index, 1)
+        keep(index, of: folder)
+        return index
+    }
+
+    private func keep(_ index: FolderIndex, of folder: Node) {
         folder.anchors += 1
         indexed.append(folder)
         weight += Self.weight(of: index)

@@ -19,13 +19,7 @@ extension Tree {
         place(node, placement, in: folder, index)
         self.attributes.touch(node)
         self.attributes.touch(folder)
-        if isFolder {
-            let ownIndex = FolderIndex(empty: structures.slots(in: storage.extents))
-            ownIndex.occupy(0..<records.dotCount)
-            (storage.index, storage.checkedCount) = (ownIndex, 1)
-            folders.keep(ownIndex, of: node)
-            didExtend(node, storage, ownIndex)
-        }
+        if isFolder { didExtend(node, storage, folders.makeIndex(of: node, in: storage)) }
         return Child(node: node, record: placement.record)
     }
 
@@ -35,7 +29,9 @@ extension Tree {
         defer { nodes.dropIfUnused(child.node) }
         let removal = try prepareToRemove(child, expectingFolder: isFolder)
         unplace(child, from: folder, index, isSuperseded: false)
-        if case .freesClusters = removal, let storage = child.node.storage { clusters.spare(storage) }
+        if case .freesClusters = removal, let storage = child.node.storage {
+            clusters.allocator?.spare(storage.extents.runs(in: 0..<storage.storedClusterCount))
+        }
         didRemove(child.node, removal)
         attributes.touch(folder)
         return entry(for: child)

@@ -11,8 +11,6 @@ extension Tree {
         var isStored = false
     }
 
-    private static let mostSparedSlots = 2048
-
     /// Finds free slots. If the file's old record is in the slots `succeeding`, they are in its sector if that has room.
     func placement(of record: Record, in folder: Node, _ index: FolderIndex, succeeding old: Range<Int>? = nil)
         throws(Halt) -> Placement
@@ -27,7 +25,7 @@ extension Tree {
 
     /// Finds `count` free slots, growing the folder if need be.
     func room(for count: Int, in folder: Node, _ index: FolderIndex) throws(Halt) -> Int {
-        let gap = try gap(of: count, in: index)
+        let gap = try index.spared?.gap(of: count, in: index, mayGrow: mayGrow) ?? index.gap(of: count)
         // A sector that cannot be read must fail this operation, and not the commit that others share.
         try index.slots.load((gap.lowerBound..<gap.upperBound + 1).clamped(to: 0..<index.storedSlotCount))
         do throws(Halt) {
@@ -67,26 +65,13 @@ extension Tree {
         clusters.hasSize(folder) && min(folder.metadata.size, folder.metadata.validSize) < index.slots.count * slotSize
     }
 
-    /// Leaves the records of deleted files alone while the folder has other slots, or can afford to get some.
-    private func gap(of count: Int, in index: FolderIndex) throws(Halt) -> Range<Int> {
-        if clusters.sparesDeleted { try index.spareEarlierDeletions() }
-        // Files that come and go all the time must not make their folder grow for ever. Giving up many at once keeps
-        // the files that come next in the order of their coming, which players go by.
-        let most = clusters.sparesDeleted ? Self.mostSparedSlots : 0
-        if index.sparedSlotCount > most { index.giveUpSpared(keeping: most / 2) }
-        // The second half of a root that cannot grow may be the only place for the note.
-        let room = index.slots.extents == nil ? max(index.used.count / 2 - 1, index.end) : index.used.count
-        // If as many files come again and do not fit behind the deleted ones, the last would end up first.
-        if index.slots.extents == nil, index.isEmptied, index.end + index.sparedSlotCount > room {
-            index.giveUpSpared(keeping: 0)
+    /// Whether a folder can have another cluster, for these slots, that no new file is likely to miss.
+    private func mayGrow(for slots: Range<Int>) throws(Halt) -> Bool {
+        guard slots.upperBound * slotSize <= layout.largestFolder, let allocator = clusters.allocator else {
+            return false
         }
-        var gap = index.gap(of: count)
-        guard gap.upperBound > room, index.sparedSlotCount > 0 else { return gap }
-        if index.slots.extents != nil, gap.upperBound * slotSize <= layout.largestFolder, try clusters.hasAmpleRoom() {
-            return gap
-        }
-        while gap.upperBound > room, index.giveUpOldestSpared() { gap = index.gap(of: count) }
-        return gap
+        _ = try allocator.isFree(allocator.cursor)
+        return allocator.freeCount ?? allocator.leastFreeCount >= 256
     }
 
     func didExtend(_ folder: Node, _ storage: NodeStorage, _ index: FolderIndex) {

@@ -43,7 +43,7 @@ package final class LiveVolume: @unchecked Sendable {
             device: policy.gate?.intake ?? device, byteLimit: options.cacheSize / 2, willWait: options.willWait)
         lock = VolumeLock(willWait: options.willWait)
         tree = Tree(structures, options: options, isClean: state == .clean)
-        counter = SpaceCounter(tree.clusters.allocator, lock: lock, policy: policy)
+        counter = SpaceCounter(tree, lock: lock, policy: policy)
         committer = Committer(
             CommitQueue(tree, notebook: notebook, policy: policy, state: state, cacheSize: options.cacheSize),
             of: tree,

@@ -34,11 +34,7 @@ final class OperationRunner: @unchecked Sendable {
 
     func requireWritable() throws(Halt) {
         if let refusal { throw .failure(refusal) }
-        // How far the commit may grow then depends on how much of the free space is deleted files'.
-        if !tree.clusters.knowsEarlierDeletions, committer.queue.mayOutgrowArea {
-            try tree.clusters.spareEarlierDeletions()
-        }
-        if committer.queue.isBacklogged { throw .wait(.commit) }
+        if try committer.queue.isBacklogged() { throw .wait(.commit) }
     }
 
     /// Runs an operation that changes nothing.

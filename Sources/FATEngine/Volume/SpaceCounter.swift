@@ -7,11 +7,12 @@ final class SpaceCounter {
     private(set) var owesCensus = false
 
     private let allocator: Allocator?
+    private let ledger: SpaceLedger?
     private let lock: VolumeLock
     private let policy: CommitPolicy
 
-    init(_ allocator: Allocator?, lock: VolumeLock, policy: CommitPolicy) {
-        (self.allocator, self.lock, self.policy) = (allocator, lock, policy)
+    init(_ tree: Tree, lock: VolumeLock, policy: CommitPolicy) {
+        (allocator, ledger, self.lock, self.policy) = (tree.clusters.allocator, tree.structures.ledger, lock, policy)
     }
 
     /// What cannot be read is not counted, as it cannot be written either.
@@ -24,7 +25,7 @@ final class SpaceCounter {
     func prepareToStoreCount() {
         guard let allocator, !allocator.isCounted else { return }
         if isCensusCheap { takeCensus() }
-        owesCensus = policy.recountsLater && !allocator.isCounted && allocator.ledger.table.layout.storesFreeCount
+        owesCensus = policy.recountsLater && !allocator.isCounted && ledger?.table.layout.storesFreeCount == true
     }
 
     /// One step of a census in the background. True once the count is exact.
@@ -35,7 +36,7 @@ final class SpaceCounter {
 
     /// Whether reading the whole ledger takes so little time that it is not worth trusting a hint.
     private var isCensusCheap: Bool {
-        guard let ledger = allocator?.ledger else { return false }
+        guard let ledger else { return false }
         let isWanted = allocator?.freeCount == nil && ledger.bitmap == nil
         return ledger.byteCount <= (isWanted ? 32 * mebibyte : policy.quickLedgerSize)
     }
@@ -47,8 +48,9 @@ final class SpaceCounter {
 
     /// Reads a stretch of the ledger, around the cache and without the lock. Returns where the stretch ended.
     private func countSome(from start: Cluster) throws(VolumeError) -> Cluster? {
-        guard let allocator, let run = allocator.uncounted(from: start, byteLimit: mebibyte) else { return nil }
-        let ledger = allocator.ledger
+        guard let allocator, let ledger else { return nil }
+        let groupCount = mebibyte * 8 / (ledger.bitmap == nil ? 32 : 1) / Allocator.groupLength
+        guard let run = allocator.uncounted(from: start, groupCount: groupCount) else { return nil }
         let usage = try lock.whileDeviceWorks { () throws(VolumeError) in
             var bytes: [UInt8] = []
             for range in ledger.storage(of: run) { bytes += try ledger.table.cache.device.bytes(in: range) }

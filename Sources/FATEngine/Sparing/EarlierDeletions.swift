@@ -22,7 +22,6 @@ final class EarlierDeletions {
     private static let patience = Duration.milliseconds(500)
 
     private let structures: Structures
-    private let allocator: Allocator
     private let watchesClock: Bool
     private var layout: Layout { structures.layout }
 
@@ -33,23 +32,24 @@ final class EarlierDeletions {
     private var (foldersLeft, slotsLeft, stepsLeft) = (mostFolders, mostSlots, mostChainSteps)
     private var deadline: Uptime?
 
-    init(_ structures: Structures, allocator: Allocator, watchesClock: Bool) {
-        (self.structures, self.allocator, self.watchesClock) = (structures, allocator, watchesClock)
+    init(_ structures: Structures, watchesClock: Bool) {
+        (self.structures, self.watchesClock) = (structures, watchesClock)
     }
 
+    private var isLedgerSmall: Bool { structures.ledger?.byteCount ?? .max <= mebibyte }
     private var isLate: Bool { watchesClock && deadline.map { .now > $0 } == true }
 
     /// The runs, oldest file first. What cannot be read is passed over.
-    func find() throws(Halt) -> [Run] {
+    func find(with allocator: Allocator) throws(Halt) -> [Run] {
         deadline = deadline ?? .now + Self.patience
         while slotsLeft > 0, !isLate, let next = pending.last {
             var inner: [Folder] = []
-            do { inner = try read(next) } catch { _ = try error.failureUnlessWaiting() }
+            do { inner = try read(next, allocator) } catch { _ = try error.failureUnlessWaiting() }
             foldersLeft -= 1
             pending = (pending.dropLast() + inner).sorted { $0.time < $1.time }.suffix(foldersLeft)
         }
         while let metadata = deleted.last {
-            do { located.append((metadata.modified.wallClock, try runs(of: metadata))) } catch {
+            do { located.append((metadata.modified.wallClock, try runs(of: metadata, allocator))) } catch {
                 _ = try error.failureUnlessWaiting()
             }
             deleted.removeLast()
@@ -63,7 +63,7 @@ final class EarlierDeletions {
     }
 
     /// Returns the folders in it.
-    private func read(_ folder: Folder) throws(Halt) -> [Folder] {
+    private func read(_ folder: Folder, _ allocator: Allocator) throws(Halt) -> [Folder] {
         guard let slots = try slots(of: folder) else { return [] }
         let range = (0..<slots.count).prefix(max(slotsLeft, 0))
         var found: [(metadata: Metadata, isDeleted: Bool)] = []
@@ -75,7 +75,7 @@ final class EarlierDeletions {
             last = trace.metadata
         }
         if end == nil, folder.isDeleted, !structures.records.foldersHaveSizes, var rest = folder.metadata,
-            let tail = slots.extents?.last, let next = try continuation(of: tail, after: last)
+            let tail = slots.extents?.last, let next = try continuation(of: tail, after: last, allocator)
         {
             rest.firstCluster = next.number
             found.append((rest, true))
@@ -90,8 +90,9 @@ final class EarlierDeletions {
         .map { Folder(metadata: $0.metadata, isDeleted: $0.isDeleted, time: $0.metadata.modified.wallClock) }
     }
 
-    private func continuation(of tail: Cluster, after last: Metadata?) throws(Halt) -> Cluster? {
-        guard allocator.ledger.byteCount <= mebibyte else { return nil }
+    private func continuation(of tail: Cluster, after last: Metadata?, _ allocator: Allocator) throws(Halt) -> Cluster?
+    {
+        guard isLedgerSmall else { return nil }
         return try structures.continuation(of: tail, after: last) { start throws(Halt) in
             try allocator.firstFree(from: start, limit: 1)?.first
         } candidates: { start in
@@ -124,11 +125,11 @@ final class EarlierDeletions {
     }
 
     /// A closer look than at its first cluster takes the FAT or the bitmap, so there is one only where that costs little.
-    private func runs(of metadata: Metadata) throws(Halt) -> [Run] {
+    private func runs(of metadata: Metadata, _ allocator: Allocator) throws(Halt) -> [Run] {
         guard let stated = stated(metadata) else { return [] }
         guard stepsLeft > 0, !isLate else { return [stated] }
-        guard allocator.ledger.byteCount <= mebibyte else {
-            return try allocator.ledger.isUsed(stated.lowerBound) ? [] : [stated]
+        guard isLedgerSmall else {
+            return try structures.ledger?.isUsed(stated.lowerBound) == true ? [] : [stated]
         }
         guard try allocator.isFree(stated.lowerBound) else { return [] }
         guard !metadata.isContiguous else { return [stated] }

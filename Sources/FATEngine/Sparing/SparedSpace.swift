@@ -11,16 +11,32 @@ struct SparedSpace {
     /// Oldest first.
     private var runs: [Run] = []
 
-    var end: Cluster? { runs.lazy.map(\.upperBound).max() }
+    private let isWanted: Bool
+    /// Nil once they are known.
+    private var earlier: EarlierDeletions?
+
+    /// Without `earlier`, it spares nothing at all.
+    init(_ earlier: EarlierDeletions?) { (self.earlier, isWanted) = (earlier, earlier != nil) }
+
+    var isComplete: Bool { earlier == nil }
+
+    /// The same with the files that were deleted before this mount, and where the last of all ends.
+    func completed(with allocator: Allocator) throws(Halt) -> (Self, end: Cluster?) {
+        var whole = self
+        whole.add(older: try earlier?.find(with: allocator) ?? [])
+        whole.earlier = nil
+        return (whole, whole.runs.lazy.map(\.upperBound).max())
+    }
 
     mutating func add(_ newer: [Run]) {
+        guard isWanted else { return }
         for run in newer { count += clusters.insert(run) }
         runs += newer
         limitRuns()
     }
 
     /// Old records often name clusters that a later file has had since. Those are that file's, and go when it does.
-    mutating func add(older: [Run]) {
+    private mutating func add(older: [Run]) {
         var own: [Run] = []
         for var rest in older.reversed() {
             while let start = clusters.first(false, in: rest) {
