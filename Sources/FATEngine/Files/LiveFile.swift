@@ -43,12 +43,13 @@ package final class LiveFile: @unchecked Sendable {
     package func resize(to size: Int) throws(VolumeError) {
         try runner.traced(.resize, node.id) { () throws(VolumeError) in
             guard size >= 0 else { throw VolumeError(kind: .invalidArgument) }
-            if try !shrink(to: size) { try extend(to: size, keepingSize: false) }
+            let hasShrunk = try excludingReaders { () throws(VolumeError) in try shrink(to: size) }
+            if !hasShrunk { try extend(to: size, keepingSize: false) }
         }
     }
 
-    /// False if the file is smaller than that.
-    private func shrink(to size: Int) throws(VolumeError) -> Bool {
+    /// New readers wait while `body` runs. It must still wait for those that are at work.
+    func excludingReaders<Value>(_ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
         let monitor = runner.lock.monitor
         monitor.withLock { shrinkerCount += 1 }
         defer {
@@ -57,7 +58,12 @@ package final class LiveFile: @unchecked Sendable {
                 monitor.wakeAll()
             }
         }
-        return try runner.changing { () throws(Halt) in
+        return try body()
+    }
+
+    /// False if the file is smaller than that.
+    private func shrink(to size: Int) throws(VolumeError) -> Bool {
+        try runner.changing { () throws(Halt) in
             try requireTurn()
             guard size <= node.metadata.size else { return false }
             guard readerCount == 0 else { throw .wait(.otherThread) }

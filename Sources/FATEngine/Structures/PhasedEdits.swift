@@ -71,6 +71,17 @@ package final class PhasedEdits {
         add(in: isSized ? .link : .publish) { () throws(Halt) in try table.link(tail, to: next) }
     }
 
+    /// A chain goes through `run` in place of other clusters. The link into it is the switch. Without `previous`, the
+    /// record is.
+    func reroute(through run: Run, from previous: Cluster?, to next: Cluster?) {
+        let table = structures.table
+        take([run], chaining: [run])
+        if let next {
+            add(in: .prepare) { () throws(Halt) in try table.link(run.upperBound.advanced(by: -1), to: next) }
+        }
+        if let previous { add(in: .publish) { () throws(Halt) in try table.link(previous, to: run.lowerBound) } }
+    }
+
     /// A chain is shortened after its size, and before its rest is freed.
     package func endChain(at tail: Cluster) {
         add(in: .withdraw) { [structures] () throws(Halt) in try structures.table.endChain(at: tail) }

@@ -161,7 +161,7 @@ package final class Allocator {
     }
 
     /// The first `count` free clusters that lie side by side, from `start` on.
-    private func firstGap(of count: Int, from start: Cluster, sparing: Bool) throws(Halt) -> Run? {
+    func firstGap(of count: Int, from start: Cluster, sparing: Bool) throws(Halt) -> Run? {
         var gap = start..<start
         while let next = try firstFree(from: gap.upperBound, limit: count, sparing: sparing) {
             gap = (next.lowerBound == gap.upperBound ? gap.lowerBound : next.lowerBound)..<next.upperBound

@@ -7,6 +7,9 @@ final class Changes {
     /// Folders that gained or lost records. So are they.
     private(set) var folders: [(node: Node, index: FolderIndex)] = []
     var moves: [NodeID: Move] = [:]
+    var relocations: [NodeID: Relocation] = [:]
+    /// Nodes that the commit needs, although it does not store their records from them.
+    private var bystanders: [Node] = []
     /// Folders that have a new parent.
     var movedFolders: [NodeID: Node] = [:]
     /// Folders that go, with how many of their bytes held anything.
@@ -27,7 +30,7 @@ final class Changes {
 
     var touchesDisk: Bool { !nodes.isEmpty || !folders.isEmpty || !freed.isEmpty }
     var isEmpty: Bool { !touchesDisk && released.isEmpty }
-    var anchoredNodes: [Node] { nodes + folders.map(\.node) }
+    var anchoredNodes: [Node] { nodes + folders.map(\.node) + bystanders }
 
     /// Roughly how much memory the changes and their commit take.
     var weight: Int { (nodes.count + folders.count + moves.count) * 512 + released.count * 128 + 2 * newFolderBytes }
@@ -39,11 +42,21 @@ final class Changes {
         nodes.append(node)
     }
 
+    func anchor(_ node: Node) {
+        node.anchors += 1
+        bystanders.append(node)
+    }
+
     func note(_ index: FolderIndex, of folder: Node) {
         guard !index.isChanged else { return }
         index.isChanged = true
         folder.anchors += 1
         folders.append((folder, index))
+    }
+
+    /// For an operation on the clusters or the record of a node.
+    func requireSettled(_ node: Node) throws(Halt) {
+        if !relocations.isEmpty, relocations[node.id] != nil { throw .wait(.seal) }
     }
 
     /// A sealed commit has them all, so the tree now describes the disk as it will be.
@@ -52,6 +65,6 @@ final class Changes {
         for (_, index) in folders { index.didCommit() }
         (nodes, folders, movedFolders, removedFolders) = ([], [], [:], [])
         (freed, freedChains, released, newFolderBytes, label) = ([], [], [], 0, nil)
-        (moves, exchange) = ([:], nil)
+        (moves, relocations, bystanders, exchange) = ([:], [:], [], nil)
     }
 }

@@ -24,6 +24,7 @@ struct Move {
 extension Tree {
     /// What a child leaves on the disk if it moves, or nil if the disk has no record of it. This changes nothing.
     func departure(of child: Child, from index: FolderIndex) throws(Halt) -> Move? {
+        try changes.requireSettled(child.node)
         if let earlier = changes.moves[child.node.id] { return earlier }
         let slot = Int(child.node.slot)
         guard child.node.isStored, index.drafts[slot] == nil else { return nil }

@@ -18,11 +18,11 @@ struct Exchange {
 
 // Swapping two names.
 extension Tree {
-    /// Returns the two as they were, and anchors their nodes.
+    /// Returns the two as they were.
     ///
-    /// An exchange has its commit to itself, so the caller must seal before it lets go of the lock or the nodes.
+    /// An exchange has its commit to itself, so the caller must seal before it lets go of the lock.
     func exchange(_ name: FileName, in folder: Node, with otherName: FileName, in otherFolder: Node) throws(Halt)
-        -> (Child, Child)
+        -> (FolderEntry, FolderEntry)
     {
         let (index, otherIndex) = (try folders.soundIndex(of: folder), try folders.soundIndex(of: otherFolder))
         guard let first = try child(named: name, in: folder) else { throw Halt(kind: .notFound) }
@@ -35,9 +35,7 @@ extension Tree {
             else { throw Halt(kind: .invalidArgument, "a folder cannot trade places with what is in it") }
             try swap(first, in: folder, index, with: second, in: otherFolder, otherIndex)
         }
-        first.node.anchors += 1
-        second.node.anchors += 1
-        return (first, second)
+        return (entry(for: first), entry(for: second))
     }
 
     private func swap(
@@ -80,6 +78,7 @@ extension Tree {
         nodes.attach(first.node, at: otherSlot, in: otherFolder, offset: otherIndex.slots.offset(of: otherSlot))
         (first.node.hasProgramName, second.node.hasProgramName) = (standby.name.isProgramName, pivot.name.isProgramName)
         for node in movedFolders { changes.movedFolders[node.id] = node }
+        for node in [first.node, second.node] { changes.anchor(node) }
         changes.note(index, of: folder)
         changes.exchange = Exchange(
             pivot: .init(slots: index.slots, slot: slot, record: pivot),

@@ -109,6 +109,7 @@ extension Tree {
     /// Ends a chain that is too long. Moves a record whose size and checksum lie in different sectors, since no cut
     /// may come between those.
     func prepareToResize(_ node: Node) throws(Halt) {
+        try changes.requireSettled(node)
         // Moving one may grow its folder, whose own record may have to move first. So start from the top.
         let awkward = node.lineage.prefix {
             $0.parent != nil && !self.records.isRewritable(at: Int($0.slot), slotCount: 3)

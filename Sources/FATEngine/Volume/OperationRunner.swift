@@ -59,6 +59,21 @@ final class OperationRunner: @unchecked Sendable {
         return try result.get()
     }
 
+    /// The same for an operation that nothing may join in its commit. That is sealed before the lock is given up.
+    func changingAlone<Value>(_ operation: () throws(Halt) -> Value) throws(VolumeError) -> Value {
+        try changing { () throws(Halt) in
+            let value = try operation()
+            do throws(VolumeError) {
+                try tree.structures.cache.withMisses(.read) { () throws(VolumeError) in try committer.queue.seal() }
+            } catch {
+                // It cannot be left for a later try.
+                committer.fail(error)
+                throw .failure(error.asLoss)
+            }
+            return value
+        }
+    }
+
     /// For a caller that holds the lock. It is given up only between two attempts.
     func attempting<Value>(_ operation: () throws(Halt) -> Value) throws(VolumeError) -> Value {
         let cache = tree.structures.cache
