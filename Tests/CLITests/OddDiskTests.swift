@@ -143,6 +143,12 @@ struct OddDiskTests {
             "format d.img" + (request.contains("gpt") ? " --partition 1" : ""), "lost its boot sector")
     }
 
+    @Test func `What a failed format leaves is not taken for a volume to be repaired`() throws {
+        try scratch.sh("mkdir in; seq 2000000 >in/a; ln -s /proc/self/status in/grows; truncate -s 30M d.img")
+        #expect(try scratch.run("swiftfat format d.img --from in").status == 1)
+        #expect(try scratch.run("grep -qa 90000 d.img && swiftfat ls d.img").output.contains("no FAT or exFAT volume"))
+    }
+
     @Test func `A large card whose first mebibytes are blank is not taken for empty`() throws {
         try scratch.sh("swiftfat format d.img -s 100G --table mbr; fallocate -p -o 0 -l 20M d.img")
         #expect(try scratch.run("swiftfat format d.img").output.contains("holds data"))

@@ -12,13 +12,19 @@ extension BlockDevice {
     /// `fill` runs once the structures are there, and before anything makes them a volume.
     func write(_ blueprint: Blueprint, fill: () throws(VolumeError) -> Void) throws(VolumeError) {
         try writeZeros(min(signatureReach, blueprint.usedSize)..<blueprint.usedSize)
-        try write(blueprint.structures, in: blueprint)
+        // A FAT is known by its first byte, and a repair would give a half-filled volume a boot sector for that.
+        let tables = try blueprint.layout().tableOffsets
+        try write(blueprint.structures.map { ($0, tables.contains($0) ? [0] + $1.dropFirst() : $1) }, in: blueprint)
         try fill()
-        for pieces in [blueprint.bootSectors.dropLast(), blueprint.bootSectors.suffix(1)] {
-            try flush()
-            try write(Array(pieces), in: blueprint)
-        }
         try flush()
+        for offset in tables {
+            let rest = try bytes(in: offset + 1..<offset + blueprint.geometry.sectorSize)
+            try write([blueprint.geometry.media] + rest, at: offset)
+        }
+        for pieces in [blueprint.bootSectors.dropLast(), blueprint.bootSectors.suffix(1)] {
+            try write(Array(pieces), in: blueprint)
+            try flush()
+        }
     }
 
     private func write(_ pieces: [Blueprint.Piece], in blueprint: Blueprint) throws(VolumeError) {
