@@ -37,12 +37,13 @@ func `After random damage and one repair, the distribution's checker is content`
     let device = Seed.volumes[number % 4].mutated(by: patches[...])
 
     #expect(Fuzzer.run([UInt8(number % 4)] + patches) == nil)
-    guard (try? device.repair())?.outcome == .repaired else { return }
-    // This one sets a bit in which Windows marks an encrypted file. We keep it, and fsck.vfat objects.
-    guard number != 12 else { return }
-    // Without an extended BPB, fsck.vfat takes boot code for a label and a dirty flag.
-    let layout = try Layout(probing: device)
-    if layout.format == .exfat || layout.extendedBPBOffset != nil { try device.expectFsckIsContent() }
+    let report = try device.repair()
+    #expect(report.outcome != .damaged, "\(report.obstacle ?? "")")
+    try withKnownIssue("A bit in which Windows marks an encrypted file is kept, and fsck.vfat objects") {
+        try device.expectFsckIsContent()
+    } when: {
+        number == 12
+    }
 }
 
 @Test func `A nameless exFAT set just before a false end mark does not hold up the repair`() throws {
