@@ -28,7 +28,7 @@ extension Volume.FormatOptions {
         }
         let plan = try CopyPlan(
             for: root.entries, from: host, into: nil, rules: rules, policy: CopyPolicy(existing: .refuse), meter: meter)
-        let filling = Filling(root, mapping: rules.mapping, spare: spare ?? 0, hasLabel: !label.isEmpty) {
+        let filling = Filling(root, mapping: rules.mapping, spare: spare ?? 0, hasLabel: !formatter.label.isEmpty) {
             file, image, consume throws(VolumeError) in
             if let failure = try meter.pour(file, from: host, image.map { .straight(to: $0) } ?? .plain, into: consume)
                 .failure
