@@ -66,3 +66,12 @@ for target in package.targets where ["FATMount", "FATEngine", "FATDisk", "FATSup
 if Context.environment["SWIFTFAT_FUZZ"] != nil {
     package.targets.append(.executableTarget(name: "FuzzEntry", dependencies: ["Fuzzing"], path: "Tests/FuzzEntry"))
 }
+
+// A sanitized or optimized run of the engine's tests takes a build of its own, which then need not hold the rest.
+if Context.environment["SWIFTFAT_ENGINE_ONLY"] != nil {
+    let needed = [
+        "VolumeTests", "TestSupport", "FATUpkeep", "FATEngine", "FATFormat", "FATDisk", "FATSupport", "CFATLinux",
+    ]
+    package.products = []
+    package.targets.removeAll { !needed.contains($0.name) }
+}
