@@ -17,13 +17,17 @@ struct Round {
         case twinOverwritten = "lost: the other system freed one of two records, and used the clusters"
         case draftOverwritten = "lost: the other system freed a draft that had no record, and used the clusters"
         case savedByFsck = "kept under a name that fsck made up"
+        case paddedByFsck = "kept, with zeros from fsck up to the end of its cluster"
         case needsRepair = "read-only until it was repaired"
     }
 
     private(set) var mishaps: [Mishap] = []
     private(set) var faults: [String] = []
     let hadTwins: Bool
+    /// The records as the cut, the other system and our mount left them.
+    private(set) var story: [String] = []
 
+    private let act: Act
     private let promise: Promise
     private var device: any BlockDevice
     /// What the other system stored, and the files that it meant to change.
@@ -33,13 +37,15 @@ struct Round {
     private var reusesClusters = false
 
     init(_ act: Act, on cut: any BlockDevice, promise: Promise, random: inout SeededRandom) throws {
-        (self.promise, device) = (promise, cut)
+        (self.act, self.promise, device) = (act, promise, cut)
         let camera = try Camera(on: cut)
         let items = try camera.items()
         let places = Dictionary(grouping: items, by: \.identity).mapValues {
             Set($0.map { $0.folder.offset(of: $0.slot) })
         }
         hadTwins = items.contains { $0.record.metadata.firstCluster != 0 && places[$0.identity]?.count != 1 }
+
+        try tell()
 
         let inFlux = items.filter { item in
             promise.states.contains { $0.items[item.identity] != promise.states.first?.items[item.identity] }
@@ -60,6 +66,8 @@ struct Round {
             }
         case (.record, let item?): if try camera.add(photo, as: "PHOTO", to: item.folder) { written.append(photo) }
         case (.append, let item?):
+            // The old record of a file that is being shortened and moved may have lost its end already.
+            guard try camera.structures.wholeChain(of: item.record.metadata) != nil else { break }
             written.append(try camera.data(of: item) + photo)
             changed.insert(item.identity)
             try camera.append(photo, to: item)
@@ -79,7 +87,18 @@ struct Round {
             written.append(photo.reversed())
             reusesClusters = true
         }
-        try comeBack()
+        try tell()
+        do { try comeBack() } catch { faults.append("\(error)") }
+        if !faults.isEmpty { try tell() }
+    }
+
+    private mutating func tell() throws {
+        let lines = try Camera(on: device).items().map { item in
+            let metadata = item.record.metadata
+            return "\(item.path.suffix(24)) #\(item.identity % 1000) \(metadata.firstCluster)+\(metadata.size)"
+                + (metadata.mayBeLeftover ? " read-only" : "")
+        }
+        story.append(lines.prefix(40).joined(separator: ", "))
     }
 
     private mutating func comeBack() throws {
@@ -94,7 +113,19 @@ struct Round {
         }) {
             faults.append("it is writable despite \(hazard.kind)")
         }
-        judge(try LiveVolume(device: device, options: .small).contents())
+        var found = try LiveVolume(device: device, options: .small).contents()
+        // That is what fsck.exfat makes of a chain that is longer than its file.
+        for (index, (identity, item)) in found.enumerated() where act == .fsck {
+            let versions = promise.states.compactMap { $0.items[identity]?.data }
+            guard let data = item.data, !Promise.isMixture(data, of: versions),
+                let version = versions.first(where: {
+                    data == $0 + [UInt8](zeros: $0.count.roundedUp(to: 512) - $0.count)
+                })
+            else { continue }
+            found[index].item.data = version
+            mishaps.append(.paddedByFsck)
+        }
+        judge(found)
     }
 
     private mutating func judge(_ found: [(identity: Int, item: Model.Item)]) {

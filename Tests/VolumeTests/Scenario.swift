@@ -24,7 +24,7 @@ func furnished(_ format: VolumeFormat, _ furnish: (Workbench) throws -> Void = {
 enum Scenario: CaseIterable {
     case append, swapNames, saveByRename, backupThenCreate, removeThenCreate, overwrite, shrinkThenGrow, grow
     case emptyAFolder, exchangeFolders, replaceAFolder, deleteWhileOpen, growAFolder, changeCase, reuseClusters
-    case linkUnnamed, tradeNames, relocateFiles, relocateFolders
+    case linkUnnamed, tradeNames, relocateFiles, relocateFolders, changeThenMove
 
     func run(on bench: Workbench) throws {
         switch self {
@@ -89,6 +89,14 @@ enum Scenario: CaseIterable {
             try bench.put("e/new", size: 600)
             try bench.exchange("d", with: "e/new")
             try bench.write("d", count: 600)
+        case .changeThenMove:
+            try bench.resize("a", to: 0)
+            try bench.write("a", count: 900)
+            try bench.rename("a", to: "e/a")
+            try bench.resize("Second file", to: 100)
+            try bench.rename("Second file", to: "d/inner/short")
+            try bench.write("d/c", count: 900)
+            try bench.rename("d/c", to: "empty")
         case .relocateFiles:
             try bench.relocate("a", 1..<2)
             try bench.relocate("d/c")

@@ -118,6 +118,20 @@ import Testing
         #expect(try device.fsckComplaints() == [])
     }
 
+    @Test(arguments: VolumeFormat.allCases)
+    func `Whichever cut of a change and a move a camera follows, no file is lost`(format: VolumeFormat) throws {
+        let bench = try Workbench(over: furnished(format))
+        try Scenario.changeThenMove.run(on: bench)
+        // On exFAT, this record reaches into a cluster that its folder gains with it.
+        try bench.rename("e", to: "d/inner/\(longName)")
+        try bench.close()
+        var random = SeededRandom(seed: 1)
+        try bench.device.forEachCut(limit: 6) { cut, flushes in
+            let round = try Round(.record, on: cut, promise: Promise(of: bench, afterFlushes: flushes), random: &random)
+            #expect(round.faults == [] && round.mishaps == [], "after \(flushes) flushes")
+        }
+    }
+
     /// `SWIFTFAT_SEEDS` makes it longer, and has it print what happened how often.
     @Test(arguments: VolumeFormat.allCases)
     func `Whatever another system does after a cut, mending loses nothing`(format: VolumeFormat) throws {
@@ -131,7 +145,9 @@ import Testing
                 let acts = Round.Act.allCases.filter { $0 != .fsck || random.below(8) == 0 }
                 let act = acts[random.below(acts.count)]
                 let round = try Round(act, on: cut, promise: Promise(of: bench, afterFlushes: flushes), random: &random)
-                #expect(round.faults == [], "\(name), seed \(seed), \(act) after \(flushes) flushes")
+                let story = (["\(name), seed \(seed), \(act) after \(flushes) flushes"] + round.story).joined(
+                    separator: "\n")
+                #expect(round.faults == [], "\(story)")
                 for line in ["rounds", "rounds with \(act)"] + (round.hadTwins ? ["cuts with twins"] : [])
                     + round.mishaps.map(\.rawValue)
                 {

@@ -19,9 +19,12 @@ final class CommitQueue {
     private let tree: Tree
     private let largestWeight: Int
     private var sealedDataTicket = 0
+    /// The notebook's, as of the last commit that is done.
+    private var areas: [Range<Int>]
 
     init(_ tree: Tree, notebook: Notebook, policy: CommitPolicy, state: VolumeHeader.State, cacheSize: Int) {
         (self.tree, self.notebook, self.policy, largestWeight) = (tree, notebook, policy, cacheSize / 4)
+        areas = notebook.areas
         atRest = state == .interruptedHere ? .dirtyElsewhere : state
     }
 
@@ -50,10 +53,10 @@ final class CommitQueue {
     private var noteAreas: [Range<Int>]? {
         guard policy.keepsWrites else { return nil }
         guard let region = tree.layout.rootRegion, let end = tree.nodes.root.storage?.index?.end else {
-            return notebook.areas
+            return areas
         }
         let inUse = (region.lowerBound + (end + 1) * slotSize).roundedUp(to: tree.structures.cache.device.sectorSize)
-        return notebook.areas.map { $0.overlaps(region) ? $0.clamped(to: inUse ..< .max) : $0 }.filter { !$0.isEmpty }
+        return areas.map { $0.overlaps(region) ? $0.clamped(to: inUse ..< .max) : $0 }.filter { !$0.isEmpty }
     }
 
     /// Closes the current commit and queues it. Whatever happens from here on lands strictly after it.
@@ -95,7 +98,7 @@ final class CommitQueue {
     /// Notes that the oldest commit is durable.
     func finishFirst() {
         let commit = waiting.removeFirst()
-        doneCount += 1
+        (doneCount, areas) = (doneCount + 1, notebook.writableAreas)
         for (_, batch) in commit.steps { tree.structures.cache.retire(batch) }
         tree.clusters.didReturn(commit.released)
         for node in commit.nodes {

@@ -45,6 +45,9 @@ package final class Notebook {
         self.areas = areas
     }
 
+    /// Those that have not refused a write.
+    var writableAreas: [Range<Int>] { areas.filter { !unwritableEnds.contains($0.upperBound) } }
+
     /// Whether a commit of ours was under way when the volume was last put down.
     package var hasNote: Bool { found != nil }
 

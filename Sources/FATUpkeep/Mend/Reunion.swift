@@ -18,6 +18,7 @@ final class Reunion {
     private let sightings: Sightings
     private let witnesses: [Cluster: CommitNote.Witness]
     private let moves: [NotedMove]
+    private let taken: ClusterSet
     /// Twins and namesakes that stay.
     private var survivors: [Sighting] = []
     private var dropped: Set<Int> = []
@@ -41,7 +42,10 @@ final class Reunion {
     /// Without a note, twins are known by their first cluster, their time of creation and a read-only attribute.
     init(in survey: Survey, note: CommitNote? = nil) throws(Halt) {
         (self.survey, moves, spareSteps) = (survey, note?.moves ?? [], 16 * survey.layout.clusterCount)
-        witnesses = Dictionary((note?.witnesses ?? []).map { ($0.cluster, $0) }) { _, last in last }
+        let samples = note?.witnesses.filter { $0.byteCount == Layout.atomicSize } ?? []
+        (witnesses, taken) = (
+            Dictionary(samples.map { ($0.cluster, $0) }) { _, last in last }, ClusterSet(note?.taken ?? [])
+        )
         sightings = try Sightings(in: survey, moves: moves)
         withNamesakes = Set(sightings.namesakes.joined().map(\.place))
         for side in moves.flatMap({ [$0.leftover, $0.keeper] }) where sightings.byOffset[side.offset]?.is(side) == true
@@ -49,11 +53,13 @@ final class Reunion {
             untouched.insert(side.offset)
         }
 
-        var unnoted = sightings.byCluster
-        for move in moves {
-            guard let original = move.original(in: structures.records) else { continue }
-            let found = move.runs.first.flatMap { unnoted.removeValue(forKey: $0.lowerBound.number) }
-            try judge(move, of: original, startingAlike: found ?? [])
+        var (unnoted, starts) = (sightings.byCluster, Set<Cluster>())
+        for move in moves where spareSteps > 0 {
+            let first = move.runs.first?.lowerBound
+            guard let original = move.original(in: structures.records),
+                first.map({ starts.insert($0).inserted }) ?? true
+            else { continue }
+            try judge(move, of: original, startingAlike: first.flatMap { unnoted.removeValue(forKey: $0.number) } ?? [])
         }
         for (_, family) in unnoted.sorted(by: { $0.key < $1.key })
         where family.contains(where: \.metadata.mayBeLeftover) && spareSteps > 0 {
@@ -73,22 +79,32 @@ final class Reunion {
                 || isUnchanged != true
                 || $0.metadata.isFolder == original.metadata.isFolder && $0.metadata.size >= original.metadata.size
         }
-        family += inPlace.filter { seen in move.has(seen) && !family.contains { $0.offset == seen.offset } }
+        // An empty file has no cluster to be known by. One that the commit has rewritten is a file of its own.
+        if move.runs.isEmpty {
+            family = inPlace.filter { move.has($0) && $0.metadata.firstCluster == original.metadata.firstCluster }
+        }
         if let seen = sightings.byOffset[move.leftover.offset], !original.metadata.attributes.contains(.readOnly),
             seen.metadata.isKin(of: original.metadata)
         {
             unprotected.append(seen)
         }
 
-        guard let (best, isIntact) = try keepBest(of: family, in: move) else {
-            return try lookForStray(move, of: original, isUnchanged: isUnchanged)
+        guard let (best, clusters) = try keepBest(of: family, in: move) else {
+            return inPlace.contains(where: move.has)
+                ? () : try lookForStray(move, of: original, isUnchanged: isUnchanged)
         }
-        let isOverwritten = move.has(best) && isUnchanged == false ? try othersHave(move.runs) : false
-        if isIntact, !isOverwritten {
+        let isOverwritten = move.has(best) && isUnchanged == false ? try othersHave(clusters?.runs ?? []) : false
+        if clusters != nil, !isOverwritten {
             for seen in inPlace where best.metadata.firstCluster != 0 && isHusk(seen, of: move, original) {
                 drop(seen, for: best)
             }
-        } else if move.has(best), best.metadata.firstCluster == move.runs.first?.lowerBound.number {
+        } else if !move.runs.isEmpty,
+            [move.leftover, move.keeper].map(\.fingerprint).contains(best.metadata.fingerprint)
+        {
+            // Another system may have moved it, and it must not count against itself.
+            if untouched.insert(best.offset).inserted {
+                (othersClusters, spareSteps) = (nil, spareSteps - survey.layout.clusterCount)
+            }
             if isUnchanged != false, try mayReclaim(move.runs) {
                 reclaims.append((move.runs, original, best))
             } else {
@@ -99,12 +115,14 @@ final class Reunion {
     }
 
     /// Drops the records of one file that show nothing which the best of them does not. Returns that one.
-    private func keepBest(of family: [Sighting], in move: NotedMove?) throws(Halt) -> (Sighting, isIntact: Bool)? {
+    private func keepBest(of family: [Sighting], in move: NotedMove?) throws(Halt) -> (
+        Sighting, intactClusters: Extents?
+    )? {
         var candidates: [(seen: Sighting, clusters: Extents?, rank: [Int])] = []
         for seen in family {
             let (clusters, isOurs) = (try intactClusters(of: seen), move?.has(seen) == true)
             // What another system has written comes first. Of ours, the note tells; without it, the attribute may.
-            let merits = [!liesInItself(seen), !isOurs, clusters != nil]
+            let merits = [move == nil || !seen.isSalvaged, !liesInItself(seen), !isOurs, clusters != nil]
             let hints =
                 isOurs
                 ? [seen.offset == move?.keeper.offset]
@@ -121,7 +139,7 @@ final class Reunion {
             if move?.has(seen) == true || isTwin && isCovered { drop(seen, for: best.seen) }
         }
         if best.seen.metadata.isFolder { parents[best.seen.metadata.firstCluster] = best.seen.place.folder }
-        return (best.seen, best.clusters != nil)
+        return (best.seen, best.clusters)
     }
 
     /// A draft loses its record before the one that it replaces is switched. Its clusters are then nobody's.
@@ -196,7 +214,10 @@ final class Reunion {
         guard structures.ledger?.bitmap == nil else { return true }
         var (reader, expected) = (ClusterTable.Reader(structures.table), ClusterTable.Entry.end)
         for cluster in runs.reversed().lazy.flatMap({ $0.reversed() }) {
-            guard try [.free, expected].contains(reader.entry(of: cluster)) else { return false }
+            let entry = try reader.entry(of: cluster)
+            // The commit may have been growing the file as well.
+            guard entry == .free || entry == expected || expected == .end && entry.successor.map(taken.contains) == true
+            else { return false }
             expected = .next(cluster)
         }
         return true
@@ -235,7 +256,7 @@ final class Reunion {
         }
         let count = try leftovers.count + reclaims.count + reparent(with: edits) + clearMarks(with: edits)
         try edits.write()
-        for (original, offset) in returning { try giveBack(original, near: offset) }
+        if !returning.isEmpty { try giveBack(returning) }
         return count
     }
 
@@ -276,19 +297,24 @@ final class Reunion {
         return count
     }
 
-    /// Gives a stray a record in the folder that it had, or else in the root. If neither has room, a repair saves it.
-    private func giveBack(_ original: Record, near offset: Int) throws(Halt) {
-        let cluster = survey.layout.cluster(holding: offset)
-        var folder = FolderTree.root
-        for number in tree.folders.indices where cluster.map(survey.folderClusters.contains) == true {
-            if let cluster, try tree.extents(of: number).runs.contains(where: { $0.contains(cluster) }) {
-                folder = number
+    /// Gives each stray a record in the folder that it had, or else in the root. If that has no room, a repair saves it.
+    private func giveBack(_ strays: [(original: Record, offset: Int)]) throws(Halt) {
+        let layout = survey.layout
+        let wanted = Set(strays.compactMap { layout.cluster(holding: $0.offset) })
+        var (owners, books) = ([Cluster: Int](), [Int: NameBook]())
+        for number in tree.folders.indices {
+            for cluster in try tree.extents(of: number).runs.joined() where wanted.contains(cluster) {
+                owners[cluster] = number
             }
         }
-        var names = try NameBook(tree.slots(of: folder))
-        let record = try halting(try names.admit(original))
         let editor = FolderEditor(survey, space: SpareSpace(survey, sparing: ClusterSet()))
-        _ = try editor.insert(structures.records.bytes(of: record), into: folder)
+        for (original, offset) in strays {
+            let folder = layout.cluster(holding: offset).flatMap { owners[$0] } ?? FolderTree.root
+            var names =
+                if let known = books.removeValue(forKey: folder) { known } else { try NameBook(tree.slots(of: folder)) }
+            _ = try editor.insert(structures.records.bytes(of: halting(try names.admit(original))), into: folder)
+            books[folder] = names
+        }
     }
 }
 

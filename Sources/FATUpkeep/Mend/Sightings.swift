@@ -8,6 +8,8 @@ struct Sighting {
     /// Where on the device its first slot lies.
     let offset: Int
     let record: Record
+    /// Only a repair could piece it together.
+    let isSalvaged: Bool
 
     var metadata: Metadata { record.metadata }
 
@@ -55,10 +57,12 @@ struct Sightings {
             let slots = try tree.slots(of: folder)
             var byName: [Int: [Sighting]] = [:]
             try slots.forEachItem { slot, item throws(Halt) in
+                // A new record whose folder has yet to grow is no file's.
+                if case .damaged(_, .cutOff) = item { return }
                 guard let entry = try slots.entry(for: item, at: slot) else { return }
                 let seen = Sighting(
                     place: Place(folder: folder, slots: entry.slots), offset: slots.offset(of: slot),
-                    record: entry.record)
+                    record: entry.record, isSalvaged: entry.isSalvaged)
                 if offsets.contains(seen.offset) { byOffset[seen.offset] = seen }
                 if clusters.contains(seen.metadata.firstCluster) {
                     Self.add(seen, to: &byCluster[seen.metadata.firstCluster, default: []])
