@@ -43,6 +43,16 @@ struct WholeCopyTests {
             """#)
     }
 
+    @Test func `A get into a pipe waits for its reader, and ends at a signal whether or not one reads`() throws {
+        try sh(
+            #"""
+            mkdir in; seq 400000 >in/film; swiftfat format v.img --from in; mkfifo pipe
+            swiftfat get v.img film pipe & cmp pipe in/film; wait $!
+            ends() { timeout -k 20 0.3 swiftfat get v.img film pipe && false || same $? 124; }
+            ends; exec 3<>pipe; ends
+            """#)
+    }
+
     @Test func `Files that share clusters are neither passed off as sound nor wiped`() throws {
         try sh(
             #"""

@@ -58,7 +58,7 @@ extension Volume {
         return try await state.transferring(progress) { [state] _, meter throws(VolumeError) in
             if state.engine.storesLinks { try HostSink.requireNoLink(at: destination) }
             if paths.count == 1, let old = SystemFiles.status(of: destination), !old.isFolder, !old.isRegularFile {
-                let device = try Descriptor(path: destination, flags: O_WRONLY | O_NOCTTY)
+                let device = try Descriptor.writing(to: destination, old, unless: meter.cancellation)
                 defer { withExtendedLifetime(device) {} }
                 try state.pour(paths[0], into: Stream(device.number), meter: meter)
                 return []
@@ -155,6 +155,23 @@ extension OpenVolume {
                 try stream.write(bytes)
                 try meter.advance(by: bytes.count, in: path)
             }
+        }
+    }
+}
+
+extension Descriptor {
+    /// Opens a device or a pipe. The kernel's own wait for a pipe's reader could not be cancelled.
+    fileprivate static func writing(to path: String, _ status: stat, unless cancellation: Cancellation)
+        throws(VolumeError) -> Descriptor
+    {
+        while true {
+            let number = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)
+            if number >= 0 { return Descriptor(owning: number) }
+            guard errno == ENXIO, status.st_mode & S_IFMT == S_IFIFO else {
+                throw .system("cannot open \(path.printable)")
+            }
+            try cancellation.check()
+            usleep(20_000)
         }
     }
 }

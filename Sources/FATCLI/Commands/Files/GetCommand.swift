@@ -24,8 +24,11 @@ enum GetCommand: AsyncCommand {
               swiftfat get pi.img --partition 1 config.txt -
             """)
 
-    /// Nothing can be taken back from a stream, and a write to one may never return.
-    static func tidiesUp(after call: Invocation) -> Bool { stream(of: call) == nil }
+    /// Nothing can be taken back from a stream, a pipe or a device, and a write to one may never return.
+    static func tidiesUp(after call: Invocation) -> Bool {
+        stream(of: call) == nil
+            && SystemFiles.status(of: call[destination]).map { $0.isFolder || $0.isRegularFile } != false
+    }
 
     private static func stream(of call: Invocation) -> Int32? {
         Int32(streamNamed: call[destination], dash: STDOUT_FILENO)
