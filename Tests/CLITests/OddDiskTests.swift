@@ -97,6 +97,17 @@ struct OddDiskTests {
         #expect(try scratch.sh("od -An -tx1 -j450 -N1 d.img; od -An -tx1 -j466 -N1 d.img") == " ee\n 01")
     }
 
+    @Test(arguments: [("gpt", "C12A7328-F81F-11D2-BA4B-00A0C93EC93B"), ("dos", "ef"), ("dos", "c"), ("dos", "e")])
+    func `An old exFAT volume does not outrank a type that promises FAT`(table: String, type: String) throws {
+        try scratch.sh(
+            """
+            truncate -s 50M d.img; echo 1MiB, | sfdisk -q -X \(table) d.img; swiftfat format d.img --partition 1 -t exfat
+            sfdisk -q --part-type d.img 1 \(type); swiftfat format d.img --partition 1 --force
+            """)
+        #expect(try scratch.sh("blkid -p -O 1M -o value -s TYPE d.img") == "vfat")
+        #expect(try scratch.sh("sfdisk --part-type d.img 1 | tr -d ' '") == type)
+    }
+
     @Test func `A partition keeps its type and its label where it can`() throws {
         func format(_ flags: String) throws -> String {
             try scratch.sh("swiftfat format d.img --partition 1 --force \(flags) >/dev/null 2>&1")

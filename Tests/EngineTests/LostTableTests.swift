@@ -55,6 +55,8 @@ struct LostTableTests {
         ("volume 2048 4096; head -c 200K /dev/urandom | dd of=d.img conv=notrunc", "firmware"),
         ("mkfs.vfat -h 0 --offset 8 d.img 2048", "ever had a table"),
         ("volume 2048 4096; mkfs.ext4 -qF -E offset=5242880 d.img 8M", "an ext4 volume"),
+        ("volume 2048 2048; mkfs.ext4 -qF -E offset=11534336 d.img 4M", "offset 11534336 there is also an ext4"),
+        ("volume 2048 2048; volume 6144 2048; fallocate -p -o 3146240 -l 1M d.img", "also a FAT or exFAT volume"),
         ("volume 2048 8192; truncate -s 6M d.img", "ends before"),
     ])
     func `No table is written where it could harm or mislead`(script: String, reason: String) throws {
@@ -67,6 +69,10 @@ struct LostTableTests {
     ])
     func `Of an old volume and a new one in its place, neither is chosen`(script: String) throws {
         #expect(#expect(throws: VolumeError.self) { try lost(after: script) }?.remedy?.contains("--offset") == true)
+    }
+
+    @Test func `A repair names the part of the disk that its table leaves out`() throws {
+        #expect(try lost(after: "volume 2048 4096")?.repair.contains("the last 11 MiB") == true)
     }
 
     @Test func `The ghost of a volume within another file system is not found`() throws {

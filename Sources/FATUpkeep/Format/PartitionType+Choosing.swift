@@ -36,6 +36,9 @@ extension PartitionType {
     /// Whether it names FAT32 and nothing else.
     package var isFAT32: Bool { [0x0B, 0x0C, 0x1B, 0x1C].map(Self.mbr).contains(self) }
 
+    /// Whether firmware takes such a partition for FAT12, FAT16 or FAT32.
+    package var promisesFAT: Bool { !suits(.exfat) && [.fat12, .fat16, .fat32].contains(where: suits) }
+
     private var isEFISystem: Bool { self == Self.efiSystem || self == Self.efiSystemInMBR }
 
     private func suits(_ format: VolumeFormat) -> Bool {

@@ -20,11 +20,16 @@ package struct LostTable: Sendable {
     /// Cards of up to 2 GiB start theirs at any sector of this stretch, so as to align its data.
     private static let closeRange = 256 * kibibyte
 
+    /// How far past the last volume other partitions are looked for. It takes a small read for each mebibyte.
+    private static let reach = gibibyte
+
     package let partitions: [Partition]
     /// Why the table must not be written, as a sentence.
     package private(set) var obstacle: String?
     /// Writing it fills only what is blank.
     package private(set) var overwritesNothing = true
+    /// What follows the last partition of a new MBR.
+    private var unlistedSize = 0
     private let restoration: PartitionTable.Restoration
 
     /// Nil unless volumes lie on a device that has no table and is no volume itself.
@@ -70,6 +75,7 @@ package struct LostTable: Sendable {
         let unit = max(first.statesStart ? first.layout.sectorSize : 0, device.sectorSize)
         restoration = .mbr(partitions, sectorSize: unit)
         overwritesNothing = (try? device.isBlank(PartitionTable.entriesRange)) == true
+        unlistedSize = device.size - finds[finds.count - 1].range.upperBound
         obstacle = obstacle(toListing: finds, sectorSize: unit, on: device)
     }
 
@@ -77,7 +83,12 @@ package struct LostTable: Sendable {
         "the partition table is lost, and the first partition starts at offset \(partitions[0].range.lowerBound)"
     }
 
-    package var repair: String { "put back a partition table with \(counted(partitions.count, "partition"))" }
+    package var repair: String {
+        let done = "put back a partition table with \(counted(partitions.count, "partition"))"
+        guard unlistedSize > 2 * mebibyte else { return done }
+        return "\(done), which leaves out the last \(String(byteCount: unlistedSize)) of the disk; if there was "
+            + "another partition, a tool such as TestDisk may find it"
+    }
 
     /// `device` is the whole disk. A cut leaves no table or the whole one.
     package func write(to device: any BlockDevice) throws(VolumeError) { try restoration.write(to: device) }
@@ -89,8 +100,14 @@ package struct LostTable: Sendable {
             return "Nothing shows that it ever had a table, and what lies before the volume may be firmware."
         }
         guard end <= device.size else { return "The device ends before the volume does." }
-        for start in Self.starts(after: end) {
-            guard case .foreign(let name) = try? DeviceContent(of: device.slice(start..<Int.max)) else { continue }
+        let near = Self.starts(after: end)
+        let far = stride(from: end.roundedUp(to: mebibyte), to: end + Self.reach, by: mebibyte)
+        for start in Set(near + far).sorted() where start + Layout.atomicSize <= device.size {
+            let count = near.contains(start) ? ForeignContent.reach : 8 * kibibyte
+            guard let head = try? device.bytes(in: start..<min(start + count, device.size)),
+                let name = ForeignContent.name(startingWith: head)
+                    ?? (Layout.isBootSector(head) ? "a FAT or exFAT volume" : nil)
+            else { continue }
             return "At offset \(start) there is also \(name), which a tool such as TestDisk can put into the table."
         }
         let fits =

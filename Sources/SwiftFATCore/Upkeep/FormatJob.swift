@@ -58,7 +58,7 @@ struct FormatJob {
         let listing = try listing(of: old, in: whole)
         formatter.sectorSize = options.sectorSize ?? listing.map { max($0.table.sectorSize, old.sectorSize) }
         let before = Predecessor(
-            on: old, type: listing?.partition.type, codePage: formatter.codePage,
+            on: old, type: (listing?.partition ?? whole.file?.node?.entry)?.type, codePage: formatter.codePage,
             isReproducible: options.fixedTime != nil)
         formatter.format = options.format ?? before.format
         if !isPossible { formatter.format = options.format }

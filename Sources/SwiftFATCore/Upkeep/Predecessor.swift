@@ -13,9 +13,18 @@ struct Predecessor {
     init(on device: any BlockDevice, type: PartitionType?, codePage: CodePage, isReproducible: Bool) {
         format = type?.isFAT32 == true ? .fat32 : nil
         guard !isReproducible, (try? DeviceContent(of: device)) == .volume else { return }
-        format = (try? Layout(probing: device))?.format ?? format
+        // The table may have been changed since the volume was made.
+        if let old = (try? Layout(probing: device))?.format, old != .exfat || type?.promisesFAT != true { format = old }
         var options = VolumeOptions.peeking(in: codePage)
         options.log = { _ in }
         label = try? LiveVolume(device: device, options: options).label()
+    }
+}
+
+extension BlockNode {
+    /// What the table of its disk says of a partition, if that can be read.
+    var entry: Partition? {
+        guard let path = disk?.path, let file = try? DeviceFile(path: path, mode: .readOnly) else { return nil }
+        return (try? PartitionTable(on: file.device))?.partitions.first { $0.range == range }
     }
 }
