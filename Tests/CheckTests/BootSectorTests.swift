@@ -86,6 +86,18 @@ struct BootSectorTests {
         try card.device.expectFsckIsContent()
     }
 
+    @Test func `Two wrong fields are both put right before any file is touched`() throws {
+        let card = try CameraCard(.fat16)
+        var sector = try card.device.bytes(in: 0..<512)
+        (sector[16], sector[17]) = (17, 1)
+        try card.device.write(sector, at: 0)
+
+        let report = try card.device.repair()
+
+        #expect(report.outcome == .repaired && report.errorCount == 1)
+        #expect(try card.device.contents() == card.contents)
+    }
+
     @Test func `A blank boot sector before a volume with no files is not made up`() throws {
         let device = try Specimen(.fat16).device
         try device.writeZeros(0..<512)

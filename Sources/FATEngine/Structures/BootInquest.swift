@@ -25,7 +25,6 @@ package struct BootInquest {
                 self = backup
             } else if let main, error.kind != .unsupported, let found = try Self(workingOut: main, nil, in: cache) {
                 self = found
-                return
             } else {
                 throw error.isDamage ? Self.refusal(error.context) : error
             }
@@ -46,11 +45,14 @@ package struct BootInquest {
         {
             (self, evidence) = (backup, other)
         }
-        if !evidence.isFlawless, let record = correction ?? main, Layout.isBootSector(record),
-            let found = try Self(workingOut: record, evidence, in: cache)
-        {
-            self = found
-        } else if evidence.isRefuted {
+        // One field that is put right may show that another is wrong.
+        for _ in 0..<3 where !evidence.isFlawless {
+            guard let record = correction ?? main, Layout.isBootSector(record),
+                let found = try Self(workingOut: record, evidence, in: cache)
+            else { break }
+            (self, evidence) = (found, LayoutEvidence(for: found.layout, in: cache))
+        }
+        if evidence.isRefuted || layout.isWorkedOut && evidence.sightings == 0 && evidence.missedFolders > 0 {
             throw Self.refusal("the boot sector does not fit the volume")
         }
     }
