@@ -8,6 +8,5 @@
 @_exported import struct FATLink.Battery
 @_exported import struct FATSupport.Timestamp
 @_exported import struct FATSupport.VolumeError
-@_exported import struct FATUpkeep.CheckDetails
 @_exported import struct FATUpkeep.CheckReport
 @_exported import struct FATUpkeep.DeletedFile

@@ -8,8 +8,8 @@ import Testing
 @testable import FATUpkeep
 
 extension BlockDevice {
-    func check() throws -> CheckDetails { try Checker(device: self).check() }
-    @discardableResult func repair() throws -> CheckDetails { try Checker(device: self).repair() }
+    func check() throws -> CheckReport { try Checker(device: self).check() }
+    @discardableResult func repair() throws -> CheckReport { try Checker(device: self).repair() }
     fileprivate func ownContents() throws -> Damage.Contents { try contents().filter { !$0.key.hasPrefix("/FOUND.") } }
 }
 
@@ -250,5 +250,5 @@ func `A failing device is reported and not written to`(format: VolumeFormat) thr
 
     let report = try specimen.finish().check()
 
-    #expect(report.errorCount == 1200 && report.findings.count == CheckDetails.longestList)
+    #expect(report.errorCount == 1200 && report.findings.count == CheckReport.longestList)
 }

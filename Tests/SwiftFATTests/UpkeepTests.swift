@@ -44,18 +44,21 @@ struct UpkeepTests {
         #expect(error?.remedy == "Leave `partitioning` nil.")
     }
 
-    @Test func `The details of a check decode from the command's JSON, and a report keeps its keys`() async throws {
+    @Test func `A report decodes from the command's JSON, and names the file that undoes its repair`() async throws {
         let scratch = try Scratch()
         try scratch.sh(
             #"mkfs.vfat -C image 1024; printf '\377\017' | dd of=image bs=1 seek=542 conv=notrunc status=none"#)
-        let details = try await Volume.checkInDetail(scratch["image"])
+        let details = try await Volume.check(scratch["image"])
         #expect(details.outcome == .damaged && details.findings.contains { $0.kind == "lost-clusters" })
         let printed = Data(try scratch.run("swiftfat check --json image").output.utf8)
-        #expect(try JSONDecoder().decode(CheckDetails.self, from: printed) == details)
+        #expect(try JSONDecoder().decode(CheckReport.self, from: printed) == details)
+        #expect(details.errors.map(\.message) == details.findings.filter { !$0.isRemark }.map(\.message))
 
-        let report = try await JSONEncoder().encode(Volume.check(scratch["image"]))
-        let keys = (try JSONSerialization.jsonObject(with: report) as? [String: Any])?.keys.sorted()
-        #expect(keys == ["errors", "outcome", "repairs"])
+        let before = try scratch.sh("md5sum image")
+        let repair = try await Volume.check(scratch["image"], repairing: true, undoFolder: scratch["undo"])
+        #expect(try repair.outcome == .repaired && scratch.sh("md5sum image") != before)
+        try await Volume.undoRepair(scratch["image"], from: #require(repair.undoFile))
+        #expect(try scratch.sh("md5sum image") == before)
     }
 
     @Test(.enabled(if: LoopDevice.isAvailable))

@@ -28,11 +28,11 @@ enum CheckCommand: AsyncCommand {
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         if let file = call.value(of: undo) { return try await takeBack(file, call) }
         let repairs = call.has(repair)
-        let report: CheckDetails
+        let report: CheckReport
         do {
             let line = Locked(ProgressLine())
             defer { line.withLock { $0.clear() } }
-            report = try await Volume.checkInDetail(
+            report = try await Volume.check(
                 call.medium, repairing: repairs, codePage: call.volumeOptions.codePage
             ) { text in line.withLock { $0.show(text) } }
         }
@@ -68,7 +68,7 @@ enum CheckCommand: AsyncCommand {
         return "swiftfat check \(quoted(source))\(place) --undo \(quoted(file))"
     }
 
-    private static func lines(of report: CheckDetails) -> [String] {
+    private static func lines(of report: CheckReport) -> [String] {
         func line(_ word: String, _ path: String?, _ message: String) -> String {
             [word, path, message].compactMap(\.self).joined(separator: ": ")
         }
@@ -79,7 +79,7 @@ enum CheckCommand: AsyncCommand {
             + report.remaining.map { line("not repaired", $0.path, $0.message) }
     }
 
-    private static func verdict(on report: CheckDetails, of source: String, repairs: Bool) -> String {
+    private static func verdict(on report: CheckReport, of source: String, repairs: Bool) -> String {
         let used = report.usedBytes.map { ", \(String(byteCount: $0)) of \(String(byteCount: report.totalBytes)) used" }
         let totals = "\(counted(report.fileCount, "file")), \(counted(report.folderCount, "folder"))\(used ?? "")"
         let errors = counted(report.errorCount, "error")

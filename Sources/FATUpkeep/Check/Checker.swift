@@ -26,7 +26,7 @@ package struct Checker {
     }
 
     /// Writes nothing. Throws only if there is no volume to check.
-    package func check() throws(VolumeError) -> CheckDetails { try withoutWaiting(diagnose) }
+    package func check() throws(VolumeError) -> CheckReport { try withoutWaiting(diagnose) }
 
     /// A cut at any write loses nothing, and leaves the volume marked dirty for the next repair.
     ///
@@ -34,20 +34,20 @@ package struct Checker {
     ///   - caution: If given, it stops short of any repair that could lose something, with this for the obstacle.
     ///   - watch: Gets where the volume's structures lie, before the first write and after the last.
     package func repair(caution: String? = nil, watch: ([Range<Int>]) -> Void = { _ in }) throws(VolumeError)
-        -> CheckDetails
+        -> CheckReport
     {
         guard !device.isReadOnly else { throw VolumeError(kind: .readOnly, "a read-only device cannot be repaired") }
         return try withoutWaiting { () throws(Halt) in try putRight(caution: caution, watch: watch) }
     }
 
-    private func diagnose() throws(Halt) -> CheckDetails {
+    private func diagnose() throws(Halt) -> CheckReport {
         let layout = try likeliestLayout()
         do {
-            return CheckDetails(try firstSurvey(of: layout))
+            return CheckReport(try firstSurvey(of: layout))
         } catch  where layout.volumeSize > device.size {
             // Not even the root folder is on the device.
             let words = Survey.words(forSizeOf: layout, on: device)
-            return CheckDetails(
+            return CheckReport(
                 format: layout.format, outcome: .damaged,
                 findings: [.init(kind: FaultKind.deviceTooSmall.rawValue, path: nil, message: words, isRemark: false)],
                 errorCount: 1,
@@ -55,7 +55,7 @@ package struct Checker {
         }
     }
 
-    private func putRight(caution: String?, watch: ([Range<Int>]) -> Void) throws(Halt) -> CheckDetails {
+    private func putRight(caution: String?, watch: ([Range<Int>]) -> Void) throws(Halt) -> CheckReport {
         let layout = try likeliestLayout()
         guard layout.volumeSize <= device.size else {
             var report = try diagnose()
@@ -64,7 +64,7 @@ package struct Checker {
         }
 
         var survey = try firstSurvey(of: layout)
-        var report = CheckDetails(survey)
+        var report = CheckReport(survey)
         watch(survey.structureRanges)
         if survey.obstacle == nil, !survey.layout.isFromBackup, survey.structures.ledger != nil,
             try survey.structures.header.hasMark() || Notebook(survey.structures).hasNote

@@ -66,7 +66,7 @@ final class RepairLog {
     func tellGuess(_ path: String, _ message: String) { repairs.append(.init(path: path, message: message)) }
 
     func tell(_ path: @autoclosure () -> String?, _ message: String) {
-        if repairs.count < CheckDetails.longestList { repairs.append(.init(path: path(), message: message)) }
+        if repairs.count < CheckReport.longestList { repairs.append(.init(path: path(), message: message)) }
     }
 }
 

@@ -53,25 +53,24 @@ extension Volume {
             .path(path), as: format, label: label, clusterSize: clusterSize, size: size, erasing: erasing)
     }
 
-    /// Looks for damage on the volume at a path, as for a ``Medium``.
-    public static func check(_ path: some HostPath, repairing: Bool = false, codePage: Int = 437)
-        async throws(VolumeError) -> CheckReport
-    {
-        try await check(.path(path), repairing: repairing, codePage: codePage)
-    }
-
     /// Makes an empty volume at a path and says what it has made, as for a ``Medium``.
     @discardableResult
     public static func format(_ path: some HostPath, options: FormatOptions) async throws(VolumeError) -> Shape {
         try await format(.path(path), options: options)
     }
 
-    /// Checks the volume at a path in detail, as for a ``Medium``.
-    public static func checkInDetail(
-        _ path: some HostPath, repairing: Bool = false, codePage: Int = 437,
+    /// Looks for damage on the volume at a path, as for a ``Medium``.
+    public static func check(
+        _ path: some HostPath, repairing: Bool = false, codePage: Int = 437, undoFolder: String? = nil,
         progress: @escaping @Sendable (String) -> Void = { _ in }
-    ) async throws(VolumeError) -> CheckDetails {
-        try await checkInDetail(.path(path), repairing: repairing, codePage: codePage, progress: progress)
+    ) async throws(VolumeError) -> CheckReport {
+        try await check(
+            .path(path), repairing: repairing, codePage: codePage, undoFolder: undoFolder, progress: progress)
+    }
+
+    /// Takes back a repair of the volume at a path, as for a ``Medium``.
+    public static func undoRepair(_ path: some HostPath, from undoFile: String) async throws(VolumeError) {
+        try await undoRepair(.path(path), from: undoFile)
     }
 
     /// Lists the deleted files of the volume at a path, as for a ``Medium``.

@@ -12,17 +12,11 @@ extension Volume {
     ///
     /// A repair first saves what it overwrites in a file in `undoFolder`, by default `swiftfat` in the user's state
     /// folder, where the newest ten are kept. If it cannot, it makes only the repairs that lose nothing.
+    /// `progress` gets a phrase for people up to five times a second.
     public static func check(
-        _ medium: Medium, repairing: Bool = false, codePage: Int = 437, undoFolder: String? = nil
-    ) async throws(VolumeError) -> CheckReport {
-        CheckReport(try await checkInDetail(medium, repairing: repairing, codePage: codePage, undoFolder: undoFolder))
-    }
-
-    /// The same check, with remarks and totals. `progress` gets a phrase for people up to five times a second.
-    public static func checkInDetail(
         _ medium: Medium, repairing: Bool = false, codePage: Int = 437, undoFolder: String? = nil,
         progress: @escaping @Sendable (String) -> Void = { _ in }
-    ) async throws(VolumeError) -> CheckDetails {
+    ) async throws(VolumeError) -> CheckReport {
         let codePage = try CodePage(codePage)
         return try await medium.perform { () throws(VolumeError) in
             let device = try MediumOpener(medium, for: .check(repairing: repairing)).finding().open()
@@ -67,7 +61,7 @@ extension Volume {
 
     private static func repair(
         _ device: ClaimedDevice, savingIn place: String?, with checker: (any BlockDevice) -> Checker
-    ) throws(VolumeError) -> CheckDetails {
+    ) throws(VolumeError) -> CheckReport {
         let table = device.lostTable
         let (disk, start) = table == nil ? (device, 0) : (device.whole ?? device, device.offset)
         var (undo, caution): ((folder: UndoFolder, path: String, journal: UndoJournal)?, String?)
