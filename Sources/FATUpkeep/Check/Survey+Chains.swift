@@ -69,6 +69,8 @@ extension Survey {
         if !isSound { note(.badVendorData, at: place) }
     }
 
+    func isUnowned(_ extents: Extents) -> Bool { extents.runs.allSatisfy { owned.first(true, in: $0.indexes) == nil } }
+
     /// Whether the size must be a lie, since the clusters would have to go on past the last one.
     func overrunsVolume(_ allocation: Allocation) -> Bool {
         allocation.isContiguous
@@ -192,7 +194,7 @@ extension Survey {
                 continue
             }
             for run in broken.extents.runs { owned.set(run.indexes, to: false) }
-            let isFree = chain.extents.runs.allSatisfy { owned.first(true, in: $0.indexes) == nil }
+            let isFree = isUnowned(chain.extents)
             for run in (isFree ? chain.extents : broken.extents).runs { owned.set(run.indexes, to: true) }
             if isFree { return Claim(extents: chain.extents, tableCopy: copy, fault: .badInFirstTable) }
         }

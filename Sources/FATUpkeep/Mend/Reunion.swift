@@ -307,7 +307,7 @@ final class Reunion {
                 owners[cluster] = number
             }
         }
-        let editor = FolderEditor(survey, space: SpareSpace(survey, sparing: ClusterSet()))
+        let editor = FolderEditor(survey)
         for (original, offset) in strays {
             let folder = layout.cluster(holding: offset).flatMap { owners[$0] } ?? FolderTree.root
             var names =

@@ -5,7 +5,8 @@ import FATSupport
 /// Changes and adds records so that a cut leaves each file with one that is whole.
 final class FolderEditor {
     private let survey: Survey
-    private let space: SpareSpace
+    /// It hands out what neither the record of free space nor any file lays claim to.
+    let allocator: Allocator
     private var tree: FolderTree { survey.tree }
     private var structures: Structures { survey.structures }
     private var records: any RecordFormat { structures.records }
@@ -16,11 +17,37 @@ final class FolderEditor {
     /// End marks with entries behind them, which overwriting the mark would bring to life.
     private let guardedEnds: [Int: Int]
 
-    init(_ survey: Survey, space: SpareSpace) {
+    init(_ survey: Survey, sparing spared: ClusterSet = ClusterSet()) {
         self.survey = survey
-        self.space = space
+        allocator = Allocator(survey.layout) { run throws(Halt) in
+            var bits = try survey.structures.ledger?.usage(of: run) ?? BitSet(count: run.count)
+            survey.owned.forEachRun(of: true, in: run.indexes) {
+                bits.set(Range(start: $0.lowerBound - run.lowerBound.index, count: $0.count), to: true)
+            }
+            spared.mark(in: &bits, from: run.lowerBound)
+            return bits
+        }
         let tails = survey.faults(.entriesPastEnd).compactMap(\.place)
         guardedEnds = Dictionary(tails.map { ($0.folder, $0.slots.lowerBound) }) { first, _ in first }
+    }
+
+    /// Nil if there are too few. The clusters come chained and marked used, and a folder's zeroed.
+    func allocate(_ count: Int, forFolder: Bool = false, after tail: Cluster? = nil) throws(Halt) -> Extents? {
+        var extents = Extents()
+        while case let rest = count - extents.clusterCount, rest > 0 {
+            let run =
+                try forFolder
+                ? allocator.takeOne { structures.table.format.suitsFolder($0, after: tail) }
+                : allocator.take(upTo: rest, after: extents.last)
+            guard let run else {
+                extents.runs.forEach(allocator.release)
+                return nil
+            }
+            extents.append(run)
+        }
+        try structures.occupy(extents)
+        for run in extents.runs where forFolder { try structures.zero(survey.layout.range(of: run)) }
+        return extents
     }
 
     /// The record at `place`, unless it has been changed since the survey. Its other faults must then wait.
@@ -112,7 +139,7 @@ final class FolderEditor {
         let (layout, extents) = (survey.layout, try tree.extents(of: number))
         let size = (extents.clusterCount + 1) * layout.clusterSize
         guard let tail = extents.last, size <= layout.largestFolder, folder.tableCopy == 0 else { return false }
-        guard let next = try space.allocateFolder(1, after: tail)?.first else { return false }
+        guard let next = try allocate(1, forFolder: true, after: tail)?.first else { return false }
         let edits = PhasedEdits(structures)
         if folder.isContiguous { edits.take([], chaining: extents.runs) }
         edits.link(tail, to: next, isSized: false)

@@ -67,12 +67,12 @@ extension Repairer {
     }
 
     private func copy(_ source: Extents) throws(Halt) -> Extents? {
-        space.reserve(source)
-        guard let copy = try space.allocate(source.clusterCount) else { return nil }
+        for run in source.runs { try editor.allocator.take(run) }
+        guard let copy = try editor.allocate(source.clusterCount) else { return nil }
         var offset = 0
         for run in source.runs {
             try layout.range(of: run).forEachPiece(of: mebibyte) { piece throws(Halt) in
-                try space.write(cache.uncachedBytes(in: piece), to: copy, at: offset)
+                try structures.write(cache.uncachedBytes(in: piece), to: copy, at: offset)
                 offset += piece.count
             }
         }
@@ -115,12 +115,12 @@ extension Repairer {
             log.tell(tree.path(of: place), "was cut short by \(missing), whose clusters could not be found")
         }
         if old.isFolder, fault.count == 0, records.dotCount > 0 {
-            guard let extents = try space.allocateFolder(1), let first = extents.first else {
+            guard let extents = try editor.allocate(1, forFolder: true), let first = extents.first else {
                 return try erase(fault)
             }
             record.metadata.firstCluster = first.number
             let parent = tree.dotDotValue(forChildOf: place.folder)
-            try space.write(records.dots(of: record.metadata, parent: parent), to: extents)
+            try structures.write(records.dots(of: record.metadata, parent: parent), to: extents)
             try cache.barrier()
         }
         try editor.replace(at: place, with: record)

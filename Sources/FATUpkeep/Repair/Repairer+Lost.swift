@@ -54,7 +54,6 @@ extension Repairer {
 
         var body = [UInt8](zeros: records.dotCount * slotSize)
         for (number, find) in finds.enumerated() {
-            space.reserve(find.extents)
             if !layout.allowsUnchainedRuns || find.extents.runs.count > 1 { try table.writeChain(find.extents.runs) }
             try cache.spill()
             let bytes = try record(name(number, for: find), for: find).bytes
@@ -66,11 +65,11 @@ extension Repairer {
         let what = counted(finds.count, finds[0].isFolder ? "lost folder" : "lost chain")
         let folderNames = (0..<1000).lazy.map { "FOUND." + String($0 + 1000).dropFirst() }
         if let folderName = folderNames.first(where: { !taken.contains(FileName($0)) }),
-            let extents = try space.allocateFolder(layout.clusters(holding: body.count))
+            let extents = try editor.allocate(layout.clusters(holding: body.count), forFolder: true)
         {
             let (bytes, metadata) = try record(folderName, for: Find(extents: extents, isFolder: true))
             body.put(records.dots(of: metadata, parent: 0), at: 0)
-            try space.write(body, to: extents)
+            try structures.write(body, to: extents)
             guard try editor.insert(bytes, into: FolderTree.root) != nil else {
                 for run in extents.runs { try structures.ledger?.markFree(run) }
                 return lacksRoom(for: "in the root folder for \(folderName)")

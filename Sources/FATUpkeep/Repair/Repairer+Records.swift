@@ -66,7 +66,7 @@ extension Repairer {
             }
             slot += item.slotCount
         }
-        for range in slots.ranges(of: gapStart..<slot) { try space.zero(range) }
+        for range in slots.ranges(of: gapStart..<slot) { try structures.zero(range) }
         guard !gaps.isEmpty else { return }
         // The end mark itself goes last.
         let end = place.slots.lowerBound

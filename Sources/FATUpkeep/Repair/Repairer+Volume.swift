@@ -34,7 +34,7 @@ extension Repairer {
             let run = Run(start: first, count: count)
             let bitmap = SpaceLedger(table: table, bitmap: Extents([run]))
             guard survey.folderClusters.firstMember(in: run) == nil,
-                structures.ledger?.bitmap?.runs == [run] || space.isUnowned(Extents([run]))
+                structures.ledger?.bitmap?.runs == [run] || survey.isUnowned(Extents([run]))
             else { continue }
             if first != stated {
                 let chain = try table.chain(from: first, limit: count)
@@ -58,10 +58,13 @@ extension Repairer {
             try guesser.findPieces()
             _ = try guesser.keepOrphans()
         }
-        guard let extents = try space.allocate(layout.clusters(holding: size)) else {
+        guard let extents = try editor.allocate(layout.clusters(holding: size)) else {
             return lacksRoom(for: "for a new map of free space")
         }
-        for run in extents.runs { try space.zero(layout.range(of: run)) }
+        for run in extents.runs {
+            try structures.zero(layout.range(of: run))
+            survey.owned.set(run.indexes, to: true)
+        }
         let bitmap = SpaceLedger(table: table, bitmap: extents)
         try survey.owned.forEachRun(of: true, in: 0..<layout.clusterCount) { indexes throws(Halt) in
             try bitmap.markUsed(Run(indexes: indexes))
@@ -76,16 +79,16 @@ extension Repairer {
         var extents: Extents?
         if let old = structures.upcaseFile?.allocation, old.size == bytes.count {
             let chain = try structures.chain(of: old).extents
-            if chain.clusterCount == count, space.isUnowned(chain) { extents = chain }
+            if chain.clusterCount == count, survey.isUnowned(chain) { extents = chain }
         }
         for index in 0..<max(min(layout.clusterCount - count, Self.systemClusters), 0) where extents == nil {
             let place = Extents([Run(indexes: index..<index + count)])
             let range = Range(start: layout.offset(of: place[0]), count: bytes.count)
-            if space.isUnowned(place), (try? cache.bytes(in: range)) == bytes { extents = place }
+            if survey.isUnowned(place), (try? cache.bytes(in: range)) == bytes { extents = place }
         }
-        if let extents { try space.occupy(extents) } else { extents = try space.allocate(count) }
+        if let extents { try structures.occupy(extents) } else { extents = try editor.allocate(count) }
         guard let extents else { return lacksRoom(for: "for a new table of upper-case letters") }
-        try space.write(bytes, to: extents)
+        try structures.write(bytes, to: extents)
         try store(.upcaseTable, for: structures.upcaseFile, at: extents.first, size: bytes.count)
     }
 

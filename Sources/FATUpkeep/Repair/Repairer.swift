@@ -74,7 +74,6 @@ final class RepairLog {
 struct Repairer {
     let survey: Survey
     let log: RepairLog
-    let space: SpareSpace
     let editor: FolderEditor
 
     var structures: Structures { survey.structures }
@@ -87,8 +86,7 @@ struct Repairer {
     init(survey: Survey, log: RepairLog) {
         self.survey = survey
         self.log = log
-        space = SpareSpace(survey, sparing: log.spared)
-        editor = FolderEditor(survey, space: space)
+        editor = FolderEditor(survey, sparing: log.spared)
     }
 
     /// Returns false if it has found nothing to do, so that the survey still stands.
