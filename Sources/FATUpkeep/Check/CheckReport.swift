@@ -106,7 +106,7 @@ extension CheckReport {
     }
 
     private mutating func takeTotals(from survey: Survey) {
-        (fileCount, folderCount) = (survey.fileCount, max(survey.tree.folders.count - 1, 0))
+        (fileCount, folderCount) = (survey.folders.fileCount, max(survey.tree.folders.count - 1, 0))
         usedBytes = survey.freeCount.map { totalBytes - $0 * survey.layout.clusterSize }
     }
 }

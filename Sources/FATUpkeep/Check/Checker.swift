@@ -148,7 +148,7 @@ package struct Checker {
         let main = try survey(of: layout)
         guard layout.storesFreeCount, main.has(.badBackup), doubt(main) > 0, let backup = Layout(backupOn: device),
             backup.volumeSize <= device.size, let other = try? survey(of: backup), doubt(other) < doubt(main),
-            other.fileCount >= main.fileCount
+            other.folders.fileCount >= main.folders.fileCount
         else { return main }
         return other
     }

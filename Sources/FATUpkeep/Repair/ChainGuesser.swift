@@ -44,7 +44,8 @@ final class ChainGuesser {
             else { continue }
             let missing = layout.clusters(holding: allocation.size) - fault.count
             breaks.append(
-                Break(place: place, last: last, missing: missing, isFolder: survey.folderClusters.contains(last)))
+                Break(place: place, last: last, missing: missing, isFolder: survey.claims.folderClusters.contains(last))
+            )
         }
         breaks.sort { $0.last < $1.last }
     }
@@ -73,7 +74,7 @@ final class ChainGuesser {
         for broken in breaks where broken.isFolder {
             tails.append((broken, try FolderPiece(broken.last, in: structures)))
         }
-        let lacksRoot = survey.fileCount == 0 && survey.tree.folders.count == 1 || survey.has(.entriesPastEnd)
+        let lacksRoot = survey.folders.fileCount == 0 && survey.tree.folders.count == 1 || survey.has(.entriesPastEnd)
         if tails.contains(where: \.piece.isFull) || log.hasBlankTable && lacksRoot { try findPieces() }
         guard !tails.isEmpty else { return false }
 
@@ -81,9 +82,9 @@ final class ChainGuesser {
         for (broken, piece) in tails {
             var (rest, last) = (Extents(), piece.cluster)
             while rest.clusterCount < broken.missing, let next = try entry(of: last).successor ?? successors[last],
-                !survey.owned[next.index]
+                !survey.claims.owned[next.index]
             {
-                survey.owned[next.index] = true
+                survey.claims.owned[next.index] = true
                 rest.append(Run(start: next, count: 1))
                 last = next
             }
@@ -101,9 +102,9 @@ final class ChainGuesser {
         guard log.folderPieces == nil else { return }
         var (found, sieve) = ([Cluster](), FolderSieve(structures))
         try (0..<layout.clusterCount).forEachPiece(of: 4096) { piece throws(Halt) in
-            survey.progress("Looking for folders: \(piece.lowerBound * 100 / layout.clusterCount)%")
+            survey.volume.progress("Looking for folders: \(piece.lowerBound * 100 / layout.clusterCount)%")
             for run in try bitmap?.usedRuns(in: Run(indexes: piece)) ?? [Run(indexes: piece)] {
-                for cluster in run where !survey.owned[cluster.index] && found.count < Self.mostPieces {
+                for cluster in run where !survey.claims.owned[cluster.index] && found.count < Self.mostPieces {
                     if try sieve.passes(cluster) { found.append(cluster) }
                 }
             }
@@ -113,13 +114,13 @@ final class ChainGuesser {
 
     /// Leaves out what is older than the last format: its files start where those of today lie.
     private func unownedPieces() throws(Halt) -> [FolderPiece] {
-        var likelyOwned = survey.owned
+        var likelyOwned = survey.claims.owned
         for broken in breaks where !broken.isFolder {
             let run = (broken.last.index + 1..<layout.clusterCount).prefix(broken.missing)
-            likelyOwned.set(run.lowerBound..<(survey.owned.first(true, in: run) ?? run.upperBound), to: true)
+            likelyOwned.set(run.lowerBound..<(survey.claims.owned.first(true, in: run) ?? run.upperBound), to: true)
         }
         var pieces: [FolderPiece] = []
-        for cluster in log.folderPieces ?? [] where !survey.owned[cluster.index] {
+        for cluster in log.folderPieces ?? [] where !survey.claims.owned[cluster.index] {
             let piece = try FolderPiece(cluster, in: structures)
             let clashes = piece.children.count { likelyOwned[$0.run.lowerBound.index] }
             if piece.isStart || !piece.isEmpty, clashes == 0 || clashes * 2 < piece.children.count {
@@ -149,7 +150,7 @@ final class ChainGuesser {
         let pieces = try unownedPieces().filter { !$0.isEmpty }
         let successors = try links(among: pieces, after: [])
         for piece in pieces {
-            survey.owned[piece.cluster.index] = true
+            survey.claims.owned[piece.cluster.index] = true
             if try isBlank(piece.cluster) {
                 try table.set(piece.cluster, to: successors[piece.cluster]?.number ?? table.format.endMark)
             }
@@ -160,7 +161,7 @@ final class ChainGuesser {
             let chain = try structures.chain(of: structures.allocation(of: child))
             for run in chain.ending == .mark ? chain.extents.runs : [run] {
                 log.spared.insert(run)
-                survey.owned.set(run.indexes, to: true)
+                survey.claims.owned.set(run.indexes, to: true)
                 stepsLeft -= run.count
             }
         }
@@ -179,7 +180,7 @@ final class ChainGuesser {
             // It will be cut, but no sooner than it must.
             var end = broken.last.advanced(by: 1)
             while broken.last.distance(to: end) <= broken.missing, try mayFollow(end), try isBlank(end) {
-                survey.owned[end.index] = true
+                survey.claims.owned[end.index] = true
                 end = end.advanced(by: 1)
             }
             try extend(broken, by: Extents([broken.last.advanced(by: 1)..<end]))
@@ -203,7 +204,7 @@ final class ChainGuesser {
     }
 
     private func mayFollow(_ cluster: Cluster) throws(Halt) -> Bool {
-        guard cluster.index < layout.clusterCount, !survey.owned[cluster.index] else { return false }
+        guard cluster.index < layout.clusterCount, !survey.claims.owned[cluster.index] else { return false }
         guard try bitmap?.isUsed(cluster) != false else { return false }
         return try entry(of: cluster) != .bad
     }
@@ -219,16 +220,17 @@ final class ChainGuesser {
             while mayHop, entry.isBlank, stepsLeft > 0, next.index < layout.clusterCount,
                 try !mayFollow(next)
             {
-                let unowned = survey.owned.first(false, in: next.index + 1..<layout.clusterCount) ?? layout.clusterCount
+                let unowned =
+                    survey.claims.owned.first(false, in: next.index + 1..<layout.clusterCount) ?? layout.clusterCount
                 stepsLeft -= 1 + (unowned - next.index) / 4096
                 next = Cluster(index: unowned)
             }
             guard try mayFollow(next) else { break }
-            survey.owned[next.index] = true
+            survey.claims.owned[next.index] = true
             rest.append(Run(start: next, count: 1))
             (cluster, stepsLeft) = (next, stepsLeft - 1)
         }
-        for run in rest.runs { survey.owned.set(run.indexes, to: false) }
+        for run in rest.runs { survey.claims.owned.set(run.indexes, to: false) }
         return nil
     }
 }

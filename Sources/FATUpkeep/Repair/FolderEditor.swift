@@ -21,7 +21,7 @@ final class FolderEditor {
         self.survey = survey
         allocator = Allocator(survey.layout) { run throws(Halt) in
             var bits = try survey.structures.ledger?.usage(of: run) ?? BitSet(count: run.count)
-            survey.owned.forEachRun(of: true, in: run.indexes) {
+            survey.claims.owned.forEachRun(of: true, in: run.indexes) {
                 bits.set(Range(start: $0.lowerBound - run.lowerBound.index, count: $0.count), to: true)
             }
             spared.mark(in: &bits, from: run.lowerBound)

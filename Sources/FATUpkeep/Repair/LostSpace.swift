@@ -17,7 +17,7 @@ struct LostSpace {
         (self.survey, self.spared) = (survey, spared)
         lost = BitSet(count: survey.layout.clusterCount)
         var reader = ClusterTable.Reader(survey.structures.table)
-        try survey.compareSpace { run throws(Halt) in
+        try survey.volume.compareSpace { run throws(Halt) in
             lost.set(run.indexes, to: true)
             for cluster in run {
                 if case .next(let next) = try reader.entry(of: cluster) { followers.insert(Run(start: next, count: 1)) }
@@ -48,7 +48,7 @@ struct LostSpace {
             if let start = starts.popLast() { return start }
             while let index = rest.lost.first(true, in: cursor..<lost.count) {
                 if index / 4096 != cursor / 4096 {
-                    survey.progress("Looking for folders: \(index * 100 / lost.count)%")
+                    survey.volume.progress("Looking for folders: \(index * 100 / lost.count)%")
                 }
                 cursor = index + 1
                 let cluster = Cluster(index: index)
@@ -64,7 +64,7 @@ struct LostSpace {
                     let first = layout.cluster(numbered: record.metadata.firstCluster)
                 else { return }
                 // It was deleted long ago if its files' clusters have gone to others.
-                if survey.owned[first.index] { isStale = true }
+                if survey.claims.owned[first.index] { isStale = true }
                 if record.metadata.isFolder {
                     inner.insert(first)
                     starts.append(first)

@@ -54,14 +54,14 @@ extension Repairer {
         allocation.size = (fault.count + 1) * layout.clusterSize
         var extents = try structures.chain(of: allocation).extents
         guard extents.clusterCount > fault.count, let shared = extents.last else { return extents }
-        if try !structures.looksLikeFolder(shared) || survey.folderClusters.contains(shared)
+        if try !structures.looksLikeFolder(shared) || survey.claims.folderClusters.contains(shared)
             || !log.copiedFolderClusters.insert(shared).inserted
         {
             extents.truncate(to: fault.count)
             return extents
         }
         extents = try structures.chain(of: structures.allocation(of: entry.metadata)).extents
-        let end = (fault.count..<extents.clusterCount).first { survey.folderClusters.contains(extents[$0]) }
+        let end = (fault.count..<extents.clusterCount).first { survey.claims.folderClusters.contains(extents[$0]) }
         extents.truncate(to: end ?? extents.clusterCount)
         return extents
     }
@@ -90,7 +90,7 @@ extension Repairer {
                 try structures.ledger?.markUsed(run)
                 try cache.spill()
             }
-            try survey.compareSpace(lost: { _ in }, markedFree: markUsed)
+            try survey.volume.compareSpace(lost: { _ in }, markedFree: markUsed)
         }
     }
 

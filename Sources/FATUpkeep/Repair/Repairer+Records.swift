@@ -86,6 +86,6 @@ extension Repairer {
             return layout.isReadPastEndMarks && record.metadata.firstCluster == 0
                 && structures.allocation(of: record.metadata).size == 0
         }
-        return try (structures.ledger?.isUsed(first) == true || log.hasBlankTable) && !survey.owned[first.index]
+        return try (structures.ledger?.isUsed(first) == true || log.hasBlankTable) && !survey.claims.owned[first.index]
     }
 }

@@ -33,8 +33,8 @@ extension Repairer {
         for first in [stated].compactMap(\.self) + others where first.index + count <= layout.clusterCount {
             let run = Run(start: first, count: count)
             let bitmap = SpaceLedger(table: table, bitmap: Extents([run]))
-            guard survey.folderClusters.firstMember(in: run) == nil,
-                structures.ledger?.bitmap?.runs == [run] || survey.isUnowned(Extents([run]))
+            guard survey.claims.folderClusters.firstMember(in: run) == nil,
+                structures.ledger?.bitmap?.runs == [run] || survey.claims.isUnowned(Extents([run]))
             else { continue }
             if first != stated {
                 let chain = try table.chain(from: first, limit: count)
@@ -63,10 +63,10 @@ extension Repairer {
         }
         for run in extents.runs {
             try structures.zero(layout.range(of: run))
-            survey.owned.set(run.indexes, to: true)
+            survey.claims.owned.set(run.indexes, to: true)
         }
         let bitmap = SpaceLedger(table: table, bitmap: extents)
-        try survey.owned.forEachRun(of: true, in: 0..<layout.clusterCount) { indexes throws(Halt) in
+        try survey.claims.owned.forEachRun(of: true, in: 0..<layout.clusterCount) { indexes throws(Halt) in
             try bitmap.markUsed(Run(indexes: indexes))
             try cache.spill()
         }
@@ -79,12 +79,12 @@ extension Repairer {
         var extents: Extents?
         if let old = structures.upcaseFile?.allocation, old.size == bytes.count {
             let chain = try structures.chain(of: old).extents
-            if chain.clusterCount == count, survey.isUnowned(chain) { extents = chain }
+            if chain.clusterCount == count, survey.claims.isUnowned(chain) { extents = chain }
         }
         for index in 0..<max(min(layout.clusterCount - count, Self.systemClusters), 0) where extents == nil {
             let place = Extents([Run(indexes: index..<index + count)])
             let range = Range(start: layout.offset(of: place[0]), count: bytes.count)
-            if survey.isUnowned(place), (try? cache.bytes(in: range)) == bytes { extents = place }
+            if survey.claims.isUnowned(place), (try? cache.bytes(in: range)) == bytes { extents = place }
         }
         if let extents { try structures.occupy(extents) } else { extents = try editor.allocate(count) }
         guard let extents else { return lacksRoom(for: "for a new table of upper-case letters") }
@@ -107,8 +107,8 @@ extension Repairer {
 
     func repairSummaries() throws(Halt) {
         if survey.has(.tablesDiffer) {
-            try survey.forEachTablePiece { piece, start throws(Halt) in
-                try survey.forEachDifference(from: piece, at: start, cache.write)
+            try survey.volume.forEachTablePiece { piece, start throws(Halt) in
+                try survey.volume.forEachDifference(from: piece, at: start, cache.write)
                 try cache.spill()
             }
         }
@@ -120,12 +120,10 @@ extension Repairer {
         if survey.has(.wrongFreeCount) || survey.has(.staleHint) {
             structures.header.store(freeCount: survey.freeCount, isRepair: true)
         }
-        if let label = survey.label {
-            survey.label?.bytes = records.withLegalLabel(label.bytes)
-            try tree.slots(of: FolderTree.root).write(records.withLegalLabel(label.bytes), at: label.slot)
-        }
+        let label = survey.folders.label.map { (slot: $0.slot, bytes: records.withLegalLabel($0.bytes)) }
+        if let label { try tree.slots(of: FolderTree.root).write(label.bytes, at: label.slot) }
         if survey.has(.labelsDiffer) || survey.has(.oddLabel) {
-            try structures.header.storeLabel(from: survey.label?.bytes)
+            try structures.header.storeLabel(from: label?.bytes)
         }
         if survey.has(.badBackup) || survey.has(.backupDiffers) { try renewBackup() }
     }

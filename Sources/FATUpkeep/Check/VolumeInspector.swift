@@ -3,43 +3,49 @@ import FATFormat
 import FATSupport
 
 /// The boot sectors, the FATs as a whole, and the record of free space.
-extension Survey {
+struct VolumeInspector {
+    let structures: Structures
+    let claims: ClusterClaims
+    let faults: FaultList
+    let progress: (String) -> Void
+    private var layout: Layout { structures.layout }
+
     func inspectBootSectors() throws(Halt) {
-        if layout.volumeSize > structures.cache.device.size { note(.deviceTooSmall) }
+        if layout.volumeSize > structures.cache.device.size { faults.note(.deviceTooSmall) }
         if layout.isFromBackup {
             // A sector that cannot be read may be anything, even the table of a disk that the backup has outlived.
             try structures.cache.load(0..<(layout.backupPlace?.lowerBound ?? Layout.atomicSize))
-            return note(.badBootSector)
+            return faults.note(.badBootSector)
         }
-        if try [.interruptedHere, .dirtyElsewhere].contains(structures.header.state()) { note(.dirty) }
+        if try [.interruptedHere, .dirtyElsewhere].contains(structures.header.state()) { faults.note(.dirty) }
         guard let place = layout.backupPlace else { return }
         let main = try structures.cache.bytes(in: 0..<Layout.atomicSize)
         // Nothing is lost with a backup that cannot be read, and writing it anew may cure its sectors.
         switch (try? structures.cache.bytes(in: place)).map({ layout.state(ofBackup: $0, against: main) }) {
-        case .damaged, nil: note(.badBackup)
-        case .differs: note(.backupDiffers)
+        case .damaged, nil: faults.note(.badBackup)
+        case .differs: faults.note(.backupDiffers)
         case .same: break
         }
     }
 
-    func inspectLabel() throws(Halt) {
-        if let label, structures.records.withLegalLabel(label.bytes) != label.bytes { note(.oddLabel) }
-        guard let place = layout.bootLabelPlaces.first, !layout.isFromBackup, !has(.unreadable) else { return }
-        if try structures.cache.bytes(in: place) != Layout.bootLabel(for: label?.bytes) { note(.labelsDiffer) }
+    func inspectLabel(_ slot: [UInt8]?) throws(Halt) {
+        if let slot, structures.records.withLegalLabel(slot) != slot { faults.note(.oddLabel) }
+        guard let place = layout.bootLabelPlaces.first, !layout.isFromBackup, !faults.has(.unreadable) else { return }
+        if try structures.cache.bytes(in: place) != Layout.bootLabel(for: slot) { faults.note(.labelsDiffer) }
     }
 
     /// Where a bitmap says what is in use, there is one FAT, and most of it means nothing.
     func compareTables() throws(Halt) {
         guard layout.bitmapSize == nil else { return }
         var reader = ClusterTable.Reader(structures.table)
-        if try !structures.table.format.isSoundStart(reader.value(at: 0)) { note(.badTableStart) }
+        if try !structures.table.format.isSoundStart(reader.value(at: 0)) { faults.note(.badTableStart) }
         var (differ, hasReservedBits) = (false, false)
         try forEachTablePiece { bytes, start throws(Halt) in
             try forEachDifference(from: bytes, at: start) { _, _ in differ = true }
             hasReservedBits = hasReservedBits || structures.table.format.hasReservedBits(in: bytes, at: start)
         }
-        if hasReservedBits { note(.reservedBits) }
-        if differ { note(.tablesDiffer) }
+        if hasReservedBits { faults.note(.reservedBits) }
+        if differ { faults.note(.tablesDiffer) }
     }
 
     /// Visits the first FAT as the device has it, with the place of each piece in it.
@@ -65,13 +71,13 @@ extension Survey {
         }
     }
 
-    func inspectSpace() throws(Halt) {
+    func inspectSpace(freeCount: inout Int?) throws(Halt) {
         guard structures.ledger != nil else { return }
         var (lost, unmarked) = (0, 0)
         let used = try compareSpace(lost: { lost += $0.count }, markedFree: { unmarked += $0.count })
-        if unmarked > 0 { note(.markedFree, count: unmarked) }
+        if unmarked > 0 { faults.note(.markedFree, count: unmarked) }
         // What an unreadable folder owns is not lost, only out of sight.
-        if lost > 0, !has(.unreadable) { note(.lostClusters, count: lost) }
+        if lost > 0, !faults.has(.unreadable) { faults.note(.lostClusters, count: lost) }
         freeCount = layout.clusterCount - used
         try inspectSummary(freeCount: layout.clusterCount - used)
     }
@@ -90,7 +96,7 @@ extension Survey {
             for isUsed in [true, false] {
                 try usage.forEachRun(of: isUsed, in: 0..<piece.count) { bits throws(Halt) in
                     let indexes = Range(start: piece.lowerBound + bits.lowerBound, count: bits.count)
-                    try owned.forEachRun(of: !isUsed, in: indexes) { odd throws(Halt) in
+                    try claims.owned.forEachRun(of: !isUsed, in: indexes) { odd throws(Halt) in
                         if isUsed { try forEachGoodRun(in: odd, lost) } else { try markedFree(Run(indexes: odd)) }
                     }
                 }
@@ -113,8 +119,8 @@ extension Survey {
     private func inspectSummary(freeCount: Int) throws(Halt) {
         guard !layout.isFromBackup, let place = layout.summaryPlace else { return }
         switch layout.verdict(onSummary: try structures.cache.bytes(in: place), freeCount: freeCount) {
-        case .wrong: note(.wrongFreeCount, count: freeCount)
-        case .stale: note(.staleHint)
+        case .wrong: faults.note(.wrongFreeCount, count: freeCount)
+        case .stale: faults.note(.staleHint)
         case .right: break
         }
     }

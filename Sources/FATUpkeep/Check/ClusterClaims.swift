@@ -4,11 +4,31 @@ import FATFormat
 import FATSupport
 
 /// Who owns which cluster.
-extension Survey {
+///
+/// Each is claimed by the first record to reach it and is not followed again, so the time is linear however chains
+/// are tangled.
+final class ClusterClaims {
     private struct Claim {
         var extents = Extents()
         var tableCopy = 0
         var fault: FaultKind?
+    }
+
+    /// The clusters that some record reaches within its size.
+    var owned: BitSet
+    private(set) var folderClusters = ClusterSet()
+    /// How many more clusters may be followed in the second FAT, where nothing is claimed on the way.
+    private var spareSteps: Int
+    private let tree: FolderTree
+    private let faults: FaultList
+    private var structures: Structures { tree.structures }
+    private var layout: Layout { structures.layout }
+
+    init(_ tree: FolderTree, faults: FaultList) {
+        (self.tree, self.faults) = (tree, faults)
+        (owned, spareSteps) = (
+            BitSet(count: tree.structures.layout.clusterCount), 2 * tree.structures.layout.clusterCount
+        )
     }
 
     func claimRoot() throws(Halt) {
@@ -29,11 +49,11 @@ extension Survey {
             // A file that is not usable may point anywhere, so it gets no clusters.
             guard let file, isUsable else {
                 try requireReadable(file)
-                note(kind)
+                faults.note(kind)
                 continue
             }
             let claim = try claim(file.allocation, isOpenEnded: false)
-            if claim.fault == .longChain { report(claim, at: nil) } else if claim.fault != nil { note(kind) }
+            if claim.fault == .longChain { report(claim, at: nil) } else if claim.fault != nil { faults.note(kind) }
         }
     }
 
@@ -51,8 +71,8 @@ extension Survey {
         for range in extents.locate(0..<allocation.size, in: layout) { try structures.cache.load(range) }
     }
 
-    /// Claims the clusters of a file or folder, and returns the first if it got any.
-    func claim(_ metadata: Metadata, at place: Place) throws(Halt) -> Cluster? {
+    /// Claims the clusters of a file or folder.
+    func claim(_ metadata: Metadata, at place: Place) throws(Halt) {
         var allocation = structures.allocation(of: metadata)
         let trueSize = metadata.isFolder ? try sizeOfInflatedFolder(allocation) : nil
         allocation.size = trueSize ?? allocation.size
@@ -60,13 +80,12 @@ extension Survey {
         if trueSize != nil, claim.fault == nil { claim.fault = .inflatedFolder }
         if metadata.isFolder { adopt(claim, at: place, isContiguous: metadata.isContiguous) }
         report(claim, at: place)
-        return claim.extents.first
     }
 
     func claimVendorData(_ allocations: [Allocation], at place: Place) throws(Halt) {
         var isSound = true
         for allocation in allocations where try claim(allocation, isOpenEnded: false).fault != nil { isSound = false }
-        if !isSound { note(.badVendorData, at: place) }
+        if !isSound { faults.note(.badVendorData, at: place) }
     }
 
     func isUnowned(_ extents: Extents) -> Bool { extents.runs.allSatisfy { owned.first(true, in: $0.indexes) == nil } }
@@ -113,7 +132,7 @@ extension Survey {
     private func report(_ claim: Claim, at place: Place?) {
         guard let kind = claim.fault else { return }
         let count = kind == .badInFirstTable ? claim.tableCopy : claim.extents.clusterCount
-        note(kind, at: place, cluster: claim.extents.last, count: count)
+        faults.note(kind, at: place, cluster: claim.extents.last, count: count)
     }
 
     /// An open-ended chain has no size to go by: `allocation` then gives the most that it may hold.
