@@ -21,38 +21,36 @@ extension Structures {
         skippingUnreadable: Bool = false, _ visit: (_ offset: Int, Record) throws(Halt) -> Void,
         willEnterFolder: () -> Void = {}
     ) throws(Halt) -> ClusterSet {
-        var (pending, folders, budget) = ([Allocation](), ClusterSet(), StepBudget(layout))
-        func read(_ slots: FolderSlots) throws(Halt) {
+        func attempt(maySkip: Bool, _ body: () throws(Halt) -> Void) throws(Halt) {
+            do { try body() } catch { guard maySkip, try !error.failureUnlessWaiting().isDamage else { throw error } }
+        }
+        var walker = try TreeWalker(self, root: false)
+        while let (maySkip, slots) = walker.next() {
             willEnterFolder()
-            for run in slots.extents?.runs ?? [] { folders.insert(run) }
-            try slots.forEachItem { slot, item throws(Halt) in
-                guard case .record(let record) = item else { return }
-                try visit(slots.offset(of: slot), record)
-                guard record.metadata.isFolder, let first = layout.cluster(numbered: record.metadata.firstCluster),
-                    !folders.contains(first)
-                else { return }
-                folders.insert(Run(start: first, count: 1))
-                pending.append(allocation(of: record.metadata))
+            try attempt(maySkip: maySkip) { () throws(Halt) in
+                try slots.forEachItem { slot, item throws(Halt) in
+                    guard case .record(let record) = item else { return }
+                    try visit(slots.offset(of: slot), record)
+                    guard record.metadata.isFolder else { return }
+                    try attempt(maySkip: skippingUnreadable) { () throws(Halt) in
+                        let fresh = try walker.reach.own(allocation(of: record.metadata)).fresh
+                        walker.enter(fresh, as: skippingUnreadable)
+                    }
+                }
             }
         }
-        try read(rootSlots())
-        while let folder = pending.popLast() {
-            do { try read(slots(in: budget.spend(on: chain(of: folder)).extents)) } catch {
-                guard skippingUnreadable, try !error.failureUnlessWaiting().isDamage else { throw error }
-            }
-        }
-        return folders
+        return walker.reach.owned
     }
 
     /// Follows the chains of the records that `counts`, which gets each with its place on the device.
     package func ownership(of counts: (_ offset: Int, Record) -> Bool = { _, _ in true }) throws(Halt) -> Ownership {
-        var (found, budget) = (Ownership(), StepBudget(layout))
+        var (found, reach) = (Ownership(), Reach(in: self))
         func own(_ allocation: Allocation, mayBeLeftover: Bool = false) throws(Halt) {
-            let chain = try budget.spend(on: chain(of: allocation))
-            for run in chain.extents.runs {
-                if found.owned.insert(run) < run.count { found.disputed.insert(run) }
-                if mayBeLeftover, try ledger?.usedRuns(in: run) != [run] { found.disputed.insert(run) }
+            let chain = try reach.own(allocation).chain
+            for run in chain.extents.runs where mayBeLeftover {
+                if try ledger?.usedRuns(in: run) != [run] { found.disputed.insert(run) }
             }
+            for run in chain.extents.runs where reach.shared.firstMember(in: run) != nil { found.disputed.insert(run) }
             if let start = chain.surplusStart { found.surplusStarts.append(start) }
         }
         for case let allocation? in [rootAllocation, bitmapFile?.allocation, upcaseFile?.allocation] {
@@ -63,6 +61,7 @@ extension Structures {
             try own(allocation(of: record.metadata), mayBeLeftover: record.metadata.mayBeLeftover)
             for allocation in records.extraAllocations(of: record) { try own(allocation) }
         }
+        found.owned = reach.owned
         return found
     }
 
@@ -85,18 +84,5 @@ extension Structures {
             }.extents.runs
         }
         return chains
-    }
-}
-
-/// Ends a walk that cross-linked chains would lead over the same clusters again and again.
-private struct StepBudget {
-    private var rest: Int
-
-    init(_ layout: Layout) { rest = 4 * layout.clusterCount }
-
-    mutating func spend(on chain: ClusterTable.Chain) throws(Halt) -> ClusterTable.Chain {
-        rest -= chain.extents.clusterCount
-        guard rest >= 0 else { throw .damaged("many files or folders share their clusters") }
-        return chain
     }
 }

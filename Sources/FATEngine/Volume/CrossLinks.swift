@@ -7,7 +7,7 @@ import FATSupport
 package final class CrossLinks: @unchecked Sendable {
     private let volume: LiveVolume
     /// The volume's lock guards this.
-    private var shared: (clusters: ClusterSet, isEmpty: Bool)?
+    private var shared: ClusterSet?
 
     package init(in volume: LiveVolume) { self.volume = volume }
 
@@ -18,38 +18,25 @@ package final class CrossLinks: @unchecked Sendable {
             self.shared = shared
             guard !shared.isEmpty else { return }
             let runs = try volume.tree.clusters.storage(of: volume.tree.nodes.node(id)).extents.runs
-            guard runs.contains(where: { shared.clusters.firstMember(in: $0) != nil }) else { return }
+            guard runs.contains(where: { shared.firstMember(in: $0) != nil }) else { return }
             throw .damaged("it shares clusters with another file or folder")
         }
     }
 
-    private func search(_ structures: Structures) throws(Halt) -> (clusters: ClusterSet, isEmpty: Bool) {
-        let layout = structures.layout
-        var (owned, shared, isEmpty, budget) = (ClusterSet(), ClusterSet(), true, 4 * layout.clusterCount)
-        func own(_ allocation: Allocation) throws(Halt) {
-            guard budget >= 0 else { return }
-            for run in try structures.readableChain(of: allocation).extents.runs {
-                var rest = run
-                while let first = owned.firstMember(in: rest) {
-                    rest = (owned.first(false, in: first..<rest.upperBound) ?? rest.upperBound)..<rest.upperBound
-                    shared.insert(first..<rest.lowerBound)
-                    isEmpty = false
-                }
-                owned.insert(run)
-                budget -= run.count
-            }
+    private func search(_ structures: Structures) throws(Halt) -> ClusterSet {
+        var (reach, isTangled) = (Reach(in: structures), false)
+        // What a failing card does not give up cannot count against the rest.
+        func attempt(_ body: () throws(Halt) -> Void) throws(Halt) {
+            do { try body() } catch { if try error.failureUnlessWaiting().isDamage { isTangled = true } }
         }
-        do throws(Halt) {
-            if let root = structures.rootAllocation { try own(root) }
+        func own(_ allocation: Allocation) throws(Halt) { try attempt { () throws(Halt) in try reach.own(allocation) } }
+        if let root = structures.rootAllocation { try own(root) }
+        try attempt { () throws(Halt) in
             try structures.forEachRecord(skippingUnreadable: true) { _, record throws(Halt) in
                 if !record.metadata.isSuperseded { try own(structures.allocation(of: record.metadata)) }
             }
-        } catch {
-            // What a failing card does not give up cannot count against the rest.
-            _ = try error.failureUnlessWaiting()
         }
         // With so many claims, no file is above doubt.
-        if budget < 0 { shared.insert(Run(indexes: 0..<layout.clusterCount)) }
-        return (shared, isEmpty)
+        return isTangled ? ClusterSet([Run(indexes: 0..<structures.layout.clusterCount)]) : reach.shared
     }
 }

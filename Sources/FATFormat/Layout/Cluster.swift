@@ -48,6 +48,8 @@ package struct ClusterSet {
         for run in runs { insert(run) }
     }
 
+    package var isEmpty: Bool { pages.values.allSatisfy { $0.setCount == 0 } }
+
     package func contains(_ cluster: Cluster) -> Bool {
         pages[cluster.index / Self.pageLength]?[cluster.index % Self.pageLength] ?? false
     }
