@@ -13,8 +13,8 @@ package enum Advice: Sendable {
         switch self {
         case .copyOffAndRepair:
             (
-                "Copy your files off, then run `swiftfat check --repair`.",
-                "Copy your files off, then call `Volume.check` with `repairing: true`."
+                "Copy off the files that can be read, then run `swiftfat check --repair`.",
+                "Copy off the files that can be read, then call `Volume.check` with `repairing: true`."
             )
         case .repair: ("Run `swiftfat check --repair`.", "Call `Volume.check` with `repairing: true`.")
         case .repairUnformatted:
