@@ -48,27 +48,14 @@ final class ClusterClaims {
         for (kind, file, isUsable) in files {
             // A file that is not usable may point anywhere, so it gets no clusters.
             guard let file, isUsable else {
-                try requireReadable(file)
+                // One that the device will not give is not damaged: the device is failing.
+                if let failure = structures.systemFileFailure { throw .failure(failure) }
                 faults.note(kind)
                 continue
             }
             let claim = try claim(file.allocation, isOpenEnded: false)
             if claim.fault == .longChain { report(claim, at: nil) } else if claim.fault != nil { faults.note(kind) }
         }
-    }
-
-    /// A system file that the device will not give is not damaged: the device is failing.
-    private func requireReadable(_ file: SystemFile?) throws(Halt) {
-        guard var allocation = file?.allocation else {
-            _ = try structures.rootSlots().forEachItem { _, _ in }
-            return
-        }
-        allocation.size = min(allocation.size, file?.kind == .bitmap ? layout.heapSize : UpcaseTable.largestStoredSize)
-        let extents = try structures.chain(of: allocation).extents
-        guard file?.kind == .upcaseTable, extents.clusterCount == layout.clusters(holding: allocation.size) else {
-            return
-        }
-        for range in extents.locate(0..<allocation.size, in: layout) { try structures.cache.load(range) }
     }
 
     /// Claims the clusters of a file or folder.
