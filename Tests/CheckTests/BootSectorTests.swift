@@ -86,6 +86,22 @@ struct BootSectorTests {
         try card.device.expectFsckIsContent()
     }
 
+    @Test(arguments: ["-F32", "-F32 -f1", "-F32 -f1 -R2 -b0", "-F12 -f1"])
+    func `A sound volume keeps its boot sector, however little its root's start shows`(options: String) throws {
+        let scratch = try Scratch()
+        try scratch.sh("head -c 400K /dev/zero | tr '\\0' S >v; mkfs.vfat -s1 \(options) v")
+        let specimen = try Specimen(on: MemoryDevice(over: scratch.image("v", isReadOnly: true)))
+        if let root = specimen.layout.rootCluster {
+            let more = try specimen.store([UInt8](zeros: 8 * 512))
+            try specimen.table.link(root, to: more[0])
+        }
+        try specimen.folder("").erase(0..<80)
+        try specimen.add("/folder", isFolder: true)
+        for number in 0..<4 { try specimen.add("/folder/FILE\(number)", size: 700) }
+
+        #expect(try !Layout(probing: specimen.finish()).isFromBackup)
+    }
+
     @Test func `Two wrong fields are both put right before any file is touched`() throws {
         let card = try CameraCard(.fat16)
         var sector = try card.device.bytes(in: 0..<512)

@@ -5,7 +5,7 @@ import FATSupport
 /// Settles which boot record to believe: the main one, its backup, or one that is worked out from the volume.
 ///
 /// A wrong geometry makes every file wrong and every write destructive, and FAT has no checksum to reveal it. So the
-/// main record stands only as long as no other fits the volume clearly better.
+/// main record gives way if the volume contradicts it, and another fits clearly better.
 package struct BootInquest {
     private typealias Candidate = (record: [UInt8], evidence: LayoutEvidence)
 
@@ -37,16 +37,18 @@ package struct BootInquest {
             return
         }
         var evidence = LayoutEvidence(for: layout, in: cache)
+        // Two copies that agree, with the FATs where they say, are never outvoted.
+        if correction == nil, evidence.missingTableStarts == 0, let main, hasAgreeingBackup(main, on: device) { return }
         if let backup, backup.layout.serial == layout.serial,
             case let other = LayoutEvidence(for: backup.layout, in: cache),
             // A later cluster of any folder passes for a root, so there the backup needs only to be sound.
             other.score > evidence.score
-                || backup.layout.rootCluster != layout.rootCluster && other.isFlawless && other.recordCount > 0
+                || backup.layout.rootCluster != layout.rootCluster && !other.isInDoubt && other.recordCount > 0
         {
             (self, evidence) = (backup, other)
         }
         // One field that is put right may show that another is wrong.
-        for _ in 0..<3 where !evidence.isFlawless {
+        for _ in 0..<3 where evidence.isInDoubt {
             guard let record = correction ?? main, Layout.isBootSector(record),
                 let found = try Self(workingOut: record, evidence, in: cache)
             else { break }
@@ -80,15 +82,14 @@ package struct BootInquest {
             remedy: "Nothing was changed. A tool such as PhotoRec may find the files.")
     }
 
+    private func hasAgreeingBackup(_ record: [UInt8], on device: any BlockDevice) -> Bool {
+        layout.backupPlace.flatMap { try? device.bytes(in: $0.prefix(Layout.atomicSize)) }
+            .map { Layout.statesSameGeometry($0, record) } == true
+    }
+
     /// The backup, if it is not the same as `record`. It is looked for even if that says that it is elsewhere.
     private func rivalBackup(of record: [UInt8], on device: any BlockDevice) -> Self? {
-        guard layout.rootCluster != nil else { return nil }
-        if let place = layout.backupPlace,
-            let copy = try? device.bytes(in: Range(start: place.lowerBound, count: Layout.atomicSize)),
-            Layout.statesSameGeometry(copy, record)
-        {
-            return nil
-        }
+        guard layout.rootCluster != nil, !hasAgreeingBackup(record, on: device) else { return nil }
         return Self(backupOn: device).flatMap { $0.layout.format == layout.format ? $0 : nil }
     }
 

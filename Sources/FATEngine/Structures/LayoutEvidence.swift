@@ -24,10 +24,11 @@ struct LayoutEvidence {
     /// How many folders were not, and how many of those places hold something else.
     private(set) var (missedFolders, displacedFolders) = (0, 0)
     private(set) var hasOddRoot = false
-    /// The root is empty, although the FAT has clusters in use.
+    /// The root starts with its end mark, although the FAT has clusters in use.
     private(set) var lacksRoot = false
-    /// Nothing that was looked for is missing.
-    private(set) var isFlawless = true
+    /// It has met something that no sound volume has.
+    private(set) var isContradicted = false
+    private var missedFiles = 0
 
     private let table: ClusterTable
     private let records: any RecordFormat
@@ -40,10 +41,12 @@ struct LayoutEvidence {
         for (name, metadata, first) in files { weighFile(name, metadata, at: first) }
         if isAnchored { score += 4 * Self.mostFiles }
         weighSizes()
-        weighRoot()
     }
 
     var missingTableStarts: Int { layout.tableOffsets.count - tableStarts }
+
+    /// Only then may a rival be heard. Seeing more than this layout does is no argument by itself.
+    var isInDoubt: Bool { isContradicted || sightings == 0 && missedFiles > 1 }
 
     /// Whether so much is out of place that no other damage would explain it.
     var isRefuted: Bool { sightings == 0 && (displacedFolders > 1 || hasOddRoot && missingTableStarts > 0) }
@@ -62,7 +65,7 @@ struct LayoutEvidence {
 
     private mutating func expect(_ isFound: Bool, worth weight: Int, orLose loss: Int = 0) {
         score += isFound ? weight : -loss
-        isFlawless = isFlawless && isFound
+        isContradicted = isContradicted || !isFound
     }
 
     private mutating func weighReservedSectors() {
@@ -110,6 +113,7 @@ struct LayoutEvidence {
             return []
         }
         recordCount = pending.count
+        if slots[0] == 0 { weighEmptyRoot() }
         score += min(recordCount, Self.proof)
         var (files, folderCount) = ([(FileName, Metadata, Cluster)](), 0)
         while let (name, metadata) = pending.popFirst() {
@@ -162,18 +166,18 @@ struct LayoutEvidence {
         {
             isSeen = end.lastIndex { $0 != 0 } == used - 1
         }
-        if let isSeen { expect(isSeen, worth: 2) }
-        if isSeen == true { sightings += 1 }
+        if isSeen == true { (sightings, score) = (sightings + 1, score + 2) }
+        if isSeen == false { missedFiles += 1 }
     }
 
-    private mutating func weighRoot() {
-        guard recordCount == 0, !hasOddRoot, tableStarts > 0 else { return }
+    private mutating func weighEmptyRoot() {
+        guard tableStarts > 0 else { return }
         var reader = ClusterTable.Reader(table)
         let used = Run(indexes: 0..<min(layout.clusterCount, 64)).filter { cluster in
             (try? reader.entry(of: cluster)).map { $0 != .free && $0 != .bad } ?? false
         }
         lacksRoot = used.contains { $0 != layout.rootCluster }
-        if lacksRoot { isFlawless = false }
+        expect(!lacksRoot, worth: 0)
     }
 
     private mutating func weighSizes() {
@@ -187,7 +191,7 @@ struct LayoutEvidence {
             let isClean = starts.filter { $0 < root.count }.allSatisfy {
                 bytes(at: root.lowerBound + $0).map { listing($0) != nil } ?? true
             }
-            expect(false, worth: 0, orLose: isClean ? 0 : Self.proof)
+            expect(isClean, worth: 0, orLose: Self.proof)
         }
         let entryCount = table.format.entryCount(inBytes: layout.tableSize)
         let end = min(entryCount, (deviceSize - layout.heapOffset) / layout.clusterSize + 2)
