@@ -67,17 +67,16 @@ package final class Driver: @unchecked Sendable {
         if volume.layout.hasShortNames { try options.volume.codePage.requireInstalled() }
         if let reason = volume.readOnlyReason { log("mounting read-only: \(reason)") }
 
-        let handler = RequestHandler(
-            volume: volume, options: options, loop: loop, broker: broker,
-            checksPermissions: !plan.kernelChecksPermissions)
-        session = try Session(serving: handler)
         mount = try broker.mount(isReadOnly: volume.isReadOnly)
         // An image may be copied the moment that it is unmounted, so `async` spares it only the flushes.
-        handler.waitsForDevice = !mount.isOnBlockDevice && !volume.isReadOnly && (device.isImage || !options.isAsync)
-        if plan.triesBlockDevice, handler.waitsForDevice {
+        let waits = !mount.isOnBlockDevice && !volume.isReadOnly && (device.isImage || !options.isAsync)
+        if plan.triesBlockDevice, waits {
             log("this kernel cannot make `umount` wait for the device, so closing a file waits instead")
         }
-        handler.onDestroy = { self.finish() }
+        session = Session(
+            Durability(volume: volume, waitsForDevice: waits, commitsOnClose: options.commitsOnClose), options: options,
+            check: plan.kernelChecksPermissions ? nil : PermissionCheck(options.permissions, broker: broker),
+            loop: loop, broker: broker)
         do {
             control = ControlServer(on: try broker.listener(), volume: volume, owners: [mount.owner, options.owner])
         } catch {
@@ -96,7 +95,6 @@ package final class Driver: @unchecked Sendable {
         }
         Signals.logCrashes(with: volume.tracer)
         let served = Result { () throws(VolumeError) in
-            try session.attach(to: mount.connection, readAheadSetting: broker.readAheadSetting())
             try volume.startBackgroundWork()
             try control?.start()
             _ = try SystemThread(name: "signals") {
@@ -104,7 +102,7 @@ package final class Driver: @unchecked Sendable {
                 self.broker.unmount()
                 self.session.stop()
             }
-            try session.serve()
+            try session.run(mount.connection, readAheadSetting: broker.readAheadSetting()) { self.finish() }
         }
         if case .failure = served { broker.unmount() }
         let outcome = finish()

@@ -10,7 +10,7 @@ import Glibc
 /// on to remove the source. Any other program that saves under another spelling means the same file.
 final class CaseClashes: Sendable {
     /// How a file came to its name, from the least to the surest sign of a copier.
-    enum Arrival: Comparable {
+    private enum Arrival: Comparable {
         case written
         /// A program may well remove, under any spelling, a file that it has only renamed.
         case renamed
@@ -28,7 +28,6 @@ final class CaseClashes: Sendable {
         var young: [NodeID: Mark] = [:]
         var old: [NodeID: Mark] = [:]
         var lastWork = Uptime.now
-        var refusalCount = 0
 
         subscript(node: NodeID) -> Mark? { young[node] ?? old[node] }
 
@@ -48,24 +47,64 @@ final class CaseClashes: Sendable {
 
     private static let generationSize = 49_152
     private static let pause = Duration.seconds(60)
-    private static let loggedRefusals = 100
 
     private let state = Locked(State())
+    private let volume: LiveVolume
+    private let spellings: Spellings
     private let broker: Broker
-    private let log: @Sendable (String) -> Void
+    private let hints: Hints
 
-    init(broker: Broker, log: @escaping @Sendable (String) -> Void) { (self.broker, self.log) = (broker, log) }
-
-    /// For a new file or folder, or one that is to start afresh.
-    func noteArrival(of node: NodeID, as spelling: Spelling, by thread: pid_t, _ arrival: Arrival) {
-        state.withLock { $0.set(Mark(thread: thread, spelling: spelling, arrival: arrival), on: node) }
+    init(on volume: LiveVolume, spellings: Spellings, broker: Broker, hints: Hints) {
+        (self.volume, self.spellings, self.broker, self.hints) = (volume, spellings, broker, hints)
     }
 
-    /// For a file that is truncated or renamed. It stays a copy if it was one.
-    func noteChange(of node: NodeID, as spelling: Spelling, by thread: pid_t, _ arrival: Arrival) {
+    /// A copier takes the second of two such folders for one that was there before, and would mix their files.
+    func admitExclusiveFile(at place: Place, by thread: pid_t) throws(VolumeError) {
+        for (folder, name, spelling) in spellings.aliases(downTo: place.parent)
+        where clashes(folder, as: spelling, named: name, by: thread) {
+            // EEXIST would only make it try other names.
+            throw VolumeError(ENOTUNIQ)
+        }
+    }
+
+    /// For a removal, or a rename from `source`. A file may take its own name.
+    func admitDisplacement(at place: Place, by thread: pid_t, from source: Place? = nil) throws(VolumeError) {
+        guard spellings.hasVariety, let target = try entry(at: place), !target.status.isFolder,
+            try source.flatMap(entry)?.status.id != target.status.id
+        else { return }
+        let spelling = spellings.spelling(of: place, storedAs: target.name)
+        if clashes(
+            target.status.id, as: spelling, named: place.name, by: thread, least: source == nil ? .copied : .renamed)
+        {
+            throw VolumeError(EEXIST)
+        }
+    }
+
+    func admitTruncation(of node: NodeID, as spelling: Spelling, by thread: pid_t) throws(VolumeError) {
+        if clashes(node, as: spelling, named: nil, by: thread) { throw VolumeError(EEXIST) }
         state.withLock {
-            let earlier = $0[node].flatMap { $0.thread == thread || arrival == .renamed ? $0.arrival : nil }
-            $0.set(Mark(thread: thread, spelling: spelling, arrival: max(earlier ?? arrival, arrival)), on: node)
+            let earlier = $0[node].flatMap { $0.thread == thread ? $0.arrival : nil }
+            $0.set(Mark(thread: thread, spelling: spelling, arrival: earlier ?? .written), on: node)
+        }
+    }
+
+    func noteNew(_ entry: FolderEntry, at place: Place, by thread: pid_t, isExclusive: Bool) {
+        let spelling = spellings.spelling(of: place, storedAs: entry.name)
+        let mark = Mark(thread: thread, spelling: spelling, arrival: isExclusive ? .copied : .written)
+        state.withLock { $0.set(mark, on: entry.status.id) }
+    }
+
+    func noteMove(of entry: FolderEntry, from old: Place, to new: Place, by thread: pid_t) {
+        let (node, spelling) = (entry.status.id, spellings.spelling(of: new, storedAs: entry.name))
+        // A program that changes only the case of a name knows that both are one.
+        let isRespelling =
+            spellings.hasVariety && spellings.node(old.parent) == spellings.node(new.parent)
+            && "\(old.name)".uppercased() == "\(new.name)".uppercased()
+        guard !isRespelling, !entry.status.isFolder else { return forget(node) }
+        state.withLock {
+            $0.set(
+                Mark(thread: thread, spelling: spelling, arrival: max($0[node]?.arrival ?? .written, .renamed)),
+                on: node)
         }
     }
 
@@ -82,33 +121,24 @@ final class CaseClashes: Sendable {
 
     func forget(_ node: NodeID) { state.withLock { ($0.young[node], $0.old[node]) = (nil, nil) } }
 
-    /// Throws `code` if the thread's program has just copied `node` here under another spelling.
-    func require(
-        _ node: NodeID, isNoCopyOf thread: pid_t, unlessSpelled spelling: Spelling, name: @autoclosure () -> FileName?,
-        least: Arrival = .renamed, code: Int32 = EEXIST
-    ) throws(VolumeError) {
-        let mark = state.withLock {
-            $0.noteWork()
-            return $0[node]
-        }
-        guard let mark, mark.arrival >= least, mark.spelling != spelling, isOneProgram(mark.thread, thread) else {
-            return
-        }
-        let count = state.withLock {
-            $0.refusalCount += 1
-            return $0.refusalCount
-        }
-        if count <= Self.loggedRefusals {
-            log(
-                "A program has brought two names that differ only in case\(name().map { ", such as '\($0)'" } ?? ""). "
-                    + "The volume can hold only one, so the second was refused. Rename one of them at the source.")
-        }
-        throw VolumeError(code)
+    private func entry(at place: Place) throws(VolumeError) -> FolderEntry? {
+        let entry = try volume.lookup(place.name, in: spellings.node(place.parent))
+        if let entry { volume.forget(entry.status.id) }
+        return entry
     }
 
-    private func isOneProgram(_ one: pid_t, _ other: pid_t) -> Bool {
+    /// Whether the thread's program has just copied `node` here under another spelling.
+    private func clashes(
+        _ node: NodeID, as spelling: Spelling, named name: FileName?, by thread: pid_t, least: Arrival = .renamed
+    ) -> Bool {
+        state.withLock { $0.noteWork() }
         // All threads that our namespace hides show as 0.
-        guard one != 0, other != 0 else { return false }
-        return one == other || broker.program(of: one).map { $0 == broker.program(of: other) } ?? false
+        guard let mark = state.withLock({ $0[node] }), mark.arrival >= least, mark.spelling != spelling, thread != 0,
+            mark.thread == thread || broker.program(of: thread).map({ $0 == broker.program(of: mark.thread) }) == true
+        else { return false }
+        hints.give(
+            "A program has brought two names that differ only in case\(name.map { ", such as '\($0)'" } ?? ""). "
+                + "The volume can hold only one, so the second was refused. Rename one of them at the source.")
+        return true
     }
 }

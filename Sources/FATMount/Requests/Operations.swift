@@ -1,22 +1,19 @@
 import CFATFuse
-import FATFormat
 import FATSupport
 import Glibc
 
 /// Runs a handler, and replies for it if it throws.
-private func serve(_ pointer: fuse_req_t?, _ handler: (RequestHandler, Request) throws -> Void) {
-    let request = Request(pointer: pointer)
-    do {
-        try handler(RequestHandler.behind(fuse_req_userdata(pointer)), request)
-    } catch {
-        if let error = error as? VolumeError { RequestHandler.behind(fuse_req_userdata(pointer)).hints.note(error) }
+private func serve(_ pointer: fuse_req_t?, _ handler: (Session, Request) throws -> Void) {
+    let (session, request) = (Session.behind(fuse_req_userdata(pointer)), Request(pointer: pointer))
+    do { try handler(session, request) } catch {
+        if let error = error as? VolumeError { session.hints.note(error) }
         request.fail((error as? VolumeError)?.errno ?? EIO)
     }
 }
 
-extension RequestHandler {
-    fileprivate static func behind(_ context: UnsafeMutableRawPointer?) -> RequestHandler {
-        Unmanaged<RequestHandler>.fromOpaque(context!).takeUnretainedValue()
+extension Session {
+    fileprivate static func behind(_ context: UnsafeMutableRawPointer?) -> Session {
+        Unmanaged<Session>.fromOpaque(context!).takeUnretainedValue()
     }
 
     /// What libfuse calls. It never passes a null pointer for a file or for attributes where these use one.
@@ -26,7 +23,7 @@ extension RequestHandler {
         var table = fuse_lowlevel_ops()
         table.`init` = { context, connection in
             // Version 7.41 came with Linux 6.12. Before 6.11, a store could leave old memory after a file's end.
-            RequestHandler.behind(context).mayOfferContent = connection?.pointee.proto_minor ?? 0 >= 41
+            Session.behind(context).data.mayOfferContent = connection?.pointee.proto_minor ?? 0 >= 41
             cfuse_decline(connection, UInt32(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO))
             // Asynchronous writes would share a few slots with the page reads that they may have to wait for.
             // And the kernel would send no fsync after one that asks for it.
@@ -35,76 +32,80 @@ extension RequestHandler {
             cfuse_decline_io_uring(connection)
             connection?.pointee.max_write = UInt32(RequestLoop.largestTransfer)
         }
-        table.destroy = { RequestHandler.behind($0).onDestroy() }
+        table.destroy = { Session.behind($0).onDestroy() }
 
-        table.lookup = { request, parent, name in serve(request) { try $0.lookup($1, FileName(name), in: parent) } }
+        table.lookup = { request, parent, name in serve(request) { try $0.names.lookup($1, try? Place(parent, name)) } }
         table.forget = { request, inode, count in
-            RequestHandler.behind(fuse_req_userdata(request)).forget(inode, count: count)
+            Session.behind(fuse_req_userdata(request)).view.forget(inode, count: count)
             fuse_reply_none(request)
         }
         table.forget_multi = { request, count, list in
-            let handler = RequestHandler.behind(fuse_req_userdata(request))
-            for item in UnsafeBufferPointer(start: list, count: count) { handler.forget(item.ino, count: item.nlookup) }
+            let view = Session.behind(fuse_req_userdata(request)).view
+            for item in UnsafeBufferPointer(start: list, count: count) { view.forget(item.ino, count: item.nlookup) }
             fuse_reply_none(request)
         }
         table.mknod = { request, parent, name, mode, _ in
-            serve(request) { try $0.make($1, FileName(name), in: parent, mode: mode) }
+            serve(request) { try $0.names.make($1, at: Place(parent, name), mode: mode) }
         }
         table.mkdir = { request, parent, name, _ in
-            serve(request) { try $0.make($1, FileName(name), in: parent, mode: S_IFDIR) }
+            serve(request) { try $0.names.make($1, at: Place(parent, name), mode: S_IFDIR) }
         }
         table.unlink = { request, parent, name in
-            serve(request) { try $0.remove($1, FileName(name), in: parent, isFolder: false) }
+            serve(request) { try $0.names.remove($1, at: Place(parent, name), isFolder: false) }
         }
         table.rmdir = { request, parent, name in
-            serve(request) { try $0.remove($1, FileName(name), in: parent, isFolder: true) }
+            serve(request) { try $0.names.remove($1, at: Place(parent, name), isFolder: true) }
         }
         table.rename = { request, parent, name, newParent, newName, flags in
             serve(request) {
-                try $0.rename($1, FileName(name), in: parent, to: FileName(newName), in: newParent, flags: flags)
+                try $0.names.rename($1, from: Place(parent, name), to: Place(newParent, newName), flags: flags)
             }
         }
         table.symlink = { request, target, parent, name in
-            serve(request) { try $0.makeLink($1, FileName(name), in: parent, to: target) }
+            serve(request) { try $0.names.makeLink($1, at: Place(parent, name), to: target) }
         }
-        table.readlink = { request, inode in serve(request) { try $0.readLink($1, inode) } }
+        table.readlink = { request, inode in serve(request) { try $0.names.readLink($1, inode) } }
         table.link = { request, _, _, _ in Request(pointer: request).fail(EPERM) }
-        table.opendir = { request, inode, file in serve(request) { try $0.openFolder($1, inode, file!.pointee) } }
-        table.releasedir = { request, inode, _ in serve(request) { $0.releaseFolder($1, inode) } }
+        table.opendir = { request, inode, file in serve(request) { try $0.names.openFolder($1, inode, file!.pointee) } }
+        table.releasedir = { request, inode, _ in serve(request) { $0.names.releaseFolder($1, inode) } }
         table.readdir = { request, inode, room, offset, _ in
-            serve(request) { try $0.list($1, inode, room: room, offset: offset, withAttributes: false) }
+            serve(request) { try $0.names.list($1, inode, room: room, offset: offset, withAttributes: false) }
         }
         table.readdirplus = { request, inode, room, offset, _ in
-            serve(request) { try $0.list($1, inode, room: room, offset: offset, withAttributes: true) }
+            serve(request) { try $0.names.list($1, inode, room: room, offset: offset, withAttributes: true) }
         }
 
-        table.getattr = { request, inode, _ in serve(request) { try $0.getAttributes($1, inode) } }
+        table.getattr = { request, inode, _ in serve(request) { try $0.attributes.get($1, inode) } }
         table.setattr = { request, inode, new, fields, file in
             let handle = file.map { Handle(rawValue: $0.pointee.fh) }
-            serve(request) { try $0.setAttributes($1, inode, to: new!.pointee, fields: fields, handle: handle) }
+            serve(request) { try $0.attributes.set($1, inode, to: new!.pointee, fields: fields, handle: handle) }
         }
-        table.statfs = { request, _ in serve(request) { try $0.describeVolume($1) } }
+        table.statfs = { request, _ in serve(request) { try $0.controls.describeVolume($1) } }
         table.ioctl = { request, inode, command, _, _, _, input, count, _ in
-            serve(request) { try $0.control($1, inode, command: command, input: .init(start: input, count: count)) }
+            serve(request) {
+                try $0.controls.control($1, inode, command: command, input: .init(start: input, count: count))
+            }
         }
 
-        table.open = { request, inode, file in serve(request) { try $0.open($1, inode, file!.pointee) } }
+        table.open = { request, inode, file in serve(request) { try $0.files.open($1, inode, file!.pointee) } }
         table.create = { request, parent, name, mode, file in
-            serve(request) { try $0.create($1, FileName(name), in: parent, mode: mode, file!.pointee) }
+            serve(request) { try $0.files.create($1, at: Place(parent, name), mode: mode, file!.pointee) }
         }
         table.read = { request, inode, count, offset, _ in
-            serve(request) { try $0.read($1, inode, count: count, at: offset) }
+            serve(request) { try $0.data.read($1, inode, count: count, at: offset) }
         }
         table.write = { request, inode, bytes, count, offset, file in
-            serve(request) { try $0.write($1, inode, .init(start: bytes, count: count), at: offset, file!.pointee) }
+            serve(request) {
+                try $0.data.write($1, inode, .init(start: bytes, count: count), at: offset, file!.pointee)
+            }
         }
         table.fallocate = { request, inode, mode, offset, count, file in
-            serve(request) { try $0.allocate($1, inode, mode: mode, upTo: offset + count, file!.pointee) }
+            serve(request) { try $0.data.allocate($1, inode, mode: mode, upTo: offset + count, file!.pointee) }
         }
-        table.flush = { request, inode, file in serve(request) { try $0.flush($1, inode, file!.pointee) } }
-        table.release = { request, inode, file in serve(request) { try $0.release($1, inode, file!.pointee) } }
-        table.fsync = { request, _, _, _ in serve(request) { try $0.sync($1) } }
-        table.fsyncdir = { request, _, _, _ in serve(request) { try $0.sync($1) } }
+        table.flush = { request, inode, file in serve(request) { try $0.files.flush($1, inode, file!.pointee) } }
+        table.release = { request, inode, file in serve(request) { try $0.files.release($1, inode, file!.pointee) } }
+        table.fsync = { request, _, _, _ in serve(request) { try $0.files.sync($1) } }
+        table.fsyncdir = { request, _, _, _ in serve(request) { try $0.files.sync($1) } }
         return table
     }
 }

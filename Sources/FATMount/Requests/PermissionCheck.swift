@@ -40,21 +40,8 @@ struct PermissionCheck {
         MountTable().entries.last { $0.isOn("/proc") }?.options.contains { $0.hasPrefix("hidepid=") } ?? true
     }
 
-    /// False if the request has had its reply.
-    func admits(_ request: RawRequest, to handler: RequestHandler) -> Bool {
-        do {
-            try check(request) { inode throws(VolumeError) in
-                permissions.mode(of: try handler.volume.status(of: handler.spellings.node(inode)))
-            }
-            guard request.opcode == .access else { return true }
-            request.reply()
-        } catch {
-            request.reply(code: error.errno)
-        }
-        return false
-    }
-
-    private func check(_ request: RawRequest, mode: (UInt64) throws(VolumeError) -> mode_t) throws(VolumeError) {
+    func check(_ request: RawRequest, status: (UInt64) throws(VolumeError) -> FileStatus) throws(VolumeError) {
+        func mode(_ inode: UInt64) throws(VolumeError) -> mode_t { permissions.mode(of: try status(inode)) }
         func require(_ needed: mode_t, of inode: UInt64) throws(VolumeError) {
             if request.user == 0, needed != Self.search { return }
             guard grants(try mode(inode), needed, to: request) else { throw VolumeError(EACCES) }
@@ -111,10 +98,7 @@ struct PermissionCheck {
         if request.user == 0 { return needed & Self.search == 0 || mode & S_IFMT == S_IFDIR || mode & 0o111 != 0 }
         if request.user == permissions.user { return mode >> 6 & needed == needed }
         let (toGroup, toOthers) = (mode >> 3 & needed == needed, mode & needed == needed)
-        return toGroup == toOthers || isMember(request) ? toGroup : toOthers
-    }
-
-    private func isMember(_ request: RawRequest) -> Bool {
-        request.group == permissions.group || broker.isMember(request.thread)
+        guard toGroup != toOthers else { return toGroup }
+        return request.group == permissions.group || broker.isMember(request.thread) ? toGroup : toOthers
     }
 }

@@ -1,67 +1,85 @@
 import CFATFuse
+import FATEngine
 import FATSupport
 import Glibc
 
-/// A libfuse session: the connection over which one mount's requests come. It lasts as long as the process.
+/// The connection over which one mount's requests come, and the parts that serve them. It lasts as long as the process.
 final class Session: @unchecked Sendable {
     private static let readAheadKibibytes = "1024"
 
-    private let session: OpaquePointer
-    private let handler: RequestHandler
+    let view: KernelView
+    let names: NameRequests
+    let files: FileRequests
+    let data: DataRequests
+    let attributes: AttributeRequests
+    let controls: VolumeRequests
+    let hints: Hints
+    private(set) var onDestroy: @Sendable () -> Void = {}
+    private let loop: RequestLoop
+    /// Nil if the kernel checks permissions.
+    private let permissionCheck: PermissionCheck?
     private var readAheadSetting: Descriptor?
 
-    init(serving handler: RequestHandler) throws(VolumeError) {
-        var arguments = fuse_args()
+    init(_ durability: Durability, options: MountOptions, check: PermissionCheck?, loop: RequestLoop, broker: Broker) {
+        let volume = durability.volume
+        (self.loop, permissionCheck, hints) = (loop, check, Hints(log: options.volume.log))
+        view = KernelView(of: volume, permissions: options.permissions, check: check, loop: loop)
+        let clashes = CaseClashes(on: volume, spellings: view.spellings, broker: broker, hints: hints)
+        names = NameRequests(volume: volume, view: view, clashes: clashes, durability: durability)
+        data = DataRequests(view: view, durability: durability, loop: loop)
+        files = FileRequests(
+            volume: volume, view: view, clashes: clashes, durability: durability, names: names, data: data)
+        attributes = AttributeRequests(volume: volume, view: view, clashes: clashes, durability: durability, data: data)
+        controls = VolumeRequests(volume: volume, view: view, durability: durability, loop: loop, broker: broker)
+    }
+
+    /// Returns when the file system has been unmounted, or after ``stop()``.
+    ///
+    /// The kernel reads ahead only 128 KiB under FUSE, unless the setting says otherwise once the session has begun.
+    func run(_ connection: Descriptor, readAheadSetting: Descriptor?, onDestroy: @escaping @Sendable () -> Void)
+        throws(VolumeError)
+    {
+        (self.readAheadSetting, self.onDestroy) = (readAheadSetting, onDestroy)
+        var (arguments, operations) = (fuse_args(), Self.operations)
         defer { fuse_opt_free_args(&arguments) }
         fuse_opt_add_arg(&arguments, "swiftfat")
-        var operations = RequestHandler.operations
-        guard let session = cfuse_session_new(&arguments, &operations, Unmanaged.passRetained(handler).toOpaque())
-        else { throw VolumeError(ENOMEM, "libfuse cannot start a session") }
-        self.session = session
-        self.handler = handler
-        handler.kernel = KernelCache(session: session)
-    }
-
-    /// The kernel reads ahead only 128 KiB under FUSE, unless the setting says otherwise once the session has begun.
-    func attach(to connection: Descriptor, readAheadSetting: Descriptor?) throws(VolumeError) {
-        self.readAheadSetting = readAheadSetting
+        nonisolated(unsafe) let session = cfuse_session_new(
+            &arguments, &operations, Unmanaged.passRetained(self).toOpaque())
         // To libfuse, such a path stands for a mount that has been made already.
-        guard fuse_session_mount(session, "/dev/fd/\(connection.number)") == 0 else {
+        guard session != nil, fuse_session_mount(session, "/dev/fd/\(connection.number)") == 0 else {
             throw VolumeError(EIO, "libfuse cannot take over the mount")
         }
-    }
-
-    /// Returns when the file system has been unmounted, or the loop stopped.
-    func serve() throws(VolumeError) {
-        try handler.kernel.start()
+        try view.cache.start(on: session)
         let channel = fuse_session_fd(session)
-        try handler.loop.run(on: channel) { self.serve(RawRequest(bytes: $0, channel: channel)) }
-    }
-
-    private func serve(_ request: RawRequest) {
-        let opcode = request.opcode
-        if opcode == .syncFileSystem { return syncFileSystem(request) }
-        if opcode == .statx { return handler.getAttributesWithBirthTime(request) }
-        guard handler.permissionCheck?.admits(request, to: handler) != false else { return }
-        var buffer = fuse_buf()
-        (buffer.mem, buffer.size) = (request.bytes.baseAddress, request.bytes.count)
-        fuse_session_process_buf(session, &buffer)
-        if opcode == .initialize, let setting = readAheadSetting.take() {
-            withExtendedLifetime(setting) {
-                _ = write(setting.number, Self.readAheadKibibytes, Self.readAheadKibibytes.utf8.count)
-            }
+        try loop.run(on: channel) { bytes in
+            let request = RawRequest(bytes: bytes, channel: channel)
+            do throws(VolumeError) { try self.dispatch(request, in: session) } catch { request.reply(code: error.errno) }
         }
     }
 
-    /// Makes ``serve()`` return.
     func stop() {
-        handler.kernel.stop()
-        handler.loop.stop()
+        view.cache.stop()
+        loop.stop()
     }
 
-    /// `sync` sends this to fuseblk mounts on recent kernels. libfuse 3.14 would answer that it is not supported.
-    private func syncFileSystem(_ request: RawRequest) {
-        do { try handler.volume.sync() } catch { return request.reply(code: error.errno) }
-        request.reply()
+    private func dispatch(_ request: RawRequest, in session: OpaquePointer?) throws(VolumeError) {
+        let opcode = request.opcode
+        try permissionCheck?.check(request) { inode throws(VolumeError) in try names.volume.status(of: view.node(inode))
+        }
+        switch opcode {
+        // libfuse 3.14 knows neither of these two. `sync` sends the second to fuseblk mounts from Linux 6.18 on.
+        case .statx: request.reply(try attributes.withBirthTime(for: request))
+        case .syncFileSystem:
+            try names.volume.sync()
+            request.reply()
+        case .access where permissionCheck != nil: request.reply()
+        default:
+            var buffer = fuse_buf()
+            (buffer.mem, buffer.size) = (request.bytes.baseAddress, request.bytes.count)
+            fuse_session_process_buf(session, &buffer)
+        }
+        if opcode == .initialize, let setting = readAheadSetting.take() {
+            _ = Array(Self.readAheadKibibytes.utf8).withUnsafeBytes { try? setting.write($0, at: 0) }
+        }
     }
 }

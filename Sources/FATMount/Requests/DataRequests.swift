@@ -3,13 +3,26 @@ import FATEngine
 import FATSupport
 import Glibc
 
-// Requests that read or change a file's data.
-extension RequestHandler {
+/// Requests that read or change a file's data.
+final class DataRequests: @unchecked Sendable {
     private static let largestOffer = 128 * kibibyte
     private static let allocateKeepSize: Int32 = 1
 
+    /// Set when the kernel has given its version, before any other request.
+    var mayOfferContent = false
+    private let volume: LiveVolume
+    private let view: KernelView
+    private let durability: Durability
+    private let loop: RequestLoop
+    private let overtaken: OvertakenBytes
+
+    init(view: KernelView, durability: Durability, loop: RequestLoop) {
+        (volume, self.view, self.durability, self.loop) = (durability.volume, view, durability, loop)
+        overtaken = OvertakenBytes(willWait: loop.willWait)
+    }
+
     func read(_ request: Request, _ inode: fuse_ino_t, count: Int, at offset: Int) throws(VolumeError) {
-        try volume.file(spellings.node(inode)).lend(count, at: offset) { pieces in
+        try volume.file(view.node(inode)).lend(count, at: offset) { pieces in
             let vectors = pieces.map {
                 iovec(iov_base: UnsafeMutableRawPointer(mutating: $0.baseAddress), iov_len: $0.count)
             }
@@ -28,22 +41,22 @@ extension RequestHandler {
         else { return }
         try? file.lend(size, at: 0) { pieces in
             guard loop.isAlone, pieces.count == 1, pieces[0].count == size else { return }
-            kernel.store(pieces[0], in: file.id)
+            view.cache.store(pieces[0], in: file.id)
         }
     }
 
     func write(
         _ request: Request, _ inode: fuse_ino_t, _ bytes: UnsafeRawBufferPointer, at offset: Int, _ file: fuse_file_info
     ) throws(VolumeError) {
-        let node = spellings.node(inode)
+        let node = view.node(inode)
         guard file.writepage == 0 else { return try writeBack(request, node, bytes, at: offset) }
         let isDirect = Handle(rawValue: file.fh).contains(.direct)
         // A handle on an alias may have moved the end since the kernel last heard.
-        let appends = file.flags & O_APPEND != 0 && openFiles.hasServedAlias
+        let appends = file.flags & O_APPEND != 0 && view.openFiles.hasServedAlias
         // Only after a write through its cache does the kernel send an fsync. O_SYNC includes this flag, and the
         // kernel also sets it for RWF_DSYNC and RWF_SYNC.
         let needsSync = isDirect && file.flags & O_DSYNC != 0
-        var overtakesPages: Bool { Spellings.isAlias(inode) || isDirect && openFiles.mayHavePages(node) }
+        var overtakesPages: Bool { Spellings.isAlias(inode) || isDirect && view.openFiles.mayHavePages(node) }
         var isAnswered = false
         let change = Result { () throws(VolumeError) in
             try overtaken.inTurn(at: node) { () throws(VolumeError) in
@@ -55,21 +68,17 @@ extension RequestHandler {
                 }
                 let (written, overtakes) = (Range(start: start, count: count), !isAnswered && overtakesPages)
                 if overtakes { overtaken.add(written, of: node) }
-                return (written, overtakes)
+                return (written, overtakes ? written : nil)
             }
         }
         guard !isAnswered else { return }
-        let (written, overtakes) = try change.get()
-        let outcome = Result { () throws(VolumeError) in if needsSync { try volume.sync() } }
-        let reply: @Sendable () -> Void = {
-            switch outcome {
-            case .success: fuse_reply_write(request.pointer, written.count)
-            case .failure(let error): request.fail(error.errno)
-            }
+        let (written, stale) = try change.get()
+        answer(request, onceDropped: stale, of: node) { () throws(VolumeError) in
+            if needsSync { try volume.sync() }
+            return { fuse_reply_write(request.pointer, written.count) }
         }
-        if overtakes { dropPages(of: node, overtakenIn: written, then: reply) } else { reply() }
         // The kernel has cached the bytes where it thought that the end was, and held those pages until now.
-        if !isDirect, written.lowerBound != offset { kernel.dropAllPages(of: node) }
+        if !isDirect, written.lowerBound != offset { view.cache.dropAllPages(of: node) }
     }
 
     /// Stores pages that were changed through a mapping.
@@ -86,7 +95,7 @@ extension RequestHandler {
             }
         }
         // A mapping may outlive its descriptor.
-        if waitsForDevice, !openFiles.awaitsFlush(node) { try finishChange() }
+        if !view.openFiles.awaitsFlush(node) { try durability.finishChange() }
         fuse_reply_write(request.pointer, bytes.count)
     }
 
@@ -94,37 +103,32 @@ extension RequestHandler {
         throws(VolumeError)
     {
         guard mode & ~Self.allocateKeepSize == 0 else { throw VolumeError(EOPNOTSUPP) }
-        try volume.file(spellings.node(inode)).allocate(upTo: end, keepingSize: mode != 0)
-        didChangeAttributes(of: inode)
+        try volume.file(view.node(inode)).allocate(upTo: end, keepingSize: mode != 0)
+        view.didChangeAttributes(of: inode)
         if Handle(rawValue: file.fh).contains(.synchronous) { try volume.sync() }
         request.succeed()
     }
 
-    /// Resizes an open file, runs `rest`, and sees to it that the reply which that returns is sent, unless it throws.
-    func resize(_ inode: fuse_ino_t, to size: Int, then rest: () throws(VolumeError) -> @Sendable () -> Void)
-        throws(VolumeError)
-    {
-        let node = spellings.node(inode)
-        guard Spellings.isAlias(inode) else {
+    /// Resizes an open file. Returns what must be dropped from the kernel's pages, if it does not see to that itself.
+    func resize(_ inode: fuse_ino_t, to size: Int) throws(VolumeError) -> Range<Int>? {
+        let node = view.node(inode)
+        return try overtaken.inTurn(at: node) { () throws(VolumeError) in
             try volume.file(node).resize(to: size)
-            return try rest()()
-        }
-        let cut = try overtaken.inTurn(at: node) { () throws(VolumeError) in
-            try volume.file(node).resize(to: size)
+            guard Spellings.isAlias(inode) else { return nil }
             overtaken.add(size..<Int.max, of: node)
             return size..<Int.max
         }
-        do {
-            dropPages(of: node, overtakenIn: cut, then: try rest())
-        } catch {
-            dropPages(of: node, overtakenIn: cut) {}
-            throw error
-        }
     }
 
-    private func dropPages(of node: NodeID, overtakenIn range: Range<Int>, then reply: @escaping @Sendable () -> Void) {
-        let count = range.upperBound == .max ? nil : range.count
-        kernel.dropPages(of: node, from: range.lowerBound, count: count) {
+    /// Runs `rest` now. Sends the reply that it returns, or its error, once the kernel has no pages of `range`.
+    func answer(
+        _ request: Request, onceDropped range: Range<Int>?, of node: NodeID,
+        _ rest: () throws(VolumeError) -> @Sendable () -> Void
+    ) {
+        let reply: @Sendable () -> Void
+        do { reply = try rest() } catch { reply = { request.fail(error.errno) } }
+        guard let range else { return reply() }
+        view.cache.dropPages(of: node, from: range.lowerBound, count: range.upperBound == .max ? nil : range.count) {
             self.overtaken.remove(range, of: node)
             reply()
         }

@@ -4,12 +4,6 @@ import FATFormat
 import FATSupport
 import Synchronization
 
-/// A name in a folder, both as the kernel knows them.
-struct Place: Hashable {
-    let parent: fuse_ino_t
-    let name: FileName
-}
-
 /// Tells apart the ways in which the path to one file can be spelled.
 struct Spelling: Equatable {
     /// Each name on the way is as the volume has it.

@@ -4,14 +4,13 @@ import FATSupport
 
 /// Tells the kernel when something that it has cached was changed behind its back. No drop waits for it.
 final class KernelCache: @unchecked Sendable {
-    private let session: OpaquePointer
+    private var session: OpaquePointer?
     /// Apart, since dropping a name needs a lock that a request may hold until pages have been dropped.
     private let (pageErrands, nameErrands) = (Errands(), Errands())
     private let awaitingDrop = Locked<Set<NodeID>>([])
 
-    init(session: OpaquePointer) { self.session = session }
-
-    func start() throws(VolumeError) {
+    func start(on session: OpaquePointer?) throws(VolumeError) {
+        self.session = session
         try pageErrands.start(threads: 3, named: "drop-pages")
         try nameErrands.start(threads: 1, named: "drop-names")
     }
