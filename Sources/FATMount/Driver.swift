@@ -32,7 +32,7 @@ package final class Driver: @unchecked Sendable {
         let checksPermissions = PermissionCheck.isNeeded(for: options)
         let plan = KernelMount(
             source: medium.name, options: options, triesBlockDevice: medium.mayBeTakenByKernel && geteuid() == 0,
-            hold: medium.hold, kernelChecksPermissions: !checksPermissions, isForOwner: site.isManaged)
+            hold: medium.file?.hold, kernelChecksPermissions: !checksPermissions, isForOwner: site.isManaged)
         var broker: Broker?
         do {
             let started = try Broker(for: plan, at: site, redial: medium.redial)
@@ -49,9 +49,9 @@ package final class Driver: @unchecked Sendable {
         let log: @Sendable (String) -> Void = { [name = medium.name] in Log.notice("\(name): \($0)") }
         if medium.redial != nil { medium.redial = broker.redial }
         Log.send(through: broker.log)
-        (self.broker, getsNoFlushes) = (broker, medium.node?.isWriteThrough == true)
+        (self.broker, getsNoFlushes) = (broker, medium.file?.node?.isWriteThrough == true)
         if case .recognised = options.volume.board {
-            options.volume.board = .recognised(identity: medium.node?.identity ?? "")
+            options.volume.board = .recognised(identity: medium.file?.node?.identity ?? "")
         }
         confinement = try Confinement.enter()
 

@@ -7,11 +7,6 @@ import SwiftFATCore
 
 /// The automatic mount of one device. Its steps are those of `swiftfat@.service`, each in a process of its own.
 package struct Automount {
-    private enum Outcome {
-        case ready(ReservedMedium, MountOptions, Site)
-        case leftAlone(because: String)
-    }
-
     private let node: String
     private let log: AutomountLog
 
@@ -37,24 +32,16 @@ package struct Automount {
     package func run() throws(VolumeError) {
         guard mount == nil else { throw VolumeError(EBUSY, "\(node.printable) is mounted already") }
         let medium = log.currentMedium
-        let driver: Driver
-        do throws(VolumeError) {
-            let outcome: Outcome
-            do { outcome = try prepare(medium: medium) } catch {
+        let driver = try Result { () throws(VolumeError) -> Driver? in
+            let plan: (ReservedMedium, MountOptions, Site)?
+            do throws(VolumeError) { plan = try prepare(medium: medium) } catch {
                 giveUp(because: error, medium: medium)
                 throw error
             }
-            switch outcome {
-            case .ready(let source, let options, let site):
-                driver = try Driver.start(on: source, at: site, options: options)
-            case .leftAlone(let reason):
-                Log.notice("not mounting \(node): \(reason)")
-                return try log.record(AutomountRecord(refusal: reason), medium: medium)
-            }
-        } catch {
-            throw error.about("not mounting \(node.printable)")
-        }
-        try driver.serve()
+            guard let (source, options, site) = plan else { return nil }
+            return try Driver.start(on: source, at: site, options: options)
+        }.mapError { $0.about("not mounting \(node.printable)") }.get()
+        try driver?.serve()
     }
 
     /// Unmounts while the driver still serves, so that it also gets what programs have changed through `mmap`.
@@ -73,29 +60,37 @@ package struct Automount {
         for root in ((try? Configuration(contentsOf: nil)) ?? Configuration()).roots { MountFolder.sweep(root) }
     }
 
-    private func prepare(medium: String?) throws(VolumeError) -> Outcome {
-        let device = try Udev().device(atNode: node)
-        let fstab = SystemFiles.text(at: "/etc/fstab") ?? ""
-        let candidate = try Candidate(device, node: node)
-        if let objection = candidate.objection(fstab: fstab) {
-            return .leftAlone(because: objection)
+    /// Nil if the volume is to be left alone.
+    private func prepare(medium: String?) throws(VolumeError) -> (ReservedMedium, MountOptions, Site)? {
+        func leaveAlone(because reason: String) throws(VolumeError) -> (ReservedMedium, MountOptions, Site)? {
+            Log.notice("not mounting \(node): \(reason)")
+            try log.record(AutomountRecord(refusal: reason), medium: medium)
+            return nil
         }
-        // A file that cannot be read may be meant to exclude or protect this very volume, so that is an error.
+        let device = try Udev().device(atNode: node)
+        let candidate = try Candidate(device, node: node)
+        if let objection = candidate.objection(fstab: SystemFiles.text(at: "/etc/fstab") ?? "") {
+            return try leaveAlone(because: objection)
+        }
+        // A file or a label that cannot be read may be meant to exclude or protect this very volume, so that is an error.
         let configuration = try Configuration(contentsOf: nil)
-        // udev does not know a label's code page, and may still describe the card before. A setting for a label may be
-        // meant to protect this very volume.
-        let (label, serial) = try Scout.identify(
-            .path(candidate.source), options: MountOptions(parsing: configuration.settings().options),
-            needsLabel: configuration.mindsLabels)
-        let settings = configuration.settings(label: label, serial: serial)
-        if settings.isExcluded == true { return .leftAlone(because: "\(Configuration.standardPath) excludes it") }
+        let usual = try MountOptions(parsing: configuration.settings().options)
+        // udev does not know a label's code page, and may still describe the card before.
+        let scout = try Scout(
+            .path(candidate.source), for: usual.purpose, naming: (usual, configuration.mindsLabels, candidate.isLink))
+        let settings = configuration.settings(label: scout.label, serial: scout.serial)
+        if settings.isExcluded == true { return try leaveAlone(because: "\(Configuration.standardPath) excludes it") }
 
         let owner = Owner(seat: device["ID_SEAT"] ?? "seat0")
         let options = try MountOptions(parsing: [owner.mountOptions] + settings.options + ["nosuid,nodev"])
         try KernelMount.requireFuse()
         let site = Site(
-            automount: self, medium: medium, settings: settings, label: label, serial: serial, owner: options.owner)
-        return .ready(try Scout.reserve(.path(candidate.source), for: options.purpose), options, site)
+            automount: self, medium: medium, settings: settings, label: scout.label, serial: scout.serial,
+            owner: options.owner)
+        guard options.purpose != usual.purpose else { return (scout.medium, options, site) }
+        // A driver that is only to read must have no way to write.
+        _ = consume scout
+        return (try Scout(.path(candidate.source), for: options.purpose).medium, options, site)
     }
 
     private func giveUp(because error: VolumeError, medium: String?) {

@@ -64,7 +64,7 @@ enum MountCommand: Command {
         let options = request.options
         let site = try ChosenFolder(call[folder])
         let source = request.offset.map { .path(call[.source], offset: $0) } ?? call.medium
-        let medium = try Scout.reserve(source, for: options.purpose)
+        let medium = try Scout(source, for: options.purpose).medium
         let daemon = call.has(foreground) ? nil : try Daemon()
         let driver = try Driver.start(on: medium, at: site, options: options)
         daemon?.detach()

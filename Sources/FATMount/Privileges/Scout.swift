@@ -9,41 +9,46 @@ import SwiftFATCore
 /// A short-lived, confined process that reads a medium for one that still has its privileges.
 ///
 /// What it reports is as untrusted as the medium. Call these before any thread is started.
-package enum Scout {
-    /// Opens a medium and claims its volume, for which a scout reads the partition table.
-    package static func reserve(_ medium: Medium, for purpose: MediumOpener.Purpose)
-        throws(VolumeError) -> ReservedMedium
-    {
-        try ReservedMedium(medium, for: purpose) { device, search throws(VolumeError) in
-            let report = try send { () throws(VolumeError) in
+package struct Scout {
+    /// How a volume's label is to be read. One that cannot be is an error only if it is needed.
+    package typealias Naming = (options: MountOptions, needsLabel: Bool, isLink: Bool)
+
+    package let medium: ReservedMedium
+    package let label: String?
+    package let serial: String?
+
+    /// Opens a medium and claims its volume, for which a scout reads the partition table, and with `naming` the rest.
+    package init(_ source: Medium, for purpose: MediumOpener.Purpose, naming: Naming? = nil) throws(VolumeError) {
+        let names = Locked(Message())
+        let (codePage, needsLabel) = (naming?.options.volume.codePage, naming?.needsLabel == true)
+        @Sendable func identify(_ device: any BlockDevice) throws(VolumeError) -> [String] {
+            guard let codePage else { return [] }
+            let volume = try LiveVolume(device: device, options: .peeking(in: codePage))
+            return [try needsLabel ? volume.label() : (try? volume.label()), volume.layout.serialText].map { $0 ?? "" }
+        }
+        let scouting: ReservedMedium.Scouting = { device, search throws(VolumeError) in
+            let report = try Self.send { () throws(VolumeError) in
                 let found = try search()
-                return [
-                    "\(found.range.lowerBound)", "\(found.range.upperBound)", "\(found.isOnlyVolume)",
-                    "\(found.isTableLost)",
-                ]
+                let place = ["\(found.range.lowerBound)", "\(found.range.upperBound)"]
+                return try place + ["\(found.isOnlyVolume)", "\(found.isTableLost)"]
+                    + identify(device.slice(found.range))
             }
             guard let start = Int(report[0]), let end = Int(report[1]), 0 <= start, start <= end, end <= device.size
             else { throw VolumeError(EIO, "the search for its volume has given nonsense") }
+            names.withLock { $0.words = [report[4], report[5]] }
             var location = VolumeLocation(range: start..<end)
             (location.isOnlyVolume, location.isTableLost) = (report[2] == "true", report[3] == "true")
             return location
         }
-    }
-
-    /// The label and the serial of a medium's volume. A label that cannot be read is an error only if it is needed.
-    package static func identify(_ medium: Medium, options: MountOptions, needsLabel: Bool) throws(VolumeError) -> (
-        label: String?, serial: String?
-    ) {
-        let (reserved, codePage) = (try reserve(medium, for: .inspect), options.volume.codePage)
-        let report = try send { () throws(VolumeError) in
-            let device = try reserved.enter()
-            let volume = try concerning(reserved.name) { () throws(VolumeError) in
-                try LiveVolume(device: device, options: .peeking(in: codePage))
-            }
-            let label = try needsLabel ? volume.label() : (try? volume.label())
-            return [label ?? "", volume.layout.serialText ?? ""]
+        if naming?.isLink == true {
+            // A link can be read only in a session, whose end is the end of its claim too.
+            let link = try ReservedMedium(source, for: .inspect, scouting: scouting)
+            let report = try Self.send { () throws(VolumeError) in try identify(link.enter()) }
+            names.withLock { $0 = report }
         }
-        return (report[0].isEmpty ? nil : report[0], report[1].isEmpty ? nil : report[1].printable)
+        medium = try ReservedMedium(source, for: purpose, scouting: scouting)
+        let report = names.withLock { $0 }
+        (label, serial) = (report[0].isEmpty ? nil : report[0], report[1].isEmpty ? nil : report[1].printable)
     }
 
     private static func send(to look: () throws(VolumeError) -> [String]) throws(VolumeError) -> Message {

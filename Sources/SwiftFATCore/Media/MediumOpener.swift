@@ -38,7 +38,7 @@ package struct MediumOpener: Sendable {
 
     /// The bytes that are wanted.
     typealias Part = VolumeLocation
-    typealias Locator = @Sendable (any BlockDevice, _ partition: Int?) throws(VolumeError) -> Part
+    typealias Locator = @Sendable (any BlockDevice) throws(VolumeError) -> Part
 
     /// As the mount table shows it.
     private(set) var name: String
@@ -52,7 +52,7 @@ package struct MediumOpener: Sendable {
     private let purpose: Purpose
     private let medium: Medium
     private var connect: @Sendable () throws(VolumeError) -> any BlockDevice
-    private var locate: Locator = { device, _ in Part(range: 0..<device.size) }
+    private var locate: Locator = { Part(range: 0..<$0.size) }
     private var anchor: LockAnchor?
 
     /// Opens and claims the FAT or exFAT volume on a medium. Only this names the medium in its errors.
@@ -83,19 +83,17 @@ package struct MediumOpener: Sendable {
 
     /// Chooses the FAT or exFAT volume that the medium stands for.
     func finding() throws(VolumeError) -> Self {
-        try finding { [medium, purpose] device, _ throws(VolumeError) in
+        try finding { [medium, purpose] device throws(VolumeError) in
             try medium.locate(on: device, toCheck: purpose.isCheck)
         }
     }
 
     /// Each partition of a file has a claim of its own, which reaches to `size` if the part is going to grow.
-    func finding(_ locator: @escaping Locator, growingTo size: Int = 0) throws(VolumeError)
-        -> Self
-    {
+    func finding(_ locator: @escaping Locator, growingTo size: Int = 0) throws(VolumeError) -> Self {
         var found = self
         found.locate = locator
         guard let whole = file else { return found }
-        var part = try locator(whole.device, medium.partition)
+        var part = try locator(whole.device)
         try admit(part, of: whole.device)
         // The kernel keeps the nodes of a table that has been lost since.
         let (file, range) =
@@ -125,7 +123,7 @@ package struct MediumOpener: Sendable {
                 throw VolumeError(EINVAL, "it claims \(whole.size) bytes in sectors of \(whole.sectorSize)")
             }
             guard !purpose.mustWrite || !whole.isReadOnly else { throw VolumeError(EROFS, "it is write-protected") }
-            let part = if let part { part } else { try locate(whole, medium.partition) }
+            let part = if let part { part } else { try locate(whole) }
             if file == nil { try admit(part, of: whole) }
             return ClaimedDevice(part, of: part.isTableLost && !purpose.isCheck ? whole.readOnly : whole, from: self)
         } catch {

@@ -32,7 +32,7 @@ public enum Registry {
     {
         try await medium.perform { () throws(VolumeError) -> any FileSystem in
             let device = try MediumOpener(medium, for: options.purpose)
-                .finding { device, _ throws(VolumeError) in try locate(medium, on: device) }.open()
+                .finding { device throws(VolumeError) in try locate(medium, on: device) }.open()
             if let open = try opener(for: device) { return try open(device) }
             return try Volume(on: device, options: options)
         }

@@ -12,36 +12,33 @@ package struct ReservedMedium: Sendable {
         @Sendable (any BlockDevice, () throws(VolumeError) -> VolumeLocation) throws(VolumeError)
         -> VolumeLocation
 
-    /// A fuseblk mount may take the block device, without keeping anyone from another volume.
-    package let mayBeTakenByKernel: Bool
     private let givenName: String
     private let opener: MediumOpener
     private var line: LinkLine?
 
     package init(_ medium: Medium, for purpose: MediumOpener.Purpose, scouting: @escaping Scouting) throws(VolumeError)
     {
-        let locate: MediumOpener.Locator = { device, _ throws(VolumeError) in try medium.locate(on: device) }
-        let scout: MediumOpener.Locator = { device, partition throws(VolumeError) in
-            try scouting(device) { () throws(VolumeError) in try locate(device, partition) }
-        }
         givenName = medium.name
         (opener, line) = try concerning(medium.name) { () throws(VolumeError) in
             let whole = try MediumOpener(medium, for: purpose)
-            // A link is claimed whole, so the search can wait for `enter`.
-            let opener = try whole.finding(whole.file == nil ? locate : scout)
+            let opener = try whole.finding { [isFile = whole.file != nil] device throws(VolumeError) in
+                // A link is claimed whole, so its search waits for `enter`.
+                guard isFile else { return try medium.locate(on: device) }
+                return try scouting(device) { () throws(VolumeError) in try medium.locate(on: device) }
+            }
             try opener.acquire()
             return (opener, try opener.port?.dial())
         }
-        mayBeTakenByKernel =
-            opener.file?.isImage == false && opener.part?.isOnlyVolume == true
-            && (opener.file?.hold?.opening != nil || !Claim.isHeldExclusively(device: opener.name))
     }
 
-    /// What keeps other drivers out, if it is a block device that is to be written.
-    package var hold: DeviceHold? { opener.file?.hold }
+    /// Nil for a link.
+    package var file: DeviceFile? { opener.file }
 
-    /// Nil unless it is a block device.
-    package var node: BlockNode? { opener.file?.node }
+    /// A fuseblk mount may take the block device, without keeping anyone from another volume.
+    package var mayBeTakenByKernel: Bool {
+        file?.isImage == false && opener.part?.isOnlyVolume == true
+            && (file?.hold?.opening != nil || !Claim.isHeldExclusively(device: name))
+    }
 
     /// As the mount table shows it.
     package var name: String { opener.name }

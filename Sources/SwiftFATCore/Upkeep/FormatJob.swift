@@ -90,7 +90,7 @@ struct FormatJob {
     private var isWhole: Bool { medium.partition == nil && medium.offset == nil }
 
     private var locate: MediumOpener.Locator {
-        { [target] device, _ throws(VolumeError) in try target.location(on: device) }
+        { [target] device throws(VolumeError) in try target.location(on: device) }
     }
 
     func run() throws(VolumeError) -> Layout {
