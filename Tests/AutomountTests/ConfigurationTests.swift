@@ -64,10 +64,11 @@ struct ConfigurationTests {
         #expect(try parse(Self.sample.replacing(plain, with: typed)) == parse(Self.sample))
     }
 
-    @Test(arguments: [String.Encoding.utf16LittleEndian, .utf16BigEndian])
-    func `A file saved as UTF-16 means the same`(encoding: String.Encoding) throws {
-        let bytes = try #require(("\u{FEFF}" + Self.sample).data(using: encoding))
-        #expect(try ConfigurationParser.parse(Array(bytes)) == parse(Self.sample))
+    @Test(arguments: [String.Encoding.utf16LittleEndian, .utf16BigEndian], ["\u{FEFF}", "", "# A remark\n"])
+    func `A file saved as UTF-16 is refused for that`(encoding: String.Encoding, start: String) throws {
+        let bytes = try #require((start + Self.sample).data(using: encoding))
+        let error = #expect(throws: VolumeError.self) { try ConfigurationParser.parse(Array(bytes)) }
+        #expect(error?.context.contains("UTF-16") == true && error?.remedy == "Save the file as UTF-8.")
     }
 
     @Test func `What is shown reads back as the same settings`() throws {

@@ -57,16 +57,10 @@ extension Configuration {
         guard status.isRegularFile, status.st_size <= Self.largestFile else {
             throw VolumeError(EINVAL, "\(path.printable) is not a small text file")
         }
-        let file = try Descriptor(path: path, flags: O_RDONLY)
-        var bytes = [UInt8](zeros: status.st_size)
-        do throws(VolumeError) {
-            try bytes.withUnsafeMutableBytes { buffer in
-                Result { () throws(VolumeError) in try file.read(into: buffer, at: 0) }
-            }.get()
-            self = try ConfigurationParser.parse(bytes)
-        } catch {
-            throw error.about(path.printable)
+        guard let bytes = try Descriptor(path: path, flags: O_RDONLY).nextBytes(upTo: Self.largestFile) else {
+            throw VolumeError(EIO, "cannot read \(path.printable)")
         }
+        do { self = try ConfigurationParser.parse(bytes) } catch { throw error.about(path.printable) }
     }
 }
 

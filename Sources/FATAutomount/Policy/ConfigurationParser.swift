@@ -17,27 +17,20 @@ struct ConfigurationParser {
     /// Errors start with the number of their line.
     static func parse(_ bytes: [UInt8]) throws(VolumeError) -> Configuration {
         var parser = Self()
-        let lines = text(of: bytes).split(omittingEmptySubsequences: false) { ["\n", "\r", "\r\n"].contains($0) }
+        let lines = String(decoding: bytes, as: UTF8.self).split(omittingEmptySubsequences: false) {
+            ["\n", "\r", "\r\n"].contains($0)
+        }
         for (number, line) in zip(1..., lines) {
             do { try parser.take(line.trimmed) } catch { throw error.about("line \(number)") }
         }
         return parser.configuration
     }
 
-    private static func text(of bytes: [UInt8]) -> String {
-        guard let high = [[0xFE, 0xFF], [0xFF, 0xFE]].firstIndex(of: Array(bytes.prefix(2))) else {
-            return String(decoding: bytes, as: UTF8.self)
-        }
-        let units = stride(from: 0, to: bytes.count - 1, by: 2).map {
-            UInt16(bytes[$0 + high]) << 8 | UInt16(bytes[$0 + 1 - high])
-        }
-        return String(decoding: units, as: UTF16.self)
-    }
-
     private mutating func take(_ line: Substring) throws(VolumeError) {
-        guard let first = line.first, !first.startsComment else { return }
+        guard let first = line.first, !first.startsComment || line.utf8.contains(0) else { return }
         guard !line.unicodeScalars.contains(where: { $0 == "\0" || $0 == "\u{FFFD}" }) else {
-            throw VolumeError(EILSEQ, "this is not UTF-8 text", remedy: "Save the file as UTF-8.")
+            throw VolumeError(
+                EILSEQ, "this is not UTF-8 text, but perhaps UTF-16 or Latin-1", remedy: "Save the file as UTF-8.")
         }
         if first == "[" {
             scope = try Self.scope(of: line)
