@@ -2,9 +2,6 @@ import FATSupport
 import Glibc
 
 extension ActiveMount {
-    /// Whether the kernel now takes it for read-only, which it does not tell the driver.
-    var isReadOnlyNow: Bool { MountTable().entries.last { $0.device == entry.device }?.isReadOnly == true }
-
     /// Changes what the kernel acts on. As with its own drivers, the volume's options stay as they are.
     ///
     /// A mount that becomes read-only is whole on the device, and marked clean, when this returns.

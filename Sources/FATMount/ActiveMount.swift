@@ -62,6 +62,9 @@ package struct ActiveMount: Sendable {
         return (parent == "/" ? "" : parent) + "/" + name
     }
 
+    /// Its line in the mount table as that is now. The kernel does not tell a driver of a remount.
+    var current: MountTable.Entry? { MountTable().entries.last { $0.device == entry.device } }
+
     /// Whether its mount point still leads to it.
     package var isInPlace: Bool { MountTable().entries.last { $0.isOn(mountPoint) }?.device == entry.device }
 
@@ -91,10 +94,29 @@ package struct ActiveMount: Sendable {
     /// Takes the mount away even from programs that are using it, once what they have mapped is written back.
     package func unmountOrDetach() {
         guard (try? unmount()) == nil, isInPlace else { return }
-        if let folder = try? Descriptor(path: mountPoint, flags: O_RDONLY) {
-            withExtendedLifetime(folder) { _ = linux_sync_file_system(folder.number) }
-        }
+        writeBack()
         try? unmount(lazily: true)
+    }
+
+    /// Puts all that programs have written on the devices, which may be taken away while the machine sleeps.
+    package static func prepareForSleep() throws(VolumeError) {
+        // Side by side, so that one which has stalled holds up no other.
+        let threads = try all.filter { !$0.entry.isReadOnly && $0.isInPlace }.map { mount throws(VolumeError) in
+            try SystemThread(name: "settle") {
+                mount.writeBack()
+                // A volume is marked clean within two seconds of its last write, unless it is still being written to.
+                let deadline = Uptime.now + .seconds(3)
+                _ = try? mount.reports().first { $0.activity.isSettled || Uptime.now >= deadline }
+            }
+        }
+        for thread in threads { thread.join() }
+    }
+
+    /// Not even root may enter an ordinary user's mount, which then commits by its own clock.
+    private func writeBack() {
+        guard let folder = try? Descriptor(path: mountPoint, flags: O_RDONLY) else { return }
+        _ = linux_sync_file_system(folder.number)
+        try? folder.flush()
     }
 
     private var busy: VolumeError {

@@ -29,10 +29,9 @@ package final class Driver: @unchecked Sendable {
     package static func start(on medium: ReservedMedium, at site: any MountSite, options: MountOptions)
         throws(VolumeError) -> Driver
     {
-        let checksPermissions = PermissionCheck.isNeeded(for: options)
         let plan = KernelMount(
             source: medium.name, options: options, triesBlockDevice: medium.mayBeTakenByKernel && geteuid() == 0,
-            hold: medium.file?.hold, kernelChecksPermissions: !checksPermissions, isForOwner: site.isManaged)
+            hold: medium.file?.hold, kernelChecksPermissions: !PermissionCheck.isNeeded(for: options))
         var broker: Broker?
         do {
             let started = try Broker(for: plan, at: site, redial: medium.redial)

@@ -32,8 +32,7 @@ extension ActiveMount {
         let flags = UInt(MS_REMOUNT) | UInt(MS_BIND) | (entry.isReadOnly ? UInt(MS_RDONLY) : 0)
         mount(nil, mountPoint, nil, flags | options.mountFlags(over: entry.options), nil)
         // An old kernel ignores the flag in silence.
-        let isSet = MountTable().entries.last { $0.device == entry.device }?.options.contains("nosymfollow") == true
-        guard options.hasLinksToStop, !isSet else { return }
+        guard options.hasLinksToStop, current?.options.contains("nosymfollow") != true else { return }
         umount2(mountPoint, Int32(MNT_FORCE | MNT_DETACH | UMOUNT_NOFOLLOW))
         throw .cannotStopLinks
     }

@@ -30,8 +30,8 @@ extension UdevDevice {
         let card = ancestor(in: "mmc")
         var accessory = Accessory(node: node, protocol: accessoryProtocol)
         // The USB descriptors come first: the SCSI fields behind ID_VENDOR and ID_MODEL are cut to 8 and 16 letters.
-        accessory.manufacturer = firstText(usb?.attribute("manufacturer"), unescapedText("ID_VENDOR"))
-        accessory.model = firstText(card?.attribute("name"), usb?.attribute("product"), unescapedText("ID_MODEL"))
+        accessory.manufacturer = firstText(usb?.attribute("manufacturer"), unescaped("ID_VENDOR"))
+        accessory.model = firstText(card?.attribute("name"), usb?.attribute("product"), unescaped("ID_MODEL"))
         accessory.serialNumber = firstText(card?.attribute("serial"), usb?.attribute("serial"), self["ID_SERIAL_SHORT"])
         if subsystem == "block", size > 0 {
             accessory.size = size
@@ -65,13 +65,8 @@ extension UdevDevice {
         node.map {
             Accessory.Volume(
                 node: $0, partition: attribute("partition").flatMap { Int($0) }, size: size,
-                fileSystem: self["ID_FS_TYPE"], label: unescapedText("ID_FS_LABEL"), uuid: self["ID_FS_UUID"])
+                fileSystem: self["ID_FS_TYPE"], label: unescaped("ID_FS_LABEL"), uuid: self["ID_FS_UUID"])
         }
-    }
-
-    /// udev keeps two spellings of a text: one with `_` for awkward characters, and one with escapes.
-    private func unescapedText(_ property: String) -> String? {
-        unescaped(property + "_ENC").map { String(decoding: $0, as: UTF8.self) } ?? self[property]
     }
 
     /// Devices pad their texts with spaces, and some hold nothing else.

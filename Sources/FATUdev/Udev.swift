@@ -15,8 +15,7 @@ package final class Udev {
 
     /// The device behind a node such as `/dev/sdb1`, or behind a link to one.
     package func device(atNode path: String) throws(VolumeError) -> UdevDevice {
-        var status = stat()
-        guard stat(path, &status) == 0 else { throw .system("cannot examine \(path.printable)") }
+        guard let status = SystemFiles.status(of: path) else { throw .system("cannot examine \(path.printable)") }
         let type = status.st_mode & S_IFMT
         guard type == S_IFBLK || type == S_IFCHR else { throw VolumeError(ENOTBLK, "\(path.printable) is no device") }
         let letter = CChar(UInt8(ascii: type == S_IFBLK ? "b" : "c"))
@@ -68,9 +67,9 @@ package final class UdevDevice {
     /// A property as `udevadm info` shows it, such as `ID_FS_TYPE`. Nil if it is missing or empty.
     package subscript(property: String) -> String? { text(udev_device_get_property_value(handle, property)) }
 
-    /// The exact bytes of a property that udev writes with `\xNN` escapes, such as `ID_FS_LABEL_ENC`.
-    package func unescaped(_ property: String) -> [UInt8]? {
-        guard var rest = self[property]?.utf8[...] else { return nil }
+    /// A text of which udev may keep two spellings: one with `_` for awkward characters, and one with `\xNN` escapes.
+    package func unescaped(_ property: String) -> String? {
+        guard var rest = (self[property + "_ENC"] ?? self[property])?.utf8[...] else { return nil }
         var bytes: [UInt8] = []
         while let first = rest.first {
             let digits = String(decoding: rest.dropFirst(2).prefix(2), as: UTF8.self)
@@ -78,7 +77,7 @@ package final class UdevDevice {
             bytes.append(escaped ?? first)
             rest = rest.dropFirst(escaped == nil ? 1 : 4)
         }
-        return bytes
+        return String(decoding: bytes, as: UTF8.self)
     }
 
     /// The content of a file in the device's sysfs folder, such as `size`.

@@ -60,9 +60,6 @@ extension Candidate {
         self.init(
             node: node, isOnAccessory: accessory != nil,
             hasPartitions: accessory?.node == node && accessory?.volumes.contains { $0.partition != nil } == true,
-            isLink: accessory?.protocol == .link
-        ) { name in
-            (device.unescaped(name + "_ENC") ?? device.unescaped(name)).map { String(decoding: $0, as: UTF8.self) }
-        }
+            isLink: accessory?.protocol == .link, property: device.unescaped)
     }
 }

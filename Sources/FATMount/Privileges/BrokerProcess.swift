@@ -56,7 +56,7 @@ final class BrokerProcess {
         case (.isMember, .mounted):
             let groups = pid_t(message[0]).flatMap(Caller.init)?.groups ?? []
             return Message(words: ["\(groups.contains(plan.options.permissions.group))"])
-        case (.isReadOnly, .mounted(let mount)): return Message(words: ["\(mount.isReadOnlyNow)"])
+        case (.isReadOnly, .mounted(let mount)): return Message(words: ["\(mount.current?.isReadOnly == true)"])
         case (.program, _):
             return Message(words: pid_t(message[0]).flatMap(Caller.init)?.program.map { ["\($0)"] } ?? [])
         case (.releaseDevice, _):
@@ -73,7 +73,9 @@ final class BrokerProcess {
     private func mount(isReadOnly: Bool) throws(VolumeError) -> Message {
         var made: (ActiveMount, Descriptor)?
         try site.withFolder { folder throws(VolumeError) in
-            made = try plan.make(on: folder, isReadOnly: isReadOnly || plan.options.volume.isReadOnly)
+            made = try plan.make(
+                on: folder, isReadOnly: isReadOnly || plan.options.volume.isReadOnly,
+                as: site.isManaged ? plan.options.owner : getuid())
         }
         guard let (mount, connection) = made else { throw VolumeError(EINVAL) }
         stage = .mounted(mount)

@@ -13,8 +13,6 @@ package struct KernelMount {
     /// Only fuseblk takes its place. Under any other mount it stays.
     let hold: DeviceHold?
     let kernelChecksPermissions: Bool
-    /// Root mounts in the name of the files' owner.
-    let isForOwner: Bool
 
     /// Says why mounting cannot work, before anything else is tried.
     package static func requireFuse() throws(VolumeError) {
@@ -27,7 +25,7 @@ package struct KernelMount {
     }
 
     /// Returns the mount, and the connection over which its requests come.
-    func make(on folder: String, isReadOnly: Bool) throws(VolumeError) -> (ActiveMount, Descriptor) {
+    func make(on folder: String, isReadOnly: Bool, as user: uid_t) throws(VolumeError) -> (ActiveMount, Descriptor) {
         try options.requireRightToStopLinks()
         var words = ["fsname=\(source)", "subtype=swiftfat"] + options.kernelOptions
         if isReadOnly { words.append("ro") }
@@ -38,8 +36,8 @@ package struct KernelMount {
 
         // libfuse notes the real user in the mount table, which is where umount and fusermount3 look.
         let realUser = getuid()
-        if isForOwner { _ = setreuid(options.owner, .max) }
-        defer { if isForOwner { _ = setreuid(realUser, .max) } }
+        if user != realUser { _ = setreuid(user, .max) }
+        defer { if user != realUser { _ = setreuid(realUser, .max) } }
         let onDevice = try connectOnDevice(folder, words)
         let connection = if let onDevice { onDevice } else { try Self.connect(folder, words) }
         guard let mount = ActiveMount.all.last(where: { $0.entry.isOn(folder) }) else {
