@@ -1,4 +1,3 @@
-import FATEngine
 import FATSupport
 import Glibc
 

@@ -1,5 +1,4 @@
 import CFATLinux
-import FATFormat
 import FATSupport
 import Glibc
 

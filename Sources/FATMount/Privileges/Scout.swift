@@ -1,6 +1,5 @@
 import FATDisk
 import FATEngine
-import FATFormat
 import FATSupport
 import FATUpkeep
 import Glibc

@@ -1,5 +1,4 @@
 import CFATFuse
-import FATEngine
 import FATSupport
 import Glibc
 
