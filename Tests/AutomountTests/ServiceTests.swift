@@ -58,6 +58,19 @@ import Testing
         #expect(output == "4321\n65534\nswiftfat: /dev/DEVICE is mounted already\nkept")
     }
 
+    @Test(arguments: [("rw", "ro", "lr-x"), ("ro", "rw", "lrwx")])
+    func `A card's own section decides whether its driver can write, and strangers cannot read it`(
+        usual: String, own: String, access: String
+    ) throws {
+        let output = try play(
+            #"""
+            printf 'options = \#(usual)\n[label CARD]\noptions = \#(own)\n' >/etc/swiftfat.conf
+            run /media/CARD; find /proc/$(cat driver)/fd -lname $node -printf '%.4M\n'; findmnt -no FSTYPE /media/CARD
+            setpriv --reuid=4321 --regid=4321 --clear-groups ls /media/CARD 2>/dev/null || echo closed
+            """#)
+        #expect(output == "\(access)\nfuseblk.swiftfat\nclosed")
+    }
+
     @Test func `The user at the seat gets the card, and no process of its mount stays root`() throws {
         let output = try play(
             #"""
