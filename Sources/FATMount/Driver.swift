@@ -63,7 +63,10 @@ package final class Driver: @unchecked Sendable {
             throw error.about(medium.name.printable)
         }
         if volume.layout.hasShortNames { try options.volume.codePage.requireInstalled() }
-        if let reason = volume.readOnlyReason { log("mounting read-only: \(reason)") }
+        if let reason = volume.readOnlyReason {
+            let lost = "it has no partition table. `swiftfat check --repair` can restore that."
+            log("mounting read-only: \(medium.isTableLost ? lost : "\(reason)")")
+        }
 
         mount = try broker.mount(isReadOnly: volume.isReadOnly)
         // An image may be copied the moment that it is unmounted, so `async` spares it only the flushes.

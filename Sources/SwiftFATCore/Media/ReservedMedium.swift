@@ -34,6 +34,9 @@ package struct ReservedMedium: Sendable {
     /// Nil for a link.
     package var file: DeviceFile? { opener.file }
 
+    /// Such a volume is only read.
+    package var isTableLost: Bool { opener.part?.isTableLost == true }
+
     /// A fuseblk mount may take the block device, without keeping anyone from another volume.
     package var mayBeTakenByKernel: Bool {
         file?.isImage == false && opener.part?.isOnlyVolume == true
