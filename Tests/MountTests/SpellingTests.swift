@@ -94,16 +94,18 @@ import Testing
             """#)
     }
 
-    @Test(arguments: [["a.h", "A.h"], ["doc/a", "Doc/a"], ["doc/sub/a", "Doc/sub/b"]])
+    @Test(arguments: [["a.h", "A.h"], ["doc/a", "Doc/a"]])
     func `A copy that brings two names for one fails, and keeps its source`(paths: [String]) throws {
         try play(
             on: Medium.images[1],
             #"""
             for path in \#(paths.joined(separator: " ")); do mkdir -p "$(dirname from/$path)"; echo $path$RANDOM >from/$path; done
-            touch -d 2020-01-01 from/\#(paths[0]); cp -r from kept; up_in_foreground; mkdir m/{cp,force,tar,mv,each,rsync}
+            touch -d 2020-01-01 from/\#(paths[0]); cp -r from kept; up_in_foreground; mkdir m/{cp,force,tar,mv,place,rsync}
             untar() { tar -cC from . | tar -xC m/tar; }
             fails "" cp -r from m/cp; fails "" cp -rf from m/force; fails "" untar; fails "" mv from m/mv
-            if command -v rsync >/dev/null; then fails "" rsync -rt from/ m/rsync; fi
+            if command -v rsync >/dev/null; then
+                fails "" rsync -rt from/ m/rsync; fails "" rsync -rt --inplace from/ m/place
+            fi
             diff -r from kept; holds "$(cat log)" "differ only in case"; down
             """#)
     }
@@ -125,6 +127,35 @@ import Testing
             same 1 "$(cat m/a.h)"
             cp from/a.h m/one; cp from/A.h m/two; fails "File exists" mv m/one/a.h m/two/A.h m/both
             same "1 2" "$(cat m/both/a.h) $(cat m/two/A.h)"; down
+            """#)
+    }
+
+    @Test func `A move that was refused is refused again, since the first file's source is gone`() throws {
+        try play(
+            on: Medium.images[0],
+            #"""
+            mkdir from; echo 1 >from/A.h; echo 2 >from/a.h; up
+            fails "File exists" mv from/A.h from/a.h m; fails "File exists" mv from/a.h m
+            same "1 2" "$(cat m/A.h) $(cat from/a.h)"; rm m/A.h; mv from/a.h m; down
+            """#)
+    }
+
+    @Test func `Folders that differ in case merge, and a program can remove what it lists`() throws {
+        try play(
+            on: Medium.images[0],
+            #"""
+            mkdir -p from/{Docs,docs}; touch from/Docs/a from/docs/b; up; tar -cC from . | tar -xC m
+            same "a b" "$(names m/docs)"; rm -r m/docs
+            calls <<'END'
+            import shutil, tempfile
+            for spelling in "m/Logs", "m/logs":
+                os.mkdir("m/Logs")
+                open("m/Logs/CONFIG.TXT", "w").close()
+                drafts = [tempfile.mkstemp(dir=folder)[1] for folder in ("m/Logs", "m/Logs", "m/logs")]
+                os.replace(drafts[0], "m/Logs/config.txt")
+                shutil.rmtree(spelling)
+            END
+            same "" "$(names m)"; down
             """#)
     }
 

@@ -72,19 +72,6 @@ final class Spellings: Sendable {
         Self.isAlias(inode) ? state.withLock { $0.aliases[inode]?.spelling } ?? .stored : .stored
     }
 
-    /// An alias and those above it, nearest first. A node's own id has none.
-    func aliases(downTo inode: fuse_ino_t) -> [(node: NodeID, name: FileName, spelling: Spelling)] {
-        guard Self.isAlias(inode) else { return [] }
-        return state.withLock { state in
-            // A parent's id is older than its child's, so this ends.
-            sequence(state: inode) { [aliases = state.aliases] next in
-                guard let alias = aliases[next] else { return nil }
-                next = alias.place.parent
-                return (alias.node, alias.place.name, alias.spelling)
-            }.map(\.self)
-        }
-    }
-
     /// The id to give the kernel for `entry`, which counts as one lookup.
     func inode(for entry: FolderEntry, at place: Place, needsAlias: Bool) -> fuse_ino_t {
         let (node, spelling) = (entry.status.id, spelling(of: place, storedAs: entry.name))

@@ -50,7 +50,8 @@ struct AttributeRequests {
 
         let (node, permissions) = (view.node(inode), view.permissions)
         if sets(FUSE_SET_ATTR_SIZE), handle == nil {
-            try clashes.admitTruncation(of: node, as: view.admit(request.thread, toDataOf: inode), by: request.thread)
+            try clashes.admitOverwriting(
+                of: node, as: view.admit(request.thread, toDataOf: inode), by: request.thread, truncating: true)
         } else {
             try view.admit(request.thread, to: inode, for: .act)
         }

@@ -21,12 +21,15 @@ final class CaseClashes: Sendable {
         let thread: pid_t
         let spelling: Spelling
         var arrival: Arrival
+        /// It has caused a refusal. Whoever tries again brings the same second file, whose namesake's source may be gone.
+        var isContested = false
     }
 
     /// Between one and two generations of marks are kept.
     private struct State {
         var young: [NodeID: Mark] = [:]
         var old: [NodeID: Mark] = [:]
+        var listers: [NodeID: pid_t] = [:]
         var lastWork = Uptime.now
 
         subscript(node: NodeID) -> Mark? { young[node] ?? old[node] }
@@ -34,7 +37,9 @@ final class CaseClashes: Sendable {
         /// A file manager lives on, and what it did before a pause was another job.
         mutating func noteWork() {
             let now = Uptime.now
-            if now - lastWork > CaseClashes.pause { (young, old) = ([:], [:]) }
+            if now - lastWork > CaseClashes.pause {
+                (young, old) = (young.filter(\.value.isContested), old.filter(\.value.isContested))
+            }
             lastWork = now
         }
 
@@ -58,33 +63,43 @@ final class CaseClashes: Sendable {
         (self.volume, self.spellings, self.broker, self.hints) = (volume, spellings, broker, hints)
     }
 
-    /// A copier takes the second of two such folders for one that was there before, and would mix their files.
-    func admitExclusiveFile(at place: Place, by thread: pid_t) throws(VolumeError) {
-        for (folder, name, spelling) in spellings.aliases(downTo: place.parent)
-        where clashes(folder, as: spelling, named: name, by: thread) {
-            // EEXIST would only make it try other names.
-            throw VolumeError(ENOTUNIQ)
-        }
-    }
-
     /// For a removal, or a rename from `source`. A file may take its own name.
     func admitDisplacement(at place: Place, by thread: pid_t, from source: Place? = nil) throws(VolumeError) {
         guard spellings.hasVariety, let target = try entry(at: place), !target.status.isFolder,
             try source.flatMap(entry)?.status.id != target.status.id
         else { return }
+        if source == nil, place.name == target.name {
+            // A program may always remove what a listing gives it.
+            let folder = spellings.node(place.parent)
+            if !Spellings.isAlias(place.parent) || state.withLock({ $0.listers[folder] }) == thread { return }
+        }
         let spelling = spellings.spelling(of: place, storedAs: target.name)
-        if clashes(
-            target.status.id, as: spelling, named: place.name, by: thread, least: source == nil ? .copied : .renamed)
-        {
+        let least: Arrival = source == nil ? .copied : .renamed
+        if clashes(target.status.id, as: spelling, named: place.name, by: thread, least: least) {
             throw VolumeError(EEXIST)
         }
     }
 
-    func admitTruncation(of node: NodeID, as spelling: Spelling, by thread: pid_t) throws(VolumeError) {
-        if clashes(node, as: spelling, named: nil, by: thread) { throw VolumeError(EEXIST) }
+    /// For a call that truncates a file, or opens it only to write over it, as `rsync --inplace` does.
+    func admitOverwriting(of node: NodeID, as spelling: Spelling, by thread: pid_t, truncating: Bool)
+        throws(VolumeError)
+    {
+        if clashes(node, as: spelling, named: nil, by: thread, least: truncating ? .renamed : .copied) {
+            throw VolumeError(EEXIST)
+        }
         state.withLock {
-            let earlier = $0[node].flatMap { $0.thread == thread ? $0.arrival : nil }
-            $0.set(Mark(thread: thread, spelling: spelling, arrival: earlier ?? .written), on: node)
+            let earlier = $0[node]
+            let arrival = earlier.flatMap { $0.thread == thread ? $0.arrival : nil } ?? .written
+            let isContested = earlier?.isContested == true
+            $0.set(Mark(thread: thread, spelling: spelling, arrival: arrival, isContested: isContested), on: node)
+        }
+    }
+
+    /// For a folder that is opened under another spelling.
+    func noteListing(of folder: NodeID, by thread: pid_t) {
+        state.withLock {
+            if $0.listers.count >= Self.generationSize { $0.listers = [:] }
+            $0.listers[folder] = thread
         }
     }
 
@@ -132,10 +147,16 @@ final class CaseClashes: Sendable {
         _ node: NodeID, as spelling: Spelling, named name: FileName?, by thread: pid_t, least: Arrival = .renamed
     ) -> Bool {
         state.withLock { $0.noteWork() }
+        guard var mark = state.withLock({ $0[node] }), mark.spelling != spelling else { return false }
         // All threads that our namespace hides show as 0.
-        guard let mark = state.withLock({ $0[node] }), mark.arrival >= least, mark.spelling != spelling, thread != 0,
-            mark.thread == thread || broker.program(of: thread).map({ $0 == broker.program(of: mark.thread) }) == true
+        guard
+            mark.isContested
+                || mark.arrival >= least && thread != 0
+                    && (mark.thread == thread
+                        || broker.program(of: thread).map({ $0 == broker.program(of: mark.thread) }) == true)
         else { return false }
+        mark.isContested = true
+        state.withLock { $0.set(mark, on: node) }
         hints.give(
             "A program has brought two names that differ only in case\(name.map { ", such as '\($0)'" } ?? ""). "
                 + "The volume can hold only one, so the second was refused. Rename one of them at the source.")

@@ -36,7 +36,7 @@ struct FileRequests {
         defer { if !isDelivered { view.forget(parameters.ino, count: 1) } }
         if isNew { file.flags &= ~O_TRUNC }
         if file.flags & O_ACCMODE == O_RDONLY { try durability.finishChange() }
-        let spelling = view.spellings.spelling(of: place, storedAs: entry.name)
+        let spelling = isNew ? nil : view.spellings.spelling(of: place, storedAs: entry.name)
         // The kernel has the file's own id, and so cuts its pages itself.
         file = try handle(for: parameters.ino, file, as: spelling, by: request.thread).file
         if !isNew, let status = try? volume.status(of: entry.status.id) {
@@ -69,13 +69,16 @@ struct FileRequests {
         }
     }
 
-    /// Opens the file, and truncates it if that is asked for. `cut` is as for ``DataRequests/resize(_:to:)``.
-    private func handle(for inode: fuse_ino_t, _ given: fuse_file_info, as spelling: Spelling, by thread: pid_t)
+    /// Opens the file, and truncates it if that is asked for. A new one has no `spelling` to check.
+    /// `cut` is as for ``DataRequests/resize(_:to:)``.
+    private func handle(for inode: fuse_ino_t, _ given: fuse_file_info, as spelling: Spelling?, by thread: pid_t)
         throws(VolumeError) -> (file: fuse_file_info, cut: Range<Int>?)
     {
         var file = given
         let (node, access, openFiles) = (view.node(inode), file.flags & O_ACCMODE, view.openFiles)
-        if file.flags & O_TRUNC != 0 { try clashes.admitTruncation(of: node, as: spelling, by: thread) }
+        if let spelling, file.flags & O_TRUNC != 0 || file.flags & (O_ACCMODE | O_APPEND) == O_WRONLY {
+            try clashes.admitOverwriting(of: node, as: spelling, by: thread, truncating: file.flags & O_TRUNC != 0)
+        }
         let opened = try volume.open(node, forWriting: access != O_RDONLY)
         let handle = openFiles.open(
             node, reads: access != O_WRONLY, writes: access != O_RDONLY, isAlias: Spellings.isAlias(inode))

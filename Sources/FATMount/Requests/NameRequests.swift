@@ -29,7 +29,6 @@ struct NameRequests {
 
     func make(at place: Place, mode: mode_t, isExclusive: Bool, by thread: pid_t) throws(VolumeError) -> FolderEntry {
         let attributes: FileAttributes = mode & S_IFMT == S_IFDIR ? .folder : mode & S_IWUSR == 0 ? .readOnly : []
-        if isExclusive, attributes != .folder { try clashes.admitExclusiveFile(at: place, by: thread) }
         let entry = try volume.create(place.name, in: view.node(place.parent), attributes: attributes)
         clashes.noteNew(entry, at: place, by: thread, isExclusive: isExclusive)
         view.didChangeAttributes(of: place.parent)
@@ -86,6 +85,7 @@ struct NameRequests {
     /// An open folder needs nothing of the volume. It is only counted, so that no `fstat` of it is turned away.
     func openFolder(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
         try view.admit(request.thread, to: inode, for: .act, isByName: true)
+        if Spellings.isAlias(inode) { clashes.noteListing(of: view.node(inode), by: request.thread) }
         _ = view.openFiles.open(view.node(inode), reads: true, writes: false, isAlias: false)
         if fuse_reply_open(request.pointer, [file]) != 0 { view.openFiles.close(view.node(inode)) }
     }
