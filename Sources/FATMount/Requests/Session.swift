@@ -42,8 +42,8 @@ final class Session: @unchecked Sendable {
         var (arguments, operations) = (fuse_args(), Self.operations)
         defer { fuse_opt_free_args(&arguments) }
         fuse_opt_add_arg(&arguments, "swiftfat")
-        nonisolated(unsafe) let session = cfuse_session_new(
-            &arguments, &operations, Unmanaged.passRetained(self).toOpaque())
+        let context = Unmanaged.passRetained(self).toOpaque()
+        nonisolated(unsafe) let session = cfuse_session_new(&arguments, &operations, context)
         // To libfuse, such a path stands for a mount that has been made already.
         guard session != nil, fuse_session_mount(session, "/dev/fd/\(connection.number)") == 0 else {
             throw VolumeError(EIO, "libfuse cannot take over the mount")
@@ -52,7 +52,9 @@ final class Session: @unchecked Sendable {
         let channel = fuse_session_fd(session)
         try loop.run(on: channel) { bytes in
             let request = RawRequest(bytes: bytes, channel: channel)
-            do throws(VolumeError) { try self.dispatch(request, in: session) } catch { request.reply(code: error.errno) }
+            do throws(VolumeError) { try self.dispatch(request, in: session) } catch {
+                request.reply(code: error.errno)
+            }
         }
     }
 
