@@ -14,7 +14,11 @@ package final class CrossLinks: @unchecked Sendable {
     /// Throws if a file or folder that the caller holds is one of them.
     package func requireNone(in id: NodeID) throws(VolumeError) {
         try volume.runner.reading { () throws(Halt) in
-            let shared = if let shared { shared } else { try search(volume.tree.structures) }
+            let structures = volume.tree.structures
+            // The search is too long to start again after each miss.
+            let shared = try structures.cache.withMisses(.read) { () throws(Halt) in
+                if let known = self.shared { known } else { try search(structures) }
+            }
             self.shared = shared
             guard !shared.isEmpty else { return }
             let runs = try volume.tree.clusters.storage(of: volume.tree.nodes.node(id)).extents.runs
