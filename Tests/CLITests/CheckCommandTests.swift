@@ -92,6 +92,41 @@ struct CheckCommandTests {
         #expect(outcome.status == status && outcome.output.count { $0 == "\n" } == 1, "\(outcome.output)")
     }
 
+    @Test(arguments: ["swiftfat format v --size 17M --from in", "mkfs.vfat -C v 1440; mcopy -s -i v in/* ::"])
+    func `A zeroed boot sector comes back with the root's true size`(making: String) throws {
+        try scratch.sh(
+            """
+            for d in 0 1 2; do mkdir -p in/d$d/sub; seq $d 5000 >in/d$d/sub/f; done; \(making)
+            dd if=/dev/zero of=v count=1 conv=notrunc
+            XDG_STATE_HOME=$PWD swiftfat check --repair v || [ $? = 1 ]
+            mkdir out; swiftfat get v /. out; diff -r in out
+            """)
+    }
+
+    @Test(arguments: ["4 72", "76 1"])
+    func `Erased flash in the FATs or the root is no evidence against a boot sector`(sectors: String) throws {
+        try scratch.sh(
+            #"""
+            mkdir in out; for n in $(seq 10 29); do printf '%16384d' $n >in/F$n; done
+            mkfs.vfat -C v 17000; mcopy -i v in/* ::; head -c 512 v >boot; set -- \#(sectors)
+            head -c $((512 * $2)) /dev/zero | tr '\0' '\377' | dd of=v seek=$1 conv=notrunc
+            XDG_STATE_HOME=$PWD swiftfat check --repair v || [ $? = 1 ]
+            swiftfat check v; cmp -n 512 v boot; swiftfat get v /. out
+            [ "$(find out -type f -exec md5sum {} + | cut -c-32 | sort)" = "$(md5sum in/* | cut -c-32 | sort)" ]
+            """#)
+    }
+
+    @Test func `A root that reaches into the files is not cleared`() throws {
+        try scratch.sh(
+            #"""
+            mkdir in; for n in 1 2 3 4; do seq $n 9000 >in/$n.dat; truncate -s 20K in/$n.dat; done
+            mkfs.vfat -C -F16 -a -s1 -r528 v 17000; mcopy -i v in/* ::
+            printf '\x20' | dd of=v bs=1 seek=17 conv=notrunc; cp v before
+            """#)
+        #expect(try scratch.run("XDG_STATE_HOME=$PWD swiftfat check --repair v").status == 8)
+        try scratch.sh("cmp v before")
+    }
+
     @Test func `A mounted volume is refused`() throws {
         try scratch.sh("mkfs.vfat -C v.img 1440; mkdir m; swiftfat mount v.img m")
         defer { _ = try? scratch.run("swiftfat unmount m") }

@@ -54,7 +54,7 @@ package struct BootInquest {
             else { break }
             (self, evidence) = (found, LayoutEvidence(for: found.layout, in: cache))
         }
-        if evidence.isRefuted || layout.isWorkedOut && evidence.sightings == 0 && evidence.missedFolders > 0 {
+        if evidence.isRefuted || layout.isWorkedOut && evidence.missedFolders > 0 {
             throw Self.refusal("the boot sector does not fit the volume")
         }
     }
@@ -158,7 +158,7 @@ package struct BootInquest {
             evidence.sightings > 0 || evidence.tableStarts > stated?.tableStarts ?? 0
             || heap == stated?.layout.heapOffset
         // With the FATs blank, any folder's cluster passes for a root.
-        if !isVouchedFor, evidence.tableStarts == 0 { return nil }
+        if evidence.sightings == 0, evidence.tableStarts == 0 { return nil }
         if evidence.hasData, !isVouchedFor || winners.contains(where: { $0.evidence.layout.heapOffset != heap }) {
             throw Self.refusal("the boot sector does not fit the volume")
         }

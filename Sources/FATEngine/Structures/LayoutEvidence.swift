@@ -29,6 +29,7 @@ struct LayoutEvidence {
     /// It has met something that no sound volume has.
     private(set) var isContradicted = false
     private var missedFiles = 0
+    private var hasDataInRoot = false
 
     private let table: ClusterTable
     private let records: any RecordFormat
@@ -49,7 +50,9 @@ struct LayoutEvidence {
     var isInDoubt: Bool { isContradicted || sightings == 0 && missedFiles > 1 }
 
     /// Whether so much is out of place that no other damage would explain it.
-    var isRefuted: Bool { sightings == 0 && (displacedFolders > 1 || hasOddRoot && missingTableStarts > 0) }
+    var isRefuted: Bool {
+        sightings == 0 && (displacedFolders > 1 || hasDataInRoot && hasData || hasOddRoot && missingTableStarts > 0)
+    }
 
     /// Whether it is clearly better than `rival`, and not by looking where there is nothing to find fault with.
     func beats(_ rival: Self?) -> Bool {
@@ -80,15 +83,19 @@ struct LayoutEvidence {
         if layout.backupPlace.flatMap({ bytes(at: $0.lowerBound) }).map(Layout.isBootSector) == true { score += 1 }
     }
 
+    /// Erased flash reads as end marks in a FAT and as nonsense in a folder, but is only blank.
+    private static func isErased(_ bytes: ArraySlice<UInt8>) -> Bool { bytes.allSatisfy { $0 == 0xFF } }
+
     /// The live records in `slots`, or nil if most of those are nonsense.
     private func listing(_ slots: [UInt8]) -> [(name: FileName, metadata: Metadata)]? {
         var (live, balance) = ([(name: FileName, metadata: Metadata)](), 0)
         for start in stride(from: 0, to: slots.count, by: slotSize).prefix(while: { slots[$0] != 0 }).prefix(64) {
+            let slot = slots[start..<start + slotSize]
+            guard records.isInUse(slot), !Self.isErased(slot) else { continue }
             guard let trace = records.trace(at: start / slotSize, in: slots) else {
-                if !slots[start..<start + slotSize].withUnsafeBytes(records.mayBeInFolder) { balance -= 1 }
+                if !slot.withUnsafeBytes(records.mayBeInFolder) { balance -= 1 }
                 continue
             }
-            guard !trace.isErased else { continue }
             let name = records.remnant(of: trace, in: slots, layout: layout)?.name
             balance += name == nil ? -1 : 1
             if let name { live.append((name, trace.metadata)) }
@@ -144,8 +151,10 @@ struct LayoutEvidence {
         let needed = layout.clusters(holding: metadata.size)
         var extents = Extents([Run(start: first, count: min(needed, layout.clusterCount - first.index))])
         var fits: Bool?
-        for copy in layout.tableOffsets.indices where fits != true {
-            guard let chain = try? table.chain(from: first, limit: min(needed, Self.longestChain), copy: copy),
+        let sector = table.format.span(of: Run(start: first, count: 1)).lowerBound.roundedDown(to: Layout.atomicSize)
+        for (copy, start) in layout.tableOffsets.enumerated() where fits != true && tableStarts > 0 {
+            guard let entries = bytes(at: start + sector), !Self.isErased(entries[8...]),
+                let chain = try? table.chain(from: first, limit: min(needed, Self.longestChain), copy: copy),
                 chain.failure == nil, chain.lastEntry != .free || missingTableStarts == 0,
                 needed <= Self.longestChain || chain.ending != .beyondLimit
             else { continue }
@@ -188,10 +197,11 @@ struct LayoutEvidence {
         if !isAnchored, let root = layout.rootRegion, !BootVariants.usualRootSlots.contains(root.count / slotSize) {
             // A root that is too long has files in it.
             let starts = BootVariants.usualRootSlots.map { ($0 * slotSize).roundedUp(to: Layout.atomicSize) }
-            let isClean = starts.filter { $0 < root.count }.allSatisfy {
-                bytes(at: root.lowerBound + $0).map { listing($0) != nil } ?? true
+            let last = (root.count - 1).roundedDown(to: Layout.atomicSize)
+            hasDataInRoot = (starts + [last]).filter { (1..<root.count).contains($0) }.contains {
+                bytes(at: root.lowerBound + $0).map { listing($0) == nil } ?? false
             }
-            expect(isClean, worth: 0, orLose: Self.proof)
+            expect(!hasDataInRoot, worth: 0, orLose: Self.proof)
         }
         let entryCount = table.format.entryCount(inBytes: layout.tableSize)
         let end = min(entryCount, (deviceSize - layout.heapOffset) / layout.clusterSize + 2)

@@ -56,7 +56,7 @@ package struct BootVariants {
         let base = isBootSector ? sector : blank(sectorSize: sectorSize, serial: serial)
         let placed = Self.variants(of: [base], by: landmarks.tables.isEmpty ? [{ _ in }] : placements(in: base))
         let slots = Self.usualRootSlots + stride(from: 16, to: 1024, by: 16) + stride(from: 1280, to: 4096, by: 256)
-        let rooted = Self.variants(of: placed, by: [{ _ in }] + rootSizes(slots, in: base))
+        let rooted = Self.variants(of: placed, by: [{ _ in }] + rootSizes(slots, in: placed.first ?? base))
         return Self.variants(
             of: Self.variants(of: rooted, by: Self.clusterSizes), by: isBootSector ? [{ _ in }] : sizes)
     }

@@ -152,6 +152,8 @@ final class FolderInspector {
     }
 
     private func inspectLabel(_ bytes: [UInt8], at place: Place) {
+        // Erased flash has the label's attribute, as it has every other.
+        guard bytes.contains(where: { $0 != 0xFF }) else { return faults.extend(.garbage, over: place) }
         let isFirst = place.folder == FolderTree.root && label == nil
         if isFirst { label = (place.slots.lowerBound, bytes) }
         if !structures.records.allocations(ofOther: bytes).isEmpty {
