@@ -60,6 +60,15 @@ import Testing
         #expect(try bench.volume.freeClusterCount() == free)
     }
 
+    @Test func `No cut gives fsck two long names with one alias`() throws {
+        let bench = try Workbench(over: furnished(.fat16))
+        try bench.exchange("a", with: "e/\(longName)")
+        try bench.close()
+        try bench.device.forEachFlush { cut throws in
+            #expect(try !cut.fsckComplaints().contains { $0.contains("Duplicate directory entry") })
+        }
+    }
+
     private func contentsMendedWithoutNote(on cut: any BlockDevice) throws -> [(Int, Model.Item)] {
         Notebook(try Camera(on: cut).structures).erase()
         let volume = try LiveVolume(device: cut, options: .small)

@@ -44,7 +44,8 @@ extension Tree {
     ) throws(Halt) {
         // Mending tells the records apart by their first clusters, so the disk must have those already.
         guard !changes.touchesDisk else { throw .wait(.seal) }
-        let (pivot, standby) = (try record(of: second, under: first), try record(of: first, under: second))
+        let pivot = try record(of: second, under: first)
+        var standby = try record(of: first, under: second)
         let movedFolders = folder === otherFolder ? [] : [first.node, second.node].filter(\.isFolder)
         for node in movedFolders where records.dotCount > 0 {
             _ = try clusters.soundStorage(of: node)
@@ -58,8 +59,13 @@ extension Tree {
         let isOneWrite =
             pivotMove?.sharesSector(with: oldSlots, in: otherIndex) == true
             && records.isRewritable(at: oldSlots.lowerBound, slotCount: oldSlots.count)
+        // fsck.fat renames one of two records with the same short name, and overwrites all that lies between the clusters
+        // of its long name as it does.
+        if !isOneWrite, standby.alias != nil {
+            standby = try halting(try records.record(named: standby.name, like: standby, isTaken: otherIndex.isTaken))
+        }
         let otherSlot =
-            isOneWrite ? oldSlots.lowerBound : try storedRoom(for: oldSlots.count, in: otherFolder, otherIndex)
+            isOneWrite ? oldSlots.lowerBound : try storedRoom(for: standby.slotCount, in: otherFolder, otherIndex)
         // Sealing must not come upon a sector that cannot be read.
         try structures.header.load()
         for node in [folder, otherFolder] {

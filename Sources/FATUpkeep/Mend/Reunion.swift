@@ -178,7 +178,9 @@ final class Reunion {
 
     /// Of two records on the same clusters, fsck empties one. Unlike a program, it leaves the time alone.
     private func isHusk(_ seen: Sighting, of move: NotedMove, _ original: Record) -> Bool {
-        let (metadata, isLeftover) = (seen.metadata, seen.hasPlaceAndName(of: move.leftover))
+        let metadata = seen.metadata
+        let isLeftover =
+            seen.hasPlaceAndName(of: move.leftover) || seen.offset == move.leftover.offset && metadata.mayBeLeftover
         return metadata.firstCluster == 0 && metadata.isKin(of: original.metadata) && !untouched.contains(seen.offset)
             && metadata.fingerprint != move.replaced
             && (isLeftover ? metadata.modified == original.metadata.modified : seen.hasPlaceAndName(of: move.keeper))
