@@ -36,9 +36,9 @@ package struct BootInquest {
             }
             return
         }
-        var evidence = LayoutEvidence(for: layout, in: cache)
         // Two copies that agree, with the FATs where they say, are never outvoted.
-        if correction == nil, evidence.missingTableStarts == 0, let main, hasAgreeingBackup(main, on: device) { return }
+        if correction == nil, let main, hasAgreeingBackup(main, on: device), hasTablesInPlace(on: device) { return }
+        var evidence = LayoutEvidence(for: layout, in: cache)
         if let backup, backup.layout.serial == layout.serial,
             case let other = LayoutEvidence(for: backup.layout, in: cache),
             // A later cluster of any folder passes for a root, so there the backup needs only to be sound.
@@ -85,6 +85,14 @@ package struct BootInquest {
     private func hasAgreeingBackup(_ record: [UInt8], on device: any BlockDevice) -> Bool {
         layout.backupPlace.flatMap { try? device.bytes(in: $0.prefix(Layout.atomicSize)) }
             .map { Layout.statesSameGeometry($0, record) } == true
+    }
+
+    private func hasTablesInPlace(on device: any BlockDevice) -> Bool {
+        layout.tableOffsets.allSatisfy {
+            (try? device.bytes(in: Range(start: $0, count: Layout.atomicSize))).map {
+                BootVariants.startsTable($0[...])
+            } ?? true
+        }
     }
 
     /// The backup, if it is not the same as `record`. It is looked for even if that says that it is elsewhere.

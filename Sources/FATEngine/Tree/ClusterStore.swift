@@ -183,7 +183,12 @@ final class ClusterStore {
     /// that. Its clusters are then not ours to free.
     func isDisputed(_ node: Node, _ storage: NodeStorage) throws(Halt) -> Bool {
         guard node.metadata.mayBeLeftover, !node.isRemoved, storage.storedClusterCount > 0 else { return false }
-        do { if disputed == nil { disputed = try structures.ownership().disputed } } catch {
+        do throws(Halt) {
+            // The walk is too long to start again after each miss.
+            try structures.cache.withMisses(.read) { () throws(Halt) in
+                if disputed == nil { disputed = try structures.ownership().disputed }
+            }
+        } catch {
             _ = try error.failureUnlessWaiting()
         }
         guard let disputed else { return true }
