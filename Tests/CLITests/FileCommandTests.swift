@@ -32,7 +32,7 @@ struct FileCommandTests {
         ("put v.img f x/", "x/: there is no such folder"), ("put v.img f 'a?'", "cannot hold the name"),
         ("put v.img d f", "/f: a file has this name"), ("put v.img - d", "Give the new file's name"),
         ("put v.img - f /", "has no name"), ("put v.img f d/F /", "the destination takes it for f"),
-        ("put v.img f LONGNA~1", "the short name of Long name"), ("put v.img f x/y", "x/y: No such file"),
+        ("put v.img f LONGNA~1", "the short name of /Long name"), ("put v.img f x/y", "x/y: No such file"),
         ("mkdir v.img f/x", "exists"), ("mv v.img d d/x", "cannot move into itself"), ("mv v.img f x/", "No such file"),
         ("mv v.img nothing d", "nothing: No such file"), ("rm v.img d", "add -r"), ("rm -r v.img /", "the root folder"),
         ("rm -r v.img d/.", "is not removed"), ("rm v.img f/", "Not a directory"),

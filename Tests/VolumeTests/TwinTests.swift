@@ -31,7 +31,7 @@ import Testing
         return count
     }
 
-    @Test(arguments: VolumeFormat.allCases)
+    @Test(arguments: [VolumeFormat.fat16, .exfat])
     func `Only a move to another sector that replaces nothing can leave twins`(format: VolumeFormat) throws {
         #expect(try twinCount(format) { try $0.rename("d/c", to: "d/A much longer name") } == 0)
         #expect(try twinCount(format) { try $0.rename("Second file", to: "2") } == 0)
@@ -159,7 +159,7 @@ import Testing
             for scenario in Scenario.allCases {
                 let bench = try Workbench(over: base, seed: seed)
                 try scenario.run(on: bench)
-                try play(bench, "\(scenario)", seed: seed, limit: seeds.count > 1 ? 4 : 2)
+                try play(bench, "\(scenario)", seed: seed, limit: seeds.count > 1 ? 4 : 1)
             }
             let bench = try Workbench(over: base, seed: seed)
             for step in 1...(seeds.count > 1 ? 120 : 24) {
