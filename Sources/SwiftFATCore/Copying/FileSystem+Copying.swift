@@ -22,7 +22,7 @@ extension FileSystem {
     @discardableResult
     public func copy(
         _ path: String, to newPath: String, in destination: some FileSystem, replacing: Bool = false,
-        skipping: Set<CopyProblem.Reason> = [], progress: (CopyProgress) -> Void = { _ in }
+        skipping: Set<CopyProblem.Reason> = [], progress: @Sendable (CopyProgress) -> Void = { _ in }
     ) async throws(VolumeError) -> [CopyProblem] {
         let job = CopyJob(from: (self, path), to: (destination, newPath), replacing: replacing, skipping: skipping)
         return try await Relay.run(reportingTo: progress) { relay throws(VolumeError) in try job.run(through: relay) }
