@@ -2,8 +2,7 @@
 extension Layout {
     /// Whether a FAT starts with these bytes. The media byte FF is left out, since blank flash reads like that.
     package static func startsTable(_ bytes: ArraySlice<UInt8>) -> Bool {
-        bytes.first.map { $0 == 0xF0 || (0xF8...0xFE).contains($0) } == true
-            && bytes.dropFirst().starts(with: [0xFF, 0xFF])
+        bytes.count >= 3 && bytes.first != 0xFF && BootVariants.startsTable(bytes)
     }
 
     /// The sector of its disk at which its own boot sector says that the volume starts. Many say 0.

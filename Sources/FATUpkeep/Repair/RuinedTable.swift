@@ -68,7 +68,7 @@ struct RuinedTable {
 
     private func state(of sector: Int, copy: Int) throws(Halt) -> State {
         let bytes = try bytes(of: sector, copy: copy)
-        if sector == 0, BootVariants.startsTable(bytes[...]), bytes[0] != 0xFF { return .sound }
+        if sector == 0, Layout.startsTable(bytes[...]) { return .sound }
         // A dirty flag may have been set or cleared since.
         let entries = bytes.dropFirst(sector == 0 ? table.format.span(of: 0..<2).count : 0)
         if entries.allSatisfy({ $0 == 0 }) { return .zeros }
