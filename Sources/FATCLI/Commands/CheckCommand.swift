@@ -61,7 +61,7 @@ enum CheckCommand: AsyncCommand {
     private static func undoCommand(for file: String, _ call: Invocation) -> String {
         func quoted(_ word: String) -> String {
             let isPlain = word.allSatisfy { $0.isLetter || $0.isNumber || "/._-+:".contains($0) }
-            return isPlain ? word : "'" + word.map { $0 == "'" ? #"'\''"# : String($0) }.joined() + "'"
+            return isPlain ? word : word.shellQuoted
         }
         let place = call.offset.map { " --offset \($0)" } ?? call.partition.map { " --partition \($0)" } ?? ""
         let source = (call[.source].hasPrefix("-") ? "./" : "") + call[.source]

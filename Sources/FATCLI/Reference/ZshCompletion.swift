@@ -8,7 +8,7 @@ enum ZshCompletion {
 
             if ((CURRENT == 2)); then
                 local -a commands=(
-            \(commands.map { "        " + quoted("\($0.name):\($0.summary)") }.joined(separator: "\n"))
+            \(commands.map { "        " + "\($0.name):\($0.summary)".shellQuoted }.joined(separator: "\n"))
                 )
                 _describe command commands
                 return
@@ -37,7 +37,7 @@ enum ZshCompletion {
         if let further = syntax.furtherArgument {
             arguments.append("*:\(escaped(further.help)):\(action(for: further.kind))")
         }
-        let words = ["_arguments -s -S"] + (options + arguments).map(quoted)
+        let words = ["_arguments -s -S"] + (options + arguments).map(\.shellQuoted)
         return "    \(syntax.name))\n        \(words.joined(separator: " \\\n            "))\n        ;;"
     }
 
@@ -53,9 +53,5 @@ enum ZshCompletion {
 
     private static func escaped(_ text: String) -> String {
         text.map { "[]:\\".contains($0) ? "\\\($0)" : "\($0)" }.joined()
-    }
-
-    private static func quoted(_ text: String) -> String {
-        "'" + text.map { $0 == "'" ? #"'\''"# : "\($0)" }.joined() + "'"
     }
 }
