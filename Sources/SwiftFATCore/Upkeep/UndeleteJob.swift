@@ -50,11 +50,7 @@ struct UndeleteJob {
     /// Makes the folder, and any that lead to it.
     private static func sink(at path: String) throws(VolumeError) -> HostSink {
         try concerning(path) { () throws(VolumeError) in
-            let ends = path.utf8.indices.dropFirst().filter { path.utf8[$0] == UInt8(ascii: "/") } + [path.endIndex]
-            for part in ends.map({ String(decoding: path.utf8[..<$0], as: UTF8.self) })
-            where SystemFiles.status(of: part) == nil && mkdir(part, 0o777) != 0 {
-                throw .system("cannot make the folder")
-            }
+            try makeHostFolders(path, mode: 0o777)
             guard access(path + "/", W_OK) == 0 else { throw .system("cannot save in this folder") }
         }
         return try HostSink.at(path, receiving: 0, isFolder: true, image: nil).0

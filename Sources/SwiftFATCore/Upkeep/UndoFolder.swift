@@ -24,13 +24,8 @@ struct UndoFolder {
 
     /// Returns once the file would outlast a power cut.
     func makeFile(isOfWholeDisk: Bool) throws(VolumeError) -> (path: String, file: UndoFile) {
-        var folders = [path.hasPrefix("/") ? "/" : "."]
-        for name in path.split(separator: "/") {
-            let folder = folders[folders.count - 1].appendingPathName(String(name))
-            let isNew = mkdir(folder, 0o700) == 0
-            guard SystemFiles.status(of: folder) != nil else { throw .system("cannot make \(folder.printable)") }
-            folders = isNew ? folders + [folder] : [folder]
-        }
+        let made = try concerning(path) { () throws(VolumeError) in try makeHostFolders(path, mode: 0o700) }
+        let folders = made.map { $0.appendingPathName("..") } + [path]
         let now = Timestamp.now
         let time = Date(timeIntervalSince1970: Double(now.seconds)).ISO8601Format(.init(timeSeparator: .omitted))
         let name = "\(Self.prefix)\(time)-\(String(hex: now.nanoseconds, digits: 8))\(Self.suffix)"

@@ -1,0 +1,18 @@
+import FATSupport
+import Glibc
+
+/// Makes a folder of this machine, and any that lead to it. Returns those that were not there, outermost first.
+@discardableResult
+func makeHostFolders(_ path: String, mode: mode_t) throws(VolumeError) -> [String] {
+    let ends = path.utf8.indices.dropFirst().filter { path.utf8[$0] == UInt8(ascii: "/") } + [path.endIndex]
+    var made: [String] = []
+    for part in ends.map({ String(decoding: path.utf8[..<$0], as: UTF8.self) })
+    where SystemFiles.status(of: part) == nil {
+        // Another program may have been quicker.
+        guard mkdir(part, mode) == 0 || errno == EEXIST && SystemFiles.status(of: part) != nil else {
+            throw .system("cannot make the folder")
+        }
+        made.append(part)
+    }
+    return made
+}
