@@ -113,6 +113,8 @@ package final class Undeleter {
         finds.items.indices.filter { !finds.items[$0].isLeftover }
     }
 
+    package func verdict(on number: Int) -> DeletedFile.Verdict { finds.items[number].verdict }
+
     package func file(_ number: Int) -> DeletedFile {
         let find = finds.items[number]
         let metadata = find.metadata

@@ -75,7 +75,7 @@ struct UndeleteJob {
         let meter = Meter(cancellation, report: options.progress)
         meter.totalBytes = saved.reduce(0) { min($0 + $1.1.size, .max / 4) }
         for verdict in DeletedFile.Verdict.allCases {
-            let numbers = saved.map(\.0.number).filter { undeleter.file($0).verdict == verdict && copies[$0] == nil }
+            let numbers = saved.map(\.0.number).filter { undeleter.verdict(on: $0) == verdict && copies[$0] == nil }
             guard !numbers.isEmpty, case let source = RemainsSource(numbers, judged: verdict, by: undeleter) else {
                 continue
             }

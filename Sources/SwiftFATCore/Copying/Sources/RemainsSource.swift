@@ -37,7 +37,7 @@ final class RemainsSource: Source {
 
     func read(_ entry: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
         func requireVerdict() throws(VolumeError) {
-            guard undeleter.file(entry.token).verdict == verdict else { throw .changed }
+            guard undeleter.verdict(on: entry.token) == verdict else { throw .changed }
         }
         var offset = 0
         readErrors[entry.token] = try undeleter.read(entry.token) { bytes throws(VolumeError) in
