@@ -112,16 +112,24 @@ import Testing
         try Scenario.saveByRename.run(on: bench)
         try bench.sync()
         let structures = try Camera(on: bench.device).structures
-        let bytes = try #require(try Notebook(structures).note()).bytes
-        var (random, refusals) = (SeededRandom(seed: 2), 0)
+        var sound = try #require(try Notebook(structures).note())
+        let bytes = sound.bytes
+        // The moves come last, and a replay reads little of them.
+        sound.moves = []
+        let replayed = sound.bytes.indices
+        var (random, malformed, refusals) = (SeededRandom(seed: 2), [Int](), [Int]())
         for index in bytes.indices {
             var changed = bytes
             changed[index] ^= UInt8(1 + random.below(255))
-            guard let note = CommitNote(bytes: changed, layout: structures.layout) else { continue }
-            if try Replay(of: note, on: structures) == nil { refusals += 1 }
+            guard let note = CommitNote(bytes: changed, layout: structures.layout) else {
+                malformed.append(index)
+                continue
+            }
+            if try Replay(of: note, on: structures) == nil { refusals.append(index) }
             _ = try Reunion(in: Survey(Camera(on: MemoryDevice(over: bench.device)).structures), note: note).settle()
         }
-        #expect(refusals > 10)
+        #expect(refusals.count > 10)
+        #expect((malformed + refusals).count(where: replayed.contains) > replayed.count / 4)
     }
 
     @Test(arguments: [VolumeFormat.fat32, .exfat])
