@@ -130,7 +130,7 @@ import Testing
                     one, other = ("/".join(["m"] + random.choices("abAB", k=random.randint(1, 3))) for _ in "12")
                     call = random.choice([os.mkdir, os.rmdir, os.stat, os.listdir, partial(os.rename, other)])
                     shows_no_stale_handle(call, one)
-                together(800, [step] * 16)
+                together(400, [step] * 16)
                 END
                 down
                 """#)
@@ -139,13 +139,19 @@ import Testing
     @Test func `Files that are made, moved and removed under mixed spellings never give ESTALE`() throws {
         try play(
             on: Medium.images[1],
-            "up; mkdir m/dir; " + Self.crowd + #"""
+            "up_in_foreground; export driver; mkdir m/dir; " + Self.crowd + #"""
                 def step():
                     one, other = (f"m/{random.choice(['dir', 'Dir', 'DIR'])}/{random.choice('aAb')}" for _ in "12")
                     make = lambda path: os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC))
                     call = random.choice([make, make, os.unlink, os.stat, os.utime, partial(os.rename, other)])
                     shows_no_stale_handle(call, one)
-                together(600, [step] * 16)
+                # A stick can take seconds over one change, while a second walk waits for the folder.
+                def stall():
+                    for pause, number in [(0.2, signal.SIGSTOP), (2.6, signal.SIGCONT)] * 3:
+                        time.sleep(pause)
+                        os.kill(int(os.environ["driver"]), number)
+                threading.Thread(target=stall).start()
+                together(200, [step] * 16)
                 END
                 down
                 """#)

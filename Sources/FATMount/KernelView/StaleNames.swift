@@ -47,11 +47,14 @@ final class StaleNames: @unchecked Sendable {
         var found: (node: NodeID, spelling: Spelling)?
         /// A call examines its file once, after its last lookup. So any more of either is the next call's.
         var hasExamined = false
-        let end = Uptime.now + StaleNames.grace
+        let end = Uptime.now + StaleNames.longestWalk
     }
 
     /// How long a call may take from one of its requests to the next.
     private static let grace = Duration.seconds(2)
+    /// A second walk queues for its folders' locks, behind changes that wait for the device. This only forgets threads
+    /// that have ended, since any other's next call ends its retry.
+    private static let longestWalk = Duration.seconds(600)
     /// A request that waits for a name to be dropped may hold the very lock that this needs, so few do, and briefly.
     private static let patience = Duration.milliseconds(50)
     private static let waiterLimit = 8
@@ -188,8 +191,10 @@ final class StaleNames: @unchecked Sendable {
             let now = Uptime.now
             if now >= nextSweep {
                 nextSweep = now + Self.grace / 4
-                watches = watches.filter { now < $0.value.end || hasStaleName($0.key) }
                 retries = retries.filter { now < $0.value.end }
+                watches = watches.filter { node, watch in
+                    now < watch.end || hasStaleName(node) || watch.retriers.contains { retries[$0] != nil }
+                }
                 isInUse.store(!watches.isEmpty || !retries.isEmpty, ordering: .relaxed)
             }
             return body()
