@@ -130,6 +130,41 @@ import Testing
             """#)
     }
 
+    @Test func `A copy that starts a program for each file fails too`() throws {
+        try play(
+            on: Medium.images[0],
+            #"""
+            mkdir from; echo 1 >from/A.h; echo 2 >from/a.h; up; mkdir m/{xargs,find,loop,one,two,both}
+            copy_each() { printf '%s\n' from/A.h from/a.h | xargs -n1 cp -t m/xargs; }
+            fails "File exists" copy_each; same 1 "$(cat m/xargs/a.h)"
+            cp from/A.h m/one; cp from/a.h m/two; find m/one m/two -type f -exec mv {} m/both \; 2>log
+            holds "$(cat log)" "File exists"; same "1 2" "$(cat m/both/a.h) $(cat m/two/a.h)"
+            mv from/A.h m/loop; fails "File exists" mv from/a.h m/loop
+            same "1 2" "$(cat m/loop/a.h) $(cat from/a.h)"; down
+            """#)
+    }
+
+    @Test(arguments: ["m/Music", "m/MUSIC"]) func `rsync never deletes what it has taken for its copy`(target: String)
+        throws
+    {
+        try play(
+            on: Medium.images[1],
+            #"""
+            up; mkdir m/Music
+            for way in after delay; do
+                rm -rf from; mkdir -p from/{album,empty}; for name in song edited gone album/one; do echo $name >from/$name; done
+                rsync -rt --delete from/ \#(target)
+                for name in song edited album empty; do mv from/$name from/${name^}; done
+                rm from/gone; echo more >>from/Edited
+                fails "File exists" rsync -rt --delete-$way from/ \#(target)
+                same "album edited empty song" "$(names m/Music)"; same album/one "$(cat m/Music/album/one)"
+                rsync -rt --delete from/ \#(target); diff -r from m/Music
+                rm -r m/Music/*
+            done
+            down
+            """#)
+    }
+
     @Test func `A move that was refused is refused again, since the first file's source is gone`() throws {
         try play(
             on: Medium.images[0],

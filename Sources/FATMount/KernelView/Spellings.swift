@@ -8,6 +8,8 @@ import Synchronization
 struct Spelling: Equatable {
     /// Each name on the way is as the volume has it.
     static let stored = Self(digest: 0)
+    /// No path has this one.
+    static let several = Self(digest: 2)
 
     fileprivate let digest: UInt32
 }

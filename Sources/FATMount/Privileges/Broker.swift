@@ -8,7 +8,7 @@ import Glibc
 final class Broker: Sendable {
     /// The first word of each message. None takes a path.
     enum Request: String {
-        case mount, giveUp, listener, readAhead, log, isMember, isReadOnly, redial, program, releaseDevice
+        case mount, giveUp, listener, readAhead, log, isMember, isReadOnly, redial, job, releaseDevice
     }
 
     /// What the driver is told of its mount.
@@ -60,8 +60,11 @@ final class Broker: Sendable {
     /// Whether a thread is in the group that the files belong to.
     func isMember(_ thread: pid_t) -> Bool { (try? ask(.isMember, ["\(thread)"]))?[0] == "true" }
 
-    /// A number that the threads of one program share. Nil if the thread has ended, or is hidden.
-    func program(of thread: pid_t) -> pid_t? { (try? ask(.program, ["\(thread)"])).flatMap { pid_t($0[0]) } }
+    /// Nil if the thread has ended, or is hidden.
+    func job(of thread: pid_t) -> Job? {
+        guard let answer = try? ask(.job, ["\(thread)"]), let leader = pid_t(answer[0]) else { return nil }
+        return Job(leader: leader, command: Job.Command(rawValue: answer[1]))
+    }
 
     /// Lets other drivers have the device.
     func releaseDevice() { _ = try? ask(.releaseDevice) }

@@ -57,8 +57,9 @@ final class BrokerProcess {
             let groups = pid_t(message[0]).flatMap(Caller.init)?.groups ?? []
             return Message(words: ["\(groups.contains(plan.options.permissions.group))"])
         case (.isReadOnly, .mounted(let mount)): return Message(words: ["\(mount.current?.isReadOnly == true)"])
-        case (.program, _):
-            return Message(words: pid_t(message[0]).flatMap(Caller.init)?.program.map { ["\($0)"] } ?? [])
+        case (.job, _):
+            let job = pid_t(message[0]).flatMap(Caller.init)?.job
+            return Message(words: job.map { ["\($0.leader)", $0.command?.rawValue ?? ""] } ?? [])
         case (.releaseDevice, _):
             plan.hold?.release()
             return Message()

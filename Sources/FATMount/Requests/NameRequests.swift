@@ -19,6 +19,7 @@ struct NameRequests {
             view.staleNames.noteMiss(by: request.thread)
             return request.fail(ENOENT)
         }
+        clashes.noteFind(of: entry, at: place, by: request.thread)
         reply(request, with: entry, at: place)
     }
 
