@@ -97,15 +97,18 @@ struct FormatTableTests {
         try scratch.sh("cmp -n 1M d.img old")
     }
 
-    @Test(.enabled(if: LoopDevice.isAvailable))
-    func `Through a partition's own node the table is only read, and through its disk it is corrected`() throws {
-        try scratch.sh("truncate -s 50M d.img; echo ,40M | sfdisk -q d.img")
-        let loop = try LoopDevice(on: "d.img", in: scratch, options: "--partscan")
+    @Test(.enabled(if: LoopDevice.isAvailable), arguments: [("dos", "c", "ef"), ("gpt", basicData, efiSystem)])
+    func `The type is corrected through a partition's own node, and through its disk`(
+        table: String, plain: String, efi: String
+    ) throws {
+        try scratch.sh("truncate -s 50M d.img; printf ',40M\\n,4M\\n' | sfdisk -q --label \(table) d.img")
+        let (loop, other) = (try LoopDevice(on: "d.img", in: scratch, options: "--partscan"), try type(of: 2))
         let said = try scratch.sh("partx --update \(loop.path); swiftfat format \(loop.path)p1 -t fat32")
-        #expect(try said.contains("`sfdisk --part-type \(loop.path) 1 0x0C`") && type() == "83", "\(said)")
-        try scratch.sh("swiftfat format \(loop.path) --partition 1 -t fat32 --force")
-        #expect(try type() == "c")
-        #expect(try !scratch.sh("swiftfat format \(loop.path)p1 -t fat32 --force").contains("sfdisk"))
+        #expect(try said.contains("changed the type of partition 1") && type() == plain, "\(said)")
+        #expect(try !scratch.sh("swiftfat format \(loop.path)p1 -t fat32 --force").contains("type"))
+        try scratch.sh("swiftfat format \(loop.path) --partition 1 --esp --force")
+        #expect(try type() == efi && type(of: 2) == other)
+        if table == "gpt" { try expectSoundGPT() }
     }
 
     @Test func `Info tells of the room that a volume does not use`() throws {

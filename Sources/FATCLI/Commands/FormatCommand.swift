@@ -43,8 +43,8 @@ enum FormatCommand: AsyncCommand {
 
             A whole disk gets an MBR with one partition, laid out as cameras expect of an SD card, or a GPT if it is \
             too large for that. An image file, a loop device or a partition gets a bare volume. With --esp, the \
-            defaults are a GPT, and FAT32 if that fits. With --partition, a type in the table that contradicts the new \
-            volume is corrected.
+            defaults are a GPT, and FAT32 if that fits. If a partition's type in the table contradicts the new \
+            volume, it is corrected.
 
             With --offset, no byte before it changes, and --size is that of the volume. Without one, the volume takes \
             the place of the partition or the volume that starts there, or else all up to the next partition or the end.

@@ -58,7 +58,7 @@ struct FormatJob {
         let listing = try listing(of: old, in: whole)
         formatter.sectorSize = options.sectorSize ?? listing.map { max($0.table.sectorSize, old.sectorSize) }
         let before = Predecessor(
-            on: old, type: (listing?.partition ?? whole.file?.node?.entry)?.type, codePage: formatter.codePage,
+            on: old, type: listing?.partition.type, codePage: formatter.codePage,
             isReproducible: options.fixedTime != nil)
         formatter.format = options.format ?? before.format
         if !isPossible { formatter.format = options.format }
@@ -75,15 +75,14 @@ struct FormatJob {
             != nil
     }
 
-    /// The entry of the partition that has been opened, and where that is.
-    private func listing(of part: ClaimedDevice, in whole: MediumOpener) throws(VolumeError)
-        -> (partition: Partition, table: PartitionTable, disk: any BlockDevice)?
-    {
+    /// The entry of the partition that has been opened.
+    private func listing(of part: ClaimedDevice, in whole: MediumOpener) throws(VolumeError) -> PartitionListing? {
+        if isWhole { return whole.file?.node.flatMap(PartitionListing.init) }
         guard let number = part.partition, let disk = whole.file?.device ?? part.whole,
             let table = try target.table(on: disk),
             let partition = table.partitions.first(where: { $0.number == number })
         else { return nil }
-        return (partition, table, disk)
+        return PartitionListing(partition: partition, table: table, disk: disk, file: whole.file)
     }
 
     private var size: Int? { options.size }
@@ -138,11 +137,8 @@ struct FormatJob {
         let device = try (isWhole || grows ? resized(file) : nil) ?? old
         let layout = try formatter.write(to: device, placement: placement)
 
-        let retyping = Retyping(layout: layout, isForEFI: options.isEFISystemPartition, report: report)
-        if let listing {
-            try retyping.correct(listing.partition, in: listing.table, on: listing.disk, file: whole.file)
-        } else if isWhole, let node = file?.node, node.disk != nil {
-            retyping.advise(on: node)
+        if listing != nil || isWhole && file?.node?.disk != nil {
+            try Retyping(layout: layout, isForEFI: options.isEFISystemPartition, report: report).correct(listing)
         } else if isWhole, let file, !file.isImage {
             do { try file.rereadPartitions() } catch { report(error.description) }
         }

@@ -20,11 +20,3 @@ struct Predecessor {
         label = try? LiveVolume(device: device, options: options).label()
     }
 }
-
-extension BlockNode {
-    /// What the table of its disk says of a partition, if that can be read.
-    var entry: Partition? {
-        guard let path = disk?.path, let file = try? DeviceFile(path: path, mode: .readOnly) else { return nil }
-        return (try? PartitionTable(on: file.device))?.partitions.first { $0.range == range }
-    }
-}
