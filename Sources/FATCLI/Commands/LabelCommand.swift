@@ -7,7 +7,7 @@ enum LabelCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "label", summary: "Show or set a volume's label.", arguments: [.source, new],
-        options: [.partition, .offset, .codePage], details: "Unmount a volume before you set its label.")
+        options: [.partition, .offset, .codePage, .board], details: "Unmount a volume before you set its label.")
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         if let label = call.value(of: new) {

@@ -6,6 +6,8 @@ extension Option {
         name: "codepage", value: ("N", .number), help: "The character set of FAT labels and short names (default: 437)")
     static let storesLinks = Self(name: "mfsymlinks", help: "Keep symbolic links, stored as macOS and Samba do")
     static let mapsNames = Self(name: "mapposix", help: "Allow in names what FAT forbids, stored as macOS and Samba do")
+    static let board = Self(
+        name: "board", value: ("KIND", .choice(Volume.Options.boards)), help: "For a board that poses as a stick")
     /// For fingers that are used to cp.
     static let alwaysRecursive = Self(
         name: "recursive", letter: "r", help: "Changes nothing, as folders are always copied")
@@ -25,6 +27,7 @@ extension Invocation {
         var options = Volume.Options(log: Terminal.report)
         options.codePage = number(of: .codePage) ?? options.codePage
         (options.storesLinks, options.mapsNames) = (has(.storesLinks), has(.mapsNames))
+        options.board = value(of: .board)
         return options
     }
 

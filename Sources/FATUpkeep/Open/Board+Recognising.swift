@@ -74,6 +74,6 @@ extension Board {
     var greeting: String {
         "This is treated as a \(title) board: "
             + (takesFirmware ? "files are sent as they are closed." : "nothing is written late.")
-            + " For an ordinary stick, mount with board=none."
+            + " For an ordinary stick, give -o board=none, or --board none."
     }
 }

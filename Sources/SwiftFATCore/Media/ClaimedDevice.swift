@@ -17,6 +17,8 @@ package final class ClaimedDevice: BlockDevice {
     package let name: String
     package let partition: Int?
     package let isImage: Bool
+    /// The vendor and the model that its drive reports, if any.
+    let identity: String
     /// Where it starts within what was opened.
     let offset: Int
     private let access: Locked<Access?>
@@ -26,6 +28,7 @@ package final class ClaimedDevice: BlockDevice {
         (size, sectorSize, isReadOnly) = (part.size, part.sectorSize, part.isReadOnly)
         (name, partition, offset) = (opener.name, found.partition, found.range.lowerBound)
         isImage = opener.file?.isImage == true
+        identity = opener.file?.node?.identity ?? ""
         access = Locked(Access(whole: whole, part: part, opener: opener))
     }
 

@@ -20,6 +20,11 @@ final class OpenVolume: Sendable {
     init(on device: ClaimedDevice, options: Volume.Options) throws(VolumeError) {
         var settings = try options.forEngine()
         settings.discards = device.isImage
+        if let kind = options.board.flatMap(Board.init) {
+            settings.board = .always(kind)
+        } else if options.board != "none", !device.isImage {
+            settings.board = .recognised(identity: device.identity)
+        }
         engine = try LiveVolume(device: device.isImage ? WipingDevice(device) : device, options: settings)
         eraser = Eraser(for: engine, wiping: device.isImage)
         image = device.isImage ? SystemFiles.status(of: device.name).map(FileIdentity.init) : nil

@@ -31,6 +31,9 @@ public final class Volume: Sendable {
         /// Takes a line on what was mended, on damage, or on a failure and the operations before it.
         /// It must not use the volume. If it is nil, the lines go to the system log.
         public var log: (@Sendable (String) -> Void)?
+        /// One of ``boards``, as for a mount's `board=`. Otherwise the device decides.
+        package var board: String?
+        package static let boards = Board.allCases.map(\.rawValue) + ["none", "auto"]
 
         /// The defaults are those of a mount.
         public init(

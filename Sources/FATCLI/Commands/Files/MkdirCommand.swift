@@ -8,7 +8,7 @@ enum MkdirCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "mkdir", summary: "Make folders on a volume, with no mount.", arguments: [.source, paths],
-        options: [parents, .partition, .offset, .codePage, .storesLinks, .mapsNames],
+        options: [parents, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
         details: "Folders on the way are made too, and one that exists is no error.")
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {

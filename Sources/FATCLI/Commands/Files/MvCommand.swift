@@ -8,7 +8,7 @@ enum MvCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "mv", summary: "Rename or move a file or folder on a volume, with no mount.",
         arguments: [.source, from, to],
-        options: [.partition, .offset, .codePage, .storesLinks, .mapsNames],
+        options: [.partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
         details: "A file at TO is replaced. A name can be changed in its letter case alone.")
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {

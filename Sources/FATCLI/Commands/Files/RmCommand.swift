@@ -13,7 +13,7 @@ enum RmCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "rm", summary: "Remove files and folders from a volume, with no mount.", arguments: [.source, paths],
-        options: [recursive, force, .partition, .offset, .codePage, .storesLinks, .mapsNames],
+        options: [recursive, force, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
         details: """
             If one PATH fails, the others are still removed. In an image file, their bytes and names are wiped, so \
             nothing brings them back.
