@@ -31,6 +31,15 @@ struct WholeCopyTests {
             """#)
     }
 
+    @Test func `A file that is piped from get to put on one volume is not emptied`() throws {
+        try sh(
+            #"""
+            mkdir in; echo quiet >in/cmdline.txt; swiftfat format v.img --from in --spare 1M
+            (sleep 0.5; swiftfat get v.img cmdline.txt -) | sed s/quiet/loud/ | swiftfat put v.img - cmdline.txt
+            same "$(swiftfat get v.img cmdline.txt -)" loud
+            """#)
+    }
+
     @Test func `A get that is killed leaves no part under a name, and the next removes its draft`() throws {
         try sh(
             #"""

@@ -64,7 +64,7 @@ import Testing
     @Test func `A command that writes keeps other drivers out`() throws {
         try play(
             disk + #"""
-                mkfifo pipe; swiftfat put $volume - /a --offset 1M <pipe & exec 3>pipe
+                mkfifo pipe; swiftfat put $volume - /a --offset 1M <pipe & exec 3>pipe; echo >&3
                 is_locked() { grep -q "WRITE.*:$(stat -c %i $volume) 1048576 " /proc/locks; }
                 eventually is_locked; eventually is_held; exec 3>&-; wait $!; is_free
                 """#)

@@ -24,13 +24,18 @@ package struct Stream: Sendable {
         }
     }
 
+    /// Returns once a read or a write would not wait.
+    package func wait(for events: Int32) {
+        var event = pollfd(fd: number, events: Int16(events), revents: 0)
+        poll(&event, 1, -1)
+    }
+
     /// Whoever made a pipe may have made it one that does not wait.
     private func step(_ events: Int32, _ call: () -> Int) throws(VolumeError) -> Int {
         while true {
             if case let count = retryingInterrupts(call), count >= 0 { return count }
             guard errno == EAGAIN else { throw VolumeError(errno) }
-            var event = pollfd(fd: number, events: Int16(events), revents: 0)
-            poll(&event, 1, -1)
+            wait(for: events)
         }
     }
 }

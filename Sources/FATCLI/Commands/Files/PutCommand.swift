@@ -34,6 +34,8 @@ enum PutCommand: AsyncCommand {
             throw VolumeError(
                 EINVAL, "the standard input has no name", remedy: "Give - as the only FILE, and a name as PATH.")
         }
+        // Our input may come from a `get` of this volume. If we kept that out, we would store an empty file.
+        if let stream = stream(named: sources[0]), isatty(stream) == 0 { Stream(stream).wait(for: POLLIN) }
         try await call.withVolume(writing: true) { volume throws(VolumeError) in
             let progress = CopyProgressLine()
             defer { progress.clear() }
