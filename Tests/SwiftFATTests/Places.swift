@@ -21,7 +21,7 @@ enum Place: CaseIterable {
     }
 }
 
-extension Medium {
+extension MediumConvertible where Self == Medium {
     static func formatted(as format: VolumeFormat? = nil) async throws -> Medium {
         let medium = Medium.memory(size: 8 << 20)
         try await Volume.format(medium, as: format)

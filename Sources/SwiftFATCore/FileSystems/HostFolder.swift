@@ -13,8 +13,8 @@ public struct HostFolder: FileSystem {
     private let unmounting: UnmountWatch?
 
     /// Takes a folder that exists.
-    public init(_ path: String) async throws(VolumeError) {
-        (root, device, unmounting) = try await blocking { () throws(VolumeError) in
+    public init(_ path: some HostPath) async throws(VolumeError) {
+        (root, device, unmounting) = try await blocking { [path = path.hostPath] () throws(VolumeError) in
             guard let root = SystemFiles.realPath(of: path), let status = SystemFiles.status(of: root) else {
                 throw VolumeError(errno).about(path.printable)
             }

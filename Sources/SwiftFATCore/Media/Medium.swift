@@ -8,7 +8,7 @@ import Glibc
 ///
 /// A disk with one FAT or exFAT partition needs no `partition`. Otherwise give its number, as Linux counts them,
 /// or the `offset` of the byte at which the volume starts.
-public struct Medium: Sendable, ExpressibleByStringInterpolation {
+public struct Medium: MediumConvertible, ExpressibleByStringInterpolation {
     enum Kind {
         case path(String)
         case accessory(Accessory)
@@ -21,11 +21,34 @@ public struct Medium: Sendable, ExpressibleByStringInterpolation {
     /// Takes the line that says that a volume was found without its partition table.
     package var log: @Sendable (String) -> Void = Volume.Options.systemLog
 
+    /// Itself.
+    public var asMedium: Medium { self }
+
+    /// The same as ``path(_:partition:)``.
+    public init(stringLiteral path: String) { self.init(.path(path)) }
+
+    fileprivate init(_ kind: Kind, _ partition: Int? = nil, offset: Int? = nil) {
+        (self.kind, self.partition, self.offset) = (kind, partition, offset)
+    }
+
+    /// What errors call it.
+    var name: String {
+        switch kind {
+        case .path(let path): path
+        case .accessory(let accessory): accessory.node
+        case .device: "the device"
+        }
+    }
+}
+
+extension MediumConvertible where Self == Medium {
     /// An image file, a block device, `link:SOCKET` or `link:TTY`.
-    public static func path(_ path: String, partition: Int? = nil) -> Self { Self(.path(path), partition) }
+    public static func path(_ path: some HostPath, partition: Int? = nil) -> Self {
+        Self(.path(path.hostPath), partition)
+    }
 
     /// The volume that starts at this byte, whether or not a partition table lists it.
-    public static func path(_ path: String, offset: Int) -> Self { Self(.path(path), offset: offset) }
+    public static func path(_ path: some HostPath, offset: Int) -> Self { Self(.path(path.hostPath), offset: offset) }
 
     /// An accessory, reached by the driver that the ``Registry`` has for its protocol.
     public static func accessory(_ accessory: Accessory, partition: Int? = nil) -> Self {
@@ -42,22 +65,6 @@ public struct Medium: Sendable, ExpressibleByStringInterpolation {
 
     /// New, blank memory, which lasts as long as this value or a copy. Only what is written takes room.
     public static func memory(size: Int) -> Self { .device(MemoryDevice(size: max(size, 0))) }
-
-    /// The same as ``path(_:partition:)``.
-    public init(stringLiteral path: String) { self.init(.path(path)) }
-
-    private init(_ kind: Kind, _ partition: Int? = nil, offset: Int? = nil) {
-        (self.kind, self.partition, self.offset) = (kind, partition, offset)
-    }
-
-    /// What errors call it.
-    var name: String {
-        switch kind {
-        case .path(let path): path
-        case .accessory(let accessory): accessory.node
-        case .device: "the device"
-        }
-    }
 }
 
 extension Medium {

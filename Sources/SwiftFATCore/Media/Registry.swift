@@ -27,10 +27,12 @@ public enum Registry {
     }
 
     /// Opens a medium with the first file system whose probe accepts it or a partition, or else as a ``Volume``.
-    public static func open(_ medium: Medium, options: Volume.Options = Volume.Options()) async throws(VolumeError)
+    public static func open(_ medium: some MediumConvertible, options: Volume.Options = Volume.Options())
+        async throws(VolumeError)
         -> any FileSystem
     {
-        try await medium.perform { () throws(VolumeError) -> any FileSystem in
+        let medium = medium.asMedium
+        return try await medium.perform { () throws(VolumeError) -> any FileSystem in
             let device = try MediumOpener(medium, for: options.purpose)
                 .finding { device throws(VolumeError) in try locate(medium, on: device) }.open()
             if let open = try opener(for: device) { return try open(device) }

@@ -14,10 +14,10 @@ extension Volume {
     /// folder, where the newest ten are kept. If it cannot, it makes only the repairs that lose nothing.
     /// `progress` gets a phrase for people up to five times a second.
     public static func check(
-        _ medium: Medium, repairing: Bool = false, codePage: Int = 437, undoFolder: String? = nil,
+        _ medium: some MediumConvertible, repairing: Bool = false, codePage: Int = 437, undoFolder: String? = nil,
         progress: @escaping @Sendable (String) -> Void = { _ in }
     ) async throws(VolumeError) -> CheckReport {
-        let codePage = try CodePage(codePage)
+        let (medium, codePage) = (medium.asMedium, try CodePage(codePage))
         return try await medium.perform { () throws(VolumeError) in
             let device = try MediumOpener(medium, for: .check(repairing: repairing)).finding().open()
             defer { device.release() }
@@ -45,13 +45,13 @@ extension Volume {
     /// Takes back a repair, given the `undoFile` of its report.
     ///
     /// It writes nothing unless this is the same volume, and nothing else has changed it since.
-    public static func undoRepair(_ medium: Medium, from undoFile: String) async throws(VolumeError) {
+    public static func undoRepair(_ medium: some MediumConvertible, from undoFile: String) async throws(VolumeError) {
         let file = try await blocking { () throws(VolumeError) in
             let descriptor = try Descriptor(path: undoFile, flags: O_RDONLY | O_NONBLOCK)
             return try concerning(undoFile) { () throws(VolumeError) in try UndoFile(reading: descriptor) }
         }
-        try await medium.perform { () throws(VolumeError) in
-            let opener = try MediumOpener(medium, for: .check(repairing: true))
+        try await medium.asMedium.perform { () throws(VolumeError) in
+            let opener = try MediumOpener(medium.asMedium, for: .check(repairing: true))
             let device = try (file.isOfWholeDisk ? opener : opener.finding()).open()
             defer { device.release() }
             try file.restore(to: device)

@@ -78,7 +78,8 @@ extension Volume {
     ///   - size: Makes an image file of this many bytes, or resizes one.
     ///   - erasing: Without this, a medium that holds anything is refused with `EEXIST`.
     public static func format(
-        _ medium: Medium, as format: VolumeFormat? = nil, label: String = "", clusterSize: Int? = nil, size: Int? = nil,
+        _ medium: some MediumConvertible, as format: VolumeFormat? = nil, label: String = "", clusterSize: Int? = nil,
+        size: Int? = nil,
         erasing: Bool = false
     ) async throws(VolumeError) {
         var options = FormatOptions()
@@ -92,10 +93,12 @@ extension Volume {
     ///
     /// If FAT cannot hold something in the `source`, nothing is erased, and the error's `causes` list all such.
     @discardableResult
-    public static func format(_ medium: Medium, options: FormatOptions) async throws(VolumeError) -> Shape {
+    public static func format(_ medium: some MediumConvertible, options: FormatOptions) async throws(VolumeError)
+        -> Shape
+    {
         try await Cancellation.watching { cancellation throws(VolumeError) in
             try await blocking(in: .waiters) { () throws(VolumeError) in
-                let meter = Meter(cancellation, report: options.progress)
+                let (medium, meter) = (medium.asMedium, Meter(cancellation, report: options.progress))
                 do throws(VolumeError) { return Shape(try FormatJob(medium, options, meter: meter).run()) } catch {
                     throw (error.subject == nil && error.causes.isEmpty ? error.about(medium.name.printable) : error)
                         .forPrograms

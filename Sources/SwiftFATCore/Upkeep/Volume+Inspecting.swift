@@ -52,14 +52,16 @@ extension Volume {
     }
 
     /// Describes a volume, and neither writes nor mends. An image or a disk may be mounted or open meanwhile.
-    public static func inspect(_ medium: Medium, options: Options = Options()) async throws(VolumeError) -> Inspection {
-        try await peek(at: medium, options: options) { volume, device throws(VolumeError) in
+    public static func inspect(_ medium: some MediumConvertible, options: Options = Options()) async throws(VolumeError)
+        -> Inspection
+    {
+        try await peek(at: medium.asMedium, options: options) { volume, device throws(VolumeError) in
             Inspection(
                 shape: Shape(volume.layout), label: try volume.label(), partition: device.partition,
                 freeBytes: try volume.freeClusterCount() * volume.layout.clusterSize, isDirty: volume.wasDirty,
                 isTruncated: volume.layout.volumeSize > device.size,
                 unusedBytes: device.size > volume.layout.volumeSize ? device.size - volume.layout.volumeSize : nil,
-                unpartitionedBytes: unpartitionedBytes(of: medium, around: device))
+                unpartitionedBytes: unpartitionedBytes(of: medium.asMedium, around: device))
         }
     }
 
@@ -75,8 +77,10 @@ extension Volume {
     }
 
     /// Only the label, which spares ``inspect(_:options:)`` its count of free space.
-    public static func label(of medium: Medium, options: Options = Options()) async throws(VolumeError) -> String? {
-        try await peek(at: medium, options: options) { volume, _ throws(VolumeError) in try volume.label() }
+    public static func label(of medium: some MediumConvertible, options: Options = Options()) async throws(VolumeError)
+        -> String?
+    {
+        try await peek(at: medium.asMedium, options: options) { volume, _ throws(VolumeError) in try volume.label() }
     }
 
     private static func peek<Value: Sendable>(

@@ -29,10 +29,10 @@ extension Volume {
     }
 
     /// Lists the deleted files and folders of a volume that nobody is writing to. It writes nothing.
-    public static func deletedFiles(on medium: Medium, options: UndeleteOptions = UndeleteOptions())
+    public static func deletedFiles(on medium: some MediumConvertible, options: UndeleteOptions = UndeleteOptions())
         async throws(VolumeError) -> UndeleteReport
     {
-        try await search(medium, savingTo: nil, options: options)
+        try await search(medium.asMedium, savingTo: nil, options: options)
     }
 
     /// Lists them, and saves them in `whole` and `unsure` within a folder of this machine, which is made if need be.
@@ -40,9 +40,9 @@ extension Volume {
     /// It replaces nothing there. What is left of an overwritten file is saved only if its own path is among the
     /// options. Saving reads every byte, and so may lower a verdict.
     public static func undelete(
-        _ medium: Medium, to folder: some HostPath, options: UndeleteOptions = UndeleteOptions()
+        _ medium: some MediumConvertible, to folder: some HostPath, options: UndeleteOptions = UndeleteOptions()
     ) async throws(VolumeError) -> UndeleteReport {
-        try await search(medium, savingTo: folder.hostPath, options: options)
+        try await search(medium.asMedium, savingTo: folder.hostPath, options: options)
     }
 
     private static func search(_ medium: Medium, savingTo folder: String?, options: UndeleteOptions)

@@ -46,8 +46,8 @@ public actor SharedVolume {
     private var watcher: Task<Void, Never>?
 
     /// Touches nothing yet.
-    public init(_ medium: Medium, options: Volume.Options = Volume.Options()) {
-        self.medium = medium
+    public init(_ medium: some MediumConvertible, options: Volume.Options = Volume.Options()) {
+        self.medium = medium.asMedium
         self.options = options
     }
 

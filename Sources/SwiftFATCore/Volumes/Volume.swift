@@ -86,19 +86,21 @@ public final class Volume: Sendable {
     ///
     /// If another has it, this fails with `EBUSY`, and for a mount with ``VolumeError/mountPoint``. To take turns, use
     /// a ``SharedVolume``. A volume that is write-protected or not safe to write opens with ``isReadOnly`` set.
-    public static func open(_ medium: Medium, options: Options = Options()) async throws(VolumeError) -> Volume {
+    public static func open(_ medium: some MediumConvertible, options: Options = Options()) async throws(VolumeError)
+        -> Volume
+    {
         _ = try CodePage(options.codePage)  // A bad one is no fault of the medium's.
-        return try await medium.perform { () throws(VolumeError) in
-            var medium = medium
-            medium.log = options.log ?? medium.log
-            return try Volume(on: MediumOpener(medium, for: options.purpose).finding().open(), options: options)
+        var medium = medium.asMedium
+        medium.log = options.log ?? medium.log
+        return try await medium.perform { [medium] () throws(VolumeError) in
+            try Volume(on: MediumOpener(medium, for: options.purpose).finding().open(), options: options)
         }
     }
 
     /// Opens a volume for the length of `body`, and closes it whatever happens.
     @discardableResult
     public nonisolated(nonsending) static func with<Value>(
-        _ medium: Medium, options: Options = Options(),
+        _ medium: some MediumConvertible, options: Options = Options(),
         _ body: nonisolated(nonsending) (Volume) async throws -> Value
     ) async throws -> Value {
         let volume = try await open(medium, options: options)
