@@ -6,28 +6,22 @@ import Glibc
 extension Volume: FileSystem {
     /// Describes a file or folder, under the name that the volume stores.
     public func info(at path: String) async throws(VolumeError) -> FileInfo {
-        try await walking(to: path) { walk, path throws(VolumeError) in walk.engine.info(of: try walk.entry(at: path)) }
+        try await walking(to: path) { walk, path throws(VolumeError) in
+            FileInfo(try walk.entry(at: path), in: walk.engine)
+        }
     }
 
     /// Describes what a folder holds, sorted by the bytes of the names.
     public func list(_ path: String) async throws(VolumeError) -> [FileInfo] {
         try await walking(to: path) { walk, path throws(VolumeError) in
-            let folder = try walk.folder(at: path)
-            var (items, position, isComplete) = ([FileInfo](), 0, false)
-            var links: [(index: Int, name: FileName)] = []
-            // In batches, since the volume is locked while it lists.
-            while !isComplete {
-                let limit = items.count + 1024
-                try walk.engine.list(folder, from: position) { entry, next in
-                    guard items.count < limit else { return false }
-                    if entry.status.isLink { links.append((items.count, entry.name)) }
-                    items.append(FileInfo(entry))
-                    position = next
-                    return true
-                }
-                isComplete = items.count < limit
+            let (engine, folder) = (walk.engine, try walk.folder(at: path))
+            var items: [FileInfo] = []
+            // Only a link has to be held, to be read.
+            let fault = try engine.forEachEntry(in: folder, heldBy: engine.storesLinks ? PathWalk(engine: engine) : nil)
+            {
+                entry, _ in items.append(FileInfo(entry, in: engine))
             }
-            for (index, name) in links { items[index] = walk.engine.info(of: name, in: folder) ?? items[index] }
+            if let fault { throw fault }
             return items.sortedByName
         }
     }
@@ -128,28 +122,14 @@ extension Volume: FileSystem {
     }
 }
 
-extension LiveVolume {
-    /// Describes an entry that the caller holds, with its target if it is a link that can be read.
-    func info(of entry: FolderEntry) -> FileInfo {
-        var info = FileInfo(entry)
-        if entry.status.isLink { info.linkTarget = try? readLink(entry.status.id).text }
-        return info
-    }
-
-    /// The same for a name that was listed. Nil if it has gone since.
-    func info(of name: FileName, in folder: NodeID) -> FileInfo? {
-        guard let entry = try? lookup(name, in: folder) else { return nil }
-        defer { forget(entry.status.id) }
-        return info(of: entry)
-    }
-}
-
 extension FileInfo {
-    init(_ entry: FolderEntry) {
+    /// Describes an entry, with its target if it is a link that the caller holds and that can be read.
+    init(_ entry: FolderEntry, in engine: LiveVolume) {
         let status = entry.status
         self.init(
             name: entry.name.description, kind: status.isFolder ? .folder : status.isLink ? .other : .file,
             size: status.isFolder || status.isLink ? 0 : status.size,
             modified: status.modified, created: status.created, attributes: status.attributes.intersection(.settable))
+        if status.isLink { linkTarget = try? engine.readLink(status.id).text }
     }
 }

@@ -94,10 +94,12 @@ extension Volume {
             try state.using(on: path) { walk throws(VolumeError) in
                 var problems: [CopyProblem] = []
                 let (top, spelling) = (try walk.entry(at: Path(path)), try walk.storedSpelling(of: Path(path)))
-                try TreeWalk(walk.engine, relay.cancellation).run(from: top, at: spelling, recursively: recursively) {
+                try TreeWalk(origin: walk, cancellation: relay.cancellation).run(
+                    from: top, at: spelling, recursively: recursively
+                ) {
                     step in
                     if step.depth > 0 || !top.status.isFolder {
-                        relay.report((step.path, walk.engine.info(of: step.entry)))
+                        relay.report((step.path, FileInfo(step.entry, in: walk.engine)))
                     }
                 } leave: { step, fault in
                     if let fault { problems.append(CopyProblem(.unreadable, fault, at: step.path)) }
@@ -123,7 +125,7 @@ extension Volume {
                     throw error.withoutSubject.about(step.path.printable)
                 }
             }
-            try TreeWalk(state.engine, meter.cancellation).run(
+            try TreeWalk(origin: walk, cancellation: meter.cancellation).run(
                 from: top, at: path,
                 visit: { step throws(VolumeError) in if !step.entry.status.isFolder { try remove(step, fault: nil) } },
                 leave: remove)

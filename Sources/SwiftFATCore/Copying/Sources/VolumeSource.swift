@@ -26,7 +26,7 @@ final class VolumeSource: Source {
             return nil
         }
         var folders = [Manifest(origin: path.pathBeforeName)]
-        try TreeWalk(engine, cancellation, holdingIn: walk).run(from: top, at: path) { step in
+        try TreeWalk(origin: walk, cancellation: cancellation, keepsEntries: true).run(from: top, at: path) { step in
             let (status, folder) = (step.entry.status, folders[step.depth])
             guard keepsLinks || !status.isLink else {
                 return problems.append(CopyProblem(.specialFile, .noFile, at: step.path))
@@ -37,7 +37,7 @@ final class VolumeSource: Source {
                 step.depth == 0 ? Array(path.lastPathName.utf8) : step.entry.name.asPathComponent.utf8,
                 size: status.size,
                 modified: status.modified, attributes: status.attributes, content: content, link: link,
-                token: walk.held.count - 1)
+                token: step.index)
             if let content { folders.append(content) }
         } leave: { step, fault in
             folders.removeLast()
