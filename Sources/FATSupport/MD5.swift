@@ -1,6 +1,6 @@
 import Glibc
 
-/// The digest of RFC 1321. It only tells a stored link from a file, and guards nothing.
+/// The digest of RFC 1321. It tells a stored link from a file and derives serials, and guards nothing.
 package enum MD5 {
     private static let sines = (1...64).map { UInt32(abs(sin(Double($0))) * 0x1p32) }
     private static let shifts: [UInt32] = [7, 12, 17, 22, 5, 9, 14, 20, 4, 11, 16, 23, 6, 10, 15, 21]

@@ -15,21 +15,9 @@ extension VolumeError {
 }
 
 extension String {
-    /// How many letters must be added, dropped, changed or swapped with a neighbour to make one word of the other.
+    /// How many letters must be added, dropped, changed or moved to make one word of the other.
     fileprivate func slips(from other: String) -> Int {
-        let (left, right) = (Array(self), Array(other))
-        var rows = [Array(0...right.count)]
-        for (i, letter) in left.enumerated() {
-            var row = [i + 1]
-            for (j, typed) in right.enumerated() {
-                var best = Swift.min(row[j] + 1, rows[i][j + 1] + 1, rows[i][j] + (letter == typed ? 0 : 1))
-                if i > 0, j > 0, letter == right[j - 1], left[i - 1] == typed {
-                    best = Swift.min(best, rows[i - 1][j - 1] + 1)
-                }
-                row.append(best)
-            }
-            rows.append(row)
-        }
-        return rows[left.count][right.count]
+        let edits = difference(from: other)
+        return Swift.max(edits.insertions.count, edits.removals.count)
     }
 }

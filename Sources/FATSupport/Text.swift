@@ -1,13 +1,23 @@
 extension String {
     /// The text with every character that could steer a terminal or break a line written as an escape.
-    package var printable: String {
+    package var printable: String { escapingControls { "\\u{\(String($0.value, radix: 16))}" } }
+
+    package func escapingControls(as escape: (Unicode.Scalar) -> String) -> String {
         unicodeScalars.reduce(into: "") { text, scalar in
-            if scalar.steersDisplay {
-                text += "\\u{\(String(scalar.value, radix: 16))}"
-            } else {
-                text.unicodeScalars.append(scalar)
-            }
+            if scalar.steersDisplay { text += escape(scalar) } else { text.unicodeScalars.append(scalar) }
         }
+    }
+
+    /// Reads text in which any byte may be written as `mark` and so many digits.
+    package init(unescaping text: some StringProtocol, mark: String, digits: Int, radix: Int) {
+        var (rest, bytes) = (Array(text.utf8)[...], [UInt8]())
+        while let first = rest.first {
+            let number = rest.starts(with: mark.utf8) ? rest.dropFirst(mark.utf8.count).prefix(digits) : []
+            let escaped = number.count == digits ? UInt8(String(decoding: number, as: UTF8.self), radix: radix) : nil
+            bytes.append(escaped ?? first)
+            rest = rest.dropFirst(escaped == nil ? 1 : mark.utf8.count + digits)
+        }
+        self.init(decoding: bytes, as: UTF8.self)
     }
 
     /// The path of `name` in this folder. An empty folder is the current one.

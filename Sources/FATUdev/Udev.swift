@@ -69,15 +69,7 @@ package final class UdevDevice {
 
     /// A text of which udev may keep two spellings: one with `_` for awkward characters, and one with `\xNN` escapes.
     package func unescaped(_ property: String) -> String? {
-        guard var rest = (self[property + "_ENC"] ?? self[property])?.utf8[...] else { return nil }
-        var bytes: [UInt8] = []
-        while let first = rest.first {
-            let digits = String(decoding: rest.dropFirst(2).prefix(2), as: UTF8.self)
-            let escaped = rest.starts(with: "\\x".utf8) && digits.utf8.count == 2 ? UInt8(digits, radix: 16) : nil
-            bytes.append(escaped ?? first)
-            rest = rest.dropFirst(escaped == nil ? 1 : 4)
-        }
-        return String(decoding: bytes, as: UTF8.self)
+        (self[property + "_ENC"] ?? self[property]).map { String(unescaping: $0, mark: "\\x", digits: 2, radix: 16) }
     }
 
     /// The content of a file in the device's sysfs folder, such as `size`.

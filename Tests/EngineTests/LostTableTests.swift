@@ -89,7 +89,7 @@ struct LostTableTests {
     @Test(arguments: [1, 16_380])
     func `A partition that lies over either copy of its GPT is not formatted`(sector: Int) throws {
         let device = MemoryDevice(size: 8 * mebibyte)
-        let names = Identity.derived(from: []).names
+        let names = Identity(derivedFrom: []).names
         let range = sector == 1 ? 512..<mebibyte : mebibyte..<sector * 512
         try PartitionTable.write(to: device, sectorSize: 512, partition: range, type: .gpt(GUID(1)), names: names)
         let target = FormatTarget(partition: 1, offset: nil, size: nil, sectorSize: nil)

@@ -24,13 +24,8 @@ enum Terminal {
         encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes, onOneLine ? [] : .prettyPrinted]
         guard let data = try? encoder.encode(value) else { throw VolumeError(EINVAL, "cannot express this as JSON") }
         // The encoder has escaped the ASCII controls in strings, so any line break that is left is its own.
-        let scalars = String(decoding: data, as: UTF8.self).unicodeScalars
-        return scalars.reduce(into: "") { text, scalar in
-            if scalar.steersDisplay, scalar != "\n" {
-                text += "\\u" + String(hex: scalar.value, digits: 4)
-            } else {
-                text.unicodeScalars.append(scalar)
-            }
+        return String(decoding: data, as: UTF8.self).escapingControls {
+            $0 == "\n" ? "\n" : "\\u" + String(hex: $0.value, digits: 4)
         }
     }
 

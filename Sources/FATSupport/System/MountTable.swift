@@ -39,15 +39,6 @@ package struct MountTable: Sendable {
 
     /// The kernel writes white space and backslashes as a backslash and three octal digits.
     package static func unescaped(_ field: Substring.UTF8View) -> String {
-        var (rest, bytes) = (field, [UInt8]())
-        while let byte = rest.popFirst() {
-            if byte == UInt8(ascii: "\\"), let code = UInt8(String(decoding: rest.prefix(3), as: UTF8.self), radix: 8) {
-                bytes.append(code)
-                rest = rest.dropFirst(3)
-            } else {
-                bytes.append(byte)
-            }
-        }
-        return String(decoding: bytes, as: UTF8.self)
+        String(unescaping: Substring(field), mark: "\\", digits: 3, radix: 8)
     }
 }

@@ -129,13 +129,12 @@ package struct VolumeFormatter {
     }
 
     private func identity(of geometry: Geometry) -> Identity {
-        guard let fixedTime else { return .random() }
+        guard let fixedTime else { return Identity(derivedFrom: ["\(UInt128.random(in: 0 ... .max))"]) }
         let space = geometry.space
         let numbers = [
             fixedTime.seconds, space.start, space.size, space.sectorSize, geometry.clusterSize, geometry.rootSize,
             serial.map(Int.init) ?? -1, isForEFI ? 1 : 0, filling.map { Int($0.root.digest) } ?? -1,
         ]
-        let words = numbers.map(String.init) + [geometry.format.rawValue, label]
-        return .derived(from: words.map { Array($0.utf8) })
+        return Identity(derivedFrom: numbers.map(String.init) + [geometry.format.rawValue, label])
     }
 }

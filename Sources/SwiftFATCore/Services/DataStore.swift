@@ -93,7 +93,6 @@ public struct DataStore: Sendable {
 /// A capital is `^` and the small letter, and any byte but `a-z0-9-_` is `%` and two hex digits: `My/id` is `^my%2fid.item`.
 private enum ItemName {
     private static let suffix = ".item"
-    private static let (capitalMark, byteMark) = (UInt8(ascii: "^"), UInt8(ascii: "%"))
 
     static func name(for id: String) -> String {
         id.utf8.map { byte in
@@ -107,18 +106,9 @@ private enum ItemName {
 
     /// Nil for a file that is no item.
     static func id(of name: String) -> String? {
-        var (rest, bytes) = (Array(name.utf8).dropLast(suffix.count), [UInt8]())
-        while let byte = rest.popFirst() {
-            if byte == capitalMark, let letter = rest.popFirst() {
-                bytes.append(letter & ~0x20)
-            } else if byte == byteMark, let value = UInt8(String(decoding: rest.prefix(2), as: UTF8.self), radix: 16) {
-                bytes.append(value)
-                rest = rest.dropFirst(2)
-            } else {
-                bytes.append(byte)
-            }
-        }
-        let id = String(decoding: bytes, as: UTF8.self)
+        let parts = name.dropLast(suffix.count).split(separator: "^", omittingEmptySubsequences: false)
+        let escaped = parts.dropFirst().reduce(String(parts[0])) { $0 + $1.prefix(1).uppercased() + $1.dropFirst() }
+        let id = String(unescaping: escaped, mark: "%", digits: 2, radix: 16)
         return !id.isEmpty && self.name(for: id) == name ? id : nil
     }
 }
