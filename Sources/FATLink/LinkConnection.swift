@@ -10,9 +10,7 @@ final class LinkConnection: @unchecked Sendable {
 
     private let monitor = Monitor()
     private let newRequests: WakeEvent
-    private let redial: LinkLine.Redial?
-    private let capture: LinkCapture?
-    private var stream: ByteStream
+    private var line: LinkLine
     private var window = RequestWindow()
     private var parser = TimedParser()
     private var inbox = [UInt8](zeros: 64 * kibibyte)
@@ -26,12 +24,10 @@ final class LinkConnection: @unchecked Sendable {
     private var lastTraffic = Uptime.now
     private var probeDelay = firstProbeDelay
 
-    init(stream: ByteStream, redial: LinkLine.Redial?, timeout: Duration, capture: LinkCapture?) throws(VolumeError) {
+    init(_ line: LinkLine, timeout: Duration) throws(VolumeError) {
         newRequests = try WakeEvent()
-        self.stream = stream
-        self.redial = redial
+        self.line = line
         self.timeout = timeout
-        self.capture = capture
     }
 
     /// Only for use while no request is under way.
@@ -94,9 +90,9 @@ final class LinkConnection: @unchecked Sendable {
                 guard let frame = window.nextFrame() ?? probeIfDue() else { return true }
                 outbox = frame.bytes[...]
             }
-            guard let count = stream.send(outbox) else { return false }
+            guard let count = line.stream.send(outbox) else { return false }
             guard count > 0 else { return true }
-            capture?.record(outbox.prefix(count), from: .host)
+            line.capture?.record(outbox.prefix(count), from: .host)
             outbox = outbox.dropFirst(count)
             lastTraffic = .now
         }
@@ -110,12 +106,12 @@ final class LinkConnection: @unchecked Sendable {
 
     /// Waits for bytes, for room to send, or for new requests. Nil if the stream has broken.
     private func receive(until deadline: Uptime) -> [FrameParser.Event]? {
-        let (descriptor, events) = (stream.descriptor.number, outbox.isEmpty ? POLLIN : POLLIN | POLLOUT)
+        let (descriptor, events) = (line.stream.descriptor.number, outbox.isEmpty ? POLLIN : POLLIN | POLLOUT)
         let outcome = monitor.withoutLock { newRequests.wait(for: descriptor, events: events, until: deadline) }
         if outcome == .signalled { newRequests.reset() }
-        guard let count = stream.receive(into: &inbox) else { return nil }
+        guard let count = line.stream.receive(into: &inbox) else { return nil }
         if count > 0 {
-            capture?.record(inbox[..<count], from: .accessory)
+            line.capture?.record(inbox[..<count], from: .accessory)
             lastTraffic = .now
         }
         return parser.events(after: inbox[..<count])
@@ -124,11 +120,11 @@ final class LinkConnection: @unchecked Sendable {
     /// The session outlives the stream. If the accessory has forgotten it, its replies will say so.
     private func reconnect() throws(VolumeError) {
         let gone = VolumeError(ENODEV, "the accessory has gone")
-        guard let redial else { throw gone }
+        guard let redial = line.redial else { throw gone }
         try requireTimeLeft()
-        shutdown(stream.descriptor.number, Int32(SHUT_RDWR))
+        shutdown(line.stream.descriptor.number, Int32(SHUT_RDWR))
         monitor.withoutLock { _ = usleep(5000) }
-        do { stream = ByteStream(socket: try redial()) } catch {
+        do { line.stream = ByteStream(socket: try redial()) } catch {
             throw VolumeError(ENODEV, "\(gone): \(error.context)")
         }
         (parser, outbox) = (TimedParser(), [])

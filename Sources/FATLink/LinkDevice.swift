@@ -12,19 +12,13 @@ package final class LinkDevice: BlockDevice {
     package let identity: LinkIdentity
     package let isReadOnly: Bool
     private let connection: LinkConnection
-    /// Whatever must live as long as the device does, such as the claim on its port.
-    private let keepsake: (any Sendable)?
 
-    /// Opens a session, which ends that of any earlier host. `redial` replaces the stream if it breaks.
-    package init(
-        stream: ByteStream, redial: LinkLine.Redial? = nil, isReadOnly: Bool = false,
-        timeout: Duration = defaultTimeout, capture: LinkCapture? = nil, keeping keepsake: (any Sendable)? = nil
-    ) throws(VolumeError) {
-        connection = try LinkConnection(stream: stream, redial: redial, timeout: timeout, capture: capture)
+    /// Opens a session, which ends that of any earlier host.
+    package init(on line: LinkLine, isReadOnly: Bool = false, timeout: Duration = defaultTimeout) throws(VolumeError) {
+        connection = try LinkConnection(line, timeout: timeout)
         identity = try Self.openSession(on: connection, timeout: min(timeout, Self.greetingTimeout))
         connection.configure(session: identity.offer, width: identity.window, timeout: timeout)
         self.isReadOnly = isReadOnly || identity.isReadOnly
-        self.keepsake = keepsake
     }
 
     package var size: Int { identity.size }

@@ -47,18 +47,20 @@ package struct LinkPort: Sendable {
     /// The source in its standard spelling.
     package var name: String { Self.prefix + path }
 
-    /// Take the claim first.
+    /// Take the claim first. The variable `SWIFTFAT_CAPTURE` names a file to record the traffic in.
     package func dial() throws(VolumeError) -> LinkLine {
         let stream =
             if let serialPort { try ByteStream(serialPort: serialPort) } else { try ByteStream(connectingTo: path) }
-        return try LinkLine(stream, toSocket: serialPort == nil ? path : nil, keeping: claim)
-    }
-
-    /// Dials, and opens a session.
-    package func connect(isReadOnly: Bool = false, timeout: Duration = LinkDevice.defaultTimeout) throws(VolumeError)
-        -> LinkDevice
-    {
-        try dial().openSession(isReadOnly: isReadOnly, timeout: timeout)
+        let capture = try SystemFiles.variable("SWIFTFAT_CAPTURE").map(LinkCapture.init)
+        var line = LinkLine(stream: stream, capture: capture, claim: claim)
+        guard serialPort == nil else { return line }
+        line.redial = { [path, user = stream.descriptor.peer] () throws(VolumeError) in
+            let socket = try ByteStream(connectingTo: path).descriptor
+            // Whoever may replace the socket could otherwise lead root to any other.
+            guard socket.peer == user else { throw VolumeError(EACCES, "another user is now listening in its place") }
+            return socket
+        }
+        return line
     }
 
     /// A socket cannot be opened, so a file beside it bears the locks. Whoever may connect may lock.

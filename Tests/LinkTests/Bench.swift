@@ -57,3 +57,9 @@ final class Bench {
         return accessory.faultCounts
     }
 }
+
+extension LinkPort {
+    func connect(timeout: Duration = LinkDevice.defaultTimeout) throws(VolumeError) -> LinkDevice {
+        try LinkDevice(on: dial(), timeout: timeout)
+    }
+}

@@ -108,8 +108,9 @@ struct LinkDeviceTests {
 
     @Test func `A capture shows a large read as several requests in flight`() throws {
         let (bench, scratch) = (try Bench(), try Scratch())
-        let device = try LinkDevice(
-            stream: ByteStream(connectingTo: bench.path), capture: LinkCapture(path: scratch["capture"]))
+        var line = try LinkPort(path: bench.path).dial()
+        line.capture = try LinkCapture(path: scratch["capture"])
+        let device = try LinkDevice(on: line)
         _ = try device.bytes(in: 512..<512 + 65 * kibibyte)
         var lines: [String] = []
         try LinkCapture.decode(path: scratch["capture"]) { line in

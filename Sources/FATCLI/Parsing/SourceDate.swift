@@ -4,7 +4,7 @@ import Glibc
 extension Timestamp {
     /// The time that a reproducible build has set in `SOURCE_DATE_EPOCH`, if any.
     static func sourceDate() throws(VolumeError) -> Timestamp? {
-        guard let text = getenv("SOURCE_DATE_EPOCH").map({ String(cString: $0) }), !text.isEmpty else { return nil }
+        guard let text = SystemFiles.variable("SOURCE_DATE_EPOCH") else { return nil }
         guard text.allSatisfy(\.isNumber), let seconds = Int(text) else {
             throw VolumeError(
                 EINVAL, "'\(text.printable)' will not do for SOURCE_DATE_EPOCH",

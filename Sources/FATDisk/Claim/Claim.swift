@@ -1,3 +1,4 @@
+import CFATLinux
 import FATSupport
 import Glibc
 
@@ -8,6 +9,7 @@ import Glibc
 /// gone, or with the process. It passes to the child of a fork, and the parent's exit does not end it.
 package final class Claim: Sendable {
     static let pollMicroseconds: UInt32 = 2000
+    private static let processLockFile = Locked<Int32>(-1)
 
     private let locks: RangeLocks
     private let route: Route
@@ -25,11 +27,23 @@ package final class Claim: Sendable {
     }
 
     /// Describes an exclusive claim on something with no file of its own. `name` is what its mounts show as their source.
-    package init(on name: String, lockFile: Descriptor, isForMount: Bool) {
+    package init(on name: String, lockFile: Descriptor, at offset: Int = 0, isForMount: Bool) {
         (locks, hold) = (RangeLocks(descriptor: lockFile), nil)
-        route = Route(path: name, node: nil, range: 0..<1)
+        route = Route(path: name, node: nil, range: Range(start: offset, count: 1))
         isExclusive = true
         self.isForMount = isForMount
+    }
+
+    /// Describes one that only this process sees, on the byte of a file in memory that `name` hashes to.
+    package convenience init(withinProcess name: String) throws(VolumeError) {
+        let number = Self.processLockFile.withLock { number in
+            if number < 0 { number = linux_memory_file("swiftfat claims") }
+            return number
+        }
+        guard number >= 0 else { throw .system("cannot make a lock") }
+        // Locks belong to an opening of the file, so each claim needs its own.
+        let opening = try Descriptor(path: "/proc/self/fd/\(number)", flags: O_RDWR)
+        self.init(on: name, lockFile: opening, at: (name.hashValue & (1 << 50 - 1)) * 512, isForMount: false)
     }
 
     /// Who would keep us out at this moment.

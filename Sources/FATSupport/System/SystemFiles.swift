@@ -27,6 +27,11 @@ package enum SystemFiles {
         return String(cString: resolved)
     }
 
+    /// A variable of the environment, unless it is empty.
+    package static func variable(_ name: String) -> String? {
+        getenv(name).flatMap { $0.pointee == 0 ? nil : String(cString: $0) }
+    }
+
     package static func status(of path: String) -> stat? {
         var status = stat()
         return stat(path, &status) == 0 ? status : nil

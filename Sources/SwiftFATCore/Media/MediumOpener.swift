@@ -53,7 +53,6 @@ package struct MediumOpener: Sendable {
     private let medium: Medium
     private var connect: @Sendable () throws(VolumeError) -> any BlockDevice
     private var locate: Locator = { Part(range: 0..<$0.size) }
-    private var anchor: LockAnchor?
 
     /// Opens and claims the FAT or exFAT volume on a medium. Only this names the medium in its errors.
     package static func open(_ medium: Medium, for purpose: Purpose) throws(VolumeError) -> ClaimedDevice {
@@ -71,13 +70,14 @@ package struct MediumOpener: Sendable {
         case .link(let path):
             let port = try LinkPort(path: path, isForMount: purpose.isMount)
             (name, claim, self.port) = (port.name, port.claim, port)
-            connect = { () throws(VolumeError) in try port.connect(isReadOnly: purpose.mode == .readOnly) }
+            connect = { () throws(VolumeError) in try LinkDevice(on: port.dial(), isReadOnly: purpose.mode == .readOnly)
+            }
         case .driver(let driver, let accessory):
             connect = { () throws(VolumeError) in try driver(accessory) }
-            (claim, anchor) = try Self.claim(onNode: accessory.node)
+            claim = try Self.claim(onNode: accessory.node)
         case .device(let device):
             connect = { device }
-            (claim, anchor) = try LockAnchor.claim(on: "\(ObjectIdentifier(device))")
+            claim = try Claim(withinProcess: "\(ObjectIdentifier(device))")
         }
     }
 
@@ -118,7 +118,7 @@ package struct MediumOpener: Sendable {
     func enter(over line: LinkLine? = nil) throws(VolumeError) -> ClaimedDevice {
         do throws(VolumeError) {
             let whole: any BlockDevice =
-                if let line { try line.openSession(isReadOnly: purpose.mode == .readOnly) } else { try connect() }
+                if let line { try LinkDevice(on: line, isReadOnly: purpose.mode == .readOnly) } else { try connect() }
             guard Layout.sectorSizes.contains(whole.sectorSize), whole.size >= 0 else {
                 throw VolumeError(EINVAL, "it claims \(whole.size) bytes in sectors of \(whole.sectorSize)")
             }
@@ -146,10 +146,10 @@ package struct MediumOpener: Sendable {
     }
 
     /// A vendor's driver has the whole accessory, and other programs must see that if they can.
-    private static func claim(onNode node: String) throws(VolumeError) -> (Claim, LockAnchor?) {
-        guard let status = SystemFiles.status(of: node) else { return try LockAnchor.claim(on: node) }
-        guard status.isBlockDevice || status.isRegularFile else { return (try LinkPort(path: node).claim, nil) }
-        return (try DeviceFile(path: node, mode: .readWriteIfAllowed).claim(), nil)
+    private static func claim(onNode node: String) throws(VolumeError) -> Claim {
+        guard let status = SystemFiles.status(of: node) else { return try Claim(withinProcess: node) }
+        guard status.isBlockDevice || status.isRegularFile else { return try LinkPort(path: node).claim }
+        return try DeviceFile(path: node, mode: .readWriteIfAllowed).claim()
     }
 }
 

@@ -12,9 +12,7 @@ struct UndoFolder {
 
     /// Without a `path`, it lies in the user's state folder.
     init(_ path: String?) throws(VolumeError) {
-        func variable(_ name: String) -> String? {
-            ProcessInfo.processInfo.environment[name].flatMap { $0.hasPrefix("/") ? $0 : nil }
-        }
+        func variable(_ name: String) -> String? { SystemFiles.variable(name).flatMap { $0.hasPrefix("/") ? $0 : nil } }
         let state = variable("XDG_STATE_HOME") ?? variable("HOME")?.appendingPathName(".local/state")
         guard let path = path ?? state?.appendingPathName("swiftfat") else {
             throw VolumeError(ENOENT, "neither XDG_STATE_HOME nor HOME names a folder")
