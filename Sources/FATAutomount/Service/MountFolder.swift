@@ -1,6 +1,7 @@
 import FATLink
 import FATSupport
 import Glibc
+import SwiftFATCore
 
 /// A folder that was made only to be mounted on, and is reserved for as long as this object lives.
 ///
@@ -16,7 +17,8 @@ final class MountFolder {
 
     /// Makes a folder in `root`, under the first of `names` that is free or was left behind by us.
     static func make(in root: String, names: [String]) throws(VolumeError) -> MountFolder {
-        let root = try prepare(root)
+        try concerning(root) { () throws(VolumeError) in _ = try makeHostFolders(root, mode: 0o755) }
+        guard let root = SystemFiles.realPath(of: root) else { throw .system("cannot use \(root.printable)") }
         for path in names.map({ "\(root)/\($0)" }) {
             awaitDeparture(from: path)
             remove(path)
@@ -37,7 +39,9 @@ final class MountFolder {
     /// Removes a folder if it is ours, empty, and neither mounted on nor reserved.
     static func remove(_ path: String) {
         // Looking at a mount point would ask its driver, which may be slow or gone.
-        guard mount(on: path) == nil, let folder = MountFolder(reserving: path, waits: false) else { return }
+        guard MountTable().entry(on: path) == nil, let folder = MountFolder(reserving: path, waits: false) else {
+            return
+        }
         withExtendedLifetime(folder) { _ = rmdir(path) }
     }
 
@@ -51,33 +55,17 @@ final class MountFolder {
         guard let folder = try? Descriptor(path: path, flags: O_RDONLY | O_DIRECTORY | O_NOFOLLOW),
             let status = try? folder.status(), status.st_mode & ~S_ISGID == Self.mark, status.st_uid == geteuid(),
             retryingInterrupts({ flock(folder.number, LOCK_EX | (waits ? 0 : LOCK_NB)) }) == 0,
-            let current = SystemFiles.status(of: path),
-            (current.st_dev, current.st_ino) == (status.st_dev, status.st_ino)
+            SystemFiles.status(of: path).map(FileIdentity.init) == FileIdentity(status)
         else { return nil }
         (self.path, lock) = (path, folder)
-    }
-
-    /// Makes the root if need be, and returns its real path.
-    private static func prepare(_ root: String) throws(VolumeError) -> String {
-        var path = ""
-        for name in root.split(separator: "/") {
-            path += "/" + name
-            guard mkdir(path, 0o755) == 0 || errno == EEXIST else { throw .system("cannot make \(path.printable)") }
-        }
-        guard let real = SystemFiles.realPath(of: root) else { throw .system("cannot use \(root.printable)") }
-        return real
     }
 
     /// A stick that is put straight back may get another node, and be here before its old mount has gone.
     private static func awaitDeparture(from path: String) {
         let deadline = Uptime.now + patience
-        while let old = mount(on: path), old.isOurs, Uptime.now < deadline {
+        while let old = MountTable().entry(on: path), old.isOurs, Uptime.now < deadline {
             guard SystemFiles.status(of: LinkPort.path(in: old.source) ?? old.source) == nil else { return }
             usleep(100_000)
         }
-    }
-
-    private static func mount(on path: String) -> MountTable.Entry? {
-        MountTable().entries.last { $0.isOn(path) }
     }
 }

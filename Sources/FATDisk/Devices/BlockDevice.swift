@@ -69,6 +69,16 @@ extension BlockDevice {
         }
     }
 
+    /// `limit` is where the device will end, if it is an image that is going to grow.
+    package func requireSector(at offset: Int, limit: Int? = nil) throws(VolumeError) {
+        guard offset % sectorSize == 0, (0..<(limit ?? size)).contains(offset) else {
+            let bound = limit == nil ? " below \(size)" : ""
+            throw VolumeError(
+                EINVAL, "no sector starts at offset \(offset)",
+                remedy: "Give a multiple of \(sectorSize) bytes\(bound).")
+        }
+    }
+
     func fillWithZeros(_ range: Range<Int>) throws(VolumeError) {
         let zeros = AlignedBuffer(count: min(range.count, mebibyte))
         defer { withExtendedLifetime(zeros) {} }

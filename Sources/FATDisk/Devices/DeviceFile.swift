@@ -29,10 +29,8 @@ package struct DeviceFile: Sendable {
             throw Self.explained(errno, isImage: true)
         }
         guard status.isRegularFile || status.isBlockDevice else {
-            let isFolder = status.st_mode & S_IFMT == S_IFDIR
-            if let mount = MountTable().entries.last(where: { $0.isOn(path) }),
-                mount.isOurs || ["vfat", "msdos", "exfat"].contains(mount.type)
-            {
+            let isFolder = status.isFolder
+            if let mount = MountTable().entry(on: path), mount.isFAT {
                 throw VolumeError(
                     EISDIR, "this is a folder, on which \(mount.source.printable) is mounted",
                     remedy: "Name \(mount.source.printable) instead. To check or change it, unmount it first.")

@@ -9,8 +9,7 @@ package final class SocketListener: Sendable {
 
     /// Replaces the socket of a server that has died, and nothing else. Only the owner may connect.
     package init(path: String) throws(VolumeError) {
-        var status = stat()
-        if lstat(path, &status) == 0 {
+        if let status = SystemFiles.status(of: path, followingLink: false) {
             guard status.st_mode & S_IFMT == S_IFSOCK else {
                 throw VolumeError(EEXIST, "this exists and is no socket", remedy: "Choose another name.")
             }

@@ -13,7 +13,9 @@ package final class Descriptor: Sendable {
     }
 
     /// Opens a name within a folder. The error is bare, for the caller to say what it concerns.
-    package convenience init(name: UnsafePointer<CChar>, in folder: Int32, flags: Int32, mode: mode_t = 0o666)
+    package convenience init(
+        name: UnsafePointer<CChar>, in folder: Int32 = AT_FDCWD, flags: Int32, mode: mode_t = 0o666
+    )
         throws(VolumeError)
     {
         let number = retryingInterrupts { openat(folder, name, flags | O_CLOEXEC, mode) }

@@ -14,12 +14,6 @@ package final class HostListing {
 
     package var number: Int32 { dirfd(stream) }
 
-    package func status() throws(VolumeError) -> stat {
-        var status = stat()
-        guard fstat(number, &status) == 0 else { throw VolumeError(errno) }
-        return status
-    }
-
     /// Never one of the two dots. The name is valid until the next call.
     package func nextName() throws(VolumeError) -> UnsafePointer<CChar>? {
         errno = 0

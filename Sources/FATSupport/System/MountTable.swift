@@ -1,3 +1,5 @@
+import Glibc
+
 /// The mounts that this process can see, oldest first.
 package struct MountTable: Sendable {
     package struct Entry: Equatable, Sendable {
@@ -16,6 +18,7 @@ package struct MountTable: Sendable {
         package func isOn(_ path: String) -> Bool { mountPoint.utf8.elementsEqual(path.utf8) }
 
         package var isOurs: Bool { type == "fuse.swiftfat" || type == "fuseblk.swiftfat" }
+        package var isFAT: Bool { isOurs || ["vfat", "msdos", "exfat"].contains(type) }
     }
 
     package let entries: [Entry]
@@ -36,6 +39,9 @@ package struct MountTable: Sendable {
                 options: (fields[5].split(separator: ",") + shared).map(String.init), isReadOnly: shared.first == "ro")
         }
     }
+
+    package func entry(of device: dev_t) -> Entry? { entries.last { $0.device == DeviceNumber(device) } }
+    package func entry(on path: String) -> Entry? { entries.last { $0.isOn(path) } }
 
     /// The kernel writes white space and backslashes as a backslash and three octal digits.
     package static func unescaped(_ field: Substring.UTF8View) -> String {

@@ -32,9 +32,13 @@ package enum SystemFiles {
         getenv(name).flatMap { $0.pointee == 0 ? nil : String(cString: $0) }
     }
 
-    package static func status(of path: String) -> stat? {
+    package static func status(of path: String) -> stat? { status(of: path, followingLink: true) }
+
+    /// Of a name within a folder, or of where it leads. If this is nil, `errno` says why.
+    package static func status(of name: UnsafePointer<CChar>, in folder: Int32 = AT_FDCWD, followingLink: Bool) -> stat?
+    {
         var status = stat()
-        return stat(path, &status) == 0 ? status : nil
+        return fstatat(folder, name, &status, followingLink ? 0 : AT_SYMLINK_NOFOLLOW) == 0 ? status : nil
     }
 }
 

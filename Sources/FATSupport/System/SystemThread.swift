@@ -3,24 +3,19 @@ import Glibc
 
 /// A thread of the operating system, for work that blocks.
 package final class SystemThread: @unchecked Sendable {
-    private final class Start {
-        let name: String
-        let body: @Sendable () -> Void
-
-        init(name: String, body: @escaping @Sendable () -> Void) { (self.name, self.body) = (name, body) }
-    }
+    private typealias Start = (name: String, body: @Sendable () -> Void)
 
     private var handle: pthread_t?
 
     /// Starts `body`. The first 15 bytes of `name` show in `top` and in debuggers.
     package init(name: String, _ body: @escaping @Sendable () -> Void) throws(VolumeError) {
-        let start = Unmanaged.passRetained(Start(name: name, body: body))
+        let start = Unmanaged.passRetained(Locked<Start>((name, body)))
         var handle = pthread_t()
         let code = pthread_create(
             &handle, nil,
             { argument in
                 guard let argument else { return nil }
-                let start = Unmanaged<Start>.fromOpaque(argument).takeRetainedValue()
+                let start = Unmanaged<Locked<Start>>.fromOpaque(argument).takeRetainedValue().withLock { $0 }
                 linux_name_thread(start.name)
                 start.body()
                 return nil

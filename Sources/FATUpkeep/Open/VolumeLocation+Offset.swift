@@ -34,15 +34,3 @@ extension VolumeLocation {
             remedy: "Did you mean \(meant.range.lowerBound)?")
     }
 }
-
-extension BlockDevice {
-    /// `limit` is where the device will end, if it is an image that is going to grow.
-    package func requireSector(at offset: Int, limit: Int? = nil) throws(VolumeError) {
-        guard offset % sectorSize == 0, (0..<(limit ?? size)).contains(offset) else {
-            let bound = limit == nil ? " below \(size)" : ""
-            throw VolumeError(
-                kind: .invalidArgument, "no sector starts at offset \(offset)",
-                remedy: "Give a multiple of \(sectorSize) bytes\(bound).")
-        }
-    }
-}

@@ -110,10 +110,9 @@ public struct HostFolder: FileSystem {
     /// Whether `path` lies on a mounted FAT or exFAT volume.
     func isOnFAT(_ path: String) async -> Bool {
         let mount = try? await perform(path) { full in
-            let device = SystemFiles.status(of: full).map { DeviceNumber($0.st_dev) }
-            return MountTable().entries.last { $0.device == device }
+            SystemFiles.status(of: full).flatMap { MountTable().entry(of: $0.st_dev) }
         }
-        return mount.map { $0.isOurs || ["vfat", "exfat"].contains($0.type) } ?? false
+        return mount?.isFAT == true
     }
 
     private func perform<Value: Sendable>(
@@ -143,22 +142,17 @@ public struct HostFolder: FileSystem {
 
     /// Never waits, as opening a FIFO otherwise would.
     private static func open(_ path: String, flags: Int32) throws(VolumeError) -> Descriptor {
-        do { return try Descriptor(path: path, flags: flags | O_NONBLOCK | O_NOCTTY) } catch {
-            throw VolumeError(error.errno)
-        }
+        try Descriptor(name: path, flags: flags | O_NONBLOCK | O_NOCTTY)
     }
 
     /// Nil for what has just been removed.
     private static func item(named name: UnsafePointer<CChar>, in folder: Int32) throws(VolumeError) -> FileInfo? {
-        var (status, target) = (stat(), stat())
-        guard fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 else {
+        guard let status = SystemFiles.status(of: name, in: folder, followingLink: false) else {
             if errno == ENOENT { return nil } else { throw VolumeError(errno) }
         }
         // A link to a folder is not shown as one, so that no walk goes round in circles.
-        if status.st_mode & S_IFMT == S_IFLNK, fstatat(folder, name, &target, 0) == 0, target.isRegularFile {
-            status = target
-        }
-        return FileInfo(name: String(cString: name), status)
+        let target = status.isLink ? SystemFiles.status(of: name, in: folder, followingLink: true) : nil
+        return FileInfo(name: String(cString: name), target?.isRegularFile == true ? target ?? status : status)
     }
 }
 

@@ -7,7 +7,7 @@ struct UnmountWatch {
 
     /// Nil on other file systems, since a user has few inotify queues, and if none is left.
     init?(folder: String, on device: dev_t) {
-        let type = MountTable().entries.last { $0.device == DeviceNumber(device) }?.type ?? ""
+        let type = MountTable().entry(of: device)?.type ?? ""
         guard ["fuse", "vfat", "exfat"].contains(where: type.hasPrefix),
             let queue = try? FolderWatch.queue(on: folder, for: UInt32(IN_DELETE_SELF))
         else { return nil }

@@ -3,7 +3,7 @@ import Glibc
 
 /// Makes a folder of this machine, and any that lead to it. Returns those that were not there, outermost first.
 @discardableResult
-func makeHostFolders(_ path: String, mode: mode_t) throws(VolumeError) -> [String] {
+package func makeHostFolders(_ path: String, mode: mode_t) throws(VolumeError) -> [String] {
     let ends = path.utf8.indices.dropFirst().filter { path.utf8[$0] == UInt8(ascii: "/") } + [path.endIndex]
     var made: [String] = []
     for part in ends.map({ String(decoding: path.utf8[..<$0], as: UTF8.self) })

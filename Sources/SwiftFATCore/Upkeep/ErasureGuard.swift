@@ -17,8 +17,7 @@ enum ErasureGuard {
         let content = try DeviceContent(of: device)
         if case .foreign(let name) = content { return name }
         if let table = try? PartitionTable(on: device), table.partitions.allSatisfy({ $0.range.lowerBound > 0 }) {
-            let count = table.partitions.count
-            return "a partition table (\(table.scheme.rawValue)) with \(count) partition\(count == 1 ? "" : "s")"
+            return "a partition table (\(table.scheme.rawValue)) with \(counted(table.partitions.count, "partition"))"
         }
         if content == .volume {
             let format = (try? Layout(probing: device))?.format

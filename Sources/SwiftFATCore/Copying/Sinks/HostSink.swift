@@ -26,15 +26,14 @@ final class HostSink: Sink {
                 let place = (SystemFiles.realPath(of: path) ?? path).withoutTrailingSlashes
                 (folder, name) = (place.pathBeforeName, place.lastPathName)
             }
-            let descriptor = try Descriptor(name: folder.appendingPathName("."), in: AT_FDCWD, flags: linux_o_path)
+            let descriptor = try Descriptor(name: folder.appendingPathName("."), flags: linux_o_path)
             return (try HostSink(descriptor, folder, image, HostBacklog()), name)
         }
     }
 
     /// An earlier copy may have made it, and so let a volume choose where this one goes.
     static func requireNoLink(at path: String) throws(VolumeError) {
-        var status = stat()
-        guard lstat(path, &status) == 0, status.isLink else { return }
+        guard SystemFiles.status(of: path, followingLink: false)?.isLink == true else { return }
         let remedy = "Remove it, or add a slash to copy into the folder that it leads to."
         throw VolumeError(ELOOP, "this is a symbolic link", remedy: remedy).about(path.printable)
     }
@@ -91,8 +90,7 @@ final class HostSink: Sink {
     func flush() throws(VolumeError) { try backlog.flush() }
 
     private func status(of name: FileName) -> stat? {
-        var status = stat()
-        return fstatat(number, name.hostName, &status, AT_SYMLINK_NOFOLLOW) == 0 ? status : nil
+        SystemFiles.status(of: name.hostName, in: number, followingLink: false)
     }
 
     private func didChange() { backlog.note(descriptor, on: device) }
@@ -132,7 +130,12 @@ final class HostSink: Sink {
         }
 
         func finish() {
-            utimensat(folder.number, name, [entry.modified.timespec, entry.modified.timespec], AT_SYMLINK_NOFOLLOW)
+            let times = [entry.modified.timespec, entry.modified.timespec]
+            if let file {
+                futimens(file.number, times)
+            } else {
+                utimensat(folder.number, name, times, AT_SYMLINK_NOFOLLOW)
+            }
             if let file = file.take(), size >= mebibyte { send(file) }
         }
 

@@ -13,7 +13,7 @@ final class HostSource: Source {
     private let image: FileIdentity?
     private let cancellation: Cancellation
     private let buffer = AlignedBuffer(count: ReadingStyle.pieceSize)
-    private var ancestors: [FileIdentity] = []
+    private var ancestors: [FileIdentity?] = []
     private var itemCount = 0
     private var current: (folder: Manifest, descriptor: Descriptor)?
 
@@ -35,7 +35,7 @@ final class HostSource: Source {
     /// All that is in a folder, in natural order.
     func content(of path: String) throws(VolumeError) -> Manifest {
         let (manifest, folder) = (Manifest(origin: path), try HostListing(path))
-        ancestors.append(try FileIdentity(folder.status()))
+        ancestors.append(SystemFiles.status(of: ".", in: folder.number, followingLink: true).map(FileIdentity.init))
         defer { ancestors.removeLast() }
         while let name = try folder.nextName() {
             try cancellation.check()
@@ -81,10 +81,9 @@ final class HostSource: Source {
 
     /// Of something that can be copied.
     private static func status(of name: String, in folder: Int32, keepingLink: Bool) throws(VolumeError) -> stat {
-        var status = stat()
-        guard fstatat(folder, name, &status, keepingLink ? AT_SYMLINK_NOFOLLOW : 0) == 0 else {
+        guard let status = SystemFiles.status(of: name, in: folder, followingLink: !keepingLink) else {
             let code = errno
-            guard code == ENOENT || code == ELOOP, fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 else {
+            guard code == ENOENT || code == ELOOP, faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 else {
                 throw VolumeError(code)
             }
             throw VolumeError(code, code == ELOOP ? "the link leads round in a circle" : "the link leads nowhere")
@@ -102,15 +101,16 @@ final class HostSource: Source {
     // MARK: Reading
 
     func isOne(_ file: Entry, _ other: Entry) -> Bool {
-        var (own, others) = (stat(), stat())
-        return lstat(file.sourcePath, &own) == 0 && lstat(other.sourcePath, &others) == 0
-            && FileIdentity(own) == FileIdentity(others)
+        let found = [file, other].map {
+            SystemFiles.status(of: $0.sourcePath, followingLink: false).map(FileIdentity.init)
+        }
+        return found[0] != nil && found[0] == found[1]
     }
 
     func read(_ entry: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
         if current?.folder !== entry.folder {
             let path = entry.folder.origin.appendingPathName(".")
-            current = (entry.folder, try Descriptor(name: path, in: AT_FDCWD, flags: linux_o_path | O_DIRECTORY))
+            current = (entry.folder, try Descriptor(name: path, flags: linux_o_path | O_DIRECTORY))
         }
         let file = try Descriptor(name: entry.sourceName, in: current!.descriptor.number, flags: O_RDONLY | O_NONBLOCK)
         defer { withExtendedLifetime(file) {} }
