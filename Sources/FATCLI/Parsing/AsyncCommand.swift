@@ -1,5 +1,6 @@
 import FATSupport
 import Glibc
+import SwiftFATCore
 
 /// A command that calls the library's public API, which starts threads. One that forks cannot be of this kind.
 protocol AsyncCommand: Command, SendableMetatype {
@@ -19,12 +20,8 @@ extension AsyncCommand {
         let (outcome, event) = (Locked<Result<ExitStatus, VolumeError>?>(nil), try WakeEvent())
         if tidiesUp(after: call) { catchInterruptions(waking: event) }
         let task = Task {
-            do throws(VolumeError) {
-                let status = try await perform(call)
-                outcome.withLock { $0 = .success(status) }
-            } catch {
-                outcome.withLock { $0 = .failure(error) }
-            }
+            let result = await Result(awaiting: { () throws(VolumeError) in try await perform(call) })
+            outcome.withLock { $0 = result }
             event.signal()
         }
         while true {

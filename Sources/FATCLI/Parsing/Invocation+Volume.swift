@@ -43,12 +43,6 @@ extension Invocation {
         options.log = { line in if !isOpen.withLock({ $0 }) { Terminal.report(line) } }
         let volume = try await Volume.open(medium, options: options)
         isOpen.withLock { $0 = true }
-        let value: Value
-        do { value = try await body(volume) } catch {
-            try? await volume.close()
-            throw error
-        }
-        try await volume.close()
-        return value
+        return try await running({ () throws(VolumeError) in try await body(volume) }, then: volume.close)
     }
 }

@@ -1,15 +1,12 @@
 import FATSupport
 
-/// An open file that can find its end and write there in one step.
-protocol AppendingFile: OpenFile {
-    func writeAtEnd(_ bytes: [UInt8]) async throws(VolumeError)
-}
-
 extension OpenFile {
-    /// Writes at the end. On a ``Volume`` or a ``HostFolder``, appends that run at once never overwrite each other.
+    /// Finds the ``size()``, and writes there.
+    public func append(_ bytes: [UInt8]) async throws(VolumeError) { try await write(bytes, at: size()) }
+
+    /// Writes `Data`, a string's `utf8` or any other bytes at the end.
     public func append(_ bytes: some Sequence<UInt8> & Sendable) async throws(VolumeError) {
-        if let file = self as? any AppendingFile { return try await file.writeAtEnd(Array(bytes)) }
-        try await write(Array(bytes), at: size())
+        try await append([UInt8](bytes))
     }
 }
 

@@ -5,26 +5,15 @@ extension FileSystem {
     /// The whole of a file. If memory cannot hold it, this fails with `ENOMEM`; a ``FileReader`` reads it in parts.
     public func read(_ path: String) async throws(VolumeError) -> [UInt8] {
         let reader = try await FileReader(path, in: self)
-        return try await running { () throws(VolumeError) in
-            try await reader.file.read(0..<reader.size)
-        } then: { () throws(VolumeError) in
-            try await reader.close()
-        }
+        return try await running(
+            { () throws(VolumeError) in try await reader.file.read(0..<reader.size) }, then: reader.close)
     }
 
     /// Makes or replaces a file, durably. Readers, and a power cut, find the old file or the new one and never a part.
     public func write(_ bytes: [UInt8], to path: String) async throws(VolumeError) {
         let path = try Path(path)
         _ = try path.requireName()
-        var draft: (path: String, file: any OpenFile)?
-        do throws(VolumeError) {
-            draft = try await openDraft(for: path)
-            try await draft!.file.write(bytes, at: 0)
-            try await draft!.file.sync()
-            try await draft!.file.close()
-            try await move(draft!.path, to: "\(path)", replacing: true)
-        } catch {
-            if let draft { await discard(draft) }
+        do throws(VolumeError) { try await replace(path, with: bytes) } catch {
             // The caller never heard of the draft.
             throw error.withoutSubject.about("\(path)".printable)
         }
@@ -42,11 +31,7 @@ extension FileSystem {
         _ body: nonisolated(nonsending) (any OpenFile) async throws -> Value
     ) async throws -> Value {
         let file = try await open(path, for: mode)
-        return try await running {
-            try await body(file)
-        } then: {
-            try await file.close()
-        }
+        return try await running({ try await body(file) }, then: file.close)
     }
 
     /// Whether there is a file or folder at `path`. It throws if that cannot be told.
@@ -85,6 +70,19 @@ extension FileSystem {
             try await removeTree("\(path)/\(item.name)")
         }
         try await remove(path)
+    }
+
+    private func replace(_ path: Path, with bytes: [UInt8]) async throws(VolumeError) {
+        let draft = try await openDraft(for: path)
+        do throws(VolumeError) {
+            try await draft.file.write(bytes, at: 0)
+            try await draft.file.sync()
+            try await draft.file.close()
+            try await move(draft.path, to: "\(path)", replacing: true)
+        } catch {
+            await discard(draft)
+            throw error
+        }
     }
 
     /// Nil if there is no such file or folder.

@@ -7,8 +7,8 @@ import FATSupport
 /// POSIX code that Linux would give, such as `ENOENT` or `EEXIST`; the library relies on that. A name that is not valid
 /// Unicode is listed with U+FFFD, and cannot be opened.
 ///
-/// The library builds all else on these calls. So on a file system of your own, an append is a `size` and then a
-/// `write`, and you must not run two at once.
+/// The library builds all else on these calls. Unless your ``OpenFile`` has its own `append`, that is a `size` and
+/// then a `write`, and you must not run two at once.
 public protocol FileSystem: Sendable {
     /// Describes a file or folder.
     func info(at path: String) async throws(VolumeError) -> FileInfo
@@ -62,6 +62,8 @@ public protocol OpenFile: Sendable {
     func read(_ range: Range<Int>) async throws(VolumeError) -> [UInt8]
     /// Writes all of `bytes`. A gap before them reads as zeros.
     func write(_ bytes: [UInt8], at offset: Int) async throws(VolumeError)
+    /// Writes at the end. On a ``Volume`` or a ``HostFolder``, appends that run at once never overwrite each other.
+    func append(_ bytes: [UInt8]) async throws(VolumeError)
     /// Cuts the file short, or extends it with zeros.
     func resize(to size: Int) async throws(VolumeError)
     /// Returns once the content would survive a power cut.

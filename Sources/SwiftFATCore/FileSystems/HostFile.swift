@@ -2,7 +2,7 @@ import FATSupport
 import Glibc
 
 /// An open file of a ``HostFolder``.
-final class HostFile: AppendingFile {
+final class HostFile: OpenFile {
     private let descriptor: Locked<Descriptor?>
     /// Held for each write, since an append changes the flags of the descriptor meanwhile.
     private let writing = Monitor()
@@ -34,7 +34,7 @@ final class HostFile: AppendingFile {
 
     func write(_ bytes: [UInt8], at offset: Int) async throws(VolumeError) { try await store(bytes, at: offset) }
 
-    func writeAtEnd(_ bytes: [UInt8]) async throws(VolumeError) { try await store(bytes, at: nil) }
+    func append(_ bytes: [UInt8]) async throws(VolumeError) { try await store(bytes, at: nil) }
 
     private func store(_ bytes: [UInt8], at offset: Int?) async throws(VolumeError) {
         try await perform { [writing] file throws(VolumeError) in

@@ -75,17 +75,18 @@ func requireNotCancelled() throws(VolumeError) {
 }
 
 /// Runs `body` and then `finish`, whatever happens, on the caller's actor. An error of `body` wins.
-nonisolated(nonsending) func running<Value, Failure>(
+package nonisolated(nonsending) func running<Value, Failure>(
     _ body: nonisolated(nonsending) () async throws(Failure) -> Value,
     then finish: nonisolated(nonsending) () async throws(Failure) -> Void
 ) async throws(Failure) -> Value {
-    let value: Value
-    do {
-        value = try await body()
-    } catch {
-        try? await finish()
-        throw error
+    let (outcome, ending) = (await Result(awaiting: body), await Result(awaiting: finish))
+    return try outcome.flatMap { value in ending.map { value } }.get()
+}
+
+extension Result {
+    package nonisolated(nonsending) init(awaiting body: nonisolated(nonsending) () async throws(Failure) -> Success)
+        async
+    {
+        do { self = .success(try await body()) } catch { self = .failure(error) }
     }
-    try await finish()
-    return value
 }

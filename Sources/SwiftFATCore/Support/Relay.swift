@@ -54,12 +54,8 @@ final class Relay<Report: Sendable>: @unchecked Sendable {
     {
         let outcome = Locked<Result<Value, VolumeError>?>(nil)
         monitor.withLock { task.take() }?.resume(returning: {
-            do throws(VolumeError) {
-                let value = try await work()
-                outcome.withLock { $0 = .success(value) }
-            } catch {
-                outcome.withLock { $0 = .failure(error) }
-            }
+            let result = await Result(awaiting: work)
+            outcome.withLock { $0 = result }
         })
         awaitTurn()
         return try outcome.withLock { $0 }!.get()

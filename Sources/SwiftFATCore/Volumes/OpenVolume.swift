@@ -15,7 +15,7 @@ final class OpenVolume: Sendable {
     let image: FileIdentity?
     let fixedTime: Timestamp?
     private let closeGuard = CloseGuard(guarding: "volume")
-    private let device: Locked<ClaimedDevice?>
+    private let device: ClaimedDevice
 
     init(on device: ClaimedDevice, options: Volume.Options) throws(VolumeError) {
         var settings = try options.forEngine()
@@ -28,17 +28,17 @@ final class OpenVolume: Sendable {
         engine = try LiveVolume(device: device.isImage ? WipingDevice(device) : device, options: settings)
         eraser = Eraser(for: engine, wiping: device.isImage)
         image = device.isImage ? SystemFiles.status(of: device.name).map(FileIdentity.init) : nil
-        (fixedTime, self.device) = (options.fixedTime, Locked(device))
+        (fixedTime, self.device) = (options.fixedTime, device)
         try engine.startBackgroundWork()
     }
 
     deinit {
-        guard let device = device.withLock({ $0 }) else { return }
-        BlockingPool.shared.submit { [eraser] in try? Self.close(eraser, on: device) }
+        guard !isClosed else { return }
+        BlockingPool.shared.submit { [eraser, device] in try? Self.close(eraser, on: device) }
     }
 
     var isClosed: Bool { closeGuard.isClosed }
-    var link: LinkDevice? { device.withLock { $0 }?.whole as? LinkDevice }
+    var link: LinkDevice? { device.whole as? LinkDevice }
 
     func clamped(_ time: Timestamp) -> Timestamp { min(time, fixedTime ?? time) }
 
@@ -84,7 +84,7 @@ final class OpenVolume: Sendable {
     func close() throws(VolumeError) {
         try closeGuard.close { () throws(VolumeError) in
             watchers.finish()
-            if let device = device.withLock({ $0.take() }) { try Self.close(eraser, on: device) }
+            try Self.close(eraser, on: device)
         }
     }
 

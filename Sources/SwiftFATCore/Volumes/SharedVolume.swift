@@ -69,8 +69,7 @@ public actor SharedVolume {
     /// It throws if any of the turn's changes were lost.
     public func yield() async throws(VolumeError) {
         guard let volume else { return }
-        let outcome: Result<Void, VolumeError>
-        do { outcome = .success(try await volume.close()) } catch { outcome = .failure(error) }
+        let outcome = await Result(awaiting: volume.close)
         if volume === self.volume { endTurn(as: (try? outcome.get()) == nil ? .invalid : .inactive) }
         try outcome.get()
     }
@@ -80,11 +79,7 @@ public actor SharedVolume {
         _ body: nonisolated(nonsending) (Volume) async throws -> Value
     ) async throws -> Value {
         let volume = try await acquire()
-        return try await running {
-            try await body(volume)
-        } then: {
-            try await self.yield()
-        }
+        return try await running({ try await body(volume) }, then: { try await self.yield() })
     }
 
     private func takeTurn(queuing: Bool) async throws(VolumeError) -> Volume? {

@@ -104,11 +104,7 @@ public final class Volume: Sendable {
         _ body: nonisolated(nonsending) (Volume) async throws -> Value
     ) async throws -> Value {
         let volume = try await open(medium, options: options)
-        return try await running {
-            try await body(volume)
-        } then: {
-            try await volume.close()
-        }
+        return try await running({ try await body(volume) }, then: volume.close)
     }
 
     init(on device: ClaimedDevice, options: Options) throws(VolumeError) {

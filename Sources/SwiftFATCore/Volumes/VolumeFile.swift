@@ -3,7 +3,7 @@ import FATSupport
 import Glibc
 
 /// An open file of a ``Volume``, which it keeps alive.
-final class VolumeFile: AppendingFile {
+final class VolumeFile: OpenFile {
     private let entry: FolderEntry
     private let path: String
     private let volume: OpenVolume
@@ -36,7 +36,7 @@ final class VolumeFile: AppendingFile {
 
     func write(_ bytes: [UInt8], at offset: Int) async throws(VolumeError) { try await store(bytes, at: offset) }
 
-    func writeAtEnd(_ bytes: [UInt8]) async throws(VolumeError) { try await store(bytes, at: nil) }
+    func append(_ bytes: [UInt8]) async throws(VolumeError) { try await store(bytes, at: nil) }
 
     private func store(_ bytes: [UInt8], at offset: Int?) async throws(VolumeError) {
         try await change { engine, id throws(VolumeError) in
