@@ -14,7 +14,10 @@ package final class Manifest: @unchecked Sendable {
         let attributes: UInt8
         var fate = Fate.new
         let size: Int
-        let modified: Timestamp
+        // A `Timestamp` would leave no room for the token.
+        let seconds: Int
+        let nanoseconds: Int32
+        let token: Int32
         let content: Manifest?
     }
 
@@ -22,7 +25,6 @@ package final class Manifest: @unchecked Sendable {
     package let origin: String
     fileprivate var items: [Item] = []
     private var names: [UInt8] = []
-    fileprivate var tokens: [Int32] = []
     // These go by where the item's name starts.
     fileprivate var links: [UInt32: SymbolicLink] = [:]
     fileprivate var newNames: [UInt32: FileName] = [:]
@@ -31,26 +33,29 @@ package final class Manifest: @unchecked Sendable {
 
     package var entries: [Entry] { items.indices.map { Entry(folder: self, index: $0) } }
 
-    /// A folder has `content`. A link is the file that holds it. Either all items have a `token` or none.
+    /// A folder has `content`. A link is the file that holds it.
     @discardableResult
     package func add(
         _ name: some Collection<UInt8>, size: Int = 0, modified: Timestamp, attributes: FileAttributes = [],
-        content: Manifest? = nil, link: SymbolicLink? = nil, token: Int? = nil
+        content: Manifest? = nil, link: SymbolicLink? = nil, token: Int = 0
     ) -> Entry {
         if let link { links[UInt32(names.count)] = link }
-        if let token { tokens.append(Int32(token)) }
         items.append(
             Item(
                 nameStart: UInt32(names.count), nameLength: UInt16(clamping: name.count),
                 attributes: UInt8(attributes.intersection(.settable).rawValue),
-                size: content != nil ? 0 : link != nil ? SymbolicLink.fileSize : size, modified: modified,
-                content: content))
+                size: content != nil ? 0 : link != nil ? SymbolicLink.fileSize : size, seconds: modified.seconds,
+                nanoseconds: Int32(modified.nanoseconds), token: Int32(token), content: content))
         names += name
         return Entry(folder: self, index: items.count - 1)
     }
 
-    /// For items that have no tokens.
     package func sort() { items.sort { NaturalOrder.precedes(bytes(of: $0), bytes(of: $1)) } }
+
+    /// Forgets what a plan has left out, here and below. Entries from before are void.
+    package func removeSkipped() {
+        for folder in folders { folder.items.removeAll { $0.fate == .skipped } }
+    }
 
     /// Itself, and then the folders below it, level by level.
     package var folders: [Manifest] {
@@ -88,13 +93,13 @@ package final class Manifest: @unchecked Sendable {
         private var item: Item { folder.items[index] }
 
         package var size: Int { item.size }
-        package var modified: Timestamp { item.modified }
+        package var modified: Timestamp { Timestamp(seconds: item.seconds, nanoseconds: Int(item.nanoseconds)) }
         package var attributes: FileAttributes { FileAttributes(rawValue: UInt16(item.attributes)) }
         /// Nil unless it is a folder.
         package var content: Manifest? { item.content }
         package var link: SymbolicLink? { folder.links[item.nameStart] }
         /// The number by which its source knows it.
-        package var token: Int { Int(folder.tokens[index]) }
+        package var token: Int { Int(item.token) }
         package var byteCount: Int { content?.byteCount ?? min(size, .max / 4) }
 
         package var sourceName: String { String(decoding: folder.bytes(of: item), as: UTF8.self) }

@@ -28,13 +28,11 @@ extension Volume.FormatOptions {
         }
         let plan = try CopyPlan(
             for: root.entries, from: host, into: nil, rules: rules, policy: CopyPolicy(existing: .refuse), meter: meter)
+        root.removeSkipped()
         let filling = Filling(root, mapping: rules.mapping, spare: spare ?? 0, hasLabel: !formatter.label.isEmpty) {
             file, image, consume throws(VolumeError) in
-            if let failure = try meter.pour(file, from: host, image.map { .straight(to: $0) } ?? .plain, into: consume)
-                .failure
-            {
-                throw failure
-            }
+            let style = image.map(ReadingStyle.straight) ?? .plain
+            if let failure = try meter.pour(file, from: host, style, into: consume).failure { throw failure }
         }
         let obstacles = filling.obstacles(
             on: formatter.widestFormat(forSize: size ?? filling.byteCount), rootEntries: rootEntries)
