@@ -158,14 +158,12 @@ struct CopyPlan {
         guard policy.salvages, old.size == entry.size, old.protection == nil, let copy = folder?.open(name) else {
             return (false, nil)
         }
-        var other: [UInt8] = []
+        var scratch = AlignedBuffer(count: 0)
         do throws(VolumeError) {
             let (failure, count) = try meter.pour(entry, from: source, .plain) { bytes, offset throws(VolumeError) in
-                if other.count != bytes.count { other = [UInt8](zeros: bytes.count) }
-                try other.withUnsafeMutableBytes { other in
-                    Result { () throws(VolumeError) in try copy.read(into: other, at: offset) }
-                }.get()
-                guard memcmp(bytes.baseAddress!, other, bytes.count) == 0 else { throw .changed }
+                if scratch.bytes.count < bytes.count { scratch = AlignedBuffer(count: bytes.count) }
+                try copy.read(into: scratch.bytes.part(from: 0, count: bytes.count), at: offset)
+                guard memcmp(bytes.baseAddress!, scratch.bytes.baseAddress!, bytes.count) == 0 else { throw .changed }
             }
             return (failure == nil && count == old.size, failure)
         } catch {

@@ -69,7 +69,6 @@ private struct CopyJob {
             return try copy(
                 into: FileSystemSink(to.files, at: target.parent, listed: target.names.isEmpty, through: relay))
         }
-        defer { volume.didChange() }
         let sink = try volume.using(on: to.path) { _ throws(VolumeError) in
             try VolumeSink(volume, at: target.parent, tidying: true)
         }

@@ -42,6 +42,12 @@ package final class ClaimedDevice: BlockDevice {
         claim?.release()
     }
 
+    /// Releases the device, and has the kernel make nodes for the partitions of a table that has been put back.
+    func rereadPartitions() {
+        release()
+        if let file = try? DeviceFile(path: name, mode: .readOnly), !file.isImage { try? file.rereadPartitions() }
+    }
+
     /// Lets others in, but closes nothing: closing a disk can wait for the kernel, which may be waiting for a mount.
     package func releaseClaimOnly() { access.withLock { $0?.opener.claim }?.release() }
 

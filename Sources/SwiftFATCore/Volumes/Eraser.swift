@@ -22,6 +22,25 @@ struct Eraser {
         try engine.remove(entry.name, in: folder, isFolder: entry.status.isFolder)
     }
 
+    func removeTree(_ path: String, through walk: PathWalk, until cancellation: Cancellation) throws(VolumeError) {
+        let (top, folder) = try concerning(path) { () throws(VolumeError) in
+            _ = try Path(path).requireName()
+            return (try walk.entry(at: Path(path)), try walk.folder(at: Path(path).parent))
+        }
+        func take(_ step: TreeWalk.Step, fault: VolumeError?) throws(VolumeError) {
+            do throws(VolumeError) {
+                if let fault { throw fault }
+                try remove(step.entry, from: step.parent ?? folder, isFolderKept: step.parent == nil)
+            } catch {
+                throw error.withoutSubject.about(step.path.printable)
+            }
+        }
+        try TreeWalk(origin: walk, cancellation: cancellation).run(
+            from: top, at: path,
+            visit: { step throws(VolumeError) in if !step.entry.status.isFolder { try take(step, fault: nil) } },
+            leave: take)
+    }
+
     func rename(_ name: FileName, in folder: NodeID, to newName: FileName, in newFolder: NodeID, replacing: Bool)
         throws(VolumeError) -> Renaming
     {

@@ -19,11 +19,9 @@ extension Volume {
         try await state.transferring(progress) { [state] _, meter throws(VolumeError) in
             let source = HostSource(
                 keepingLinks: state.engine.storesLinks, image: state.image, cancellation: meter.cancellation)
-            let (sink, name) = try state.sink(
-                for: path, receiving: sources.count,
-                isFolder: sources.first.flatMap(SystemFiles.status)?.isFolder == true)
+            let isFolder = sources.first.flatMap(SystemFiles.status)?.isFolder == true
+            let (sink, name) = try VolumeSink.at(path, of: state, receiving: sources.count, isFolder: isFolder)
             let entries = try sources.map(source.entry).compactMap(\.self).arriving(as: name)
-            defer { state.didChange() }
             _ = try Copier(from: source, to: sink, CopyPolicy(existing: .replace), meter: meter).copy(entries)
         }
     }
@@ -33,15 +31,12 @@ extension Volume {
         async throws(VolumeError)
     {
         try await state.transferring(progress) { [state] _, meter throws(VolumeError) in
-            guard case (let sink, let name?) = try state.sink(for: path, receiving: 1, isFolder: false) else {
+            guard case (let sink, let name?) = try VolumeSink.at(path, of: state, receiving: 1, isFolder: false) else {
                 throw VolumeError(EISDIR, "this is a folder", remedy: "Give the new file's name.").about(path.printable)
             }
-            let file = Manifest(origin: "").add("-".utf8, modified: state.fixedTime ?? .now)
-            defer { state.didChange() }
-            _ = try Copier(
-                from: StreamSource(stream: Stream(descriptor)), to: sink, CopyPolicy(existing: .replace), meter: meter
-            )
-            .copy([file].arriving(as: name))
+            let entries = [Manifest(origin: "").add("-".utf8, modified: state.fixedTime ?? .now)].arriving(as: name)
+            let source = StreamSource(stream: Stream(descriptor))
+            _ = try Copier(from: source, to: sink, CopyPolicy(existing: .replace), meter: meter).copy(entries)
         }
     }
 
@@ -57,13 +52,13 @@ extension Volume {
         let destination = destination.hostPath
         return try await state.transferring(progress) { [state] _, meter throws(VolumeError) in
             if state.engine.storesLinks { try HostSink.requireNoLink(at: destination) }
+            let source = VolumeSource(state, cancellation: meter.cancellation)
             if paths.count == 1, let old = SystemFiles.status(of: destination), !old.isFolder, !old.isRegularFile {
                 let device = try Descriptor.writing(to: destination, old, unless: meter.cancellation)
                 defer { withExtendedLifetime(device) {} }
-                try state.pour(paths[0], into: Stream(device.number), meter: meter)
+                try source.pour(paths[0], into: Stream(device.number), meter: meter)
                 return []
             }
-            let source = VolumeSource(state, cancellation: meter.cancellation)
             let entries = try paths.map(source.entry).compactMap(\.self)
             let (sink, name) = try HostSink.at(
                 destination, receiving: paths.count, isFolder: entries.first?.content != nil, image: state.image)
@@ -77,7 +72,7 @@ extension Volume {
         _ path: String, toDescriptor descriptor: Int32, progress: (@Sendable (CopyProgress) -> Void)? = nil
     ) async throws(VolumeError) {
         try await state.transferring(progress) { [state] _, meter throws(VolumeError) in
-            try state.pour(path, into: Stream(descriptor), meter: meter)
+            try VolumeSource(state, cancellation: meter.cancellation).pour(path, into: Stream(descriptor), meter: meter)
         }
     }
 
@@ -113,67 +108,7 @@ extension Volume {
     public func removeTree(_ path: String) async throws(VolumeError) {
         try await state.transferring(nil) { [state] walk, meter throws(VolumeError) in
             defer { state.didChange() }
-            let (top, folder) = try concerning(path) { () throws(VolumeError) in
-                _ = try Path(path).requireName()
-                return (try walk.entry(at: Path(path)), try walk.folder(at: Path(path).parent))
-            }
-            func remove(_ step: TreeWalk.Step, fault: VolumeError?) throws(VolumeError) {
-                do throws(VolumeError) {
-                    if let fault { throw fault }
-                    try state.eraser.remove(step.entry, from: step.parent ?? folder, isFolderKept: step.parent == nil)
-                } catch {
-                    throw error.withoutSubject.about(step.path.printable)
-                }
-            }
-            try TreeWalk(origin: walk, cancellation: meter.cancellation).run(
-                from: top, at: path,
-                visit: { step throws(VolumeError) in if !step.entry.status.isFolder { try remove(step, fault: nil) } },
-                leave: remove)
-        }
-    }
-}
-
-extension OpenVolume {
-    /// The folder that a copy goes into as with cp, and the copy's new name unless that folder is `path` itself.
-    fileprivate func sink(for path: String, receiving count: Int, isFolder: Bool) throws(VolumeError) -> (
-        VolumeSink, name: String?
-    ) {
-        try concerning(path) { () throws(VolumeError) in
-            let target = try Path(path)
-            do throws(VolumeError) { return (try VolumeSink(self, at: target, tidying: false), nil) } catch {
-                guard [.notFound, .notAFolder].contains(error.kind) else { throw error }
-                try path.requireMayName(count, isFolder: isFolder, else: error.errno)
-                return (try VolumeSink(self, at: target.parent, tidying: false), target.names.last)
-            }
-        }
-    }
-
-    fileprivate func pour(_ path: String, into stream: Stream, meter: Meter) throws(VolumeError) {
-        try using(on: path) { walk throws(VolumeError) in
-            let file = try walk.entry(at: Path(path)).status
-            meter.totalBytes = file.size
-            try VolumeSource(self, cancellation: meter.cancellation).read(file.id, .plain) {
-                bytes, _ throws(VolumeError) in
-                try stream.write(bytes)
-                try meter.advance(by: bytes.count, in: path)
-            }
-        }
-    }
-}
-
-extension Descriptor {
-    /// Opens a device or a pipe. The kernel's own wait for a pipe's reader could not be cancelled.
-    fileprivate static func writing(to path: String, _ status: stat, unless cancellation: Cancellation)
-        throws(VolumeError) -> Descriptor
-    {
-        while true {
-            let number = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)
-            if number >= 0 { return Descriptor(owning: number) }
-            guard errno == ENXIO, status.st_mode & S_IFMT == S_IFIFO else {
-                throw .system("cannot open \(path.printable)")
-            }
-            try cancellation.check()
-            usleep(20_000)
+            try state.eraser.removeTree(path, through: walk, until: meter.cancellation)
         }
     }
 }

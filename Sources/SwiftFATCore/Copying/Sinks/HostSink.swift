@@ -179,3 +179,20 @@ extension SymbolicLink {
 extension FileName {
     fileprivate var hostName: [CChar] { asPathComponent.utf8.map(CChar.init(truncatingIfNeeded:)) + [0] }
 }
+
+extension Descriptor {
+    /// Opens a device or a pipe. The kernel's own wait for a pipe's reader could not be cancelled.
+    static func writing(to path: String, _ status: stat, unless cancellation: Cancellation)
+        throws(VolumeError) -> Descriptor
+    {
+        while true {
+            let number = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)
+            if number >= 0 { return Descriptor(owning: number) }
+            guard errno == ENXIO, status.st_mode & S_IFMT == S_IFIFO else {
+                throw .system("cannot open \(path.printable)")
+            }
+            try cancellation.check()
+            usleep(20_000)
+        }
+    }
+}

@@ -13,6 +13,20 @@ final class VolumeSink: Sink {
     private let tidies: Bool
     private var engine: LiveVolume { volume.engine }
 
+    /// The folder that a copy goes into as with cp, and the copy's new name unless that folder is `path` itself.
+    static func at(_ path: String, of volume: OpenVolume, receiving count: Int, isFolder: Bool) throws(VolumeError) -> (
+        VolumeSink, name: String?
+    ) {
+        try concerning(path) { () throws(VolumeError) in
+            let target = try Path(path)
+            do throws(VolumeError) { return (try VolumeSink(volume, at: target, tidying: false), nil) } catch {
+                guard [.notFound, .notAFolder].contains(error.kind) else { throw error }
+                try path.requireMayName(count, isFolder: isFolder, else: error.errno)
+                return (try VolumeSink(volume, at: target.parent, tidying: false), target.names.last)
+            }
+        }
+    }
+
     /// To look for old drafts takes a listing of each folder, and is done only with `tidying`.
     convenience init(_ volume: OpenVolume, at path: Path, tidying: Bool) throws(VolumeError) {
         try self.init(volume, "\(path)", tidying) { walk throws(VolumeError) in try walk.folder(at: path) }
@@ -62,7 +76,11 @@ final class VolumeSink: Sink {
         }
     }
 
-    func flush() throws(VolumeError) { try engine.sync() }
+    /// Every copy ends with this, however it went.
+    func flush() throws(VolumeError) {
+        defer { volume.didChange() }
+        try engine.sync()
+    }
 }
 
 private final class VolumeDraft: Draft {

@@ -52,7 +52,19 @@ final class VolumeSource: Source {
         try read(walk.held[entry.token], style, into: consume)
     }
 
-    func read(_ id: NodeID, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
+    /// Writes one file to a stream, and fails at the first byte that cannot be read.
+    func pour(_ path: String, into stream: Stream, meter: Meter) throws(VolumeError) {
+        try concerning(path) { () throws(VolumeError) in
+            let file = try walk.entry(at: Path(path)).status
+            meter.totalBytes = file.size
+            try read(file.id, .plain) { bytes, _ throws(VolumeError) in
+                try stream.write(bytes)
+                try meter.advance(by: bytes.count, in: path)
+            }
+        }
+    }
+
+    private func read(_ id: NodeID, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
         let (file, before) = (try engine.open(id), try engine.status(of: id))
         defer { try? file.close() }
         try Salvage(file: file, size: before.size, sectorSize: engine.layout.sectorSize, buffer: buffer.bytes)
