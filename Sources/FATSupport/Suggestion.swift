@@ -1,6 +1,11 @@
 import Glibc
 
 extension VolumeError {
+    /// Refuses the value of an option or a setting.
+    package static func unfit(_ word: some StringProtocol, for name: String, remedy: String) -> Self {
+        Self(EINVAL, "'\(String(word).printable)' will not do for \(name)", remedy: remedy)
+    }
+
     /// Refuses a word by name, and offers the known one that it is most likely a slip for.
     package static func unknown(_ what: String, _ word: String, among known: [String], help: String) -> Self {
         let length = word.drop { $0 == "-" }.count

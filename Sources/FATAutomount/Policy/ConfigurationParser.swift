@@ -74,9 +74,7 @@ struct ConfigurationParser {
             }
             setting = value
         }
-        func refusal(_ remedy: String) -> VolumeError {
-            VolumeError(EINVAL, "'\(String(text).printable)' will not do for '\(key)'", remedy: remedy)
-        }
+        func refusal(_ remedy: String) -> VolumeError { .unfit(text, for: "'\(key)'", remedy: remedy) }
         let value = text.withoutComment.unquoted
         switch key {
         case "root":

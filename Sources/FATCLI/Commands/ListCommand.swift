@@ -17,7 +17,7 @@ enum ListCommand: Command {
     private struct Listing: Encodable {
         var event: String?
         let node: String
-        let name: String
+        var name: String
         let `protocol`: String
         let manufacturer: String?
         let model: String?
@@ -34,13 +34,6 @@ enum ListCommand: Command {
             size = accessory.size
             volumes = accessory.volumes.map { VolumeListing($0, on: accessory) }
             mountPoints = accessory.protocol == .link ? MountTable().mountPoints(of: LinkPort.prefix + node) : nil
-        }
-
-        /// A link that udev knows nothing of, such as a socket.
-        init(link path: String, mountPoints: [String]) {
-            (node, name, `protocol`) = (path, "Link", "link")
-            (manufacturer, model, serialNumber, size) = (nil, nil, nil, nil)
-            (volumes, self.mountPoints) = ([], mountPoints)
         }
 
         var text: String {
@@ -84,12 +77,11 @@ enum ListCommand: Command {
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         if call.has(follow) { return try follow(inJSON: call.has(.json)) }
         var listings = try Udev().accessories().map { Listing($0) }
-        let table = MountTable()
-        for mount in table.entries where mount.isOurs {
-            guard let path = LinkPort.path(in: mount.source), !listings.contains(where: { $0.node == path }) else {
-                continue
-            }
-            listings.append(Listing(link: path, mountPoints: table.mountPoints(of: mount.source)))
+        for path in MountTable().entries.filter(\.isOurs).compactMap({ LinkPort.path(in: $0.source) })
+        where !listings.contains(where: { $0.node == path }) {
+            // udev knows nothing of a link such as a socket.
+            listings.append(Listing(Accessory(node: path, protocol: .link)))
+            listings[listings.count - 1].name = "Link"
         }
         if call.has(.json) {
             try Terminal.printJSON(listings)

@@ -83,9 +83,8 @@ enum ServeCommand: Command {
             let rate = text.hasSuffix("%") ? Double(text.dropLast()).map { $0 / 100 } : Double(text)
             guard let fault = WireConditions.Fault(rawValue: kind.lowercased()), let rate, (0...1).contains(rate) else {
                 let kinds = WireConditions.Fault.allCases.map(\.rawValue).joined(separator: ", ")
-                throw VolumeError(
-                    EINVAL, "'\(String(word).printable)' will not do for --fault",
-                    remedy: "Give KIND=RATE, with a rate from 0 to 1 and one of: \(kinds).")
+                throw .unfit(
+                    word, for: "--fault", remedy: "Give KIND=RATE, with a rate from 0 to 1 and one of: \(kinds).")
             }
             conditions.faults[fault] = rate
         }
@@ -95,9 +94,7 @@ enum ServeCommand: Command {
     private static func number(_ option: Option, in call: Invocation, upTo limit: Int) throws(VolumeError) -> Double? {
         guard let word = call.value(of: option) else { return nil }
         guard let number = Double(word), (0...Double(limit)).contains(number) else {
-            throw VolumeError(
-                EINVAL, "'\(word.printable)' will not do for --\(option.name)",
-                remedy: "Give a number from 0 to \(limit).")
+            throw .unfit(word, for: "--\(option.name)", remedy: "Give a number from 0 to \(limit).")
         }
         return number
     }

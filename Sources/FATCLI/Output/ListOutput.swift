@@ -5,28 +5,21 @@ import Glibc
 final class ListOutput<Item: Encodable> {
     private let isJSON: Bool
     private let line: (Item) -> String
-    /// The last item waits, since only the next one shows whether a comma follows it.
-    private var items: [Item] = []
-    private var hasBegun = false
+    private var waiting: [String]
 
-    init(isJSON: Bool, line: @escaping (Item) -> String) { (self.isJSON, self.line) = (isJSON, line) }
-
-    func add(_ item: Item) throws(VolumeError) {
-        if items.count >= 512 { try print(isLast: false) }
-        items.append(item)
+    init(isJSON: Bool, line: @escaping (Item) -> String) {
+        (self.isJSON, self.line, waiting) = (isJSON, line, isJSON ? ["["] : [])
     }
 
-    func finish() throws(VolumeError) { try print(isLast: true) }
+    func add(_ item: Item) throws(VolumeError) {
+        if isJSON, waiting.last != "[" { waiting[waiting.count - 1] += "," }
+        if waiting.count >= 512 { try Terminal.print(exchange(&waiting, with: []).joined(separator: "\n")) }
+        waiting.append(isJSON ? "  " + (try Terminal.json(item, onOneLine: true)) : line(item))
+    }
 
-    private func print(isLast: Bool) throws(VolumeError) {
-        defer { (items, hasBegun) = ([], true) }
-        var lines: [String] = isJSON && !hasBegun ? ["["] : []
-        for (index, item) in items.enumerated() {
-            let comma = isLast && index == items.count - 1 ? "" : ","
-            lines.append(isJSON ? "  " + (try Terminal.json(item, onOneLine: true)) + comma : line(item))
-        }
-        if isJSON, isLast { lines.append("]") }
-        if !lines.isEmpty { try Terminal.print(lines.joined(separator: "\n")) }
+    func finish() throws(VolumeError) {
+        if isJSON { waiting.append("]") }
+        if !waiting.isEmpty { try Terminal.print(waiting.joined(separator: "\n")) }
     }
 }
 

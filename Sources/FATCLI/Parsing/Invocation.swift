@@ -114,9 +114,7 @@ struct Invocation {
 extension ValueKind {
     /// The word in its standard spelling.
     fileprivate func checked(_ word: String, for name: String) throws(VolumeError) -> String {
-        func refusal(_ remedy: String) -> VolumeError {
-            VolumeError(EINVAL, "'\(word.printable)' will not do for \(name)", remedy: remedy)
-        }
+        func refusal(_ remedy: String) -> VolumeError { .unfit(word, for: name, remedy: remedy) }
         switch self {
         case .text: break
         case .file, .folder: if word.isEmpty { throw refusal("Give a path.") }
