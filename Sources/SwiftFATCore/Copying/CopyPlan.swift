@@ -151,8 +151,7 @@ struct CopyPlan {
 
     /// By their bytes, since cameras whose clock is unset make other files of the same size and time.
     private func compare(_ entry: Entry, with old: Occupant, named name: FileName, in folder: (any Sink)?)
-        throws(VolumeError)
-        -> (isSame: Bool, failure: VolumeError?)
+        throws(VolumeError) -> (isSame: Bool, failure: VolumeError?)
     {
         if let link = entry.link { return (link == old.link, nil) }
         guard policy.salvages, old.size == entry.size, old.protection == nil, let copy = folder?.open(name) else {

@@ -16,9 +16,8 @@ struct UndeleteJob {
     let cancellation: Cancellation
 
     func run() throws(VolumeError) -> UndeleteReport {
-        var wanted: [[FileName]] = []
-        for path in options.paths {
-            wanted.append(try concerning(path) { () throws(VolumeError) in try Path(path).names.map(FileName.init) })
+        let wanted = try options.paths.map { path throws(VolumeError) in
+            try concerning(path) { () throws(VolumeError) in try Path(path).names.map(FileName.init) }
         }
         let settings = try settings()
         let device = try open()

@@ -1,5 +1,4 @@
 import FATEngine
-import FATFormat
 import FATSupport
 import FATUpkeep
 import Glibc

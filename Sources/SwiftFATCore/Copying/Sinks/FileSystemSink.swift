@@ -71,7 +71,7 @@ final class FileSystemSink: Sink {
 
     func draft(for entry: Entry) throws(VolumeError) -> any Draft { try File(for: entry, in: self) }
 
-    func stamp(like entry: Entry) throws(VolumeError) { try stamp(path, entry.attributes, entry.modified) }
+    func stamp(like entry: Entry) throws(VolumeError) { try stamp(path, like: entry) }
 
     func removeAbandonedDrafts() {
         try? target.call { [listing, path] in
@@ -86,11 +86,8 @@ final class FileSystemSink: Sink {
 
     private func path(of name: FileName) -> String { path.appendingPathName("\(name.asPathComponent)") }
 
-    private func stamp(
-        _ path: String, _ attributes: FileAttributes, _ modified: Timestamp, closing file: (any OpenFile)? = nil
-    )
-        throws(VolumeError)
-    {
+    private func stamp(_ path: String, like entry: Entry, closing file: (any OpenFile)? = nil) throws(VolumeError) {
+        let (attributes, modified) = (entry.attributes.union(file == nil ? [] : .archive), entry.modified)
         try target.call(changing: path) { files throws(VolumeError) in
             try await file?.close()
             do throws(VolumeError) { try await files.update(path, attributes: attributes, modified: modified) } catch {
@@ -125,7 +122,7 @@ final class FileSystemSink: Sink {
         }
 
         func finish() throws(VolumeError) {
-            try folder.stamp(draft.path, entry.attributes.union(.archive), entry.modified, closing: draft.file)
+            try folder.stamp(draft.path, like: entry, closing: draft.file)
         }
 
         func publish(as name: FileName, replacing: Bool) throws(VolumeError) {
