@@ -151,21 +151,18 @@ struct CopyPlan {
 
     /// By their bytes, since cameras whose clock is unset make other files of the same size and time.
     private func compare(_ entry: Entry, with old: Occupant, named name: FileName, in folder: (any Sink)?)
-        throws(VolumeError)
-        -> (isSame: Bool, failure: VolumeError?)
+        throws(VolumeError) -> (isSame: Bool, failure: VolumeError?)
     {
         if let link = entry.link { return (link == old.link, nil) }
         guard policy.salvages, old.size == entry.size, old.protection == nil, let copy = folder?.open(name) else {
             return (false, nil)
         }
-        var other: [UInt8] = []
+        var scratch = AlignedBuffer(count: 0)
         do throws(VolumeError) {
             let (failure, count) = try meter.pour(entry, from: source, .plain) { bytes, offset throws(VolumeError) in
-                if other.count != bytes.count { other = [UInt8](zeros: bytes.count) }
-                try other.withUnsafeMutableBytes { other in
-                    Result { () throws(VolumeError) in try copy.read(into: other, at: offset) }
-                }.get()
-                guard memcmp(bytes.baseAddress!, other, bytes.count) == 0 else { throw .changed }
+                if scratch.bytes.count < bytes.count { scratch = AlignedBuffer(count: bytes.count) }
+                try copy.read(into: scratch.bytes.part(from: 0, count: bytes.count), at: offset)
+                guard memcmp(bytes.baseAddress!, scratch.bytes.baseAddress!, bytes.count) == 0 else { throw .changed }
             }
             return (failure == nil && count == old.size, failure)
         } catch {

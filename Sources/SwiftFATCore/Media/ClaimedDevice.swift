@@ -17,6 +17,8 @@ package final class ClaimedDevice: BlockDevice {
     package let name: String
     package let partition: Int?
     package let isImage: Bool
+    /// The vendor and the model that its drive reports, if any.
+    let identity: String
     /// Where it starts within what was opened.
     let offset: Int
     private let access: Locked<Access?>
@@ -26,6 +28,7 @@ package final class ClaimedDevice: BlockDevice {
         (size, sectorSize, isReadOnly) = (part.size, part.sectorSize, part.isReadOnly)
         (name, partition, offset) = (opener.name, found.partition, found.range.lowerBound)
         isImage = opener.file?.isImage == true
+        identity = opener.file?.node?.identity ?? ""
         access = Locked(Access(whole: whole, part: part, opener: opener))
     }
 
@@ -37,6 +40,12 @@ package final class ClaimedDevice: BlockDevice {
     package func release() {
         let claim = access.withLock { $0.take()?.opener.claim }
         claim?.release()
+    }
+
+    /// Releases the device, and has the kernel make nodes for the partitions of a table that has been put back.
+    func rereadPartitions() {
+        release()
+        if let file = try? DeviceFile(path: name, mode: .readOnly), !file.isImage { try? file.rereadPartitions() }
     }
 
     /// Lets others in, but closes nothing: closing a disk can wait for the kernel, which may be waiting for a mount.

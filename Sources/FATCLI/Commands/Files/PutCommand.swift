@@ -11,7 +11,7 @@ enum PutCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "put", summary: "Copy files and folders onto a volume, with no mount.",
         arguments: [.source, files, path],
-        options: [.alwaysRecursive, .partition, .offset, .codePage, .storesLinks, .mapsNames],
+        options: [.alwaysRecursive, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
         details: """
             Times are kept, files are replaced, and symbolic links are followed unless --mfsymlinks is given. If FAT \
             cannot hold some name, all such are listed and nothing is copied. After any failure, each file is the old \
@@ -34,6 +34,8 @@ enum PutCommand: AsyncCommand {
             throw VolumeError(
                 EINVAL, "the standard input has no name", remedy: "Give - as the only FILE, and a name as PATH.")
         }
+        // Our input may come from a `get` of this volume. If we kept that out, we would store an empty file.
+        if let stream = stream(named: sources[0]), isatty(stream) == 0 { Stream(stream).wait(for: POLLIN) }
         try await call.withVolume(writing: true) { volume throws(VolumeError) in
             let progress = CopyProgressLine()
             defer { progress.clear() }

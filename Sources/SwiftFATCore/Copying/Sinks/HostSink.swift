@@ -26,15 +26,14 @@ final class HostSink: Sink {
                 let place = (SystemFiles.realPath(of: path) ?? path).withoutTrailingSlashes
                 (folder, name) = (place.pathBeforeName, place.lastPathName)
             }
-            let descriptor = try Descriptor(name: folder.appendingPathName("."), in: AT_FDCWD, flags: linux_o_path)
+            let descriptor = try Descriptor(name: folder.appendingPathName("."), flags: linux_o_path)
             return (try HostSink(descriptor, folder, image, HostBacklog()), name)
         }
     }
 
     /// An earlier copy may have made it, and so let a volume choose where this one goes.
     static func requireNoLink(at path: String) throws(VolumeError) {
-        var status = stat()
-        guard lstat(path, &status) == 0, status.isLink else { return }
+        guard SystemFiles.status(of: path, followingLink: false)?.isLink == true else { return }
         let remedy = "Remove it, or add a slash to copy into the folder that it leads to."
         throw VolumeError(ELOOP, "this is a symbolic link", remedy: remedy).about(path.printable)
     }
@@ -91,8 +90,7 @@ final class HostSink: Sink {
     func flush() throws(VolumeError) { try backlog.flush() }
 
     private func status(of name: FileName) -> stat? {
-        var status = stat()
-        return fstatat(number, name.hostName, &status, AT_SYMLINK_NOFOLLOW) == 0 ? status : nil
+        SystemFiles.status(of: name.hostName, in: number, followingLink: false)
     }
 
     private func didChange() { backlog.note(descriptor, on: device) }
@@ -132,7 +130,12 @@ final class HostSink: Sink {
         }
 
         func finish() {
-            utimensat(folder.number, name, [entry.modified.timespec, entry.modified.timespec], AT_SYMLINK_NOFOLLOW)
+            let times = [entry.modified.timespec, entry.modified.timespec]
+            if let file {
+                futimens(file.number, times)
+            } else {
+                utimensat(folder.number, name, times, AT_SYMLINK_NOFOLLOW)
+            }
             if let file = file.take(), size >= mebibyte { send(file) }
         }
 
@@ -175,4 +178,21 @@ extension SymbolicLink {
 
 extension FileName {
     fileprivate var hostName: [CChar] { asPathComponent.utf8.map(CChar.init(truncatingIfNeeded:)) + [0] }
+}
+
+extension Descriptor {
+    /// Opens a device or a pipe. The kernel's own wait for a pipe's reader could not be cancelled.
+    static func writing(to path: String, _ status: stat, unless cancellation: Cancellation)
+        throws(VolumeError) -> Descriptor
+    {
+        while true {
+            let number = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)
+            if number >= 0 { return Descriptor(owning: number) }
+            guard errno == ENXIO, status.st_mode & S_IFMT == S_IFIFO else {
+                throw .system("cannot open \(path.printable)")
+            }
+            try cancellation.check()
+            usleep(20_000)
+        }
+    }
 }

@@ -26,7 +26,7 @@ final class VolumeSource: Source {
             return nil
         }
         var folders = [Manifest(origin: path.pathBeforeName)]
-        try TreeWalk(engine, cancellation, holdingIn: walk).run(from: top, at: path) { step in
+        try TreeWalk(origin: walk, cancellation: cancellation, keepsEntries: true).run(from: top, at: path) { step in
             let (status, folder) = (step.entry.status, folders[step.depth])
             guard keepsLinks || !status.isLink else {
                 return problems.append(CopyProblem(.specialFile, .noFile, at: step.path))
@@ -37,7 +37,7 @@ final class VolumeSource: Source {
                 step.depth == 0 ? Array(path.lastPathName.utf8) : step.entry.name.asPathComponent.utf8,
                 size: status.size,
                 modified: status.modified, attributes: status.attributes, content: content, link: link,
-                token: walk.held.count - 1)
+                token: step.index)
             if let content { folders.append(content) }
         } leave: { step, fault in
             folders.removeLast()
@@ -52,7 +52,19 @@ final class VolumeSource: Source {
         try read(walk.held[entry.token], style, into: consume)
     }
 
-    func read(_ id: NodeID, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
+    /// Writes one file to a stream, and fails at the first byte that cannot be read.
+    func pour(_ path: String, into stream: Stream, meter: Meter) throws(VolumeError) {
+        try concerning(path) { () throws(VolumeError) in
+            let file = try walk.entry(at: Path(path)).status
+            meter.totalBytes = file.size
+            try read(file.id, .plain) { bytes, _ throws(VolumeError) in
+                try stream.write(bytes)
+                try meter.advance(by: bytes.count, in: path)
+            }
+        }
+    }
+
+    private func read(_ id: NodeID, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
         let (file, before) = (try engine.open(id), try engine.status(of: id))
         defer { try? file.close() }
         try Salvage(file: file, size: before.size, sectorSize: engine.layout.sectorSize, buffer: buffer.bytes)
