@@ -2,6 +2,7 @@
 #include "CFATLinux.h"
 #include "requests.h"
 #include <fcntl.h>
+#include <linux/blkpg.h>
 #include <scsi/scsi.h>
 #include <scsi/sg.h>
 #include <stdio.h>
@@ -14,6 +15,12 @@ int linux_sector_size(int device, int *size) { return ioctl(device, BLKSSZGET, s
 int linux_is_read_only(int device, int *answer) { return ioctl(device, BLKROGET, answer); }
 int linux_disk_sequence(int device, uint64_t *sequence) { return ioctl(device, BLKGETDISKSEQ, sequence); }
 int linux_reread_partitions(int device) { return ioctl(device, BLKRRPART); }
+
+int linux_resize_partition(int device, int number, int64_t start, int64_t length) {
+    struct blkpg_partition partition = {.start = start, .length = length, .pno = number};
+    struct blkpg_ioctl_arg request = {.op = BLKPG_RESIZE_PARTITION, .datalen = sizeof partition, .data = &partition};
+    return ioctl(device, BLKPG, &request);
+}
 
 int linux_synchronize_cache(int device) {
     unsigned char command[10] = {SYNCHRONIZE_CACHE};

@@ -11,6 +11,7 @@ int linux_sector_size(int device, int *size);
 int linux_is_read_only(int device, int *answer);
 int linux_disk_sequence(int device, uint64_t *sequence);
 int linux_reread_partitions(int device);
+int linux_resize_partition(int device, int number, int64_t start, int64_t length);
 // Sends a SCSI drive SYNCHRONIZE CACHE. Returns 0 if the drive has carried it out.
 int linux_synchronize_cache(int device);
 int linux_discard(int device, uint64_t offset, uint64_t length);

@@ -83,6 +83,14 @@ extension DeviceFile {
         return (try DeviceFile(path: path, mode: mode), 0..<range.count)
     }
 
+    /// Gives the node of a partition its new length. Unlike reading the table anew, that works while others are in use.
+    package func tellKernel(ofPartition number: Int, at range: Range<Int>) throws(VolumeError) {
+        guard let old = node?.partitions.first(where: { $0.range.lowerBound == range.lowerBound }), old.range != range,
+            linux_resize_partition(descriptor.number, Int32(number), Int64(range.lowerBound), Int64(range.count)) != 0
+        else { return }
+        throw .system("the kernel still has the old partition", remedy: "Unplug the disk and plug it in again.")
+    }
+
     /// Has the kernel make its partition nodes afresh, unless this is a device that never has any.
     package func rereadPartitions() throws(VolumeError) {
         // The kernel refuses while anybody holds the disk.

@@ -46,14 +46,38 @@ extension GUIDPartitionTable {
         return copy.unit
     }
 
-    static func setType(ofEntry index: Int, to type: GUID, on device: any BlockDevice) throws(VolumeError) {
-        var primary = try soundCopy(on: device)
-        guard primary[quad: Header.ownSector] == 1,
-            var backup = try Copy(on: device, headerSector: primary[quad: Header.otherSector], unit: primary.unit),
-            backup.array == primary.array, backup[quad: Header.arraySector] != primary[quad: Header.arraySector]
-        else { throw VolumeError(EIO, "one copy of the GPT is damaged") }
-        primary.array.put(type.bytes, at: index * primary[long: Header.entrySize] + Entry.type)
-        backup.array = primary.array
+    /// Changes one entry in both copies. With `diskSize`, the backup moves to the end of so many bytes.
+    ///
+    /// A cut leaves a valid primary copy, and the same call then finishes the rest.
+    static func change(entry index: Int, on device: any BlockDevice, diskSize: Int?, _ change: (inout [UInt8]) -> Void)
+        throws(VolumeError)
+    {
+        let old = try soundCopy(on: device)
+        let (unit, oldEnd, size) = (old.unit, old[quad: Header.otherSector], old[long: Header.entrySize])
+        guard old[quad: Header.ownSector] == 1, let home = try old.arrayHome(on: device),
+            diskSize != nil || oldEnd < device.size / unit
+        else { throw VolumeError(EIO, "one copy of the GPT is damaged", remedy: "sfdisk or gdisk can put it right.") }
+        var primary = old
+        var entry = Array(old.array[Range(start: index * size, count: size)])
+        change(&entry)
+        primary.array.put(entry, at: index * size)
+        primary[quad: Header.arraySector] = home
+        if let diskSize {
+            primary[quad: Header.lastUsable] = old.lastUsable(onDiskOf: diskSize)
+            primary[quad: Header.otherSector] = diskSize / unit - 1
+        }
+        guard (primary.header, primary.array) != (old.header, old.array) else { return }
+        var backup = primary
+        (backup[quad: Header.ownSector], backup[quad: Header.otherSector]) = (primary[quad: Header.otherSector], 1)
+        backup[quad: Header.arraySector] = backup[quad: Header.ownSector] - old.array.count.units(of: unit)
+        guard backup[quad: Header.arraySector] > primary[quad: Header.lastUsable] else {
+            throw VolumeError(EIO, "the GPT leaves no room for its backup", remedy: "sfdisk or gdisk can put it right.")
+        }
+        if old[quad: Header.arraySector] != home {
+            var resumed = old
+            resumed[quad: Header.arraySector] = home
+            try resumed.write(to: device)
+        }
         try backup.write(to: device)
 
         // Linux ignores the backup, so the primary header borrows the backup's array while its own is rewritten.
@@ -61,17 +85,46 @@ extension GUIDPartitionTable {
         interim[quad: Header.arraySector] = backup[quad: Header.arraySector]
         try interim.writeHeader(to: device)
         try primary.write(to: device)
+        if oldEnd < backup[quad: Header.arraySector], try Copy(on: device, headerSector: oldEnd, unit: unit) != nil {
+            let count = old.array.count.units(of: unit)
+            try device.overwrite([UInt8](zeros: (count + 1) * unit), at: max(oldEnd - count, home + count) * unit)
+        }
     }
 }
 
 extension GUIDPartitionTable.Copy {
+    private typealias Header = GUIDPartitionTable.Header
+
+    /// Of a primary copy, once the backup lies at the end of `diskSize` bytes.
+    func lastUsable(onDiskOf diskSize: Int) -> Int {
+        let most = diskSize / unit - 2 - array.count.units(of: unit)
+        return self[quad: Header.otherSector] == diskSize / unit - 1 ? min(self[quad: Header.lastUsable], most) : most
+    }
+
+    /// Where a primary copy's array belongs. While it borrows the backup's, the old array still lies there.
+    fileprivate func arrayHome(on device: any BlockDevice) throws(VolumeError) -> Int? {
+        let (first, count) = (self[quad: Header.firstUsable], array.count.units(of: unit))
+        guard self[quad: Header.arraySector] >= first else { return self[quad: Header.arraySector] }
+        for sector in [2, first - count] where sector >= 2 && sector + count <= first {
+            let names = GUIDPartitionTable.Entry.guid..<GUIDPartitionTable.Entry.firstSector
+            let found = try device.bytes(in: Range(start: sector * unit, count: array.count))
+            let entries = stride(from: 0, to: array.count, by: self[long: Header.entrySize])
+            if entries.allSatisfy({
+                found[$0...].dropFirst(names.lowerBound).starts(
+                    with: array[$0...].dropFirst(names.lowerBound).prefix(names.count))
+            }) {
+                return sector
+            }
+        }
+        return nil
+    }
+
     fileprivate func write(to device: any BlockDevice) throws(VolumeError) {
         try device.overwrite(array, at: self[quad: GUIDPartitionTable.Header.arraySector] * unit)
         try writeHeader(to: device)
     }
 
     fileprivate func writeHeader(to device: any BlockDevice) throws(VolumeError) {
-        typealias Header = GUIDPartitionTable.Header
         var sealed = self
         sealed[long: Header.arrayChecksum] = Int(CRC32.of(array))
         sealed[long: Header.checksum] = sealed.headerChecksum

@@ -103,7 +103,7 @@ extension MasterBootRecord {
     }
 
     /// Head, sector and cylinder, or the last address that they can express.
-    private static func address(of sector: Int) -> [UInt8] {
+    static func address(of sector: Int) -> [UInt8] {
         let (track, within) = min(sector, Firmware.addressableSectors - 1)
             .quotientAndRemainder(dividingBy: Firmware.sectorsPerTrack)
         let (cylinder, head) = track.quotientAndRemainder(dividingBy: Firmware.headCount)

@@ -33,6 +33,17 @@ extension PartitionTable {
     package func setType(of partition: Partition, to type: PartitionType, on device: any BlockDevice)
         throws(VolumeError)
     {
+        try requireCurrent(partition, on: device)
+        switch type {
+        case .mbr(let code): try device.overwrite([code], at: partition.typeOffset)
+        case .gpt(let guid):
+            try GUIDPartitionTable.change(entry: partition.number - 1, on: device, diskSize: nil) {
+                $0.put(guid.bytes, at: GUIDPartitionTable.Entry.type)
+            }
+        }
+    }
+
+    func requireCurrent(_ partition: Partition, on device: any BlockDevice) throws(VolumeError) {
         // Where its type lies is not compared: it may have been read while another was rewriting the GPT.
         let current = try Self(on: device, sectorSize: sectorSize).map { $0.partitions + $0.hybrids } ?? []
         guard
@@ -41,10 +52,6 @@ extension PartitionTable {
             })
         else {
             throw VolumeError(EBUSY, "another program has changed the table")
-        }
-        switch type {
-        case .mbr(let code): try device.overwrite([code], at: partition.typeOffset)
-        case .gpt(let guid): try GUIDPartitionTable.setType(ofEntry: partition.number - 1, to: guid, on: device)
         }
     }
 }
