@@ -37,6 +37,10 @@ package struct Advice: Hashable, Sendable {
         "Set `rootEntries` to at least that many, or choose FAT32.")
     package static let replaceOrKeep = Self(
         "Add --keep-both, or --replace.", "Pass `existing: .keepBoth`, or `.replace`.")
+    package static let widenType = Self("To go further, add --type fat32.", "To go further, pass `as: .fat32`.")
+    package static let moveToNewVolume = Self(
+        "Format a new volume, and copy the files to that.", "Format a new volume, and copy the files to that.")
+    package static let nameSize = Self("Give --size.", "Pass a size in bytes.")
     package static let makeRoom = Self(
         "Remove something first, or make the image with --spare.", "Remove something first, or format with `spare`.")
     package static let storeLinks = Self(

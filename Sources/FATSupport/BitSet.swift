@@ -15,6 +15,9 @@ package struct BitSet: Sendable {
         if count % 64 > 0 { words[count / 64] &= (1 << UInt64(count % 64)) - 1 }
     }
 
+    /// As ``init(count:bytes:)`` takes them.
+    package var bytes: [UInt8] { words.withUnsafeBytes { Array($0.prefix(count.units(of: 8))) } }
+
     package var setCount: Int { words.reduce(0) { $0 + $1.nonzeroBitCount } }
 
     package func setCount(in range: Range<Int>) -> Int {

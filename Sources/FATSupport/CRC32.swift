@@ -14,21 +14,23 @@ package enum CRC32 {
 
     /// `earlier` is the checksum of whatever came before `bytes`.
     package static func of(_ bytes: ArraySlice<UInt8>, after earlier: UInt32 = 0) -> UInt32 {
-        bytes.withUnsafeBufferPointer { buffer in
-            guard var next = buffer.baseAddress else { return earlier }
-            var (value, left) = (Int(~earlier), buffer.count)
-            let tables = tables
-            while left >= 8 {
-                var sum = tables[7 * 256 + (value ^ Int(next[0])) & 0xFF]
-                sum ^= tables[6 * 256 + (value &>> 8 ^ Int(next[1])) & 0xFF]
-                sum ^= tables[5 * 256 + (value &>> 16 ^ Int(next[2])) & 0xFF]
-                sum ^= tables[4 * 256 + (value &>> 24 ^ Int(next[3])) & 0xFF]
-                sum ^= tables[3 * 256 + Int(next[4])] ^ tables[2 * 256 + Int(next[5])]
-                sum ^= tables[256 + Int(next[6])] ^ tables[Int(next[7])]
-                (value, next, left) = (Int(sum), next + 8, left - 8)
-            }
-            for index in 0..<left { value = value >> 8 ^ Int(tables[(value ^ Int(next[index])) & 0xFF]) }
-            return ~UInt32(value)
+        bytes.withUnsafeBytes { of($0, after: earlier) }
+    }
+
+    package static func of(_ buffer: UnsafeRawBufferPointer, after earlier: UInt32 = 0) -> UInt32 {
+        guard var next = buffer.baseAddress?.assumingMemoryBound(to: UInt8.self) else { return earlier }
+        var (value, left) = (Int(~earlier), buffer.count)
+        let tables = tables
+        while left >= 8 {
+            var sum = tables[7 * 256 + (value ^ Int(next[0])) & 0xFF]
+            sum ^= tables[6 * 256 + (value &>> 8 ^ Int(next[1])) & 0xFF]
+            sum ^= tables[5 * 256 + (value &>> 16 ^ Int(next[2])) & 0xFF]
+            sum ^= tables[4 * 256 + (value &>> 24 ^ Int(next[3])) & 0xFF]
+            sum ^= tables[3 * 256 + Int(next[4])] ^ tables[2 * 256 + Int(next[5])]
+            sum ^= tables[256 + Int(next[6])] ^ tables[Int(next[7])]
+            (value, next, left) = (Int(sum), next + 8, left - 8)
         }
+        for index in 0..<left { value = value >> 8 ^ Int(tables[(value ^ Int(next[index])) & 0xFF]) }
+        return ~UInt32(value)
     }
 }

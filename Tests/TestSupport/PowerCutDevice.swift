@@ -74,6 +74,26 @@ package final class PowerCutDevice: BlockDevice, @unchecked Sendable {
         }
     }
 
+    /// Visits the device as a cut after each sector leaves it, with the number of flushes before. Do not change it.
+    ///
+    /// The sectors between two flushes land in the order of their writing, and again in the opposite one.
+    package func forEachSector(in range: Range<Int> = 0..<Int.max, _ visit: (any BlockDevice, Int) throws -> Void)
+        throws
+    {
+        let flushed = MemoryDevice(over: base)
+        for (flushes, sectors) in monitor.withLock({ epochs }).enumerated() {
+            let latest = Dictionary(sectors) { $1 }.sorted { $0.key > $1.key }.map { ($0.key, $0.value) }
+            for (cut, order) in [
+                (MemoryDevice(over: flushed), latest.dropLast()), (flushed, sectors.map { ($0, $1) }[...]),
+            ] {
+                for (offset, bytes) in order where try cut.bytes(in: Range(start: offset, count: sectorSize)) != bytes {
+                    try cut.write(bytes, at: offset)
+                    if range.contains(offset) { try visit(cut, flushes) }
+                }
+            }
+        }
+    }
+
     /// Visits the device as cuts leave it, with the number of flushes before each.
     ///
     /// For each sector written, there is a cut with only that one since the last flush, one with all but that one,
@@ -83,9 +103,13 @@ package final class PowerCutDevice: BlockDevice, @unchecked Sendable {
         var random = SeededRandom(seed: 1)
         for (flushes, sectors) in monitor.withLock({ epochs }).enumerated() {
             var seen: Set<[Int]> = []
+            // All of them would take room by the square of their number.
+            let indexes =
+                sectors.count / 8 > limit
+                ? (0..<limit).map { _ in random.below(sectors.count) } : Array(sectors.indices)
             let subsets =
                 [[]]
-                + sectors.indices.flatMap { index in
+                + indexes.flatMap { index in
                     [[index], sectors.indices.filter { $0 != index }, Array(0...index)]
                 }
             let distinct = subsets.filter { seen.insert($0).inserted }

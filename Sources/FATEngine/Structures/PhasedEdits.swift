@@ -82,6 +82,19 @@ package final class PhasedEdits {
         if let previous { add(in: .publish) { () throws(Halt) in try table.link(previous, to: run.lowerBound) } }
     }
 
+    /// The clusters at `positions` of a chain are new. The link into them is the switch, or at its start the record.
+    package func reroute(_ positions: Range<Int>, of chain: Extents) {
+        let (table, runs) = (structures.table, chain.runs(in: positions))
+        take(runs, chaining: runs)
+        if positions.upperBound < chain.clusterCount {
+            add(in: .prepare) { () throws(Halt) in
+                try table.link(chain[positions.upperBound - 1], to: chain[positions.upperBound])
+            }
+        }
+        guard positions.lowerBound > 0 else { return }
+        add(in: .publish) { () throws(Halt) in try table.link(chain[positions.lowerBound - 1], to: runs[0].lowerBound) }
+    }
+
     /// A chain is shortened after its size, and before its rest is freed.
     package func endChain(at tail: Cluster) {
         add(in: .withdraw) { [structures] () throws(Halt) in try structures.table.endChain(at: tail) }
@@ -146,6 +159,20 @@ package final class PhasedEdits {
         where !outer.isEmpty {
             add(in: .release) { () throws(Halt) in try slots.erase(outer) }
         }
+    }
+
+    /// A record goes to other slots of its folder. Returns what the note must say, unless one write does it.
+    package func move(_ record: Record, owning runs: [Run], from old: Int, to new: Int, in slots: FolderSlots)
+        -> NotedMove?
+    {
+        let (from, to) = (Range(start: old, count: record.slotCount), Range(start: new, count: record.slotCount))
+        let isOneWrite = slots.decisiveSector(of: from) == slots.decisiveSector(of: to)
+        if !isOneWrite { protect(at: old, in: slots) }
+        insert(record.bytes, at: new, in: slots)
+        remove(from, from: slots, phase: isOneWrite ? .publish : .withdraw, supersededAt: old)
+        let sides = [old, new].map { NotedMove.Side(record.metadata, named: record.name, at: slots.offset(of: $0)) }
+        return isOneWrite
+            ? nil : NotedMove(record: record.bytes, runs: runs, leftover: sides[0], keeper: sides[1], replaced: nil)
     }
 
     /// Two names trade files with one sector, the pivot's. If the second name lies in another, it meanwhile has a

@@ -7,6 +7,7 @@ package final class Structures {
     package let layout: Layout
     package let cache: SectorCache
     package let table: ClusterTable
+    package let codePage: CodePage
     package private(set) var records: any RecordFormat
     /// Nil if the bitmap is missing, too short or unreadable.
     package private(set) var ledger: SpaceLedger?
@@ -26,7 +27,7 @@ package final class Structures {
         device: any BlockDevice, layout: Layout, cacheSize: Int, codePage: CodePage = .standard,
         shortNames: ShortNameStyle = .mixed
     ) {
-        self.layout = layout
+        (self.layout, self.codePage) = (layout, codePage)
         cache = SectorCache(device: device, byteLimit: cacheSize)
         table = ClusterTable(layout: layout, cache: cache)
         records = layout.format.recordFormat(codePage: codePage, style: shortNames)
@@ -97,7 +98,7 @@ package final class Structures {
         return slots(in: try chain(of: rootAllocation).extents)
     }
 
-    package func slots(in extents: Extents) -> FolderSlots { FolderSlots(structures: self, extents: extents) }
+    package func slots(in extents: Extents?) -> FolderSlots { FolderSlots(structures: self, extents: extents) }
 
     private func findSystemFiles() throws(Halt) {
         let root = try rootSlots()

@@ -15,6 +15,16 @@ extension LiveVolume {
         }
     }
 
+    /// How many runs of clusters a file has.
+    package func pieceCount(of id: NodeID) throws(VolumeError) -> Int {
+        try runner.reading { () throws(Halt) in
+            let node = try tree.nodes.node(id)
+            let storage = if let known = node.storage { known } else { try tree.clusters.readChain(of: node) }
+            if let fault = storage.fault { throw .failure(fault) }
+            return storage.extents.runs.count
+        }
+    }
+
     /// Discards the free stretches of at least `minimum` bytes within `range`. Returns how many bytes that was.
     package func trim(_ range: Range<Int>, minimum: Int) throws(VolumeError) -> Int {
         try sync()

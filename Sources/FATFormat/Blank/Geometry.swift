@@ -115,7 +115,7 @@ extension VolumeFormat {
 
     /// Drivers and blkid disagree on the type at 4,084 to 4,086 clusters, and at 65,524 and 65,525. Those are left out.
     /// FatFs refuses exFAT with fewer than 256.
-    var clusterCounts: ClosedRange<Int> {
+    package var clusterCounts: ClosedRange<Int> {
         switch self {
         case .fat12: 1...4083
         case .fat16: 4087...65_523

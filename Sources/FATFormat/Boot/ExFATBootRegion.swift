@@ -20,11 +20,15 @@ enum ExFATBootRegion {
 
     /// The checksum of the first eleven sectors, less the fields that change in use.
     static func checksum(of region: [UInt8]) -> UInt32 {
+        sum(of: region[..<(region.count - region.count / sectorCount)]).value
+    }
+
+    static func sum(of region: ArraySlice<UInt8>) -> RotatingSum<UInt32> {
         var sum = RotatingSum<UInt32>()
         sum.add(region[..<flags.offset])
         sum.add(region[flags.end..<percentInUse.offset])
-        sum.add(region[percentInUse.end..<region.count - region.count / sectorCount])
-        return sum.value
+        sum.add(region[percentInUse.end...])
+        return sum
     }
 
     static func layout(_ region: [UInt8]) throws(VolumeError) -> Layout {

@@ -219,7 +219,7 @@ struct ExFATRecordFormat: RecordFormat {
             let flags = Self.allocationPossible | (metadata.isContiguous ? Self.noFATChain : 0)
             bytes[Entry.secondaryFlags, from: slotSize] =
                 bytes[Entry.secondaryFlags, from: slotSize] & ~Self.noFATChain | flags
-            bytes[int: Entry.validSize] = metadata.validSize
+            if old.validSize != metadata.validSize { bytes[int: Entry.validSize] = metadata.validSize }
             bytes[Entry.firstCluster, from: slotSize] = metadata.firstCluster
             bytes[int: Entry.size, from: slotSize] = metadata.size
         }

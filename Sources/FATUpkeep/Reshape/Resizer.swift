@@ -1,0 +1,146 @@
+import FATDisk
+import FATEngine
+import FATFormat
+import FATSupport
+
+/// Takes a volume through the outlines of a ``ResizePlan``.
+///
+/// Before each switch, all that the new outline needs is written where the old one does not look. That takes no note:
+/// a cut leaves the old volume or the new, and nothing to mend.
+struct Resizer {
+    private var holdings: Holdings
+    private let wipes: Bool
+    private let watcher: Reshaper.Watcher
+    private(set) var movedSystemFiles: Set<String> = []
+
+    private var structures: Structures { holdings.structures }
+    private var layout: Layout { holdings.layout }
+
+    init(_ holdings: Holdings, wipes: Bool, watcher: Reshaper.Watcher) {
+        (self.holdings, self.wipes, self.watcher) = (holdings, wipes, watcher)
+    }
+
+    /// Also finishes what a cut has left of an earlier resize. Returns the volume as it then is.
+    mutating func follow(_ plan: ResizePlan) throws(Halt) -> Holdings {
+        for var new in try [structures.outline().completed].compactMap(\.self) + plan.outlines {
+            let old = try structures.outline()
+            var obsolete: [Range<Int>] = []
+            if new.heapOffset != old.heapOffset {
+                obsolete = try renumber(to: &new)
+            } else {
+                if new.clusterCount < old.clusterCount {
+                    let tail = Run(indexes: new.clusterCount..<old.clusterCount)
+                    try move { shuffler throws(Halt) in try shuffler.vacate(tail, folderZones: [tail]) }
+                }
+                new.rootCluster = layout.rootCluster
+                if new.clusterCount > old.clusterCount { try blankEntries(for: new) }
+                if new.tableCount > old.tableCount { try writeMissingTable(of: new, from: old) }
+            }
+            try switchOver(to: new)
+            for range in obsolete { try halting(try structures.cache.device.writeZeros(range)) }
+        }
+        try fitBitmap()
+        return holdings
+    }
+
+    private mutating func move(_ work: (Shuffler) throws(Halt) -> Void) throws(Halt) {
+        let mover = Mover(holdings, wipes: wipes, watcher: watcher)
+        try mover.settling { () throws(Halt) in try work(Shuffler(mover: mover)) }
+        movedSystemFiles.formUnion(mover.movedSystemFiles.map(holdings.path))
+    }
+
+    private mutating func switchOver(to new: Outline) throws(Halt) {
+        let (edits, header) = (PhasedEdits(structures), structures.header)
+        try halting(try structures.cache.device.flush())
+        if new.clusterCount != layout.clusterCount {
+            edits.add(in: .prepare) { header.store(SpaceSummary(), isRepair: true) }
+        }
+        try structures.plan(switchTo: new, in: edits)
+        try edits.write()
+        if new.clusterCount != layout.clusterCount || new.heapOffset != layout.heapOffset {
+            holdings = try Holdings(structures.reloaded())
+        } else {
+            holdings.structures = try structures.reloaded()
+        }
+    }
+
+    /// Empties the first clusters and writes the volume's structures anew. Returns where the old folders lie.
+    private mutating func renumber(to new: inout Outline) throws(Halt) -> [Range<Int>] {
+        let frontCount = ResizePlan.frontCount(of: holdings, as: new.format, clusterCount: new.clusterCount)
+        let end = new.heapOffset + frontCount * layout.clusterSize
+        let written = [
+            Range(start: new.tableOffset, count: new.tableCount * new.tableSize), new.heapOffset - new.rootSize..<end,
+        ]
+        let (zone, folderZones) = (layout.clusters(touching: 0..<end), written.map(layout.clusters(touching:)).merged())
+        try move { shuffler throws(Halt) in try shuffler.vacate(zone, folderZones: folderZones) }
+        let transcript = try Transcript(of: holdings, as: new, watcher: watcher)
+        try transcript.write()
+        new.rootCluster = transcript.rootCluster
+        // Their numbers are now wrong, and would lead a search for deleted files astray.
+        return holdings.all.filter(\.isFolder).flatMap(\.runs).merged().map(layout.range)
+    }
+
+    /// Makes the new clusters free, where the old volume does not look.
+    private func blankEntries(for new: Outline) throws(Halt) {
+        let table = ClusterTable(layout: try structures.layout(as: new), cache: structures.cache)
+        try (layout.clusterCount..<new.clusterCount).forEachPiece(of: 1 << 18) { indexes throws(Halt) in
+            try table.store(Run(indexes: indexes).numbers) { _ in 0 }
+            try structures.cache.spill()
+        }
+        if let file = structures.bitmapFile, let size = table.layout.bitmapSize {
+            let extents = try structures.chain(of: file.allocation).extents
+            try SpaceLedger(table: table, bitmap: extents).markFree(
+                Run(indexes: layout.clusterCount..<new.clusterCount))
+            try structures.cache.barrier()
+            // A bitmap may be longer than its volume needs.
+            let entry = file.entry(at: extents[0], size: max(size, file.allocation.size))
+            try structures.rootSlots().write(entry, at: file.slot)
+        }
+        try structures.cache.barrier()
+    }
+
+    private func writeMissingTable(of new: Outline, from old: Outline) throws(Halt) {
+        let device = structures.cache.device
+        // FAT32's own sectors are new after a change of type, and still hold the old FAT.
+        if layout.storesFreeCount, structures.header.summary() == nil {
+            try halting(try device.writeZeros(layout.sectorSize..<new.tableOffset))
+            try halting(try device.flush())
+        }
+        let target = new.tableOffset == old.tableOffset ? new.tableOffset + new.tableSize : new.tableOffset
+        try (0..<new.tableSize).forEachPiece(of: mebibyte) { piece throws(Halt) in
+            let stored = Range(start: old.tableOffset + piece.lowerBound, count: piece.count).clamped(to: old.usedTable)
+            let bytes = try stored.isEmpty ? [] : structures.cache.uncachedBytes(in: stored)
+            try halting(
+                try device.writeSparsely(bytes, over: Range(start: target + piece.lowerBound, count: piece.count)))
+            try halting(try watcher.advance(piece.count) { "the FAT" })
+        }
+        holdings.structures = try structures.reloaded()
+    }
+
+    /// Cuts exFAT's bitmap down to what the volume needs, since Linux complains of any more.
+    private func fitBitmap() throws(Halt) {
+        guard let file = structures.bitmapFile, let size = layout.bitmapSize, file.allocation.size > size else {
+            return
+        }
+        let (extents, count) = (try structures.chain(of: file.allocation).extents, layout.clusters(holding: size))
+        let (mover, root) = (Mover(holdings, wipes: false, watcher: watcher), try structures.rootSlots())
+        try mover.commit { edits, note in
+            edits.add(in: .publish) { () throws(Halt) in
+                try root.write(file.entry(at: extents[0], size: size), at: file.slot)
+            }
+            if count < extents.clusterCount { edits.endChain(at: extents[count - 1]) }
+            note.freed = extents.runs(in: count..<extents.clusterCount)
+        }
+        try mover.reload()
+    }
+}
+
+extension BlockDevice {
+    /// Writes `bytes` and then zeros. An image gets a hole for those.
+    func writeSparsely(_ bytes: [UInt8], over range: Range<Int>) throws(VolumeError) {
+        let isBlank = bytes[...].matches([UInt8](zeros: bytes.count)[...])
+        let count = isBlank ? 0 : bytes.count.roundedUp(to: sectorSize)
+        if count > 0 { try write(bytes + [UInt8](zeros: count - bytes.count), at: range.lowerBound) }
+        if count < range.count { try writeZeros(range.dropFirst(count)) }
+    }
+}

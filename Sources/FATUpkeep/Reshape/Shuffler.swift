@@ -1,0 +1,141 @@
+import FATEngine
+import FATFormat
+import FATSupport
+
+/// Brings clusters to the places that a plan has given them, and others out of their way, with whatever space is free.
+///
+/// A cluster moves at most twice: aside, to a place that nothing wants, and to its own.
+struct Shuffler {
+    let mover: Mover
+
+    private var holdings: Holdings { mover.holdings }
+    private var table: TableFormat { holdings.structures.table.format }
+
+    /// Empties `zone` of files, and of folders too where they lie in `folderZones`. Throws if there is no room.
+    func vacate(_ zone: Run, folderZones: [Run]) throws(Halt) {
+        func intruders(_ id: Int) -> [Range<Int>] {
+            let zones = holdings[id].isFolder ? folderZones : [zone]
+            return positions(of: id) { run in zones.map(run.clamped).filter { !$0.isEmpty } }
+        }
+        try FolderSorter(mover: mover).align(holdings.all.indices.filter { !intruders($0).isEmpty })
+        var ids = holdings.byDepth(holdings.all.indices.filter { !intruders($0).isEmpty })
+        while !ids.isEmpty {
+            guard try evict(ids, from: [zone], intruders) > 0 else {
+                throw .failure(VolumeError(kind: .noSpace, "there is no room for the files that are in the way"))
+            }
+            ids.removeAll { intruders($0).isEmpty }
+        }
+    }
+
+    /// `plan` has the pieces of each holding, in order. Whatever lies in one of their runs is itself in the plan.
+    func arrange(_ plan: [Int: [Mover.Piece]]) throws(Halt) {
+        let targets = plan.values.flatMap { $0.map(\.run) }
+        let wanted = SpaceMap(count: holdings.layout.clusterCount, taken: targets)
+        var ids = holdings.byDepth(plan.keys)
+        while true {
+            ids.removeAll { holdings.misplaced($0, of: plan[$0, default: []]).isEmpty }
+            let (freeCount, before) = (holdings.space.freeCount, mover.movedBytes)
+            var waitingCount = 0
+            for id in ids {
+                let pieces = holdings.misplaced(id, of: plan[id, default: []])
+                waitingCount += pieces.reduce(0) { $0 + $1.run.count }
+                try mover.move(id, placeable(pieces, of: id))
+            }
+            try mover.commit()
+            // While places come free by themselves at a good rate, nothing needs to be copied twice.
+            let placedCount = (mover.movedBytes - before) / holdings.layout.clusterSize
+            guard placedCount * 4 < min(freeCount, waitingCount) || placedCount == 0 else { continue }
+            let evictedCount = try evict(ids, from: targets) { id in
+                let extents = Extents(holdings[id].runs)
+                return holdings.misplaced(id, of: plan[id, default: []]).flatMap { piece in
+                    Self.positions(in: extents.runs(in: piece.positions), from: piece.position) {
+                        wanted.runs(taken: true, in: $0)
+                    }
+                }
+            }
+            if placedCount + evictedCount == 0 { return }
+        }
+    }
+
+    /// How many clusters are not where `plan` has them.
+    static func misplacedCount(in plan: [Int: [Mover.Piece]], of holdings: Holdings) -> Int {
+        plan.reduce(0) { $0 + holdings.misplaced($1.key, of: $1.value).map(\.run).clusterCount }
+    }
+
+    /// Moves what `intruders` names to free clusters outside `zones`, as far as there are any. Returns how many.
+    private func evict(_ ids: [Int], from zones: [Run], _ intruders: (Int) -> [Range<Int>]) throws(Halt) -> Int {
+        var spare = holdings.space
+        spare.take(zones)
+        let spareCount = spare.freeCount
+        for id in ids where spare.freeCount > 0 {
+            var pieces: [Mover.Piece] = []
+            let extents = Extents(holdings[id].runs)
+            for stretch in intruders(id) {
+                let done = pieces.last?.positions.upperBound ?? 0
+                var position = max(holdings.safeStart(of: stretch.lowerBound, in: extents), done)
+                let count = min(stretch.upperBound - position, spare.freeCount)
+                guard position + count > stretch.lowerBound else { break }
+                for run in spare.take(count) ?? [] {
+                    pieces.append(Mover.Piece(position: position, run: run))
+                    position += run.count
+                }
+            }
+            try mover.move(id, pieces)
+        }
+        try mover.commit()
+        return spareCount - spare.freeCount
+    }
+
+    /// The parts of `pieces` whose places are free, and that neither need nor leave a switch that can tear.
+    private func placeable(_ pieces: [Mover.Piece], of id: Int) -> [Mover.Piece] {
+        let extents = Extents(holdings[id].runs)
+        return pieces.flatMap { piece in
+            Self.positions(in: [piece.run], from: piece.position) { holdings.space.runs(taken: false, in: $0) }
+                .compactMap { free in
+                    let start = free.first { holdings.safeStart(of: $0, in: extents) == $0 } ?? free.upperBound
+                    let part = piece.part(start..<free.upperBound)
+                    guard let last = part.run.last else { return nil }
+                    guard table.canTear(last), free.upperBound < piece.positions.upperBound else { return part }
+                    return part.run.count > 1 ? piece.part(part.positions.dropLast()) : nil
+                }
+        }
+    }
+
+    private func positions(of id: Int, where parts: (Run) -> [Run]) -> [Range<Int>] {
+        Self.positions(in: holdings[id].runs, from: 0, where: parts)
+    }
+
+    /// Where in their file the `parts` of `runs` are, if the first of those is at `start`.
+    private static func positions(in runs: [Run], from start: Int, where parts: (Run) -> [Run]) -> [Range<Int>] {
+        var position = start
+        return runs.flatMap { run in
+            defer { position += run.count }
+            return parts(run).map {
+                Range(start: position + run.lowerBound.distance(to: $0.lowerBound), count: $0.count)
+            }
+        }
+    }
+}
+
+extension Holdings {
+    /// An entry of FAT12 that spans two sectors cannot be a switch, so its cluster moves with the next.
+    fileprivate func safeStart(of position: Int, in extents: Extents) -> Int {
+        (0...position).last { $0 == 0 || !structures.table.format.canTear(extents[$0 - 1]) } ?? 0
+    }
+
+    /// The parts of `pieces` whose clusters lie elsewhere yet.
+    fileprivate func misplaced(_ id: Int, of pieces: [Mover.Piece]) -> [Mover.Piece] {
+        let extents = Extents(all[id].runs)
+        return pieces.flatMap { piece in
+            var (parts, position) = ([Range<Int>](), piece.position)
+            for run in extents.runs(in: piece.positions) {
+                defer { position += run.count }
+                guard run.lowerBound != piece.run.lowerBound.advanced(by: position - piece.position) else { continue }
+                let start = max(safeStart(of: position, in: extents), piece.position)
+                let joined = parts.last.map { $0.upperBound >= start } == true ? parts.removeLast().lowerBound : start
+                parts.append(joined..<position + run.count)
+            }
+            return parts.map(piece.part)
+        }
+    }
+}
