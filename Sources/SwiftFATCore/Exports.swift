@@ -10,3 +10,5 @@
 @_exported import struct FATSupport.VolumeError
 @_exported import struct FATUpkeep.CheckReport
 @_exported import struct FATUpkeep.DeletedFile
+@_exported import struct FATUpkeep.RecordOrder
+@_exported import struct FATUpkeep.ReshapeReport

@@ -23,16 +23,18 @@ enum InfoCommand: AsyncCommand {
         let unusedBytes: Int
         let unpartitionedBytes: Int
 
+        private static let hint = ". `swiftfat resize` grows it."
+
         /// Formatters leave slivers, which are not worth a line.
         private var unused: String? {
             guard unusedBytes >= min(mebibyte, size / 16) else { return nil }
             return
-                "\(String(byteCount: unusedBytes)): the \(partition == nil ? "device" : "partition") is larger than the volume"
+                "\(String(byteCount: unusedBytes)): the \(partition == nil ? "device" : "partition") is larger than the volume\(Self.hint)"
         }
 
         private var unpartitioned: String? {
             unpartitionedBytes == 0
-                ? nil : "\(String(byteCount: unpartitionedBytes)) of the disk, after its last partition"
+                ? nil : "\(String(byteCount: unpartitionedBytes)) of the disk, after its last partition\(Self.hint)"
         }
 
         var text: String {

@@ -6,6 +6,7 @@ import SwiftFATCore
 final class CopyProgressLine: Sendable {
     private static let delay = Duration.milliseconds(500)
     private static let interval = Duration.milliseconds(200)
+    private static let longestName = 20
 
     private let state = Locked((line: ProgressLine(), due: Uptime.now + delay, start: Uptime.now, isScan: false))
 
@@ -35,10 +36,17 @@ final class CopyProgressLine: Sendable {
         var share = ""
         if copied < total {
             let percent = Int(Double(copied) / Double(total) * 100)
-            share = " of \(String(byteCount: total)) (\(percent)%)"
+            let left = rate > 0 ? ", \(Self.words(forSeconds: (total - copied) / rate + 1)) left" : ""
+            share = " of \(String(byteCount: total)) (\(percent)%\(left))"
         }
         // Short enough for one line, as a line that wraps cannot be rewritten.
-        let name: Substring = progress.path.isEmpty ? "free space" : progress.path.printable.suffix(20)
+        var name = progress.path.isEmpty ? "free space" : progress.path.printable
+        if name.count > Self.longestName { name = name.split(separator: "/").last.map(String.init) ?? name }
+        if name.count > Self.longestName { name = name.prefix(Self.longestName - 3) + "..." }
         return "\(String(byteCount: copied))\(share), \(String(byteCount: rate))/s  \(name)"
+    }
+
+    private static func words(forSeconds seconds: Int) -> String {
+        seconds < 100 ? "\(seconds) s" : seconds < 6000 ? "\((seconds + 30) / 60) min" : "\((seconds + 1800) / 3600) h"
     }
 }

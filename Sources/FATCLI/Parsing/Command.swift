@@ -60,6 +60,8 @@ enum ValueKind {
     case number
     /// Such as 64M or 1.5GiB.
     case size
+    /// The same, or one of these words.
+    case sizeOr([String])
     /// Such as 12AB-34CD.
     case serial
     /// One of these, in any letter case.

@@ -121,6 +121,11 @@ extension ValueKind {
         case .command: _ = try Program.command(named: word)
         case .number: if Int(word) ?? 0 < 1 { throw refusal("Give a whole number from 1 up.") }
         case .size: if Int(size: word) == nil { throw refusal("Give a size such as 4096, 64M, 1.5G or 2TiB.") }
+        case .sizeOr(let words):
+            if words.contains(word.lowercased()) { return word.lowercased() }
+            if Int(size: word) == nil {
+                throw refusal("Give a size such as 64M or 1.5G, or \(words.joined(separator: " or ")).")
+            }
         case .serial:
             if UInt32(serial: word) == nil { throw refusal("Give eight hexadecimal digits, such as 12AB-34CD.") }
         case .choice(let choices):

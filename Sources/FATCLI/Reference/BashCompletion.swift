@@ -59,7 +59,7 @@ enum BashCompletion {
         case .file: "file"
         case .folder: "folder"
         case .command: code(for: .choice(Program.commands.map { $0.syntax.name }))
-        case .choice(let words): "words " + words.joined(separator: " ")
+        case .choice(let words), .sizeOr(let words): "words " + words.joined(separator: " ")
         case .text, .number, .size, .serial: "text"
         }
     }

@@ -46,7 +46,7 @@ enum ZshCompletion {
         case .file: "_files"
         case .folder: "_files -/"
         case .command: action(for: .choice(Program.commands.map { $0.syntax.name }))
-        case .choice(let words): "(\(words.joined(separator: " ")))"
+        case .choice(let words), .sizeOr(let words): "(\(words.joined(separator: " ")))"
         case .text, .number, .size, .serial: " "
         }
     }

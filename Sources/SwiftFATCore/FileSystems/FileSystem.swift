@@ -98,6 +98,8 @@ public struct FileInfo: Hashable, Codable, Sendable {
     public let attributes: FileAttributes
     /// Where it leads, if it is a symbolic link on a volume that stores them. Its kind is then `other`.
     public internal(set) var linkTarget: String?
+    /// How many runs of clusters a file has, if a walk was asked to count them and its chain is sound.
+    public internal(set) var pieceCount: Int?
 
     /// Describes a file or folder of your own file system.
     public init(

@@ -81,7 +81,8 @@ extension Volume {
     /// into a variable. Returns the folders that could not be listed in full.
     @discardableResult
     public nonisolated(nonsending) func walk(
-        _ path: String = "/", recursively: Bool = true, visit: (_ path: String, FileInfo) throws(VolumeError) -> Void
+        _ path: String = "/", recursively: Bool = true, countingPieces: Bool = false,
+        visit: (_ path: String, FileInfo) throws(VolumeError) -> Void
     ) async throws(VolumeError) -> [CopyProblem] {
         func receive(_ item: (String, FileInfo)) throws(VolumeError) { try visit(item.0, item.1) }
         return try await Relay.run(reportingTo: receive) { [state] relay throws(VolumeError) in
@@ -93,7 +94,11 @@ extension Volume {
                 ) {
                     step in
                     if step.depth > 0 || !top.status.isFolder {
-                        relay.report((step.path, FileInfo(step.entry, in: walk.engine)))
+                        var info = FileInfo(step.entry, in: walk.engine)
+                        if countingPieces, info.kind == .file {
+                            info.pieceCount = try? walk.engine.pieceCount(of: step.entry.status.id)
+                        }
+                        relay.report((step.path, info))
                     }
                 } leave: { step, fault in
                     if let fault { problems.append(CopyProblem(.unreadable, fault, at: step.path)) }

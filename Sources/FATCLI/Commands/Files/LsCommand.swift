@@ -12,7 +12,8 @@ enum LsCommand: AsyncCommand {
         options: [long, recursive, .json, .partition, .offset, .codePage, .storesLinks, .mapsNames],
         details: """
             Files are shown in the order in which they are stored, which is the one that players go by. The letters \
-            of -l stand for folder (d) or link (l), read-only, hidden, system and archive.
+            of -l stand for folder (d) or link (l), read-only, hidden, system and archive. For a file that is not in \
+            one piece, they are followed by the number of its pieces.
             """)
 
     private struct Item: Encodable {
@@ -24,6 +25,7 @@ enum LsCommand: AsyncCommand {
         let created: Timestamp?
         let attributes: FileAttributes
         let target: String?
+        let pieces: Int?
     }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
@@ -33,12 +35,15 @@ enum LsCommand: AsyncCommand {
             return isLong ? "\(details(of: item))  \(name)\(item.target.map { " -> \($0.printable)" } ?? "")" : name
         }
         let problems = try await call.withVolume(writing: false) { volume throws(VolumeError) in
-            try await volume.walk(call.value(of: path) ?? "/", recursively: isRecursive) {
+            try await volume.walk(
+                call.value(of: path) ?? "/", recursively: isRecursive, countingPieces: isLong || call.has(.json)
+            ) {
                 path, info throws(VolumeError) in
                 try output.add(
                     Item(
                         path: path, name: info.name, kind: info.kind, size: info.size, modified: info.modified,
-                        created: info.created, attributes: info.attributes, target: info.linkTarget))
+                        created: info.created, attributes: info.attributes, target: info.linkTarget,
+                        pieces: info.pieceCount))
             }
         }
         try output.finish()
@@ -49,6 +54,7 @@ enum LsCommand: AsyncCommand {
         let flags: [(FileAttributes, String)] = [(.readOnly, "r"), (.hidden, "h"), (.system, "s"), (.archive, "a")]
         let kind = item.kind == .folder ? "d" : item.kind == .other ? "l" : "-"
         let letters = kind + flags.map { item.attributes.contains($0) ? $1 : "-" }.joined()
-        return "\(letters) \("\(item.size)".padded(to: 12))  \(item.modified.localText)"
+        let pieces = item.pieces.flatMap { $0 > 1 ? ":\($0)" : nil } ?? ""
+        return "\(letters)\(pieces) \("\(item.size)".padded(to: 12 - pieces.count))  \(item.modified.localText)"
     }
 }

@@ -1,0 +1,39 @@
+import FATSupport
+import SwiftFATCore
+
+extension Option {
+    static let dryRun = Self(name: "dry-run", letter: "n", help: "Say what would be done, and change nothing")
+    static let forReshaping: [Self] = [.dryRun, .json, .partition, .offset, .codePage]
+}
+
+extension Syntax {
+    static let reshapingPromise = """
+        The volume must be sound, and not mounted. Whenever it is stopped or pulled out, any system reads every file, \
+        and the same command finishes the job. Deleted files can no longer be got back afterwards.
+        """
+}
+
+extension Invocation {
+    /// Runs a job with a line of progress, and prints its report, or else the sentence that `summary` makes of it.
+    func reshape(
+        _ job: (Volume.ReshapeOptions) async throws(VolumeError) -> ReshapeReport, summary: (ReshapeReport) -> String
+    ) async throws(VolumeError) -> ReshapeReport {
+        let line = CopyProgressLine()
+        var options = Volume.ReshapeOptions(isDryRun: has(.dryRun))
+        (options.codePage, options.progress) = (volumeOptions.codePage, line.observer)
+        options.log = {
+            line.clear()
+            Terminal.report($0)
+        }
+        let outcome = await Result(awaiting: { () throws(VolumeError) in try await job(options) })
+        line.clear()
+        if case .failure(let error) = outcome, error.kind == .cancelled {
+            Terminal.report("\(self[.source]): stopped, with every file whole. The same command goes on from here.")
+        }
+        let report = try outcome.get()
+        let moved = report.movedBytes == 0 ? "" : ", moving about \(String(byteCount: report.movedBytes))"
+        let sentence = "\(self[.source]): \(summary(report))\(moved)."
+        try has(.json) ? Terminal.printJSON(report) : Terminal.print(sentence.printable)
+        return report
+    }
+}
