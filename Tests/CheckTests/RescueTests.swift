@@ -140,6 +140,45 @@ struct RescueTests {
         #expect(device.sectorsWritten == 0)
     }
 
+    @Test(arguments: VolumeFormat.allCases, [1, 2])
+    func `A FAT that cannot be read is written anew, from a copy or else by guesses`(format: VolumeFormat, copies: Int)
+        throws
+    {
+        let card = try CameraCard(format)
+        let device = WornDevice(over: card.device, unreadable: Array(card.layout.tables.prefix(copies)))
+        #expect(try device.check().obstacle?.contains("--repair") == true)
+
+        let report = try device.repair()
+
+        #expect(report.outcome == .repaired && report.findings.contains { $0.kind == "unreadable" })
+        #expect(report.repairs.contains { $0.message.contains("guess") } == (copies >= card.layout.tables.count))
+        #expect(try device.contents() == card.contents)
+        try device.expectFsckIsContent()
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `A FAT that cannot be read is left alone if a folder cannot either, or with no way back`(format: VolumeFormat)
+        throws
+    {
+        let card = try CameraCard(format)
+        let folder = Range(start: try Specimen(on: card.device).folder("/DCIM").offset(of: 0), count: 512)
+        for (unreadable, caution) in [(card.layout.tables + [folder], nil), (card.layout.tables, "No.")] {
+            let device = PowerCutDevice(over: WornDevice(over: card.device, unreadable: unreadable))
+            #expect(try Checker(device: device).repair(caution: caution).obstacle?.contains("ddrescue") == true)
+            #expect(device.sectorsWritten == 0)
+        }
+    }
+
+    @Test func `A repair stops if writing does not cure the FAT`() throws {
+        let card = try CameraCard(.fat16)
+        let device = WornDevice(over: card.device, unreadable: [card.layout.tables[0]], isCurable: false)
+
+        let report = try device.repair()
+
+        #expect(report.outcome == .damaged && report.obstacle?.contains("ddrescue") == true && report.repairs == [])
+        #expect(try card.device.contents() == card.contents)
+    }
+
     @Test func `With no way back, a repair saves lost clusters but makes no guess`() throws {
         let (lost, blank) = (try Specimen.furnished(.fat16), try CameraCard(.fat16))
         try lost.store([1, 2, 3])

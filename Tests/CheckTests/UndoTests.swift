@@ -41,6 +41,17 @@ struct UndoTests {
         return card
     }
 
+    @Test func `Undoing the repair of a FAT that could not be read leaves that blank`() throws {
+        let (card, blank) = (try CameraCard(.fat12), try damagedCard())
+        let device = WornDevice(over: card.device, unreadable: card.layout.tables)
+        try repair(device)
+        #expect(try device.contents() == card.contents)
+
+        try undo(device)
+
+        try expectSame(device, blank.device)
+    }
+
     @Test(arguments: Damage.all)
     func `Every repair is undone to the byte`(damage: Damage) throws {
         let specimen = try Specimen.furnished(damage.formats[0])

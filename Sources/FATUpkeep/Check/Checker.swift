@@ -8,6 +8,8 @@ package struct Checker {
     /// The obstacle when a repair has given up for no reason that it can name.
     package static let runAgain = "Run the repair again."
 
+    private static let renewTable =
+        "Only sectors of the FAT cannot be read, which --repair writes anew. Copy the device with ddrescue first."
     private static let cacheSize = 16 * mebibyte
     /// One fault can hide another, so a repair surveys again after each step. Real damage takes a dozen at most.
     private static let mostSteps = 200
@@ -43,7 +45,10 @@ package struct Checker {
     private func diagnose() throws(Halt) -> CheckReport {
         let layout = try likeliestLayout()
         do {
-            return CheckReport(try firstSurvey(of: layout))
+            let survey = try firstSurvey(of: layout)
+            var report = CheckReport(survey)
+            if UnreadableTable(after: survey) != nil { report.obstacle = Self.renewTable }
+            return report
         } catch  where layout.volumeSize > device.size {
             // Not even the root folder is on the device.
             let words = Survey.words(forSizeOf: layout, on: device)
@@ -66,6 +71,16 @@ package struct Checker {
         var survey = try firstSurvey(of: layout)
         var report = CheckReport(survey)
         watch(survey.structureRanges)
+        let log = RepairLog()
+        log.caution = caution
+        if caution == nil, let table = UnreadableTable(after: survey) {
+            try table.renew()
+            _ = consume survey
+            survey = try firstSurvey(of: layout)
+            if !survey.has(.unreadable) {
+                log.tell(nil, "sectors of the FAT that could not be read were written anew; the device may be failing")
+            }
+        }
         if survey.obstacle == nil, !survey.layout.isFromBackup, survey.structures.ledger != nil,
             try survey.structures.header.hasMark() || Notebook(survey.structures).hasNote
         {
@@ -74,8 +89,6 @@ package struct Checker {
             _ = try Mending(of: structures)
             survey = try self.survey(of: layout)
         }
-        let log = RepairLog()
-        log.caution = caution
         var attempts: [RepairStep: [Fault]] = [:]
         for _ in 0..<Self.mostSteps {
             guard try advance(survey, attempts: &attempts, log: log) else { break }

@@ -11,7 +11,7 @@ package final class UndoJournal: BlockDevice, @unchecked Sendable {
     private var file: UndoFile
     /// The device as it will be, and where that is not yet so.
     private var future: MemoryDevice
-    private var waiting: [Range<Int>] = []
+    private var waiting: [(offset: Int, bytes: [UInt8])] = []
     private var waitingBytes = 0
     private var saved = SectorSet()
     private var watched: [Range<Int>] = []
@@ -33,7 +33,7 @@ package final class UndoJournal: BlockDevice, @unchecked Sendable {
 
     package func write(_ bytes: RawSpan, at offset: Int) throws(VolumeError) {
         future.write(bytes, at: offset)
-        waiting.append(Range(start: offset, count: bytes.byteCount))
+        waiting.append((offset, bytes.withUnsafeBytes(Array.init)))
         waitingBytes += bytes.byteCount
         if waitingBytes >= Self.mostWaiting { try release() }
     }
@@ -57,35 +57,32 @@ package final class UndoJournal: BlockDevice, @unchecked Sendable {
     private func release() throws(VolumeError) {
         guard !waiting.isEmpty else { return }
         try noteWatched()
-        for range in waiting {
-            try range.forEachPiece(of: UndoFile.longestRange) { piece throws(VolumeError) in
+        for (offset, bytes) in waiting {
+            try Range(start: offset, count: bytes.count).forEachPiece(of: UndoFile.longestRange) {
+                piece throws(VolumeError) in
                 try save(piece)
-                try file.expect(future.bytes(in: piece), at: piece.lowerBound)
+                try file.expect(Array(bytes[(piece.lowerBound - offset)...].prefix(piece.count)), at: piece.lowerBound)
             }
         }
         try file.flush()
         hasChanges = true
-        let (ranges, source) = (waiting, future)
+        let writes = waiting
         (waiting, waitingBytes, future) = ([], 0, MemoryDevice(over: base))
-        for range in ranges { try base.write(source.bytes(in: range), at: range.lowerBound) }
+        for (offset, bytes) in writes { try base.write(bytes, at: offset) }
     }
 
-    /// Only a sector's first content is kept. One that cannot be read has none to lose.
+    /// Only the first content that a sector gives is kept.
     private func save(_ range: Range<Int>) throws(VolumeError) {
         let starts = stride(from: range.lowerBound, to: range.upperBound, by: sectorSize)
         if starts.allSatisfy({ !saved.contains($0) }), let old = try? base.bytes(in: range) {
-            try file.save(old, at: range.lowerBound)
-        } else {
-            for start in starts where !saved.contains(start) {
-                if let old = lastingBytes(in: Range(start: start, count: sectorSize)) { try file.save(old, at: start) }
-            }
+            for start in starts { saved.insert(start) }
+            return try file.save(old, at: range.lowerBound)
         }
-        for start in starts { saved.insert(start) }
-    }
-
-    /// A passing error must not cost the undo a sector.
-    private func lastingBytes(in range: Range<Int>) -> [UInt8]? {
-        (0..<3).lazy.compactMap { _ in try? self.base.bytes(in: range) }.first { _ in true }
+        for start in starts where !saved.contains(start) {
+            guard let old = base.lastingBytes(in: Range(start: start, count: sectorSize)) else { continue }
+            saved.insert(start)
+            try file.save(old, at: start)
+        }
     }
 
     private func noteWatched() throws(VolumeError) {
