@@ -55,7 +55,8 @@ import Testing
         #expect(NotePages.sectors(for: body, overflow: [], layout: layout).starts(with: [0] + "SFAT".utf8 + [2]))
     }
 
-    @Test func `Deleting a file of any size from a full volume needs no cluster for its note`() throws {
+    /// A volume that one file has filled, before and just after that is deleted.
+    private func deletedFilm() throws -> (before: any BlockDevice, after: any BlockDevice, layout: Layout) {
         let base = MemoryDevice(size: 48 * mebibyte)
         try VolumeFormatter(format: .fat32, clusterSize: 512).write(to: base)
         let camera = try Camera(on: base)
@@ -71,8 +72,38 @@ import Testing
         let volume = try LiveVolume(device: device, options: .small)
         try volume.remove(FileName("FILM"), in: .root, isFolder: false)
         try volume.sync()
+        return (base, device, volume.layout)
+    }
+
+    @Test func `A recording is kept although it leaves one sector of the FAT just as a large deleted file had it`()
+        throws
+    {
+        let (base, deleted, layout) = try deletedFilm()
+        for sector in [1, 2, 500] {
+            let device = MemoryDevice(over: deleted)
+            // The camera's battery gives out before it has ended the chain.
+            let entries = Range(start: layout.tableOffsets[0] + sector * 512, count: 512)
+            let first = Cluster(index: sector * 128 - 2)
+            try device.write([UInt8](repeating: 7, count: 128 * 512), at: layout.offset(of: first))
+            try device.write(base.bytes(in: entries), at: entries.lowerBound)
+            try LiveVolume(device: device, options: .small).close()
+            #expect(try Survey(Camera(on: device).structures).faults(.lostClusters).map(\.count) == [128])
+        }
+    }
+
+    @Test func `A witness of several sectors has the documented bytes`() throws {
+        let layout = try Layout(probing: Blank.device(.fat16))
+        var note = CommitNote()
+        note.witnesses = [.init(cluster: Cluster(index: 3), sectorCount: 3, checksum: 9)]
+        let body: [UInt8] = [0, 0, 0, 0, 1, 3, 5, 9, 0, 0, 0] + [UInt8](zeros: 6)
+        #expect(note.bytes == body && CommitNote(bytes: body, layout: layout) == note)
+        #expect(note.witnesses[0].clusters(in: layout).map(\.number) == [5, 256, 512])
+    }
+
+    @Test func `Deleting a file of any size from a full volume needs no cluster for its note`() throws {
+        let (base, device, layout) = try deletedFilm()
         // Half of the FAT is as it was, as a cut in the release leaves it.
-        let half = Range(start: volume.layout.tableOffsets[0] + 512, count: 300 * 512)
+        let half = Range(start: layout.tableOffsets[0] + 512, count: 300 * 512)
         try device.write(base.bytes(in: half), at: half.lowerBound)
         try LiveVolume(device: device, options: .small).close()
         #expect(try Checker(device: device).check().findings.isEmpty)

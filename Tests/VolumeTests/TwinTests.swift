@@ -100,6 +100,23 @@ import Testing
         #expect(rounds == 1)
     }
 
+    @Test(arguments: VolumeFormat.allCases, ["X", "A draft with a long name"])
+    func `A draft that another system has deleted stays deleted`(format: VolumeFormat, name: String) throws {
+        let bench = try Workbench(over: furnished(format) { try $0.put("d/inner/\(name)", size: 900) })
+        try bench.rename("d/inner/\(name)", to: "a")
+        try bench.close()
+        var rounds = 0
+        try bench.device.forEachFlush { cut in
+            let camera = try Camera(on: cut)
+            guard Notebook(camera.structures).hasNote, let draft = try camera.item("d/inner/\(name)") else { return }
+            rounds += 1
+            try camera.delete(draft)
+            #expect(try !LiveVolume(device: cut, options: .small).contents().contains { $0.item.data?.count == 900 })
+            #expect(try Checker(device: cut).check().findings.filter { !$0.isRemark }.isEmpty)
+        }
+        #expect(rounds > 0)
+    }
+
     @Test(arguments: VolumeFormat.allCases)
     func `With no trace of the cut, a read-only twin gives up no cluster`(format: VolumeFormat) throws {
         let device = MemoryDevice(over: try furnished(format))

@@ -41,7 +41,9 @@ struct CommitBuilder {
         for range in ledgerToBeEdited { try structures.cache.load(range) }
         try tree.clusters.prepareToFree(changes.freed)
         for (runs, byteCount) in changes.removedFolders {
-            for range in Extents(runs).locate(0..<byteCount, in: structures.layout) { try structures.cache.load(range) }
+            for range in NoteTaker.witnessRanges(ofFolder: runs, byteCount: byteCount, in: structures.layout) {
+                try structures.cache.load(range)
+            }
         }
         for (_, index) in changes.folders {
             for vacancy in index.vacancies.values { try index.slots.load(vacancy.slots) }

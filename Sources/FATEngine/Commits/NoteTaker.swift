@@ -3,8 +3,8 @@ import FATSupport
 
 /// Writes down what a commit does while it is being built, and finds a place for that.
 struct NoteTaker {
-    /// A file's witness may cost a read, so a commit has no more than this many.
-    private static let mostFileWitnesses = 256
+    /// Each may cost a read, and nothing is freed on its word.
+    private static let mostMovedWitnesses = 256
 
     private let structures: Structures
     private var note = CommitNote()
@@ -22,19 +22,25 @@ struct NoteTaker {
         }
     }
 
-    /// Has the first `byteCount` bytes of clusters that a folder gains or loses vouch for them.
+    /// What vouches for clusters that a folder gains or loses: their first `byteCount` bytes, and the start of one in
+    /// each sector of the ledger that those do not speak for.
+    static func witnessRanges(ofFolder runs: [Run], byteCount: Int, in layout: Layout) -> [Range<Int>] {
+        let start = Extents(runs).locate(0..<byteCount, in: layout)
+        let covered = Set(start.compactMap { layout.cluster(holding: $0.lowerBound).map(layout.endOfLedgerSector) })
+        let others = layout.firstOfEachLedgerSector(in: runs.merged())
+            .filter { !covered.contains(layout.endOfLedgerSector(holding: $0)) }
+        return start + others.map { Range(start: layout.offset(of: $0), count: Layout.atomicSize) }
+    }
+
     mutating func noteFolder(_ runs: [Run], byteCount: Int) throws(Halt) {
-        var rest = byteCount
-        for run in runs {
-            folderClusters.insert(run)
-            let range = structures.layout.range(of: run).prefix(rest)
-            guard !range.isEmpty else { continue }
+        for run in runs { folderClusters.insert(run) }
+        for range in Self.witnessRanges(ofFolder: runs, byteCount: byteCount, in: structures.layout) {
             var checksum: UInt32 = 0
             try range.forEachPiece(of: mebibyte) { piece throws(Halt) in
                 checksum = CRC32.of(try structures.cache.bytes(in: piece)[...], after: checksum)
             }
-            note.witnesses.append(.init(cluster: run.lowerBound, byteCount: range.count, checksum: checksum))
-            rest -= range.count
+            let first = structures.layout.clusters(touching: range).lowerBound
+            note.witnesses.append(.init(cluster: first, byteCount: range.count, checksum: checksum))
         }
     }
 
@@ -52,8 +58,8 @@ struct NoteTaker {
         }
         let unread =
             fileWitnesses(in: note.taken) + fileWitnesses(in: note.freed, chains: changes.freedChains)
-            + movedFiles.compactMap(\.runs.first?.lowerBound).prefix(Self.mostFileWitnesses)
-        note.witnesses += unread.map { CommitNote.Witness(cluster: $0) }
+            + movedFiles.compactMap(\.runs.first?.lowerBound).prefix(Self.mostMovedWitnesses).map { .init(cluster: $0) }
+        note.witnesses += unread
 
         let area = areas.first { $0.count >= Notebook.ampleSize } ?? areas.max { $0.count < $1.count }
         var pending = PendingNote(note: note, unreadCount: unread.count, area: area)
@@ -73,27 +79,21 @@ struct NoteTaker {
     /// Another system could leave a sector of the ledger just as we would, so each gets a witness: its first file cluster.
     ///
     /// A sector of the FAT in which many of `chains` end, with various lengths, is its own witness.
-    private func fileWitnesses(in runs: [Run], chains: [(last: Cluster, length: Int)] = []) -> [Cluster] {
-        guard let ledger = structures.ledger else { return [] }
-        let distinctive = Dictionary(grouping: ledger.bitmap == nil ? chains : []) {
-            ledger.endOfSector(holding: $0.last)
+    private func fileWitnesses(in runs: [Run], chains: [(last: Cluster, length: Int)] = []) -> [CommitNote.Witness] {
+        let layout = structures.layout
+        let distinctive = Dictionary(grouping: layout.bitmapSize == nil ? chains : []) {
+            layout.endOfLedgerSector(holding: $0.last)
         }
         .filter { $0.value.count >= 16 && Set($0.value.map(\.length)).count >= 3 }
-        var (clusters, next) = ([Cluster](), Cluster(index: 0))
-        for run in runs {
-            var cluster = max(run.lowerBound, next)
-            while cluster < run.upperBound {
-                if folderClusters.contains(cluster) {
-                    cluster = cluster.advanced(by: 1)
-                } else {
-                    next = ledger.endOfSector(holding: cluster)
-                    if distinctive[next] == nil { clusters.append(cluster) }
-                    cluster = next
-                }
-            }
+        var (witnesses, next) = ([CommitNote.Witness](), nil as Cluster?)
+        for cluster in layout.firstOfEachLedgerSector(in: runs, skipping: folderClusters) {
+            let end = layout.endOfLedgerSector(holding: cluster)
+            guard distinctive[end] == nil else { continue }
+            if cluster != next { witnesses.append(.init(cluster: cluster)) }
+            witnesses[witnesses.count - 1].sectorCount += 1
+            next = end
         }
-        let step = max(clusters.count.units(of: Self.mostFileWitnesses), 1)
-        return stride(from: 0, to: clusters.count, by: step).map { clusters[$0] }
+        return witnesses
     }
 }
 
@@ -107,7 +107,7 @@ struct PendingNote {
     var overflow: [Run] = []
 
     func unreadSectors(in layout: Layout) -> [Int] {
-        (note?.witnesses.suffix(unreadCount) ?? []).map { layout.offset(of: $0.cluster) }
+        (note?.witnesses.suffix(unreadCount) ?? []).flatMap { $0.clusters(in: layout).map(layout.offset) }
     }
 
     /// `sectors` has the content of each of ``unreadSectors(in:)`` that could be read.
@@ -115,8 +115,14 @@ struct PendingNote {
         guard var note else { return try notebook.write([], in: area) }
         let unread = note.witnesses.suffix(unreadCount)
         note.witnesses.removeLast(unreadCount)
-        for case (let witness, let sector?) in zip(unread, sectors) {
-            note.witnesses.append(.init(cluster: witness.cluster, checksum: CRC32.of(sector[..<Layout.atomicSize])))
+        var rest = sectors[...]
+        for var witness in unread {
+            let own = rest.prefix(max(witness.sectorCount, 1)).compactMap(\.self)
+            rest = rest.dropFirst(max(witness.sectorCount, 1))
+            // A sum that lacks a sector is wrong, so nothing is freed by it. A moved file must not seem overwritten.
+            guard witness.sectorCount > 0 || !own.isEmpty else { continue }
+            witness.checksum = own.reduce(0) { CRC32.of($1[..<Layout.atomicSize], after: $0) }
+            note.witnesses.append(witness)
         }
         var bytes = note.bytes
         // It keeps the length for which its clusters were counted.

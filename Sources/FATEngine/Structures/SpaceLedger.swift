@@ -44,12 +44,6 @@ package struct SpaceLedger {
         try !usedRuns(in: Run(start: cluster, count: 1)).isEmpty
     }
 
-    /// The first cluster whose state lies in a later sector than that of `cluster`.
-    func endOfSector(holding cluster: Cluster) -> Cluster {
-        guard bitmap != nil else { return table.format.endOfSector(holding: cluster) }
-        return Cluster(index: min((cluster.index + 1).roundedUp(to: 8 * Layout.atomicSize), table.layout.clusterCount))
-    }
-
     /// Notes that `run` is in use, if writing its chain does not already say so.
     package func markUsed(_ run: Run) throws(Halt) { if bitmap != nil { try setBits(of: run, to: true) } }
 

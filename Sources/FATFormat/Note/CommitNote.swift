@@ -18,10 +18,21 @@ package struct CommitNote: Equatable {
     package struct Witness: Equatable {
         package let cluster: Cluster
         package let byteCount: Int
+        /// If not zero, it vouches for so many sectors of the FAT or bitmap, and its sum also covers the first cluster of
+        /// each later one. So a file of any size needs only one.
+        package var sectorCount: Int
         package var checksum: UInt32
 
-        package init(cluster: Cluster, byteCount: Int = Layout.atomicSize, checksum: UInt32 = 0) {
-            (self.cluster, self.byteCount, self.checksum) = (cluster, byteCount, checksum)
+        package init(cluster: Cluster, byteCount: Int = Layout.atomicSize, sectorCount: Int = 0, checksum: UInt32 = 0) {
+            (self.cluster, self.byteCount, self.sectorCount, self.checksum) = (
+                cluster, byteCount, sectorCount, checksum
+            )
+        }
+
+        /// Those whose first ``byteCount`` bytes are summed.
+        package func clusters(in layout: Layout) -> [Cluster] {
+            sequence(first: cluster, next: layout.endOfLedgerSector).prefix(max(sectorCount, 1))
+                .prefix { $0.index < layout.clusterCount }
         }
     }
 
@@ -49,7 +60,7 @@ package struct CommitNote: Equatable {
     /// Mending holds every page of 4 KiB that a note edits in memory, and reads every witness.
     package var isWithinBounds: Bool {
         Set(edits.joined().map { $0.offset / 4096 }).count <= Self.mostPages
-            && witnesses.reduce(0) { $0 + $1.byteCount } <= 512 * mebibyte
+            && witnesses.reduce(0) { $0 + $1.byteCount * max($1.sectorCount, 1) } <= 512 * mebibyte
     }
 
     /// Takes in how a sector changes in a phase.
@@ -68,6 +79,26 @@ package struct CommitNote: Equatable {
 }
 
 extension Layout {
+    /// The first cluster whose state lies in a later sector of the FAT or bitmap than that of `cluster`.
+    package func endOfLedgerSector(holding cluster: Cluster) -> Cluster {
+        guard bitmapSize != nil else { return TableFormat(self).endOfSector(holding: cluster) }
+        return Cluster(index: min((cluster.index + 1).roundedUp(to: 8 * Self.atomicSize), clusterCount))
+    }
+
+    /// Of the clusters in `runs` that are not `skipped`, the first in each such sector. The runs are in order.
+    package func firstOfEachLedgerSector(in runs: [Run], skipping skipped: ClusterSet = ClusterSet()) -> [Cluster] {
+        var (clusters, next) = ([Cluster](), Cluster(index: 0))
+        for run in runs {
+            while next < run.upperBound,
+                let first = skipped.first(false, in: max(run.lowerBound, next)..<run.upperBound)
+            {
+                clusters.append(first)
+                next = endOfLedgerSector(holding: first)
+            }
+        }
+        return clusters
+    }
+
     fileprivate func isInTableCopy(_ offset: Int) -> Bool { tables.dropFirst().contains { $0.contains(offset) } }
 
     /// A sector of the FAT in which each cluster leads to the next, or one of the bitmap in which all are in use.
@@ -91,7 +122,7 @@ extension CommitNote {
         writer.append(witnesses.count)
         for witness in witnesses {
             writer.append(witness.cluster.index)
-            writer.append(witness.byteCount)
+            writer.append(witness.sectorCount > 0 ? 2 * witness.sectorCount - 1 : witness.byteCount)
             writer.append(checksum: witness.checksum)
         }
         for phase in edits { Self.encode(phase, into: &writer) }
@@ -165,9 +196,13 @@ extension CommitNote {
             for _ in 0..<(try reader.number(upTo: bytes.count)) {
                 let index = try reader.number(upTo: layout.clusterCount - 1)
                 let room = min((layout.clusterCount - index) * layout.clusterSize, layout.largestFolder)
-                let byteCount = try reader.number(upTo: room)
+                let (cluster, count, sum) = (
+                    Cluster(index: index), try reader.number(upTo: room), try reader.checksum()
+                )
                 witnesses.append(
-                    Witness(cluster: Cluster(index: index), byteCount: byteCount, checksum: try reader.checksum()))
+                    count % 2 == 0
+                        ? Witness(cluster: cluster, byteCount: count, checksum: sum)
+                        : Witness(cluster: cluster, sectorCount: count / 2 + 1, checksum: sum))
             }
             for phase in edits.indices { try readEdits(of: phase, from: &reader, version: version, layout: layout) }
             if version == 1 { moves = nil }

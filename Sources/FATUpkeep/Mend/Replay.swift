@@ -100,7 +100,9 @@ struct Replay {
 
     private func witnessesAgree(on doomed: ClusterSet, in structures: Structures) throws(Halt) -> Bool {
         let published = ClusterSet(undoes || !hasWork ? [] : note.taken)
-        for witness in note.witnesses where doomed.contains(witness.cluster) || published.contains(witness.cluster) {
+        for witness in note.witnesses
+        where witness.clusters(in: structures.layout).contains(where: { doomed.contains($0) || published.contains($0) })
+        {
             guard try structures.agrees(with: witness) else { return false }
         }
         return true

@@ -42,7 +42,7 @@ final class Reunion {
     /// Without a note, twins are known by their first cluster, their time of creation and a read-only attribute.
     init(in survey: Survey, note: CommitNote? = nil) throws(Halt) {
         (self.survey, moves, spareSteps) = (survey, note?.moves ?? [], 16 * survey.layout.clusterCount)
-        let samples = note?.witnesses.filter { $0.byteCount == Layout.atomicSize } ?? []
+        let samples = note?.witnesses.filter { $0.byteCount == Layout.atomicSize && $0.sectorCount == 0 } ?? []
         (witnesses, taken) = (
             Dictionary(samples.map { ($0.cluster, $0) }) { _, last in last }, ClusterSet(note?.taken ?? [])
         )
@@ -145,6 +145,12 @@ final class Reunion {
     /// A draft loses its record before the one that it replaces is switched. Its clusters are then nobody's.
     private func lookForStray(_ move: NotedMove, of original: Record, isUnchanged: Bool?) throws(Halt) {
         guard let replaced = move.replaced, let first = move.runs.first?.lowerBound, isUnchanged != false else {
+            return
+        }
+        // We mark the record as we erase it. Without the mark, it is another system that has deleted the draft.
+        if let erased = sightings.erased[move.leftover.offset], !erased.isSuperseded,
+            erased.isKin(of: original.metadata)
+        {
             return
         }
         // Otherwise it has been switched, and then deleted.
@@ -333,7 +339,11 @@ extension Extents {
 
 extension Structures {
     func agrees(with witness: CommitNote.Witness) throws(Halt) -> Bool {
-        let range = Range(start: layout.offset(of: witness.cluster), count: witness.byteCount)
-        return CRC32.of(try cache.uncachedBytes(in: range)) == witness.checksum
+        var checksum: UInt32 = 0
+        for cluster in witness.clusters(in: layout) {
+            let range = Range(start: layout.offset(of: cluster), count: witness.byteCount)
+            checksum = CRC32.of(try cache.uncachedBytes(in: range)[...], after: checksum)
+        }
+        return checksum == witness.checksum
     }
 }

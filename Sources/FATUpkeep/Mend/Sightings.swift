@@ -36,6 +36,8 @@ struct Sightings {
     private(set) var byCluster: [UInt32: [Sighting]] = [:]
     /// Those that lie where a move had one.
     private(set) var byOffset: [Int: Sighting] = [:]
+    /// What the deleted records say that start there.
+    private(set) var erased: [Int: Metadata] = [:]
     /// Sets of records of one folder that have the same name.
     private(set) var namesakes: [[Sighting]] = []
 
@@ -59,6 +61,11 @@ struct Sightings {
             try slots.forEachItem { slot, item throws(Halt) in
                 // A new record whose folder has yet to grow is no file's.
                 if case .damaged(_, .cutOff) = item { return }
+                if case .unused = item, case let offset = slots.offset(of: slot), offsets.contains(offset) {
+                    try slots.forEachTrace(in: (slot..<slots.count).prefix(longestRecord)) { trace, _, base, _ in
+                        if trace.isErased, base + trace.slots.lowerBound == slot { erased[offset] = trace.metadata }
+                    }
+                }
                 guard let entry = try slots.entry(for: item, at: slot) else { return }
                 let seen = Sighting(
                     place: Place(folder: folder, slots: entry.slots), offset: slots.offset(of: slot),
