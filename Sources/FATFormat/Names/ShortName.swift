@@ -37,21 +37,42 @@ struct ShortName: Equatable {
         self.caseFlags = caseFlags
     }
 
-    /// The name itself, if it is plain ASCII and fits 8.3 as it stands, letter case aside.
-    init?(fitting name: FileName) {
+    /// The parts before and after the dot, if they fit 8.3 and have no ASCII character that a short name cannot hold.
+    private static func halves(of name: FileName) -> (base: ArraySlice<UInt16>, suffix: ArraySlice<UInt16>)? {
         guard name.units.count <= 12 else { return nil }
         let halves = name.units.split(separator: FileName.dot, omittingEmptySubsequences: false)
         let suffix = halves.count == 2 ? halves[1] : []
         guard halves.count <= 2, (1...8).contains(halves[0].count), suffix.count <= 3, name.units.last != FileName.dot,
-            name.units.allSatisfy({ $0 == FileName.dot || $0 < 0x80 && Self.allows(UInt8($0)) })
+            name.units.allSatisfy({ $0 == FileName.dot || $0 >= 0x80 || allows(UInt8($0)) })
         else { return nil }
+        return (halves[0], suffix)
+    }
+
+    /// The name itself, if it is plain ASCII and fits 8.3 as it stands, letter case aside.
+    init?(fitting name: FileName) {
+        guard let (base, suffix) = Self.halves(of: name), name.units.allSatisfy({ $0 < 0x80 }) else { return nil }
         func upper(_ half: ArraySlice<UInt16>) -> [UInt8] { half.map { UInt8(UpcaseTable.standard[$0]) } }
         func flag(_ bit: UInt8, _ half: ArraySlice<UInt16>) -> UInt8 {
             half.contains { UpcaseTable.standard[$0] != $0 } ? bit : 0
         }
         self.init(
-            base: upper(halves[0]), extension: upper(suffix),
-            caseFlags: flag(Self.lowerBase, halves[0]) | flag(Self.lowerExtension, suffix))
+            base: upper(base), extension: upper(suffix),
+            caseFlags: flag(Self.lowerBase, base) | flag(Self.lowerExtension, suffix))
+    }
+
+    /// The name itself in capitals, if the code page has all its characters and their bytes fit 8.3.
+    ///
+    /// The volume does not say its code page, so such a name needs its long form too.
+    init?(spelling name: FileName, in codePage: CodePage) {
+        func encoded(_ half: ArraySlice<UInt16>) -> [UInt8]? {
+            codePage.encode(half.map { UpcaseTable.standard[$0] }[...])
+        }
+        guard let halves = Self.halves(of: name), let base = encoded(halves.base), (1...8).contains(base.count),
+            let suffix = encoded(halves.suffix), suffix.count <= 3
+        else { return nil }
+        self.init(base: base, extension: suffix)
+        // Some characters are encoded as others that merely look like them.
+        guard text(in: codePage, caseFlags: 0) == UpcaseTable.standard.folded(name) else { return nil }
     }
 
     var checksum: UInt8 { RotatingSum<UInt8>.of(bytes) }
