@@ -105,9 +105,7 @@ final class Committer {
     /// A read may succeed next time, but file data that the device has refused is lost.
     private func failIfDataIsLost() {
         let ticket = queue.dataTicket
-        do { try lock.whileDeviceWorks { () throws(VolumeError) in try writer.data.drain(upTo: ticket) } } catch {
-            fail(error)
-        }
+        try? store { () throws(VolumeError) in try writer.data.drain(upTo: ticket) }
     }
 
     func commit() throws(VolumeError) {
@@ -132,14 +130,9 @@ final class Committer {
         guard let gate = policy.gate else { return try queue.requireNoFailure() }
         try writeSealedCommits()
         let (ticket, places) = (queue.dataTicket, gate.places(of: tree.changes, areFinal: false))
-        do throws(VolumeError) {
-            try lock.whileDeviceWorks { () throws(VolumeError) in
-                try writer.data.drain(upTo: ticket)
-                try gate.send(places)
-            }
-        } catch {
-            fail(error)
-            throw error.asLoss
+        try store { () throws(VolumeError) in
+            try writer.data.drain(upTo: ticket)
+            try gate.send(places)
         }
     }
 
@@ -155,19 +148,22 @@ final class Committer {
     func flushIfOwed() throws(VolumeError) {
         guard owesFlush else { return }
         let done = queue.doneCount
-        do throws(VolumeError) {
-            try lock.whileDeviceWorks(writer.device.flush)
-            flushedCount = max(flushedCount, done)
-        } catch {
-            fail(error)
-            throw error.asLoss
-        }
+        try store(writer.device.flush)
+        flushedCount = max(flushedCount, done)
     }
 
-    func fail(_ error: VolumeError) {
-        guard queue.failure == nil else { return }
+    /// Stops all writing for good. Returns the error for those whose changes that costs.
+    @discardableResult
+    func fail(_ error: VolumeError) -> VolumeError {
+        guard queue.failure == nil else { return error.asLoss }
         queue.fail(error)
         for event in tracer.events { options.log("Before that: \(event.record(in: tree.nodes))") }
+        return error.asLoss
+    }
+
+    /// Gives up the lock while `body` puts on the device what is lost if it fails.
+    private func store(_ body: () throws(VolumeError) -> Void) throws(VolumeError) {
+        do { try lock.whileDeviceWorks(body) } catch { throw fail(error) }
     }
 
     private func writeSealedCommits() throws(VolumeError) {

@@ -96,37 +96,27 @@ final class EarlierDeletions {
         return try structures.continuation(of: tail, after: last) { start throws(Halt) in
             try allocator.firstFree(from: start, limit: 1)?.first
         } candidates: { start in
-            let reach = min(Self.reach, layout.clusterCount - start.index)
-            slotsLeft -= reach * slotsPerAtom
-            return Array(Run(start: start, count: reach))
+            let run = layout.run(from: start, count: Self.reach)
+            slotsLeft -= run.count * slotsPerAtom
+            return Array(run)
         }
     }
 
     private func slots(of folder: Folder) throws(Halt) -> FolderSlots? {
         guard let metadata = folder.metadata else { return try structures.rootSlots() }
         guard let first = layout.cluster(numbered: metadata.firstCluster) else { return nil }
-        guard folder.isDeleted else {
-            return structures.slots(in: try structures.chain(of: structures.allocation(of: metadata)).extents)
+        if folder.isDeleted {
+            guard try structures.ledger?.isUsed(first) == false, try structures.folderCluster(first) != nil else {
+                return nil
+            }
+            guard structures.records.foldersHaveSizes else { return structures.slots(of: first) }
         }
-        guard try structures.ledger?.isUsed(first) == false, try structures.folderCluster(first) != nil else {
-            return nil
-        }
-        guard structures.records.foldersHaveSizes else {
-            return structures.slots(in: Extents([Run(start: first, count: 1)]))
-        }
-        return structures.slots(in: try structures.chain(of: structures.allocation(of: metadata)).extents)
-    }
-
-    /// Where it lay, if it was in one piece.
-    private func stated(_ metadata: Metadata) -> Run? {
-        layout.cluster(numbered: metadata.firstCluster).map {
-            Run(start: $0, count: min(max(layout.clusters(holding: metadata.size), 1), layout.clusterCount - $0.index))
-        }
+        return structures.slots(in: try structures.extents(of: metadata))
     }
 
     /// A closer look than at its first cluster takes the FAT or the bitmap, so there is one only where that costs little.
     private func runs(of metadata: Metadata, _ allocator: Allocator) throws(Halt) -> [Run] {
-        guard let stated = stated(metadata) else { return [] }
+        guard let stated = layout.straightRun(of: metadata) else { return [] }
         guard stepsLeft > 0, !isLate else { return [stated] }
         guard isLedgerSmall else {
             return try structures.ledger?.isUsed(stated.lowerBound) == true ? [] : [stated]

@@ -1,7 +1,7 @@
 import FATFormat
 
 /// The clusters of deleted files, which new ones take only when there are no others.
-struct SparedSpace {
+final class SparedSpace {
     private static let mostRuns = 1 << 16
 
     private(set) var clusters = ClusterSet()
@@ -18,17 +18,15 @@ struct SparedSpace {
     /// Without `earlier`, it spares nothing at all.
     init(_ earlier: EarlierDeletions?) { (self.earlier, isWanted) = (earlier, earlier != nil) }
 
-    var isComplete: Bool { earlier == nil }
-
-    /// The same with the files that were deleted before this mount, and where the last of all ends.
-    func completed(with allocator: Allocator) throws(Halt) -> (Self, end: Cluster?) {
-        var whole = self
-        whole.add(older: try earlier?.find(with: allocator) ?? [])
-        whole.earlier = nil
-        return (whole, whole.runs.lazy.map(\.upperBound).max())
+    /// The first time, takes in the files that were deleted before this mount, and returns where the last of all ends.
+    func complete(with allocator: Allocator) throws(Halt) -> Cluster? {
+        guard let older = try earlier?.find(with: allocator) else { return nil }
+        earlier = nil
+        add(older: older)
+        return runs.lazy.map(\.upperBound).max()
     }
 
-    mutating func add(_ newer: [Run]) {
+    func add(_ newer: [Run]) {
         guard isWanted else { return }
         for run in newer { count += clusters.insert(run) }
         runs += newer
@@ -36,7 +34,7 @@ struct SparedSpace {
     }
 
     /// Old records often name clusters that a later file has had since. Those are that file's, and go when it does.
-    private mutating func add(older: [Run]) {
+    private func add(older: [Run]) {
         var own: [Run] = []
         for var rest in older.reversed() {
             while let start = clusters.first(false, in: rest) {
@@ -50,20 +48,20 @@ struct SparedSpace {
         limitRuns()
     }
 
-    private mutating func limitRuns() {
+    private func limitRuns() {
         guard runs.count > Self.mostRuns else { return }
         // Neighbours that went one after the other lose only their order.
         runs = Extents(runs).runs
         while runs.count > Self.mostRuns / 2 { giveUpOlderHalf() }
     }
 
-    mutating func remove(_ run: Run) {
+    func remove(_ run: Run) {
         if count > 0 { count -= clusters.remove(run) }
     }
 
     /// By halves, so that a volume which fills up is searched only a few times. False if nothing was left.
     @discardableResult
-    mutating func giveUpOlderHalf() -> Bool {
+    func giveUpOlderHalf() -> Bool {
         guard !runs.isEmpty else { return false }
         let half = runs.count.units(of: 2)
         for run in runs.prefix(half) { remove(run) }

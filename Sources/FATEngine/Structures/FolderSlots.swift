@@ -24,8 +24,7 @@ package struct FolderSlots {
 
     package func bytes(of slots: Range<Int>) throws(Halt) -> [UInt8] {
         if slots.lowerBound / slotsPerAtom == (slots.upperBound - 1) / slotsPerAtom {
-            return try structures.cache.bytes(
-                in: Range(start: offset(of: slots.lowerBound), count: slots.count * slotSize))
+            return try structures.cache.bytes(at: offset(of: slots.lowerBound), count: slots.count * slotSize)
         }
         return try structures.cache.bytes(in: ranges(of: slots))
     }
@@ -97,6 +96,10 @@ package struct FolderSlots {
             if structures.records.isEnd(bytes) { break }
         }
         return nil
+    }
+
+    package func setParent(_ parent: UInt32) throws(Halt) {
+        if let (slot, bytes) = try parentLink(to: parent) { try write(bytes, at: slot) }
     }
 
     /// The slots of the sector whose write makes the record in `slots` appear or vanish.

@@ -149,7 +149,7 @@ struct LayoutEvidence {
 
     private mutating func weighFile(_ name: FileName, _ metadata: Metadata, at first: Cluster) {
         let needed = layout.clusters(holding: metadata.size)
-        var extents = Extents([Run(start: first, count: min(needed, layout.clusterCount - first.index))])
+        var extents = Extents([layout.run(from: first, count: needed)])
         var fits: Bool?
         let sector = table.format.span(of: Run(start: first, count: 1)).lowerBound.roundedDown(to: Layout.atomicSize)
         for (copy, start) in layout.tableOffsets.enumerated() where fits != true && tableStarts > 0 {

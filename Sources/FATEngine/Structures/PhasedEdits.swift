@@ -127,6 +127,14 @@ package final class PhasedEdits {
         change(at: slot, in: slots, phase: .prepare) { $0.metadata.attributes.insert(.readOnly) }
     }
 
+    /// A file's second record comes read-only, and is so until the first has gone.
+    package func insertTwin(_ record: Record, at slot: Int, in slots: FolderSlots) {
+        var protected = record
+        protected.metadata.attributes.insert(.readOnly)
+        insert(structures.records.bytes(of: protected), at: slot, in: slots, phase: .link)
+        change(at: slot, in: slots, phase: .release) { $0 = record }
+    }
+
     /// What marks one of two records goes only when the other has gone.
     package func clear(_ marks: FileAttributes, at slot: Int, in slots: FolderSlots) {
         change(at: slot, in: slots, phase: .release) { $0.metadata.attributes.subtract(marks) }
@@ -156,16 +164,11 @@ package final class PhasedEdits {
         guard exchange.pivotMove != nil else {
             return change(at: standby.slot, in: standby.slots) { $0 = standby.record }
         }
-        var protected = standby.record
-        protected.metadata.attributes.insert(.readOnly)
-        insert(structures.records.bytes(of: protected), at: standby.slot, in: standby.slots, phase: .link)
-        change(at: standby.slot, in: standby.slots, phase: .release) { $0 = standby.record }
+        insertTwin(standby.record, at: standby.slot, in: standby.slots)
     }
 
     /// A moved folder's `..` changes as its old record goes.
     package func setParent(_ parent: UInt32, in slots: FolderSlots, phase: Phase = .withdraw) {
-        add(in: phase) { () throws(Halt) in
-            if let (slot, bytes) = try slots.parentLink(to: parent) { try slots.write(bytes, at: slot) }
-        }
+        add(in: phase) { () throws(Halt) in try slots.setParent(parent) }
     }
 }

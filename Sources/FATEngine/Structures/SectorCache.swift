@@ -85,6 +85,7 @@ package final class SectorCache {
     // MARK: Reading
 
     package func bytes(in range: Range<Int>) throws(Halt) -> [UInt8] { try bytes(in: CollectionOfOne(range)) }
+    package func bytes(at offset: Int, count: Int) throws(Halt) -> [UInt8] { try bytes(in: offset..<offset + count) }
 
     /// The bytes of all `ranges`, joined.
     package func bytes(in ranges: some Sequence<Range<Int>>) throws(Halt) -> [UInt8] {

@@ -19,8 +19,8 @@ extension Structures {
     }
 
     package func folderCluster(_ cluster: Cluster) throws(Halt) -> FolderCluster? {
-        let range = Range(start: layout.offset(of: cluster), count: layout.folderSampleSize)
-        return folderCluster(cluster, startingWith: try cache.bytes(in: range))
+        try folderCluster(
+            cluster, startingWith: cache.bytes(at: layout.offset(of: cluster), count: layout.folderSampleSize))
     }
 
     /// Whether a deleted folder that started at `cluster` may still be there.
@@ -51,9 +51,7 @@ extension Structures {
         for next in candidates(end) {
             guard try folderCluster(next) == .part, try firstFree(next) == next else { continue }
             var first: UInt32?
-            try slots(in: Extents([Run(start: next, count: 1)])).forEachTrace(
-                in: 0..<layout.folderSampleSize / slotSize
-            ) { trace, _, _, _ in
+            try slots(of: next).forEachTrace(in: 0..<layout.folderSampleSize / slotSize) { trace, _, _, _ in
                 if trace.metadata.firstCluster != 0 { first = first ?? trace.metadata.firstCluster }
             }
             if first.map({ $0 & 0xFFFF }) == end.number & 0xFFFF { return next }

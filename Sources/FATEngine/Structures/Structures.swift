@@ -64,8 +64,8 @@ package final class Structures {
         }
         guard let first else { return .init(ending: .broken) }
         guard allocation.isContiguous else { return try table.chain(from: first, limit: needed, copy: copy) }
-        let count = min(needed, layout.clusterCount - first.index)
-        return .init(extents: Extents([Run(start: first, count: count)]), ending: count == needed ? .mark : .broken)
+        let run = layout.run(from: first, count: needed)
+        return .init(extents: Extents([run]), ending: run.count == needed ? .mark : .broken)
     }
 
     /// The clusters of a file or folder. Nil if its chain breaks off, or cannot be read.
@@ -76,6 +76,11 @@ package final class Structures {
             metadata.isFolder && !records.foldersHaveSizes
             ? chain.ending == .mark : chain.extents.clusterCount == layout.clusters(holding: allocation.size)
         return isWhole && chain.failure == nil ? chain.extents : nil
+    }
+
+    /// The clusters of a file or folder, as far as they can be found.
+    package func extents(of metadata: Metadata) throws(Halt) -> Extents {
+        try chain(of: allocation(of: metadata)).extents
     }
 
     /// What a record allots to its file or folder. A folder with no stated size may be as long as any.
@@ -91,6 +96,11 @@ package final class Structures {
         layout.rootCluster.map { Allocation(firstCluster: $0.number, size: layout.largestFolder) }
     }
 
+    /// The root's, and those of exFAT's bitmap and up-case table.
+    package var systemAllocations: [Allocation] {
+        [rootAllocation, bitmapFile?.allocation, upcaseFile?.allocation].compactMap(\.self)
+    }
+
     /// The root folder, as far as its chain can be followed.
     package func rootSlots() throws(Halt) -> FolderSlots {
         guard let rootAllocation else { return FolderSlots(structures: self, extents: nil) }
@@ -98,6 +108,7 @@ package final class Structures {
     }
 
     package func slots(in extents: Extents) -> FolderSlots { FolderSlots(structures: self, extents: extents) }
+    package func slots(of cluster: Cluster) -> FolderSlots { slots(in: Extents([Run(start: cluster, count: 1)])) }
 
     private func findSystemFiles() throws(Halt) {
         let root = try rootSlots()
@@ -131,5 +142,17 @@ package final class Structures {
     private func wholeExtents(of allocation: Allocation) -> Extents? {
         let extents = attempt { () throws(Halt) in try chain(of: allocation).extents }
         return extents?.clusterCount == layout.clusters(holding: allocation.size) ? extents : nil
+    }
+}
+
+extension Layout {
+    /// So many clusters, or as many as the volume has from there on.
+    package func run(from first: Cluster, count: Int) -> Run {
+        Run(start: first, count: min(count, clusterCount - first.index))
+    }
+
+    /// Where a file lies if it is in one piece. A folder without a size counts as one cluster.
+    package func straightRun(of metadata: Metadata) -> Run? {
+        cluster(numbered: metadata.firstCluster).map { run(from: $0, count: max(clusters(holding: metadata.size), 1)) }
     }
 }

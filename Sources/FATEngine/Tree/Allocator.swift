@@ -30,7 +30,7 @@ package final class Allocator {
     private(set) var cursor: Cluster
     private var lastGrantEnd: Cluster?
     private let hasStoredCursor: Bool
-    private var spared: SparedSpace
+    private let spared: SparedSpace
 
     /// It takes the first clusters that are free, and spares none.
     package convenience init(_ layout: Layout, usage: @escaping Usage) {
@@ -57,18 +57,16 @@ package final class Allocator {
     }
 
     private func completeSpared() throws(Halt) {
-        guard !spared.isComplete else { return }
-        let end: Cluster?
-        (spared, end) = try spared.completed(with: self)
         // Where the volume does not say how far writing had come, it was at least past what has been deleted.
-        if !hasStoredCursor, let end, end.index < layout.clusterCount { cursor = max(cursor, end) }
+        guard let end = try spared.complete(with: self), !hasStoredCursor else { return }
+        if end.index < layout.clusterCount { cursor = max(cursor, end) }
     }
 
-    /// As ``firstFree(from:limit:)``, but passes over what is spared.
-    private func firstUnspared(from first: Cluster, limit: Int) throws(Halt) -> Run? {
+    /// As ``firstFree(from:limit:)``, but may pass over what is spared.
+    private func firstFree(from first: Cluster, limit: Int, sparing: Bool) throws(Halt) -> Run? {
         var start = first
         while let run = try firstFree(from: start, limit: limit) {
-            guard spared.count > 0, let member = spared.clusters.firstMember(in: run) else { return run }
+            guard sparing, spared.count > 0, let member = spared.clusters.firstMember(in: run) else { return run }
             if member > run.lowerBound { return run.lowerBound..<member }
             guard let next = spared.clusters.first(false, in: member..<Cluster(index: layout.clusterCount)) else {
                 break
@@ -76,10 +74,6 @@ package final class Allocator {
             start = next
         }
         return nil
-    }
-
-    private func firstFree(from start: Cluster, limit: Int, sparing: Bool) throws(Halt) -> Run? {
-        try sparing ? firstUnspared(from: start, limit: limit) : firstFree(from: start, limit: limit)
     }
 
     /// Searches again and again, each time with fewer clusters spared.
@@ -179,13 +173,13 @@ package final class Allocator {
         try completeSpared()
         let next = tail?.advanced(by: 1)
         if let next, try isFree(next), !spared.clusters.contains(next),
-            let run = try firstUnspared(from: next, limit: count)
+            let run = try firstFree(from: next, limit: count, sparing: true)
         {
             return try grant(run, cursor: run.contains(cursor) ? run.upperBound : cursor)
         }
         let found = try sparingMost { () throws(Halt) in
-            if let run = try firstUnspared(from: cursor, limit: count) { return run }
-            return try firstUnspared(from: Cluster(index: 0), limit: count)
+            if let run = try firstFree(from: cursor, limit: count, sparing: true) { return run }
+            return try firstFree(from: Cluster(index: 0), limit: count, sparing: true)
         }
         guard let run = found else { return nil }
         let room = next == nil || next == lastGrantEnd ? 0 : min(elbowRoom, layout.clusterCount - run.upperBound.index)
@@ -209,7 +203,7 @@ package final class Allocator {
         try completeSpared()
         let found = try sparingMost { () throws(Halt) in
             var start = Cluster(index: 0)
-            while let run = try firstUnspared(from: start, limit: Self.groupLength) {
+            while let run = try firstFree(from: start, limit: Self.groupLength, sparing: true) {
                 if let cluster = run.first(where: isSuitable) { return Run(start: cluster, count: 1) }
                 start = run.upperBound
             }
@@ -297,11 +291,14 @@ package final class Allocator {
         Run(indexes: group * Self.groupLength..<min((group + 1) * Self.groupLength, layout.clusterCount))
     }
 
+    private func isUniform(_ group: Int) -> Bool {
+        freeCounts[group] == 0 || freeCounts[group] == UInt16(clusters(in: group).count)
+    }
+
     private func uniformBits(of group: Int) -> BitSet? {
-        let length = clusters(in: group).count
-        guard let free = freeCounts[group], free == 0 || free == length else { return nil }
-        var bits = BitSet(count: length)
-        if free == 0 { bits.set(0..<length, to: true) }
+        guard isUniform(group) else { return nil }
+        var bits = BitSet(count: clusters(in: group).count)
+        if freeCounts[group] == 0 { bits.set(0..<bits.count, to: true) }
         return bits
     }
 
@@ -316,9 +313,6 @@ package final class Allocator {
 
     /// Reads what it takes to change the state of `run`, so that doing so cannot fail.
     func keepInMemory(_ run: Run) throws(Halt) {
-        func isUniform(_ group: Int) -> Bool {
-            freeCounts[group] == 0 || freeCounts[group] == UInt16(clusters(in: group).count)
-        }
         for group in run.lowerBound.index / Self.groupLength..<run.upperBound.index.units(of: Self.groupLength)
         where changedGroups[group] == nil && !isUniform(group) {
             let bits = try bits(of: group)

@@ -17,7 +17,7 @@ final class ClusterStore {
     /// The parts of chains that lie past their files' sizes, once one of those files has had to change.
     private var surplusChains: [Cluster: [Run]]?
     /// Known once a read-only file has had to give up clusters.
-    private var disputed: ClusterSet?
+    private var ownership: Ownership?
 
     init(_ structures: Structures, hint: SpaceSummary?, changes: Changes, damage: DamageLog, options: VolumeOptions) {
         (self.structures, self.changes, self.damage) = (structures, changes, damage)
@@ -183,16 +183,9 @@ final class ClusterStore {
     /// that. Its clusters are then not ours to free.
     func isDisputed(_ node: Node, _ storage: NodeStorage) throws(Halt) -> Bool {
         guard node.metadata.mayBeLeftover, !node.isRemoved, storage.storedClusterCount > 0 else { return false }
-        do throws(Halt) {
-            // The walk is too long to start again after each miss.
-            try structures.cache.withMisses(.read) { () throws(Halt) in
-                if disputed == nil { disputed = try structures.ownership().disputed }
-            }
-        } catch {
-            _ = try error.failureUnlessWaiting()
-        }
-        guard let disputed else { return true }
-        return storage.extents.runs.contains { disputed.firstMember(in: $0) != nil }
+        // The walk is too long to start again after each miss.
+        ownership = ownership ?? structures.cache.withMisses(.read) { try? structures.ownership() }
+        return ownership.map { storage.extents.runs.contains(where: $0.disputes) } ?? true
     }
 
     /// Gives up clusters that are on the disk, and are no node's.

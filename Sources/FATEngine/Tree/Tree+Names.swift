@@ -28,11 +28,10 @@ extension Tree {
         guard let child = try child(named: name, in: folder) else { throw Halt(kind: .notFound) }
         defer { nodes.dropIfUnused(child.node) }
         let removal = try prepareToRemove(child, expectingFolder: isFolder)
-        unplace(child, from: folder, index, isSuperseded: false)
         if case .freesClusters = removal, let storage = child.node.storage {
             clusters.allocator?.spare(storage.extents.runs(in: 0..<storage.storedClusterCount))
         }
-        didRemove(child.node, removal)
+        remove(child, removal, from: folder, index, isSuperseded: false)
         attributes.touch(folder)
         return entry(for: child)
     }
@@ -78,10 +77,7 @@ extension Tree {
             }
 
         departure?.replaces = placement.isStored || target?.node.isStored == true
-        if let target, let removal {
-            unplace(target, from: newFolder, newIndex, isSuperseded: true)
-            didRemove(target.node, removal)
-        }
+        if let target, let removal { remove(target, removal, from: newFolder, newIndex, isSuperseded: true) }
         move(source, from: folder, index, leaving: departure, to: placement, in: newFolder, newIndex)
         if movesFolder { changes.movedFolders[source.node.id] = source.node }
         attributes.touch(folder)
@@ -112,8 +108,7 @@ extension Tree {
             let removal = try prepareToRemove(target, expectingFolder: false)
             let blank = try halting(try records.record(named: name, like: nil) { _ in false })
             placement = try self.placement(over: target, for: blank, in: folder, index)
-            unplace(target, from: folder, index, isSuperseded: true)
-            didRemove(target.node, removal)
+            remove(target, removal, from: folder, index, isSuperseded: true)
         } else {
             placement = try self.placement(for: name, like: nil, isFolder: false, in: folder, index)
         }
@@ -201,7 +196,10 @@ extension Tree {
     }
 
     /// The disk forgets the node with the next commit.
-    private func didRemove(_ node: Node, _ removal: Removal) {
+    private func remove(_ child: Child, _ removal: Removal, from folder: Node, _ index: FolderIndex, isSuperseded: Bool)
+    {
+        let node = child.node
+        unplace(child, from: folder, index, isSuperseded: isSuperseded)
         nodes.forgetFirstCluster(of: node)
         node.isRemoved = true
         guard case .freesClusters(let extras) = removal else { return clusters.abandon(node) }

@@ -22,13 +22,3 @@ extension VolumeError {
     package static let tooLargeForFAT = Self(
         kind: .tooLarge, "a file on FAT must be smaller than 4 GiB", remedy: "exFAT has no such limit.")
 }
-
-extension LiveVolume {
-    package var fileRules: FileRules {
-        lock.monitor.withLock {
-            FileRules(
-                upcase: tree.records.upcase, largestFile: layout.largestFile, mapping: options.mapping,
-                hasShortNames: layout.hasShortNames)
-        }
-    }
-}

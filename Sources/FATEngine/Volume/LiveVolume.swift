@@ -92,6 +92,13 @@ package final class LiveVolume: @unchecked Sendable {
         try committer.finishChange()
     }
 
+    /// All that has been done so far is durable once `done` has reached what is `due` now.
+    package var commitNumbers: (due: Int, done: Int) {
+        lock.monitor.withLock {
+            (committer.queue.sealedCount + (committer.queue.hasUnsealedChanges ? 1 : 0), committer.queue.doneCount)
+        }
+    }
+
     /// The paths whose latest changes were accepted, and did not reach a device that has failed.
     package var lostFiles: [String] { lock.monitor.withLock { committer.queue.lostFiles } }
 
@@ -109,12 +116,17 @@ package final class LiveVolume: @unchecked Sendable {
         committer.wake.wakeOne()
         lock.monitor.wakeAll()
         if let thread = thread.take() { lock.monitor.withoutLock(thread.join) }
-        do { try committer.settle(flushing: true) } catch {
-            // There is no later try, so now even a read error loses changes.
-            committer.fail(error)
-            throw error.asLoss
-        }
+        // There is no later try, so now even a read error loses changes.
+        do { try committer.settle(flushing: true) } catch { throw committer.fail(error) }
         try zeros.get()
+    }
+
+    package var fileRules: FileRules {
+        lock.monitor.withLock {
+            FileRules(
+                upcase: tree.records.upcase, largestFile: layout.largestFile, mapping: options.mapping,
+                hasShortNames: layout.hasShortNames)
+        }
     }
 
     package var isReadOnly: Bool { lock.monitor.withLock { runner.refusal != nil } }

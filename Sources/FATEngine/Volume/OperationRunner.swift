@@ -67,8 +67,7 @@ final class OperationRunner: @unchecked Sendable {
                 try tree.structures.cache.withMisses(.read) { () throws(VolumeError) in try committer.queue.seal() }
             } catch {
                 // It cannot be left for a later try.
-                committer.fail(error)
-                throw .failure(error.asLoss)
+                throw .failure(committer.fail(error))
             }
             return value
         }

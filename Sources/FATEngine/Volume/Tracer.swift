@@ -47,15 +47,15 @@ package final class Tracer: Sendable {
     }
 
     private struct State {
-        var ring: [Event] = []
-        var count = 0
+        /// Older ones are dropped many at a time.
+        var recent: [Event] = []
         var observers: [Int: Observer] = [:]
         var lastToken = 0
 
-        var events: [Event] { Array(ring[(count % max(ring.count, 1))...] + ring[..<(count % max(ring.count, 1))]) }
+        var events: [Event] { recent.suffix(eventCount) }
     }
 
-    private static let ringLength = 32
+    private static let eventCount = 32
     private let state = Locked(State())
 
     /// Calls `observer` after each operation, on that operation's thread. Returns a token for removing it.
@@ -79,12 +79,8 @@ package final class Tracer: Sendable {
     /// Returns the observers, if there are any.
     func note(_ event: Event) -> [Observer]? {
         state.withLock {
-            if $0.ring.count < Self.ringLength {
-                $0.ring.append(event)
-            } else {
-                $0.ring[$0.count % Self.ringLength] = event
-            }
-            $0.count += 1
+            if $0.recent.count == 2 * Self.eventCount { $0.recent.removeFirst(Self.eventCount) }
+            $0.recent.append(event)
             return $0.observers.isEmpty ? nil : Array($0.observers.values)
         }
     }

@@ -90,7 +90,7 @@ extension Structures {
         guard let ledger, ledger.bitmap != nil else { return nil }
         do {
             return try withoutWaiting { () throws(Halt) in
-                for case let allocation? in [rootAllocation, bitmapFile?.allocation, upcaseFile?.allocation] {
+                for allocation in systemAllocations {
                     for run in try chain(of: allocation).extents.runs where try ledger.usedRuns(in: run) != [run] {
                         return .obstacle("the volume's own structures lie in clusters that are marked free").advising(
                             .repair)

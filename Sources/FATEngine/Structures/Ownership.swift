@@ -3,12 +3,16 @@ import FATSupport
 
 /// What the records of a volume lay claim to.
 package struct Ownership {
-    /// The clusters that they reach within their sizes.
-    package fileprivate(set) var owned = ClusterSet()
-    /// Runs that two of them reach in part, or that are free although what may be a leftover record names them.
-    fileprivate(set) var disputed = ClusterSet()
+    fileprivate(set) var reach: Reach
+    /// Runs that are free although what may be a leftover record names them.
+    fileprivate var unallocated = ClusterSet()
     /// Where chains go on past their sizes.
     fileprivate var surplusStarts: [Cluster] = []
+
+    package var owned: ClusterSet { reach.owned }
+
+    /// Whether freeing `run` could take it from another file.
+    func disputes(_ run: Run) -> Bool { reach.shared.firstMember(in: run) ?? unallocated.firstMember(in: run) != nil }
 }
 
 // Questions about a cluster that only a look at every record can answer.
@@ -21,9 +25,6 @@ extension Structures {
         skippingUnreadable: Bool = false, _ visit: (_ offset: Int, Record) throws(Halt) -> Void,
         willEnterFolder: () -> Void = {}
     ) throws(Halt) -> ClusterSet {
-        func attempt(maySkip: Bool, _ body: () throws(Halt) -> Void) throws(Halt) {
-            do { try body() } catch { guard maySkip, try !error.failureUnlessWaiting().isDamage else { throw error } }
-        }
         var walker = try TreeWalker(self, root: false)
         while let (maySkip, slots) = walker.next() {
             willEnterFolder()
@@ -43,26 +44,32 @@ extension Structures {
     }
 
     /// Follows the chains of the records that `counts`, which gets each with its place on the device.
-    package func ownership(of counts: (_ offset: Int, Record) -> Bool = { _, _ in true }) throws(Halt) -> Ownership {
-        var (found, reach) = (Ownership(), Reach(in: self))
+    package func ownership(
+        skippingUnreadable: Bool = false, of counts: (_ offset: Int, Record) -> Bool = { _, _ in true }
+    ) throws(Halt) -> Ownership {
+        var found = Ownership(reach: Reach(in: self))
         func own(_ allocation: Allocation, mayBeLeftover: Bool = false) throws(Halt) {
-            let chain = try reach.own(allocation).chain
-            for run in chain.extents.runs where mayBeLeftover {
-                if try ledger?.usedRuns(in: run) != [run] { found.disputed.insert(run) }
+            try attempt(maySkip: skippingUnreadable) { () throws(Halt) in
+                let chain = try found.reach.own(allocation).chain
+                for run in chain.extents.runs where mayBeLeftover {
+                    if try ledger?.usedRuns(in: run) != [run] { found.unallocated.insert(run) }
+                }
+                if let start = chain.surplusStart { found.surplusStarts.append(start) }
             }
-            for run in chain.extents.runs where reach.shared.firstMember(in: run) != nil { found.disputed.insert(run) }
-            if let start = chain.surplusStart { found.surplusStarts.append(start) }
         }
-        for case let allocation? in [rootAllocation, bitmapFile?.allocation, upcaseFile?.allocation] {
-            try own(allocation)
+        for allocation in systemAllocations { try own(allocation) }
+        try attempt(maySkip: skippingUnreadable) { () throws(Halt) in
+            try forEachRecord(skippingUnreadable: skippingUnreadable) { offset, record throws(Halt) in
+                guard counts(offset, record) else { return }
+                try own(allocation(of: record.metadata), mayBeLeftover: record.metadata.mayBeLeftover)
+                for allocation in records.extraAllocations(of: record) { try own(allocation) }
+            }
         }
-        try forEachRecord { offset, record throws(Halt) in
-            guard counts(offset, record) else { return }
-            try own(allocation(of: record.metadata), mayBeLeftover: record.metadata.mayBeLeftover)
-            for allocation in records.extraAllocations(of: record) { try own(allocation) }
-        }
-        found.owned = reach.owned
         return found
+    }
+
+    private func attempt(maySkip: Bool, _ body: () throws(Halt) -> Void) throws(Halt) {
+        do { try body() } catch { guard maySkip, try !error.failureUnlessWaiting().isDamage else { throw error } }
     }
 
     /// For each chain that goes on past its size, by the cluster at which it does, the part that is nobody else's.
