@@ -72,7 +72,6 @@ package struct Checker {
         var report = CheckReport(survey)
         watch(survey.structureRanges)
         let log = RepairLog()
-        log.caution = caution
         if caution == nil, let table = UnreadableTable(after: survey) {
             try table.renew()
             _ = consume survey
@@ -89,9 +88,9 @@ package struct Checker {
             _ = try Mending(of: structures)
             survey = try self.survey(of: layout)
         }
-        var attempts: [RepairStep: [Fault]] = [:]
+        var repairer = Repairer(log: log, caution: caution)
         for _ in 0..<Self.mostSteps {
-            guard try advance(survey, attempts: &attempts, log: log) else { break }
+            guard try repairer.advance(survey) else { break }
             let last = survey.layout
             _ = consume survey  // Two at once would double the memory.
             survey = try self.survey(of: last.isFromBackup ? halting(try Layout(probing: device)) : last)
@@ -101,43 +100,6 @@ package struct Checker {
         report.repairs = log.repairs
         report.obstacle = report.outcome == .damaged ? survey.obstacle ?? log.obstacle ?? Self.runAgain : nil
         return report
-    }
-
-    /// Takes the first step that has work to do. One that has changed nothing is not tried on the same faults again.
-    private func advance(_ survey: Survey, attempts: inout [RepairStep: [Fault]], log: RepairLog) throws(Halt)
-        -> Bool
-    {
-        guard !survey.faults.isEmpty, survey.obstacle == nil else { return false }
-        progress("Repairing")
-        let (header, cache) = (survey.structures.header, survey.structures.cache)
-        for step in RepairStep.allCases {
-            let faults = survey.faults(among: step.kinds)
-            if faults.isEmpty { continue }
-            if let caution = log.caution {
-                if step.isRescue { continue }
-                if faults.contains(where: \.kind.isRiskyToRepair) || survey.layout.isWorkedOut {
-                    log.obstacle = caution
-                    return false
-                }
-            }
-            if attempts[step] == faults {
-                if step.isPrerequisite { return false }
-                continue
-            }
-            if step == .cleanFlag, survey.faults.contains(where: { !$0.kind.isRemark && $0.kind != .dirty }) { break }
-            // Mending keeps a note that it could not try, and a repair would outdate that.
-            if attempts.isEmpty { Notebook(survey.structures).erase() }
-            attempts[step] = faults
-            if try header.state() == .clean {
-                // Without our mark, so that a mount after a cut leaves the volume to the next repair.
-                try header.setState(.dirtyElsewhere)
-                try cache.barrier()
-            }
-            guard try Repairer(survey: survey, log: log).take(step, faults) else { continue }
-            try cache.barrier()
-            return true
-        }
-        return false
     }
 
     /// A FAT32 boot sector that claims more than the device has is the damaged one, if the volume is whole without that.

@@ -89,17 +89,13 @@ final class ClusterClaims {
         guard allocation.isContiguous, allocation.size > layout.clusterSize,
             let run = try structures.chain(of: allocation).extents.runs.first
         else { return nil }
-        func slot(at offset: Int) throws(Halt) -> [UInt8] {
-            try structures.cache.bytes(in: Range(start: offset, count: slotSize))
-        }
         var hasEnded = false
         for cluster in run {
-            let start = layout.offset(of: cluster)
             guard hasEnded else {
-                hasEnded = try structures.records.isEnd(slot(at: start + layout.clusterSize - slotSize))
+                hasEnded = try structures.holdsEndMark(cluster)
                 continue
             }
-            let first = try slot(at: start)
+            let first = try structures.cache.bytes(at: layout.offset(of: cluster), count: slotSize)
             if first.withUnsafeBytes(structures.records.mayBeInFolder) { continue }
             if first.allSatisfy({ $0 == 0 }), try structures.ledger?.isUsed(cluster) != false { continue }
             return run.lowerBound.distance(to: cluster) * layout.clusterSize
@@ -143,27 +139,16 @@ final class ClusterClaims {
     }
 
     private func claimRun(from first: Cluster, count: Int, isLie: Bool) throws(Halt) -> Claim {
-        let wanted = Range(start: first.index, count: min(count, layout.clusterCount - first.index))
-        var end = owned.first(true, in: wanted) ?? wanted.upperBound
-        owned.set(first.index..<end, to: true)
-        if isLie, let free = try firstFree(in: first.index..<end), spareSteps > 0 {
-            owned.set(free..<end, to: false)
-            spareSteps -= (end - free) / 64
-            end = free
+        let wanted = layout.run(from: first, count: count).indexes
+        var run = Run(indexes: first.index..<(owned.first(true, in: wanted) ?? wanted.upperBound))
+        // A size that is a lie counts only as far as the clusters are marked used.
+        if isLie, spareSteps > 0, let ledger = structures.ledger {
+            let used = try ledger.usedRuns(in: run).first { $0.lowerBound == first } ?? first..<first
+            spareSteps -= (run.count - used.count) / 64
+            run = used
         }
-        return Claim(
-            extents: Extents([Run(indexes: first.index..<end)]),
-            fault: isLie ? .shortChain : end < wanted.upperBound ? .crossLink : nil)
-    }
-
-    private func firstFree(in indexes: Range<Int>) throws(Halt) -> Int? {
-        guard let ledger = structures.ledger else { return nil }
-        for start in stride(from: indexes.lowerBound.roundedDown(to: 8), to: indexes.upperBound, by: 4096) {
-            let piece = start..<min(start + 4096, indexes.upperBound)
-            let usage = try ledger.usage(of: Run(indexes: piece))
-            if let bit = usage.first(false, in: max(indexes.lowerBound - start, 0)..<piece.count) { return start + bit }
-        }
-        return nil
+        owned.set(run.indexes, to: true)
+        return Claim(extents: Extents([run]), fault: isLie ? .shortChain : run.count < wanted.count ? .crossLink : nil)
     }
 
     /// Claims a chain up to the first cluster that has an owner, and says why it could not be read if so.

@@ -50,10 +50,15 @@ extension Structures {
         return sound
     }
 
+    /// Whether a folder's cluster has room to spare, so that the folder ends there.
+    func holdsEndMark(_ cluster: Cluster) throws(Halt) -> Bool {
+        try records.isEnd(cache.bytes(at: layout.offset(of: cluster.advanced(by: 1)) - slotSize, count: slotSize))
+    }
+
     /// Whether a cluster holds a piece of a folder, and not a file's data.
     func looksLikeFolder(_ cluster: Cluster) throws(Halt) -> Bool {
         var (good, bad) = (0, 0)
-        try slots(in: Extents([Run(start: cluster, count: 1)])).forEachItem { _, item in
+        try slots(of: cluster).forEachItem { _, item in
             switch item {
             case .record(let record): if records.hasLegalName(record) { good += 1 } else { bad += 1 }
             case .reserved: if records.dotCount > 0 { good += 1 } else { bad += 1 }

@@ -42,6 +42,13 @@ final class Survey {
     func faults(among kinds: [FaultKind]) -> [Fault] { faults.filter { kinds.contains($0.kind) } }
     func has(_ kind: FaultKind) -> Bool { list.has(kind) }
 
+    /// What the record that has the fault allots, or the root's chain.
+    func allocation(of fault: Fault) throws(Halt) -> Allocation? {
+        guard let place = fault.place else { return nil }
+        guard !place.slots.isEmpty else { return structures.rootAllocation }
+        return try tree.entry(at: place).map { structures.allocation(of: $0.metadata) }
+    }
+
     /// What a cut move has left is no cross-link, and no duplicate name.
     private func recognizeTwins() throws(Halt) {
         let reunion = try Reunion(in: self)
@@ -52,4 +59,18 @@ final class Survey {
         }
         for leftover in reunion.leftovers { list.note(.twin, at: leftover.place) }
     }
+}
+
+/// What goes by a survey, and reaches the volume through it.
+protocol SurveyUser {
+    var survey: Survey { get }
+}
+
+extension SurveyUser {
+    var structures: Structures { survey.structures }
+    var tree: FolderTree { survey.tree }
+    var layout: Layout { structures.layout }
+    var cache: SectorCache { structures.cache }
+    var table: ClusterTable { structures.table }
+    var records: any RecordFormat { structures.records }
 }

@@ -127,8 +127,8 @@ struct Replay {
             }
             if places.contains(offset) { fingerprints[offset] = metadata.fingerprint }
             guard isSound, let first = layout.cluster(numbered: metadata.firstCluster) else { return }
-            let count = metadata.isContiguous ? layout.clusters(holding: metadata.size) : 1
-            let run = Run(start: first, count: min(count, layout.clusterCount - first.index))
+            let run = layout.run(
+                from: first, count: metadata.isContiguous ? layout.clusters(holding: metadata.size) : 1)
             if watched.firstMember(in: run) != nil, reached.insert(run) < run.count { isSound = false }
             if doomed.firstMember(in: run) != nil { isSound = false }
             if isEdited, try structures.ledger?.isUsed(first) == false { isSound = false }
@@ -144,6 +144,15 @@ struct Replay {
 
 extension Structures {
     fileprivate func sector(at offset: Int) throws(Halt) -> [UInt8] {
-        try cache.bytes(in: Range(start: offset, count: Layout.atomicSize))
+        try cache.bytes(at: offset, count: Layout.atomicSize)
+    }
+
+    func agrees(with witness: CommitNote.Witness) throws(Halt) -> Bool {
+        var checksum: UInt32 = 0
+        for cluster in witness.clusters(in: layout) {
+            let range = Range(start: layout.offset(of: cluster), count: witness.byteCount)
+            checksum = CRC32.of(try cache.uncachedBytes(in: range)[...], after: checksum)
+        }
+        return checksum == witness.checksum
     }
 }

@@ -6,7 +6,7 @@ import FATSupport
 ///
 /// Another system may since have used, emptied or deleted either record. So a record goes only if its file lives on
 /// under another, or is certainly gone. No cluster is ever freed.
-final class Reunion {
+final class Reunion: SurveyUser {
     /// The records that are to go.
     private(set) var leftovers: [Sighting] = []
     /// Where those lie, and the records that stay in their stead.
@@ -14,7 +14,7 @@ final class Reunion {
     /// The paths of files that go with their last record.
     private(set) var casualties: [String] = []
 
-    private let survey: Survey
+    let survey: Survey
     private let sightings: Sightings
     private let witnesses: [Cluster: CommitNote.Witness]
     private let moves: [NotedMove]
@@ -35,9 +35,6 @@ final class Reunion {
     private var othersClusters: ClusterSet?
     /// Cross-linked chains must not lead over the same clusters for ever.
     private var spareSteps: Int
-
-    private var structures: Structures { survey.structures }
-    private var tree: FolderTree { survey.tree }
 
     /// Without a note, twins are known by their first cluster, their time of creation and a read-only attribute.
     init(in survey: Survey, note: CommitNote? = nil) throws(Halt) {
@@ -292,11 +289,9 @@ final class Reunion {
         let protected = unprotected.filter { $0.metadata.attributes.contains(.readOnly) }.map(\.place)
         var marked = survivors.filter(\.metadata.isSuperseded).map(\.place)
         marked += survey.faults(.renameMark).compactMap(\.place)
-        let (gone, marks) = (
-            Set(leftovers.map(\.place)), [(FileAttributes.readOnly, protected), (.superseded, marked)]
-        )
+        let gone = Set(leftovers.map(\.place))
         var count = 0
-        for (mark, places) in marks {
+        for (mark, places) in [(FileAttributes.readOnly, protected), (.superseded, marked)] {
             for place in places where try tree.entry(at: place)?.isSalvaged == false && !gone.contains(place) {
                 edits.clear(mark, at: place.slots.lowerBound, in: try tree.slots(of: place.folder))
                 count += 1
@@ -307,7 +302,6 @@ final class Reunion {
 
     /// Gives each stray a record in the folder that it had, or else in the root. If that has no room, a repair saves it.
     private func giveBack(_ strays: [(original: Record, offset: Int)]) throws(Halt) {
-        let layout = survey.layout
         let wanted = Set(strays.compactMap { layout.cluster(holding: $0.offset) })
         var (owners, books) = ([Cluster: Int](), [Int: NameBook]())
         for number in tree.folders.indices {
@@ -334,16 +328,5 @@ extension NotedMove {
 extension Extents {
     fileprivate func starts(with other: Self) -> Bool {
         other.clusterCount <= clusterCount && runs(in: 0..<other.clusterCount) == other.runs
-    }
-}
-
-extension Structures {
-    func agrees(with witness: CommitNote.Witness) throws(Halt) -> Bool {
-        var checksum: UInt32 = 0
-        for cluster in witness.clusters(in: layout) {
-            let range = Range(start: layout.offset(of: cluster), count: witness.byteCount)
-            checksum = CRC32.of(try cache.uncachedBytes(in: range)[...], after: checksum)
-        }
-        return checksum == witness.checksum
     }
 }

@@ -6,7 +6,7 @@ import FATSupport
 ///
 /// It allocates nothing and writes only the FAT, so it can come before every step that might take such a file's
 /// clusters for free. Any part of its writes leads the next repair to the same guess.
-final class ChainGuesser {
+final class ChainGuesser: SurveyUser {
     private struct Break {
         let place: Place
         let last: Cluster
@@ -17,14 +17,11 @@ final class ChainGuesser {
 
     private static let mostPieces = 1 << 18
 
-    private let survey: Survey
+    let survey: Survey
     private let log: RepairLog
-    private var structures: Structures { survey.structures }
-    private var layout: Layout { survey.layout }
-    private var table: ClusterTable { structures.table }
     private var breaks: [Break] = []
     /// A bitmap that knows of the root can be asked what is in use. A blank one cannot.
-    private let bitmap: SpaceLedger?
+    private var bitmap: SpaceLedger?
     /// Guesses that fail could go over the same clusters again and again.
     private var stepsLeft: Int
     private var reader: ClusterTable.Reader
@@ -32,11 +29,9 @@ final class ChainGuesser {
     init(_ survey: Survey, log: RepairLog) throws(Halt) {
         (self.survey, self.log, stepsLeft) = (survey, log, 8 * survey.layout.clusterCount)
         reader = ClusterTable.Reader(survey.structures.table)
-        let ledger = survey.structures.ledger
-        if let ledger, ledger.bitmap != nil, let root = survey.layout.rootCluster, try ledger.isUsed(root) {
+        if let ledger = structures.ledger, let root = layout.rootCluster, ledger.bitmap != nil, try ledger.isUsed(root)
+        {
             bitmap = ledger
-        } else {
-            bitmap = nil
         }
         for fault in survey.faults(.shortChain) {
             guard let place = fault.place, let last = fault.cluster, try isBlank(last),
@@ -50,11 +45,7 @@ final class ChainGuesser {
         breaks.sort { $0.last < $1.last }
     }
 
-    private func entry(of cluster: Cluster) throws(Halt) -> ClusterTable.Entry {
-        try reader.entry(of: cluster)
-    }
-
-    private func isBlank(_ cluster: Cluster) throws(Halt) -> Bool { try entry(of: cluster).isBlank }
+    private func isBlank(_ cluster: Cluster) throws(Halt) -> Bool { try reader.entry(of: cluster).isBlank }
 
     private func extend(_ broken: Break, by rest: Extents) throws(Halt) {
         try table.writeChain([Run(start: broken.last, count: 1)] + rest.runs)
@@ -81,7 +72,8 @@ final class ChainGuesser {
         let successors = try links(among: unownedPieces(), after: tails.map(\.piece))
         for (broken, piece) in tails {
             var (rest, last) = (Extents(), piece.cluster)
-            while rest.clusterCount < broken.missing, let next = try entry(of: last).successor ?? successors[last],
+            while rest.clusterCount < broken.missing,
+                let next = try reader.entry(of: last).successor ?? successors[last],
                 !survey.claims.owned[next.index]
             {
                 survey.claims.owned[next.index] = true
@@ -134,7 +126,7 @@ final class ChainGuesser {
     private func links(among pieces: [FolderPiece], after tails: [FolderPiece]) throws(Halt) -> [Cluster: Cluster] {
         var (open, placed) = ([FolderPiece](), ClusterSet())
         for piece in tails + pieces {
-            let entry = try entry(of: piece.cluster)
+            let entry = try reader.entry(of: piece.cluster)
             if let next = entry.successor { placed.insert(Run(start: next, count: 1)) }
             if piece.isFull, entry.isBlank { open.append(piece) }
             for (run, child) in piece.children where child.isFolder {
@@ -206,14 +198,14 @@ final class ChainGuesser {
     private func mayFollow(_ cluster: Cluster) throws(Halt) -> Bool {
         guard cluster.index < layout.clusterCount, !survey.claims.owned[cluster.index] else { return false }
         guard try bitmap?.isUsed(cluster) != false else { return false }
-        return try entry(of: cluster) != .bad
+        return try reader.entry(of: cluster) != .bad
     }
 
     /// Follows what is left of the FAT, and goes straight on where that is blank. It must end just where the file does.
     private func continuation(of broken: Break, mayHop: Bool) throws(Halt) -> Extents? {
         var (rest, cluster) = (Extents(), broken.last)
         while stepsLeft > 0 {
-            let entry = try entry(of: cluster)
+            let entry = try reader.entry(of: cluster)
             if rest.clusterCount == broken.missing, entry.isBlank || entry == .end { return rest }
             guard rest.clusterCount < broken.missing, entry.isBlank || entry.successor != nil else { break }
             var next = entry.successor ?? cluster.advanced(by: 1)

@@ -3,13 +3,10 @@ import FATFormat
 import FATSupport
 
 /// Changes and adds records so that a cut leaves each file with one that is whole.
-final class FolderEditor {
-    private let survey: Survey
+final class FolderEditor: SurveyUser {
+    let survey: Survey
     /// It hands out what neither the record of free space nor any file lays claim to.
     let allocator: Allocator
-    private var tree: FolderTree { survey.tree }
-    private var structures: Structures { survey.structures }
-    private var records: any RecordFormat { structures.records }
     /// For each record that has been changed, where it is now.
     private var moves: [Place: Place] = [:]
     /// For each folder, where to look for free slots next.
@@ -55,6 +52,10 @@ final class FolderEditor {
         moves[place] == nil ? try tree.entry(at: place) : nil
     }
 
+    func erase(_ fault: Fault) throws(Halt) {
+        if let place = fault.place { try tree.slots(of: place.folder).erase(place.slots) }
+    }
+
     /// Stores `record` for the one at `place`: over it if one sector write will do, or else as in a rename.
     ///
     /// Returns false if it needs more slots and the folder has none.
@@ -87,24 +88,27 @@ final class FolderEditor {
         return true
     }
 
-    /// It is the new record that is read-only here, so the old one stands until the moment it is erased.
+    /// The old record may be too damaged to be made read-only, so it is the new one that is, as in an exchange.
     func move(from place: Place, as record: Record, mayGrow: Bool = true) throws(Halt) -> Bool {
-        var marked = record
-        marked.metadata.attributes.insert(.readOnly)
-        guard let new = try insert(records.bytes(of: marked), into: place.folder, mayGrow: mayGrow) else {
-            return false
-        }
+        guard let new = try room(for: record.slotCount, in: place.folder, mayGrow: mayGrow) else { return false }
         let (slots, edits) = (try tree.slots(of: place.folder), PhasedEdits(structures))
+        edits.insertTwin(record, at: new.lowerBound, in: slots)
         edits.remove(place.slots, from: slots)
-        edits.change(at: new.slots.lowerBound, in: slots, phase: .release) { $0 = record }
         try edits.write()
-        moves[place] = new
+        moves[place] = Place(folder: place.folder, slots: new)
         return true
     }
 
-    /// Adds a record once all earlier edits are on the device. Nil if there is no room.
-    func insert(_ bytes: [UInt8], into folder: Int, mayGrow: Bool = true) throws(Halt) -> Place? {
-        let count = bytes.count / slotSize
+    /// Adds a record once all earlier edits are on the device. False if there is no room.
+    func insert(_ bytes: [UInt8], into folder: Int) throws(Halt) -> Bool {
+        guard let new = try room(for: bytes.count / slotSize, in: folder, mayGrow: true) else { return false }
+        let edits = PhasedEdits(structures)
+        edits.insert(bytes, at: new.lowerBound, in: try tree.slots(of: folder))
+        try edits.write()
+        return true
+    }
+
+    private func room(for count: Int, in folder: Int, mayGrow: Bool) throws(Halt) -> Range<Int>? {
         var slots = try tree.slots(of: folder)
         var free = cursors[folder] ?? (folder == FolderTree.root ? 0 : records.dotCount)
         var slot = free
@@ -117,13 +121,9 @@ final class FolderEditor {
             if try records.isInUse(slots.bytes(of: slot..<slot + 1)) { free = slot + 1 }
             slot += 1
         }
-        let target = slot - count..<slot
         cursors[folder] = slot
-        try slots.erase(free..<target.lowerBound)
-        let edits = PhasedEdits(structures)
-        edits.insert(bytes, at: target.lowerBound, in: slots)
-        try edits.write()
-        return Place(folder: folder, slots: target)
+        try slots.erase(free..<slot - count)
+        return slot - count..<slot
     }
 
     /// A guarded end mark may go only if the next slot is one too.
@@ -136,7 +136,7 @@ final class FolderEditor {
 
     private func grow(_ number: Int) throws(Halt) -> Bool {
         var folder = tree.folders[number]
-        let (layout, extents) = (survey.layout, try tree.extents(of: number))
+        let extents = try tree.extents(of: number)
         let size = (extents.clusterCount + 1) * layout.clusterSize
         guard let tail = extents.last, size <= layout.largestFolder, folder.tableCopy == 0 else { return false }
         guard let next = try allocate(1, forFolder: true, after: tail)?.first else { return false }
@@ -154,5 +154,25 @@ final class FolderEditor {
         }
         tree.update(number, to: folder)
         return true
+    }
+}
+
+// What a repair does with the clusters that it has been given.
+extension Structures {
+    func occupy(_ extents: Extents) throws(Halt) {
+        try table.writeChain(extents.runs)
+        for run in extents.runs { try ledger?.markUsed(run) }
+    }
+
+    func zero(_ range: Range<Int>) throws(Halt) {
+        try range.forEachPiece(of: mebibyte) { piece throws(Halt) in
+            try cache.writeZeros(piece)
+            try cache.spill()
+        }
+    }
+
+    func write(_ bytes: [UInt8], to extents: Extents, at offset: Int = 0) throws(Halt) {
+        try cache.write(bytes, over: extents.locate(Range(start: offset, count: bytes.count), in: layout))
+        try cache.spill()
     }
 }

@@ -10,20 +10,18 @@ struct FolderPiece {
     /// It has no end mark, so its folder may go on.
     private(set) var isFull = false
     private(set) var isEmpty = true
-    /// Its live records that have clusters, in order. A folder without a size counts as one cluster.
+    /// Its live records that have clusters, in order.
     private(set) var children: [(run: Run, metadata: Metadata)] = []
 
     init(_ cluster: Cluster, in structures: Structures) throws(Halt) {
         self.cluster = cluster
-        let (layout, slots) = (structures.layout, structures.slots(in: Extents([Run(start: cluster, count: 1)])))
+        let slots = structures.slots(of: cluster)
         isStart = structures.records.clusters(inDots: try slots.bytes(of: 0..<2)).own == cluster.number
         let end = try slots.forEachItem { slot, item throws(Halt) in
             if case .fragment = item { isEmpty = false }
             guard let metadata = try slots.entry(for: item, at: slot)?.metadata else { return }
             isEmpty = false
-            guard let first = layout.cluster(numbered: metadata.firstCluster) else { return }
-            let count = min(max(layout.clusters(holding: metadata.size), 1), layout.clusterCount - first.index)
-            children.append((Run(start: first, count: count), metadata))
+            if let run = structures.layout.straightRun(of: metadata) { children.append((run, metadata)) }
         }
         isFull = end >= slots.count
     }

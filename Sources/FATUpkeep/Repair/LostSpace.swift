@@ -3,14 +3,11 @@ import FATFormat
 import FATSupport
 
 /// The clusters that are marked used and belong to no file, sorted back into chains and folders.
-struct LostSpace {
-    private let survey: Survey
-    private var structures: Structures { survey.structures }
-    private var layout: Layout { survey.layout }
+struct LostSpace: SurveyUser {
+    let survey: Survey
     private var lost: BitSet
     /// The clusters that a lost one points to.
     private var followers = ClusterSet()
-
     private let spared: ClusterSet
 
     init(_ survey: Survey, spared: ClusterSet) throws(Halt) {
@@ -103,9 +100,7 @@ struct LostSpace {
         }
         guard try structures.looksLikeFolder(first) else { return nil }
         return try takeChain(from: first, limit: limit) { cluster, next throws(Halt) in
-            let lastSlot = structures.layout.offset(of: cluster.advanced(by: 1)) - slotSize
-            guard try !structures.records.isEnd(structures.cache.bytes(in: Range(start: lastSlot, count: slotSize)))
-            else { return false }
+            guard try !structures.holdsEndMark(cluster) else { return false }
             return try structures.looksLikeFolder(next)
         }
     }

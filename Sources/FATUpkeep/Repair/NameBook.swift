@@ -39,6 +39,11 @@ struct NameBook {
         return renamed
     }
 
+    /// False if it is taken already.
+    mutating func reserve(_ name: String) -> Bool {
+        uses.updateValue(1, forKey: records.upcase.key(of: FileName(name))) == nil
+    }
+
     private func isTaken(_ name: FileName) -> Bool { uses[records.upcase.key(of: name), default: 0] > 0 }
 
     private mutating func count(_ record: Record, by change: Int32) {

@@ -51,8 +51,6 @@ final class RepairLog {
     private(set) var repairs: [CheckReport.Note] = []
     /// Why something could not be repaired and what to do, as sentences.
     var obstacle: String?
-    /// Why only what loses nothing may be done, if that is so.
-    var caution: String?
     /// Clusters that were copied for a folder. Doing so twice would mean that it contains itself.
     var copiedFolderClusters = Set<Cluster>()
     /// The FAT or the bitmap has been wiped, so that "free" proves nothing.
@@ -62,6 +60,10 @@ final class RepairLog {
     /// The likely data of files whose folders have yet to be saved.
     var spared = ClusterSet()
 
+    func lacksRoom(for purpose: String) {
+        obstacle = "There is no room \(purpose). Mount the volume, move some files off it, then repair again."
+    }
+
     /// The owner must hear of every one of these, however many there are.
     func tellGuess(_ path: String, _ message: String) { repairs.append(.init(path: path, message: message)) }
 
@@ -70,73 +72,93 @@ final class RepairLog {
     }
 }
 
-/// Takes one step of a repair. After that its survey is out of date.
+/// Puts right one family of faults. After that its survey is out of date.
+protocol RepairPart: SurveyUser {
+    var editor: FolderEditor { get }
+}
+
+extension RepairPart {
+    var survey: Survey { editor.survey }
+}
+
+/// Chooses a step of a repair for each survey, and hands it to the part that knows it.
 struct Repairer {
-    let survey: Survey
     let log: RepairLog
-    let editor: FolderEditor
+    /// Why only what loses nothing may be done, if that is so.
+    let caution: String?
+    var attempts: [RepairStep: [Fault]] = [:]
 
-    var structures: Structures { survey.structures }
-    var layout: Layout { survey.layout }
-    var cache: SectorCache { structures.cache }
-    var table: ClusterTable { structures.table }
-    var tree: FolderTree { survey.tree }
-    var records: any RecordFormat { structures.records }
-
-    init(survey: Survey, log: RepairLog) {
-        self.survey = survey
-        self.log = log
-        editor = FolderEditor(survey, sparing: log.spared)
+    /// Takes the first step that has work to do. One that has changed nothing is not tried on the same faults again.
+    mutating func advance(_ survey: Survey) throws(Halt) -> Bool {
+        guard !survey.faults.isEmpty, survey.obstacle == nil else { return false }
+        survey.volume.progress("Repairing")
+        let (header, cache) = (survey.structures.header, survey.structures.cache)
+        for step in RepairStep.allCases {
+            let faults = survey.faults(among: step.kinds)
+            if faults.isEmpty { continue }
+            if let caution {
+                if step.isRescue { continue }
+                if faults.contains(where: \.kind.isRiskyToRepair) || survey.layout.isWorkedOut {
+                    log.obstacle = caution
+                    return false
+                }
+            }
+            if attempts[step] == faults {
+                if step.isPrerequisite { return false }
+                continue
+            }
+            if step == .cleanFlag, survey.faults.contains(where: { !$0.kind.isRemark && $0.kind != .dirty }) { break }
+            // Mending keeps a note that it could not try, and a repair would outdate that.
+            if attempts.isEmpty { Notebook(survey.structures).erase() }
+            attempts[step] = faults
+            if try header.state() == .clean {
+                // Without our mark, so that a mount after a cut leaves the volume to the next repair.
+                try header.setState(.dirtyElsewhere)
+                try cache.barrier()
+            }
+            guard try take(step, faults, in: survey) else { continue }
+            try cache.barrier()
+            return true
+        }
+        return false
     }
 
     /// Returns false if it has found nothing to do, so that the survey still stands.
-    func take(_ step: RepairStep, _ faults: [Fault]) throws(Halt) -> Bool {
+    private func take(_ step: RepairStep, _ faults: [Fault], in survey: Survey) throws(Halt) -> Bool {
+        let editor = FolderEditor(survey, sparing: log.spared)
+        let (system, chains) = (SystemRepairer(editor: editor, log: log), ChainRepairer(editor: editor, log: log))
+        let records = RecordRepairer(editor: editor, log: log)
+        func each(_ faults: [Fault], _ repair: (Fault) throws(Halt) -> Void) throws(Halt) {
+            for fault in faults {
+                try repair(fault)
+                try survey.structures.cache.spill()
+            }
+        }
         switch step {
         case .ruinedTable:
             let ruin = try RuinedTable(survey, breaking: faults)
             log.hasBlankTable = log.hasBlankTable || ruin.isBlank
             return try ruin.clear()
-        case .oldBitmap: return try restoreBitmap()
+        case .oldBitmap: return try system.restoreBitmap()
         case .folderChains: return try ChainGuesser(survey, log: log).rebuildFolders()
         case .fileChains: return try ChainGuesser(survey, log: log).rebuildFiles()
-        case .bootSector: try restoreBootRecord()
-        case .twins: if try Reunion(in: survey).settle() == 0 { try each(survey.faults(.unfinishedRecord), erase) }
-        case .bitmap: try rebuildBitmap()
-        case .upcaseTable: try rebuildUpcaseTable()
-        case .crossLinks: try separate(faults)
-        case .chains: try each(faults, repairChain)
-        case .scraps: try each(faults, erase)
-        case .tails: try each(faults, repairTail)
-        case .records: try repairRecords(faults)
+        case .bootSector: try system.restoreBootRecord()
+        case .twins:
+            if try Reunion(in: survey).settle() == 0 { try each(survey.faults(.unfinishedRecord), editor.erase) }
+        case .bitmap: try system.rebuildBitmap()
+        case .upcaseTable: try system.rebuildUpcaseTable()
+        case .crossLinks: try chains.separate(faults)
+        case .chains: try each(faults, chains.repairChain)
+        case .scraps: try each(faults, editor.erase)
+        case .tails: try each(faults, records.repairTail)
+        case .records: try records.repairRecords(faults)
         case .dots:
-            try each(survey.faults(.wrongParent), repairParent)
-            try each(survey.faults(.badDots), repairDots)
-        case .lostClusters: try saveLostClusters()
-        case .summaries: try repairSummaries()
-        case .cleanFlag: try structures.header.setState(.clean)
+            try each(survey.faults(.wrongParent), records.repairParent)
+            try each(survey.faults(.badDots), records.repairDots)
+        case .lostClusters: try LostAndFound(editor: editor, log: log).saveAll()
+        case .summaries: try system.repairSummaries()
+        case .cleanFlag: try survey.structures.header.setState(.clean)
         }
         return true
-    }
-
-    private func each(_ faults: [Fault], _ repair: (Fault) throws(Halt) -> Void) throws(Halt) {
-        for fault in faults {
-            try repair(fault)
-            try cache.spill()
-        }
-    }
-
-    func erase(_ fault: Fault) throws(Halt) {
-        if let place = fault.place { try tree.slots(of: place.folder).erase(place.slots) }
-    }
-
-    private func repairParent(_ fault: Fault) throws(Halt) {
-        guard let folder = fault.place?.folder else { return }
-        let edits = PhasedEdits(structures)
-        edits.setParent(tree.dotDotValue(of: folder), in: try tree.slots(of: folder))
-        try edits.perform(.withdraw)
-    }
-
-    func lacksRoom(for purpose: String) {
-        log.obstacle = "There is no room \(purpose). Mount the volume, move some files off it, then repair again."
     }
 }

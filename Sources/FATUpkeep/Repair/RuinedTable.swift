@@ -3,12 +3,8 @@ import FATFormat
 import FATSupport
 
 /// The sectors of the first FAT that have lost their entries: they are zeros, erased flash, or noise.
-struct RuinedTable {
-    private enum State { case sound, zeros, erased, noise }
-
-    private let survey: Survey
-    private var table: ClusterTable { survey.structures.table }
-    private var layout: Layout { survey.layout }
+struct RuinedTable: SurveyUser {
+    let survey: Survey
     private var sectors = Set<Int>()
     /// Whether it is more than one chain that has gone astray.
     private(set) var isBlank = false
@@ -45,36 +41,32 @@ struct RuinedTable {
         var hasChanged = false
         for sector in sectors.sorted() {
             var new = [UInt8](zeros: Layout.atomicSize)
-            for copy in layout.tableOffsets.indices.dropFirst() where try state(of: sector, copy: copy) == .sound {
+            for copy in layout.tableOffsets.indices.dropFirst() where try !isRuined(sector, copy: copy) {
                 new = try bytes(of: sector, copy: copy)
             }
             // No check looks at the first entries of exFAT's FAT, which say nothing.
             if sector == 0, layout.bitmapSize != nil { new.put([0xF8] + repeatElement(0xFF, count: 7), at: 0) }
             for (copy, start) in layout.tableOffsets.enumerated() where try new != bytes(of: sector, copy: copy) {
-                try table.cache.write(new, at: start + sector * Layout.atomicSize)
+                try cache.write(new, at: start + sector * Layout.atomicSize)
                 hasChanged = true
             }
-            try table.cache.spill()
+            try cache.spill()
         }
         return hasChanged
     }
 
     private func bytes(of sector: Int, copy: Int) throws(Halt) -> [UInt8] {
-        let start = layout.tableOffsets[copy] + sector * Layout.atomicSize
-        return try table.cache.bytes(in: Range(start: start, count: Layout.atomicSize))
+        try cache.bytes(at: layout.tableOffsets[copy] + sector * Layout.atomicSize, count: Layout.atomicSize)
     }
 
-    private func isRuined(_ sector: Int) throws(Halt) -> Bool { try state(of: sector, copy: 0) != .sound }
-
-    private func state(of sector: Int, copy: Int) throws(Halt) -> State {
+    private func isRuined(_ sector: Int, copy: Int = 0) throws(Halt) -> Bool {
         let bytes = try bytes(of: sector, copy: copy)
-        if sector == 0, Layout.startsTable(bytes[...]) { return .sound }
+        if sector == 0, Layout.startsTable(bytes[...]) { return false }
         // A dirty flag may have been set or cleared since.
         let entries = bytes.dropFirst(sector == 0 ? table.format.span(of: 0..<2).count : 0)
-        if entries.allSatisfy({ $0 == 0 }) { return .zeros }
-        if entries.allSatisfy({ $0 == 0xFF }) { return .erased }
+        if entries.allSatisfy({ $0 == 0 }) || entries.allSatisfy({ $0 == 0xFF }) { return true }
         // Where files need no chains, noise among the entries is in order.
-        guard !layout.allowsUnchainedRuns else { return .sound }
+        guard !layout.allowsUnchainedRuns else { return false }
         let bounds = [sector, sector + 1].map { table.format.entryCount(inBytes: $0 * Layout.atomicSize) }
         let numbers = (bounds[0]..<bounds[1]).clamped(to: 2..<layout.clusterCount + 2)
         var (reader, likely) = (ClusterTable.Reader(table, copy: copy), 0)
@@ -85,15 +77,6 @@ struct RuinedTable {
             case .free, .end, .bad: likely += 1
             }
         }
-        return numbers.count >= 32 && likely * 8 < numbers.count ? .noise : .sound
-    }
-}
-
-extension Survey {
-    /// What the record that has the fault allots, or the root's chain.
-    func allocation(of fault: Fault) throws(Halt) -> Allocation? {
-        guard let place = fault.place else { return nil }
-        guard !place.slots.isEmpty else { return structures.rootAllocation }
-        return try tree.entry(at: place).map { structures.allocation(of: $0.metadata) }
+        return numbers.count >= 32 && likely * 8 < numbers.count
     }
 }

@@ -3,7 +3,10 @@ import FATFormat
 import FATSupport
 
 /// Chains that are shared, too short or too long.
-extension Repairer {
+struct ChainRepairer: RepairPart {
+    let editor: FolderEditor
+    let log: RepairLog
+
     /// Gives each cross-linked file a copy of what it shares. All are copied before any chain changes.
     func separate(_ faults: [Fault]) throws(Halt) {
         var plans: [(fault: Fault, own: Extents, copy: Extents?)] = []
@@ -48,8 +51,8 @@ extension Repairer {
 
     /// All the clusters of a cross-linked file. A folder gets only those that hold entries and are no other folder's.
     private func clusters(of entry: Entry, shared fault: Fault) throws(Halt) -> Extents {
+        guard entry.metadata.isFolder else { return try structures.extents(of: entry.metadata) }
         var allocation = structures.allocation(of: entry.metadata)
-        guard entry.metadata.isFolder else { return try structures.chain(of: allocation).extents }
         // If more than this one is shared, the next survey finds that.
         allocation.size = (fault.count + 1) * layout.clusterSize
         var extents = try structures.chain(of: allocation).extents
@@ -60,7 +63,7 @@ extension Repairer {
             extents.truncate(to: fault.count)
             return extents
         }
-        extents = try structures.chain(of: structures.allocation(of: entry.metadata)).extents
+        extents = try structures.extents(of: entry.metadata)
         let end = (fault.count..<extents.clusterCount).first { survey.claims.folderClusters.contains(extents[$0]) }
         extents.truncate(to: end ?? extents.clusterCount)
         return extents
@@ -116,7 +119,7 @@ extension Repairer {
         }
         if old.isFolder, fault.count == 0, records.dotCount > 0 {
             guard let extents = try editor.allocate(1, forFolder: true), let first = extents.first else {
-                return try erase(fault)
+                return try editor.erase(fault)
             }
             record.metadata.firstCluster = first.number
             let parent = tree.dotDotValue(forChildOf: place.folder)

@@ -3,7 +3,10 @@ import FATFormat
 import FATSupport
 
 /// The boot sectors, exFAT's system files, and all that merely sums up the rest.
-extension Repairer {
+struct SystemRepairer: RepairPart {
+    let editor: FolderEditor
+    let log: RepairLog
+
     /// Formatters put the system files at the start, so that is where they are looked for if their entries are gone.
     private static let systemClusters = 4096
 
@@ -59,7 +62,7 @@ extension Repairer {
             _ = try guesser.keepOrphans()
         }
         guard let extents = try editor.allocate(layout.clusters(holding: size)) else {
-            return lacksRoom(for: "for a new map of free space")
+            return log.lacksRoom(for: "for a new map of free space")
         }
         for run in extents.runs {
             try structures.zero(layout.range(of: run))
@@ -87,7 +90,7 @@ extension Repairer {
             if survey.claims.isUnowned(place), (try? cache.bytes(in: range)) == bytes { extents = place }
         }
         if let extents { try structures.occupy(extents) } else { extents = try editor.allocate(count) }
-        guard let extents else { return lacksRoom(for: "for a new table of upper-case letters") }
+        guard let extents else { return log.lacksRoom(for: "for a new table of upper-case letters") }
         try structures.write(bytes, to: extents)
         try store(.upcaseTable, for: structures.upcaseFile, at: extents.first, size: bytes.count)
     }
@@ -100,8 +103,8 @@ extension Repairer {
         try cache.barrier()
         if let slot = old?.slot ?? scrap?.slots.lowerBound {
             try tree.slots(of: FolderTree.root).write(entry, at: slot)
-        } else if try editor.insert(entry, into: FolderTree.root) == nil {
-            lacksRoom(for: "in the root folder for a system file")
+        } else if try !editor.insert(entry, into: FolderTree.root) {
+            log.lacksRoom(for: "in the root folder for a system file")
         }
     }
 

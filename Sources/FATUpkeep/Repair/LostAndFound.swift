@@ -3,7 +3,10 @@ import FATFormat
 import FATSupport
 
 /// Lost clusters become files and folders in FOUND.000.
-extension Repairer {
+struct LostAndFound: RepairPart {
+    let editor: FolderEditor
+    let log: RepairLog
+
     private struct Find {
         var extents: Extents
         var isFolder = false
@@ -13,29 +16,23 @@ extension Repairer {
     private static let mostFindsPerFolder = 10_000
 
     /// Folders come first and alone: the files in them are then no longer lost, and keep their names.
-    func saveLostClusters() throws(Halt) {
-        var taken = Set<FileName>()
-        try tree.slots(of: FolderTree.root).forEachItem { _, item in
-            guard case .record(let record) = item else { return }
-            for name in [record.name, record.alias].compactMap(\.self) where name.units.count <= 12 {
-                taken.insert(records.upcase.folded(name))
-            }
-        }
+    func saveAll() throws(Halt) {
+        var names = try NameBook(tree.slots(of: FolderTree.root))
         var lost = try LostSpace(survey, spared: log.spared)
         let folders = try lost.folders().prefix(Self.mostFindsPerFolder).map { Find(extents: $0, isFolder: true) }
-        guard folders.isEmpty else { return try save(folders, taken: &taken) }
+        guard folders.isEmpty else { return try save(folders, among: &names) }
         var finds: [Find] = []
         try lost.takeChains { extents throws(Halt) in
             finds.append(Find(extents: extents))
             guard finds.count == Self.mostFindsPerFolder else { return }
-            try save(finds, taken: &taken)
+            try save(finds, among: &names)
             finds = []
         }
-        if !finds.isEmpty { try save(finds, taken: &taken) }
+        if !finds.isEmpty { try save(finds, among: &names) }
     }
 
     /// The new folder is written whole before the root gets its record.
-    private func save(_ finds: [Find], taken: inout Set<FileName>) throws(Halt) {
+    private func save(_ finds: [Find], among names: inout NameBook) throws(Halt) {
         var clock = Timekeeper(zone: .local, format: layout.format)
         let now = clock.stamp(for: .now)
         func record(_ name: String, for find: Find) throws(Halt) -> (bytes: [UInt8], metadata: Metadata) {
@@ -64,29 +61,26 @@ extension Repairer {
 
         let what = counted(finds.count, finds[0].isFolder ? "lost folder" : "lost chain")
         let folderNames = (0..<1000).lazy.map { "FOUND." + String($0 + 1000).dropFirst() }
-        if let folderName = folderNames.first(where: { !taken.contains(FileName($0)) }),
+        if let folderName = folderNames.first(where: { names.reserve($0) }),
             let extents = try editor.allocate(layout.clusters(holding: body.count), forFolder: true)
         {
             let (bytes, metadata) = try record(folderName, for: Find(extents: extents, isFolder: true))
             body.put(records.dots(of: metadata, parent: 0), at: 0)
             try structures.write(body, to: extents)
-            guard try editor.insert(bytes, into: FolderTree.root) != nil else {
+            guard try editor.insert(bytes, into: FolderTree.root) else {
                 for run in extents.runs { try structures.ledger?.markFree(run) }
-                return lacksRoom(for: "in the root folder for \(folderName)")
+                return log.lacksRoom(for: "in the root folder for \(folderName)")
             }
-            taken.insert(FileName(folderName))
             return log.tell("/" + folderName, "holds \(what)")
         }
 
         // With no cluster to spare for a folder, the root itself will do.
-        var numbers = (0..<Self.mostFindsPerFolder).makeIterator()
+        var candidates = (0..<Self.mostFindsPerFolder).map { name($0, for: finds[0]) }[...]
         for find in finds {
-            var free = numbers.next()
-            while let number = free, taken.contains(FileName(name(number, for: find))) { free = numbers.next() }
-            guard let name = free.map({ name($0, for: find) }),
-                try editor.insert(record(name, for: find).bytes, into: FolderTree.root) != nil
-            else { return lacksRoom(for: "to save the lost clusters as files") }
-            taken.insert(FileName(name))
+            candidates = candidates.drop { !names.reserve($0) }
+            guard let name = candidates.popFirst(),
+                try editor.insert(record(name, for: find).bytes, into: FolderTree.root)
+            else { return log.lacksRoom(for: "to save the lost clusters as files") }
             log.tell("/" + name, "holds lost clusters")
         }
     }

@@ -3,7 +3,10 @@ import FATFormat
 import FATSupport
 
 /// Names, sizes, dots, and what lies behind an end mark.
-extension Repairer {
+struct RecordRepairer: RepairPart {
+    let editor: FolderEditor
+    let log: RepairLog
+
     func repairRecords(_ faults: [Fault]) throws(Halt) {
         let places = Set(faults.compactMap(\.place)).sorted {
             ($0.folder, $0.slots.lowerBound) < ($1.folder, $1.slots.lowerBound)
@@ -25,7 +28,7 @@ extension Repairer {
             let path = record.name == entry.record.name ? nil : tree.path(of: place)
             if try !editor.replace(at: place, with: record) {
                 guard let short = record.shortened else {
-                    lacksRoom(for: "for a new record in \(tree.path(of: Place(folder: place.folder)))")
+                    log.lacksRoom(for: "for a new record in \(tree.path(of: Place(folder: place.folder)))")
                     continue
                 }
                 // A full folder still has room for the short name alone.
@@ -37,6 +40,11 @@ extension Repairer {
         }
     }
 
+    func repairParent(_ fault: Fault) throws(Halt) {
+        guard let folder = fault.place?.folder else { return }
+        try tree.slots(of: folder).setParent(tree.dotDotValue(of: folder))
+    }
+
     func repairDots(_ fault: Fault) throws(Halt) {
         guard let folder = fault.place?.folder, let place = tree.folders[folder].place,
             let first = tree.folders[folder].first
@@ -44,7 +52,7 @@ extension Repairer {
         for slot in 0..<records.dotCount {
             guard let entry = try tree.entry(at: Place(folder: folder, slots: slot..<slot + 1)) else { continue }
             guard try editor.move(from: Place(folder: folder, slots: entry.slots), as: entry.record) else {
-                return lacksRoom(for: "to put `.` and `..` into \(tree.path(of: Place(folder: folder)))")
+                return log.lacksRoom(for: "to put `.` and `..` into \(tree.path(of: Place(folder: folder)))")
             }
         }
         var metadata = try editor.untouchedEntry(at: place)?.metadata ?? Metadata()
