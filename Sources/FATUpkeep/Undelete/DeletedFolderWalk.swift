@@ -7,27 +7,24 @@ struct DeletedFolderWalk {
     /// How many clusters are tried for the rest of a folder, where no scan has shown the likely ones.
     private static let reach = 2048
 
-    var finds: Finds
     /// What a deep scan has found, in order.
     var scanned: [Cluster]?
     /// Clusters that look like a folder's, but may as well be part of a file, such as a disk image.
     private(set) var strayClusters = ClusterSet()
 
+    private let finds: Finds
     private let structures: Structures
     private let free: FreeSpace
     private let checkpoint: () throws(VolumeError) -> Void
-    private var folderIndexes: [UInt32: Int]
     private var nextFind = 0
     /// A folder may be looked for in a thousand places.
     private var probesLeft = 1 << 20
     private var layout: Layout { structures.layout }
 
     init(
-        after live: LiveWalk, _ structures: Structures, free: FreeSpace,
-        checkpoint: @escaping () throws(VolumeError) -> Void
+        _ finds: Finds, on structures: Structures, free: FreeSpace, checkpoint: @escaping () throws(VolumeError) -> Void
     ) {
-        (finds, folderIndexes) = (live.finds, live.folderIndexes)
-        (self.structures, self.free, self.checkpoint) = (structures, free, checkpoint)
+        (self.finds, self.structures, self.free, self.checkpoint) = (finds, structures, free, checkpoint)
     }
 
     /// Enters each folder among the finds, and those that this turns up.
@@ -70,7 +67,7 @@ struct DeletedFolderWalk {
         for cluster in clusters {
             try checkpoint()
             kinds.append(try? structures.folderCluster(cluster))
-            let slots = structures.slots(in: Extents([Run(start: cluster, count: 1)]))
+            let slots = structures.slots(of: cluster)
             _ = try? slots.forEachTrace(in: 0..<slots.count) { trace, _, _, _ in
                 if trace.metadata.isFolder, inner.count < 1 << 20 { inner.insert(trace.metadata.firstCluster) }
             }
@@ -80,7 +77,7 @@ struct DeletedFolderWalk {
         }
         for index in clusters.indices.sorted(by: { turn($0) < turn($1) }) where isUnread(clusters[index]) {
             var parent = Finds.root
-            if case .start(let number?) = kinds[index] { parent = folderIndexes[number] ?? parent }
+            if case .start(let number?) = kinds[index] { parent = finds.folderIndexes[number] ?? parent }
             if finds.folders[parent].depth == Finds.depthLimit { parent = Finds.root }
             let (first, name) = (clusters[index], FileName("lost-folder-\(clusters[index].number)"))
             guard let folder = finds.addFolder(Remnant(name: name), in: parent, modified: .unset) else { return }
@@ -93,7 +90,7 @@ struct DeletedFolderWalk {
 
     private func hasOtherParent(_ first: Cluster, than folder: Int) -> Bool {
         guard case .start(let parent?) = try? structures.folderCluster(first) else { return false }
-        return folderIndexes[parent] != folder
+        return finds.folderIndexes[parent] != folder
     }
 
     private func isUnread(_ cluster: Cluster) -> Bool { free.contains(cluster) && !strayClusters.contains(cluster) }
@@ -106,12 +103,11 @@ struct DeletedFolderWalk {
         }
         var (known, size) = (Extents([Run(start: first, count: 1)]), nil as Int?)
         if structures.records.foldersHaveSizes {
-            let allocation = structures.allocation(of: find.metadata)
-            size = layout.clusters(holding: allocation.size)
+            size = layout.clusters(holding: structures.allocation(of: find.metadata).size)
             // Whatever follows a cluster that has been reused is somebody else's.
-            let chain = (try? structures.chain(of: allocation).extents.runs) ?? []
+            let chain = (try? structures.extents(of: find.metadata).runs) ?? []
             for cluster in chain.joined().dropFirst() {
-                guard isUnread(cluster), isFolderPart(cluster) else { break }
+                guard isUnread(cluster), (try? structures.folderCluster(cluster)) == .part else { break }
                 known.append(Run(start: cluster, count: 1))
             }
         }
@@ -122,7 +118,7 @@ struct DeletedFolderWalk {
     }
 
     private mutating func start(of folder: Find) -> Cluster? {
-        for cluster in structures.possibleStarts(of: folder).prefix(max(probesLeft, 1)) {
+        for cluster in folder.possibleStarts(on: structures).prefix(max(probesLeft, 1)) {
             probesLeft -= 1
             if isUnread(cluster), (try? structures.startsFolder(cluster)) == true { return cluster }
         }
@@ -131,33 +127,29 @@ struct DeletedFolderWalk {
 
     /// In a format without dots, a folder that never held anything is all zeros.
     private func isEmptied(_ folder: Find) -> Bool {
-        guard structures.records.dotCount == 0, let first = structures.possibleStarts(of: folder).first,
+        guard structures.records.dotCount == 0, let first = folder.possibleStarts(on: structures).first,
             isUnread(first)
         else { return false }
-        let sector = try? structures.cache.bytes(in: Range(start: layout.offset(of: first), count: Layout.atomicSize))
+        let sector = try? structures.cache.bytes(at: layout.offset(of: first), count: Layout.atomicSize)
         return sector?.allSatisfy { $0 == 0 } == true
     }
-
-    private func isFolderPart(_ cluster: Cluster) -> Bool { (try? structures.folderCluster(cluster)) == .part }
 
     /// Reads a folder that starts with the `known` clusters and has `size` of them, if its record says.
     private mutating func read(from known: Extents, size: Int?, as folder: Int, isStray: Bool, isCertain: Bool)
         -> Doubt?
     {
         var (extents, doubt) = (known, nil as Doubt?)
-        if let first = known.first { folderIndexes[first.number] = folder }
+        if let first = known.first { finds.folderIndexes[first.number] = folder }
         for run in known.runs { note(run, isCertain: isCertain) }
         var searched = 0
         while extents.clusterCount < size ?? layout.largestFolder / layout.clusterSize {
             let slots = structures.slots(in: extents)
             var lastFile: Metadata?
-            guard
-                let isFull = try? slots.forEachTrace(
-                    in: searched..<slots.count,
-                    { trace, _, _, _ in
-                        if trace.metadata.firstCluster != 0 { lastFile = trace.metadata }
-                    }) == nil, isFull
-            else { break }
+            let end =
+                try? slots.forEachTrace(in: searched..<slots.count) { trace, _, _, _ in
+                    if trace.metadata.firstCluster != 0 { lastFile = trace.metadata }
+                } ?? slots.count
+            guard end == slots.count else { break }
             guard let last = extents.last, let next = successor(of: last, after: lastFile) else {
                 doubt = .folderCutShort
                 break
@@ -202,12 +194,5 @@ struct DeletedFolderWalk {
             }
             return Array(scanned[range.lowerBound...].prefix(4))
         }
-    }
-}
-
-extension Structures {
-    func possibleStarts(of find: Find) -> [Cluster] {
-        guard !find.isErased else { return records.possibleStarts(of: find.metadata, in: layout) }
-        return layout.cluster(numbered: find.metadata.firstCluster).map { [$0] } ?? []
     }
 }

@@ -1,3 +1,4 @@
+import FATEngine
 import FATFormat
 import FATSupport
 
@@ -36,12 +37,17 @@ struct Find {
         (doubt, isLeftover) = (.livesOn(name), metadata.isSuperseded)
     }
 
+    func possibleStarts(on structures: Structures) -> [Cluster] {
+        guard !isErased else { return structures.records.possibleStarts(of: metadata, in: structures.layout) }
+        return structures.layout.cluster(numbered: metadata.firstCluster).map { [$0] } ?? []
+    }
+
     /// Whether it stands for clusters of its own.
     var isDistinct: Bool { if case .livesOn = doubt { false } else { !isLeftover } }
 }
 
 /// All that a search has found, within a bound on memory.
-struct Finds {
+final class Finds {
     struct Folder {
         let name: FileName
         let parent: Int32
@@ -60,6 +66,8 @@ struct Finds {
     var items: [Find] = []
     /// Live ones too, since they are in the paths.
     private(set) var folders = [Folder(name: FileName(units: []), parent: -1, pathLength: 0, modified: .unset)]
+    /// Each folder's index by its first cluster. Its children call the root's 0.
+    var folderIndexes: [UInt32: Int] = [0: root]
     private var weight = 0
     /// A folder has been left out for its depth.
     private(set) var isTooDeep = false
@@ -67,14 +75,14 @@ struct Finds {
     var isFull: Bool { weight >= Self.budget }
 
     /// Nil if there is no room.
-    mutating func add(_ find: Find) -> Int? {
+    func add(_ find: Find) -> Int? {
         guard !isFull else { return nil }
         weight += 400 + 4 * find.name.units.count + Int(folders[Int(find.folder)].pathLength)
         items.append(find)
         return items.count - 1
     }
 
-    mutating func addFolder(_ remnant: Remnant, in parent: Int, modified: Stamp) -> Int? {
+    func addFolder(_ remnant: Remnant, in parent: Int, modified: Stamp) -> Int? {
         guard !isFull else { return nil }
         guard folders[parent].depth < Self.depthLimit else {
             isTooDeep = true

@@ -9,7 +9,7 @@ final class FreeSpace {
 
     /// What live files and folders reach. On a damaged volume, the ledger may call some of it free.
     let owned: ClusterSet
-    let end: Cluster
+    private let end: Cluster
     private let structures: Structures
     private var used: ClusterSet
     /// For each part that has been read, whether nothing in it was free.

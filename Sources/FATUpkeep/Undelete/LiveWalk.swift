@@ -6,26 +6,24 @@ import FATSupport
 struct LiveWalk {
     private static let samplesPerType = 8
 
-    private(set) var finds = Finds()
     var owned: ClusterSet { walker.reach.owned }
-    /// Each folder's index among the finds' folders, by its first cluster. Its children call the root's 0.
-    private(set) var folderIndexes: [UInt32: Int] = [0: Finds.root]
     /// The starts of a few live files of each well-known type.
     private(set) var samples: [FileType: [Cluster]] = [:]
     private(set) var order: WritingOrder
     /// The folders that could not be read in full.
     private(set) var failures: [(folder: Int, error: VolumeError)] = []
 
+    private let finds: Finds
     private let structures: Structures
     private var walker: TreeWalker<Int>
 
-    init(_ structures: Structures, checkpoint: () throws(VolumeError) -> Void) throws(VolumeError) {
-        (self.structures, order) = (structures, WritingOrder(structures.layout))
+    init(_ structures: Structures, into finds: Finds, checkpoint: () throws(VolumeError) -> Void) throws(VolumeError) {
+        (self.structures, self.finds, order) = (structures, finds, WritingOrder(structures.layout))
         walker = try withoutWaiting { () throws(Halt) in try TreeWalker(structures, root: Finds.root) }
         for case let file? in [structures.bitmapFile, structures.upcaseFile] {
             _ = try? walker.reach.own(file.allocation)
         }
-        if let root = structures.layout.rootCluster { folderIndexes[root.number] = Finds.root }
+        if let root = structures.layout.rootCluster { finds.folderIndexes[root.number] = Finds.root }
         while let (folder, slots) = walker.next() {
             try checkpoint()
             do { try withoutWaiting { () throws(Halt) in try read(slots, as: folder) } } catch {
@@ -57,7 +55,7 @@ struct LiveWalk {
         if live.isFolder {
             let name = remnant ?? Remnant(name: FileName("_"))
             guard let index = finds.addFolder(name, in: folder, modified: live.modified) else { return }
-            folderIndexes[first.number] = index
+            finds.folderIndexes[first.number] = index
             walker.enter(extents, as: index)
         } else if let type = remnant.flatMap({ FileType(named: $0.name) }), live.validSize >= ContentCheck.leastSample,
             samples[type, default: []].count < Self.samplesPerType

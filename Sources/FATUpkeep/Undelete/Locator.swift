@@ -7,12 +7,11 @@ struct Locator {
     /// A guess is worth little by then.
     private static let mostFilesToGoAround = 64
 
-    var finds = Finds()
-    private(set) var claims = Claims()
-
+    private let finds: Finds
     private let structures: Structures
     private let free: FreeSpace
     private var content: ContentCheck
+    private var claims = Claims()
     /// Deleted files whose own first bytes are still there, by their first cluster.
     private var intact: [Cluster: Int32] = [:]
     private var intactStarts = ClusterSet()
@@ -22,8 +21,8 @@ struct Locator {
     private var stepsLeft: Int
     private var layout: Layout { structures.layout }
 
-    init(_ structures: Structures, free: FreeSpace, content: ContentCheck) {
-        (self.structures, self.free, self.content) = (structures, free, content)
+    init(_ finds: Finds, on structures: Structures, free: FreeSpace, content: ContentCheck) {
+        (self.finds, self.structures, self.free, self.content) = (finds, structures, free, content)
         stepsLeft = 16 * structures.layout.clusterCount + (1 << 24)
     }
 
@@ -55,6 +54,7 @@ struct Locator {
             else { continue }
             claims.add([Run(start: first, count: 1)], for: index)
         }
+        claims.forEachRivalry { [finds] in finds.items[$0].note(.rival($1)) }
     }
 
     private func clusterCount(of find: Find) -> Int { layout.clusters(holding: find.metadata.size) }
@@ -68,7 +68,7 @@ struct Locator {
             if find.metadata.firstCluster != 0 { finds.items[index].note(.sizeCleared) }
             return nil
         }
-        let candidates = structures.possibleStarts(of: find)
+        let candidates = find.possibleStarts(on: structures)
         guard var start = candidates.first else {
             finds.items[index].note(.noPlace)
             return nil
@@ -100,7 +100,7 @@ struct Locator {
             guard isConfirmed else { return doubt == nil ? .possible : .none }
             var confirmed = find
             confirmed.isConfirmed = true
-            let runs = [Run(start: start, count: min(clusterCount(of: find), start.distance(to: free.end)))]
+            let runs = [layout.run(from: start, count: clusterCount(of: find))]
             return content.judgeEnd(of: runs, for: confirmed, isGuess: true).isConfirmed
                 ? .startsAndEndsRight : .startsRight
         }
@@ -155,7 +155,7 @@ struct Locator {
             return (known, isUnfreed ? .stillAllocated : free.contains(start) ? .partTaken : .startTaken, false)
         }
 
-        let straight = Run(start: start, count: min(count, start.distance(to: free.end)))
+        let straight = layout.run(from: start, count: count)
         guard free.contains(start) else { return ([straight], .startTaken, true) }
         // A chain that ends too soon or goes on too long has become another file's. One that breaks off may be its own.
         var runs = chain?.ending == .broken && known.allSatisfy(free.contains) ? Extents(known) : Extents()

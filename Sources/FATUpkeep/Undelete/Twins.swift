@@ -3,7 +3,7 @@ import FATFormat
 
 extension Finds {
     /// A rename leaves a deleted record behind, for a file that was never deleted under that name.
-    mutating func settleTwins(on structures: Structures) {
+    func settleTwins(on structures: Structures) {
         // The upper half of the number may be gone.
         func key(_ metadata: Metadata) -> SIMD2<Int> {
             [Int(metadata.firstCluster & 0xFFFF), metadata.created.wallClock]
@@ -24,7 +24,7 @@ extension Finds {
                 let old = items[index].metadata
                 guard old.isFolder == live.metadata.isFolder,
                     old.isSuperseded || old.isFolder || old.size == live.metadata.size,
-                    structures.possibleStarts(of: items[index]).contains(where: {
+                    items[index].possibleStarts(on: structures).contains(where: {
                         $0.number == live.metadata.firstCluster
                     })
                 else { continue }

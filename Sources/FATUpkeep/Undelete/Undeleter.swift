@@ -27,7 +27,7 @@ package final class Undeleter {
 
     let structures: Structures
     let free: FreeSpace
-    var finds = Finds()
+    let finds = Finds()
     private let mapping: NameMapping
     private var timekeeper: Timekeeper
     /// Finds come folder by folder, or each inside the last.
@@ -41,11 +41,10 @@ package final class Undeleter {
         (mapping, timekeeper) = (options.mapping, Timekeeper(zone: options.zone, format: layout.format))
         let checkpoint = { () throws(VolumeError) in try options.progress(0, 0) }
 
-        let live = try LiveWalk(structures, checkpoint: checkpoint)
+        let live = try LiveWalk(structures, into: finds, checkpoint: checkpoint)
         free = FreeSpace(structures, owned: live.owned)
-        let (content, unread) = (ContentCheck(structures, liveSamples: live.samples), live.failures)
-        let order = live.order
-        var walk = DeletedFolderWalk(after: consume live, structures, free: free, checkpoint: checkpoint)
+        let content = ContentCheck(structures, liveSamples: live.samples)
+        var walk = DeletedFolderWalk(finds, on: structures, free: free, checkpoint: checkpoint)
         if options.isDeep {
             let scan = try FreeSpaceScan(structures, free: free, progress: options.progress)
             if let failure = scan.failure { failures.append(("free space", failure)) }
@@ -53,17 +52,13 @@ package final class Undeleter {
         }
         try walk.followRecords()
         try walk.adoptScanned()
-        swap(&finds, &walk.finds)
-        failures += unread.prefix(100).map {
+        failures += live.failures.prefix(100).map {
             ($0.folder == Finds.root ? "/" : path(ofFolder: Int32($0.folder)), $0.error)
         }
         finds.settleTwins(on: structures)
 
-        var locator = Locator(structures, free: free, content: content)
-        swap(&finds, &locator.finds)
+        var locator = Locator(finds, on: structures, free: free, content: content)
         try locator.locateAll(checkpoint: checkpoint)
-        swap(&finds, &locator.finds)
-        locator.claims.forEachRivalry { finds.items[$0].note(.rival($1)) }
         let isOverwhelmed = finds.isFull || locator.isExhausted
         if isOverwhelmed {
             failures.append(("/", VolumeError(kind: .tooLarge, "there are more records than can be kept track of")))
@@ -73,9 +68,9 @@ package final class Undeleter {
             failures.append(("/", VolumeError(kind: .tooLarge, finding)))
         }
         noteDoubtsOfRecords(
-            strayFolders: walk.strayClusters, isIncomplete: isOverwhelmed || finds.isTooDeep || !unread.isEmpty,
+            strayFolders: walk.strayClusters, isIncomplete: isOverwhelmed || finds.isTooDeep || !live.failures.isEmpty,
             isDraft: options.isDraft)
-        noteOvertaken(order)
+        noteOvertaken(live.order)
     }
 
     private func noteDoubtsOfRecords(strayFolders: ClusterSet, isIncomplete: Bool, isDraft: (FileName) -> Bool) {
