@@ -13,8 +13,6 @@ struct DormantFiles {
 
     private var groups: [UInt64: Group] = [:]
 
-    var isEmpty: Bool { groups.isEmpty }
-
     /// `place` is where on the device the node's record starts, counted in slots. False if it cannot be kept so.
     mutating func add(_ node: Node, at place: UInt64) -> Bool {
         guard let folder = node.parent, let holders = UInt8(exactly: node.holders) else { return false }

@@ -20,29 +20,3 @@ struct Move {
         index === other && index.slots.decisiveSector(of: slots) == index.slots.decisiveSector(of: newSlots)
     }
 }
-
-extension Tree {
-    /// What a child leaves on the disk if it moves, or nil if the disk has no record of it. This changes nothing.
-    func departure(of child: Child, from index: FolderIndex) throws(Halt) -> Move? {
-        try changes.requireSettled(child.node)
-        if let earlier = changes.moves[child.node.id] { return earlier }
-        let slot = Int(child.node.slot)
-        guard child.node.isStored, index.drafts[slot] == nil else { return nil }
-        // The two records of a folder must lead to the same files.
-        if child.node.isFolder, child.node.storage?.wasResized == true { throw .wait(.seal) }
-        let runs = try structures.wholeChain(of: child.record.metadata)?.runs ?? []
-        return Move(node: child.node, index: index, slot: slot, record: child.record, runs: runs)
-    }
-
-    /// Gives a child another record. This is the only way in which one moves.
-    func move(
-        _ child: Child, from folder: Node, _ index: FolderIndex, leaving departure: Move?, to placement: Placement,
-        in newFolder: Node, _ newIndex: FolderIndex
-    ) {
-        changes.moves[child.node.id] = departure
-        unplace(child, from: folder, index, isSuperseded: true)
-        place(child.node, placement, in: newFolder, newIndex)
-        guard let departure, departure.index === newIndex else { return }
-        newIndex.inherit(departure.slots.clamped(to: Range(start: placement.slot, count: placement.record.slotCount)))
-    }
-}

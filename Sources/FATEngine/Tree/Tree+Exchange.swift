@@ -24,24 +24,21 @@ extension Tree {
     func exchange(_ name: FileName, in folder: Node, with otherName: FileName, in otherFolder: Node) throws(Halt)
         -> (FolderEntry, FolderEntry)
     {
-        let (index, otherIndex) = (try folders.soundIndex(of: folder), try folders.soundIndex(of: otherFolder))
-        guard let first = try child(named: name, in: folder) else { throw Halt(kind: .notFound) }
+        let first = try childToChange(named: name, in: folder)
         defer { nodes.dropIfUnused(first.node) }
-        guard let second = try child(named: otherName, in: otherFolder) else { throw Halt(kind: .notFound) }
+        let second = try childToChange(named: otherName, in: otherFolder)
         defer { nodes.dropIfUnused(second.node) }
         if first.node !== second.node {
             guard !otherFolder.lineage.contains(where: { $0 === first.node }),
                 !folder.lineage.contains(where: { $0 === second.node })
             else { throw Halt(kind: .invalidArgument, "a folder cannot trade places with what is in it") }
-            try swap(first, in: folder, index, with: second, in: otherFolder, otherIndex)
+            try swap(first, with: second)
         }
         return (entry(for: first), entry(for: second))
     }
 
-    private func swap(
-        _ first: Child, in folder: Node, _ index: FolderIndex, with second: Child, in otherFolder: Node,
-        _ otherIndex: FolderIndex
-    ) throws(Halt) {
+    private func swap(_ first: Child, with second: Child) throws(Halt) {
+        let (folder, index, otherFolder, otherIndex) = (first.folder, first.index, second.folder, second.index)
         // Mending tells the records apart by their first clusters, so the disk must have those already.
         guard !changes.touchesDisk else { throw .wait(.seal) }
         let pivot = try record(of: second, under: first)
@@ -51,10 +48,8 @@ extension Tree {
             _ = try clusters.soundStorage(of: node)
             _ = try folders.slots(of: node).parentLink(to: 0)
         }
-        try requireRewritable(first, in: folder, index)
-        let (pivotMove, standbyMove) = (
-            try departure(of: first, from: index), try departure(of: second, from: otherIndex)
-        )
+        try requireRewritable(first)
+        let (pivotMove, standbyMove) = (try departure(of: first), try departure(of: second))
         let (slot, oldSlots) = (Int(first.node.slot), Range(start: Int(second.node.slot), count: standby.slotCount))
         let isOneWrite =
             pivotMove?.sharesSector(with: oldSlots, in: otherIndex) == true
@@ -76,7 +71,7 @@ extension Tree {
             nodes.detach(second.node)
         } else {
             changes.moves[second.node.id] = standbyMove
-            unplace(second, from: otherFolder, otherIndex, isSuperseded: true)
+            unplace(second, isSuperseded: true)
             otherIndex.insert(standby, at: otherSlot)
         }
         nodes.detach(first.node)
@@ -104,9 +99,9 @@ extension Tree {
     }
 
     /// Replaces a record that one sector write cannot change, or that still bears the mark of a rename.
-    private func requireRewritable(_ child: Child, in folder: Node, _ index: FolderIndex) throws(Halt) {
+    private func requireRewritable(_ child: Child) throws(Halt) {
         if !records.isRewritable(at: Int(child.node.slot), slotCount: child.record.slotCount) {
-            try realign(child, in: folder, index)
+            try realign(child)
         } else if child.record.metadata.isSuperseded {
             changes.note(child.node)
         }

@@ -16,22 +16,21 @@ extension Tree {
         let metadata = Metadata(created: now, accessed: now, attributes: attributes)
         let node = nodes.makeNode(metadata, at: index.slots.offset(of: placement.slot))
         node.storage = storage
-        place(node, placement, in: folder, index)
+        let child = place(node, placement)
         self.attributes.touch(node)
         self.attributes.touch(folder)
         if isFolder { didExtend(node, storage, folders.makeIndex(of: node, in: storage)) }
-        return Child(node: node, record: placement.record)
+        return child
     }
 
     func remove(_ name: FileName, in folder: Node, isFolder: Bool) throws(Halt) -> FolderEntry {
-        let index = try folders.soundIndex(of: folder)
-        guard let child = try child(named: name, in: folder) else { throw Halt(kind: .notFound) }
+        let child = try childToChange(named: name, in: folder)
         defer { nodes.dropIfUnused(child.node) }
         let removal = try prepareToRemove(child, expectingFolder: isFolder)
         if case .freesClusters = removal, let storage = child.node.storage {
             clusters.allocator?.spare(storage.extents.runs(in: 0..<storage.storedClusterCount))
         }
-        remove(child, removal, from: folder, index, isSuperseded: false)
+        remove(child, removal, isSuperseded: false)
         attributes.touch(folder)
         return entry(for: child)
     }
@@ -39,8 +38,7 @@ extension Tree {
     func rename(
         _ name: FileName, in folder: Node, to newName: FileName, in newFolder: Node, mayReplace: Bool
     ) throws(Halt) -> Renaming {
-        let (index, newIndex) = (try folders.soundIndex(of: folder), try folders.soundIndex(of: newFolder))
-        guard let source = try child(named: name, in: folder) else { throw Halt(kind: .notFound) }
+        let (newIndex, source) = (try folders.soundIndex(of: newFolder), try childToChange(named: name, in: folder))
         defer { nodes.dropIfUnused(source.node) }
         let existing = try child(named: newName, in: newFolder)
         defer { if let existing { nodes.dropIfUnused(existing.node) } }
@@ -66,10 +64,10 @@ extension Tree {
         {
             throw .wait(.seal)
         }
-        var departure = try departure(of: source, from: index)
+        var departure = try departure(of: source)
         let placement =
             if let target {
-                try placement(over: target, for: source.record, in: newFolder, newIndex)
+                try placement(over: target, for: source.record)
             } else {
                 try placement(
                     for: storedName, like: source.record, isFolder: source.node.isFolder, in: newFolder, newIndex,
@@ -77,15 +75,13 @@ extension Tree {
             }
 
         departure?.replaces = placement.isStored || target?.node.isStored == true
-        if let target, let removal { remove(target, removal, from: newFolder, newIndex, isSuperseded: true) }
-        move(source, from: folder, index, leaving: departure, to: placement, in: newFolder, newIndex)
+        if let target, let removal { remove(target, removal, isSuperseded: true) }
+        let moved = move(source, leaving: departure, to: placement)
         if movesFolder { changes.movedFolders[source.node.id] = source.node }
         attributes.touch(folder)
         attributes.touch(newFolder)
         return Renaming(
-            oldName: mapping.shown(source.record.name),
-            moved: entry(for: Child(node: source.node, record: placement.record)),
-            replaced: target.map(entry))
+            oldName: mapping.shown(source.record.name), moved: entry(for: moved), replaced: target.map(entry))
     }
 
     /// A file that no folder has, as if it had been removed while open. The disk knows nothing of it.
@@ -107,16 +103,15 @@ extension Tree {
             defer { nodes.dropIfUnused(target.node) }
             let removal = try prepareToRemove(target, expectingFolder: false)
             let blank = try halting(try records.record(named: name, like: nil) { _ in false })
-            placement = try self.placement(over: target, for: blank, in: folder, index)
-            remove(target, removal, from: folder, index, isSuperseded: true)
+            placement = try self.placement(over: target, for: blank)
+            remove(target, removal, isSuperseded: true)
         } else {
             placement = try self.placement(for: name, like: nil, isFolder: false, in: folder, index)
         }
         clusters.stopLingering(node)
         node.isRemoved = false
-        place(node, placement, in: folder, index)
-        attributes.touch(folder)
-        return Child(node: node, record: placement.record)
+        defer { attributes.touch(folder) }
+        return place(node, placement)
     }
 
     // MARK: Where a record goes
@@ -133,7 +128,7 @@ extension Tree {
             if index.vacancies[slot]?.isSuperseded == false, removed.name == name, !isFolder,
                 !removed.metadata.isFolder, let grafted = graft(record, onto: removed, at: slot)
             {
-                return Placement(record: grafted, slot: slot, isStored: true)
+                return Placement(record: grafted, slot: slot, folder: folder, index: index, isStored: true)
             }
             throw .wait(.seal)
         }
@@ -141,14 +136,12 @@ extension Tree {
     }
 
     /// For a file that takes another's name. Rewriting that record leaves no moment at which the name is missing.
-    private func placement(
-        over target: Child, for source: Record, in folder: Node, _ index: FolderIndex
-    ) throws(Halt) -> Placement {
-        let slot = Int(target.node.slot)
+    private func placement(over target: Child, for source: Record) throws(Halt) -> Placement {
+        let (slot, folder, index) = (Int(target.node.slot), target.folder, target.index)
         // Its draft may lie over its own old record, which goes in another phase once the draft is not its own.
         if !target.node.isStored, changes.moves[target.node.id] != nil { throw .wait(.seal) }
         if let grafted = graft(source, onto: target.record, at: slot) {
-            return Placement(record: grafted, slot: slot, isStored: target.node.isStored)
+            return Placement(record: grafted, slot: slot, folder: folder, index: index, isStored: target.node.isStored)
         }
         let record = try halting(try records.record(named: target.record.name, like: source, isTaken: index.isTaken))
         return try placement(of: record, in: folder, index)
@@ -196,10 +189,9 @@ extension Tree {
     }
 
     /// The disk forgets the node with the next commit.
-    private func remove(_ child: Child, _ removal: Removal, from folder: Node, _ index: FolderIndex, isSuperseded: Bool)
-    {
+    private func remove(_ child: Child, _ removal: Removal, isSuperseded: Bool) {
         let node = child.node
-        unplace(child, from: folder, index, isSuperseded: isSuperseded)
+        unplace(child, isSuperseded: isSuperseded)
         nodes.forgetFirstCluster(of: node)
         node.isRemoved = true
         guard case .freesClusters(let extras) = removal else { return clusters.abandon(node) }

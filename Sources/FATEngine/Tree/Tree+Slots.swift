@@ -7,6 +7,8 @@ extension Tree {
     struct Placement {
         let record: Record
         let slot: Int
+        let folder: Node
+        let index: FolderIndex
         /// The slot holds a stored record, which is rewritten in one sector write.
         var isStored = false
     }
@@ -15,12 +17,10 @@ extension Tree {
     func placement(of record: Record, in folder: Node, _ index: FolderIndex, succeeding old: Range<Int>? = nil)
         throws(Halt) -> Placement
     {
-        guard let old, !isUndersized(folder, index), let slot = index.start(of: record.slotCount, succeeding: old)
-        else {
-            return Placement(record: record, slot: try room(for: record.slotCount, in: folder, index))
-        }
-        try index.slots.load(slot..<slot + record.slotCount + 1)
-        return Placement(record: record, slot: slot)
+        let near = old.flatMap { isUndersized(folder, index) ? nil : index.start(of: record.slotCount, succeeding: $0) }
+        if let near { try index.slots.load(near..<near + record.slotCount + 1) }
+        let slot = if let near { near } else { try room(for: record.slotCount, in: folder, index) }
+        return Placement(record: record, slot: slot, folder: folder, index: index)
     }
 
     /// Finds `count` free slots, growing the folder if need be.
@@ -87,23 +87,26 @@ extension Tree {
     }
 
     /// Gives a node its record in a folder.
-    func place(_ node: Node, _ placement: Placement, in folder: Node, _ index: FolderIndex) {
-        let (record, slot, isStored) = (placement.record, placement.slot, placement.isStored)
-        if isStored { index.reoccupy(record, at: slot) }
+    @discardableResult
+    func place(_ node: Node, _ placement: Placement) -> Child {
+        let (record, slot, folder, index) = (placement.record, placement.slot, placement.folder, placement.index)
+        if placement.isStored { index.reoccupy(record, at: slot) }
         index.insert(record, at: slot)
         index.drafts[slot] = record
         nodes.attach(node, at: slot, in: folder, offset: index.slots.offset(of: slot))
-        (node.isStored, node.hasProgramName) = (isStored, record.name.isProgramName)
+        (node.isStored, node.hasProgramName) = (placement.isStored, record.name.isProgramName)
         folders.noteNewRecord()
         changes.note(node)
         changes.note(index, of: folder)
+        return Child(node: node, record: record, folder: folder, index: index)
     }
 
     /// Takes a node's record out of its folder.
-    func unplace(_ child: Child, from folder: Node, _ index: FolderIndex, isSuperseded: Bool) {
-        index.remove(child.record, at: Int(child.node.slot), isStored: child.node.isStored, isSuperseded: isSuperseded)
-        changes.note(index, of: folder)
-        nodes.detach(child.node)
+    func unplace(_ child: Child, isSuperseded: Bool) {
+        let node = child.node
+        child.index.remove(child.record, at: Int(node.slot), isStored: node.isStored, isSuperseded: isSuperseded)
+        changes.note(child.index, of: child.folder)
+        nodes.detach(node)
     }
 
     /// Ends a chain that is too long. Moves a record whose size and checksum lie in different sectors, since no cut
@@ -117,7 +120,7 @@ extension Tree {
         for node in Array(awkward).reversed() {
             guard let folder = node.parent else { continue }
             let index = try folders.soundIndex(of: folder)
-            try realign(Child(node: node, record: try index.record(at: Int(node.slot))), in: folder, index)
+            try realign(Child(node: node, record: try index.record(at: Int(node.slot)), folder: folder, index: index))
         }
         // The two records of a folder must lead to the same files.
         if node.isFolder, changes.moves[node.id] != nil { throw .wait(.seal) }
@@ -125,10 +128,34 @@ extension Tree {
     }
 
     /// Moves a record to where one sector write can change it.
-    func realign(_ child: Child, in folder: Node, _ index: FolderIndex) throws(Halt) {
-        let departure = try departure(of: child, from: index)
-        let placement = try placement(of: child.record, in: folder, index, succeeding: departure?.slots)
-        move(child, from: folder, index, leaving: departure, to: placement, in: folder, index)
+    func realign(_ child: Child) throws(Halt) {
+        let departure = try departure(of: child)
+        let placement = try placement(of: child.record, in: child.folder, child.index, succeeding: departure?.slots)
+        move(child, leaving: departure, to: placement)
+    }
+
+    /// What a child leaves on the disk if it moves, or nil if the disk has no record of it. This changes nothing.
+    func departure(of child: Child) throws(Halt) -> Move? {
+        try changes.requireSettled(child.node)
+        if let earlier = changes.moves[child.node.id] { return earlier }
+        let slot = Int(child.node.slot)
+        guard child.node.isStored, child.index.drafts[slot] == nil else { return nil }
+        // The two records of a folder must lead to the same files.
+        if child.node.isFolder, child.node.storage?.wasResized == true { throw .wait(.seal) }
+        let runs = try structures.wholeChain(of: child.record.metadata)?.runs ?? []
+        return Move(node: child.node, index: child.index, slot: slot, record: child.record, runs: runs)
+    }
+
+    /// Gives a child another record. This is the only way in which one moves.
+    @discardableResult
+    func move(_ child: Child, leaving departure: Move?, to placement: Placement) -> Child {
+        changes.moves[child.node.id] = departure
+        unplace(child, isSuperseded: true)
+        if let departure, departure.index === placement.index {
+            let slots = Range(start: placement.slot, count: placement.record.slotCount)
+            placement.index.inherit(departure.slots.clamped(to: slots))
+        }
+        return place(child.node, placement)
     }
 
     // MARK: The label

@@ -8,10 +8,12 @@ import FATFormat
 /// The tree has no lock, and does not wait. An operation that ends in a ``Halt/wait(_:)`` is run again, so each
 /// one does all that can fail before it changes anything that users can see.
 final class Tree {
-    /// A record together with its node.
+    /// A record together with its node, and the folder in which it was found.
     struct Child {
         let node: Node
         let record: Record
+        let folder: Node
+        let index: FolderIndex
     }
 
     let structures: Structures
@@ -61,13 +63,22 @@ final class Tree {
         // Another system may have stored such a name as it is.
         if found == nil, name != given { found = try index.find(given) }
         if found == nil, let fault = index.fault { throw .failure(fault) }
-        return found.map {
-            Child(node: nodes.node(for: $0.record, at: $0.slot, in: folder, index.slots), record: $0.record)
-        }
+        guard let (slot, record) = found else { return nil }
+        let node = nodes.node(for: record, at: slot, in: folder, index.slots)
+        return Child(node: node, record: record, folder: folder, index: index)
     }
 
-    func entry(for child: Child) -> FolderEntry {
-        FolderEntry(name: mapping.shown(child.record.name), status: attributes.status(of: child.node))
+    /// Throws unless it is there, in a folder that may be changed.
+    func childToChange(named name: FileName, in folder: Node) throws(Halt) -> Child {
+        _ = try folders.soundIndex(of: folder)
+        guard let child = try child(named: name, in: folder) else { throw Halt(kind: .notFound) }
+        return child
+    }
+
+    func entry(for child: Child) -> FolderEntry { entry(for: child.node, named: child.record.name) }
+
+    func entry(for node: Node, named stored: FileName) -> FolderEntry {
+        FolderEntry(name: mapping.shown(stored), status: attributes.status(of: node))
     }
 
     /// Lets go of a node that was held `count` times.

@@ -54,7 +54,7 @@ extension LiveVolume {
             while let slot = index.nextRecord(from: next) {
                 let record = try index.record(at: slot)
                 let node = tree.nodes.node(for: record, at: slot, in: folder, index.slots)
-                let isAccepted = accept(tree.entry(for: .init(node: node, record: record)), slot + 1)
+                let isAccepted = accept(tree.entry(for: node, named: record.name), slot + 1)
                 if isAccepted, holding { node.holders += 1 }
                 tree.nodes.dropIfUnused(node)
                 guard isAccepted else { return }
