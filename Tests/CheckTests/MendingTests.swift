@@ -41,7 +41,7 @@ func `Renames that bear our mark are settled without a note, also if that is cut
     try specimen.halfRename("/notes.txt", to: "/other/notes under a name that takes several slots.txt")
     let device = PowerCutDevice(over: try specimen.finish(.interruptedHere))
 
-    #expect(try device.mend().isClean)
+    #expect(try device.mendsClean())
 
     try device.expectFsckIsContent()
     try device.forEachCut { cut, _ in
@@ -60,7 +60,7 @@ func `With no note, only our renames are settled`(format: VolumeFormat, state: V
 
     let mending = try device.mend()
 
-    #expect(!mending.isClean && mending.hazard == nil)
+    #expect(try Specimen(on: device).structures.header.state() != .clean && mending.hazard == nil)
     #expect(mending.remarks.last?.contains("swiftfat check --repair") == true)
     #expect(try device.contents() == expected)
     #expect(try Specimen(on: device).freeCount() == specimen.freeCount())
@@ -102,7 +102,7 @@ func `A folder whose new record lies under another half-moved folder keeps one r
     try specimen.change("/other") { $0.attributes.insert(.superseded) }
     let device = try specimen.finish(.interruptedHere)
 
-    #expect(try device.mend().isClean)
+    #expect(try device.mendsClean())
 
     let moved = try Specimen.furnished(format).contents().map { ($0.replacing("/photos", with: "/other/photos"), $1) }
     #expect(try device.contents() == Dictionary(uniqueKeysWithValues: moved))
@@ -130,7 +130,7 @@ func `Mending never frees a cluster that is marked bad`(format: VolumeFormat) th
     try specimen.table.set(cluster, to: specimen.table.format.endMark - 8)
     let device = try specimen.finish(.interruptedHere)
 
-    #expect(try device.mend().isClean)
+    #expect(try device.mendsClean())
 
     #expect(try Specimen(on: device).freeCount() == specimen.freeCount())
 }

@@ -221,6 +221,11 @@ extension BlockDevice {
     @discardableResult
     func mend() throws -> Mending { try Mending(of: Specimen(on: self).structures) }
 
+    /// Whether mending leaves the volume marked clean.
+    func mendsClean() throws -> Bool {
+        try mend().hazard == nil && Specimen(on: self).structures.header.state() == .clean
+    }
+
     /// Fails the test unless the distribution's checker is content.
     func expectFsckIsContent(sourceLocation: SourceLocation = #_sourceLocation) throws {
         let scratch = try Scratch()

@@ -15,8 +15,6 @@ struct Mending {
     var remarks: [String] = []
     /// Why writing could make things worse, as a phrase.
     var hazard: String?
-    /// The volume is now marked clean.
-    var isClean = false
 
     private let structures: Structures
     private let notebook: Notebook
@@ -61,7 +59,7 @@ struct Mending {
             + (replay.freedCount > 0 ? ", which freed \(counted(replay.freedCount, "cluster"))." : ".")
     }
 
-    private mutating func conclude(freeCount: Int?, storesCount: Bool = true) throws(Halt) {
+    private func conclude(freeCount: Int?, storesCount: Bool = true) throws(Halt) {
         let possibleCount = freeCount.flatMap { (0...structures.layout.clusterCount).contains($0) ? $0 : nil }
         if storesCount { header.store(freeCount: possibleCount) }
         try header.setTableFlag(isDirty: false)
@@ -69,7 +67,6 @@ struct Mending {
         try header.setBootFlag(.clean)
         try structures.cache.barrier()
         notebook.erase()
-        isClean = true
     }
 
     /// With no proof for the commit as a whole, reads the whole volume, settles moves, and frees nothing.
