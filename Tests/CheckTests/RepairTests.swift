@@ -218,6 +218,17 @@ func `A failing device is reported and not written to`(format: VolumeFormat) thr
     #expect(device.sectorsWritten == 0)
 }
 
+@Test(arguments: VolumeFormat.allCases)
+func `A device that ends before the root folder is reported as too small`(format: VolumeFormat) throws {
+    let specimen = try Specimen.furnished(format)
+    let device = try PowerCutDevice(over: specimen.finish().slice(0..<specimen.folder("").offset(of: 0)))
+
+    for report in [try device.check(), try device.repair()] {
+        #expect(report.findings.first?.kind == "device-too-small" && report.obstacle?.hasPrefix("Enlarge") == true)
+    }
+    #expect(device.sectorsWritten == 0)
+}
+
 @Test func `Folders nested 10,000 deep are checked, and a fault at the bottom is named by its path's end`() throws {
     let device = MemoryDevice(size: 16 * mebibyte)
     _ = try VolumeFormatter(format: .exfat, clusterSize: 512).write(to: device)

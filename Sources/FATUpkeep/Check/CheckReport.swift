@@ -112,11 +112,9 @@ extension CheckReport {
 }
 
 extension Survey {
-    static let enlargeFirst = "Enlarge the partition or image to the volume's size before any repair."
-
     /// Why no repair may be tried.
     var obstacle: String? {
-        if has(.deviceTooSmall) { return Self.enlargeFirst }
+        if has(.deviceTooSmall) { return "Enlarge the partition or image to the volume's size before any repair." }
         if has(.unreadable) { return "The device is failing. Copy it to an image with ddrescue, and repair that." }
         return layout.isTransactional ? "Only the system that wrote a TexFAT volume can repair it." : nil
     }

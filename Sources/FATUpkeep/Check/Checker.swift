@@ -28,7 +28,12 @@ package struct Checker {
     }
 
     /// Writes nothing. Throws only if there is no volume to check.
-    package func check() throws(VolumeError) -> CheckReport { try withoutWaiting(diagnose) }
+    package func check() throws(VolumeError) -> CheckReport {
+        let survey = try withoutWaiting(firstSurvey)
+        var report = CheckReport(survey)
+        if UnreadableTable(after: survey) != nil { report.obstacle = Self.renewTable }
+        return report
+    }
 
     /// A cut at any write loses nothing, and leaves the volume marked dirty for the next repair.
     ///
@@ -42,40 +47,15 @@ package struct Checker {
         return try withoutWaiting { () throws(Halt) in try putRight(caution: caution, watch: watch) }
     }
 
-    private func diagnose() throws(Halt) -> CheckReport {
-        let layout = try likeliestLayout()
-        do {
-            let survey = try firstSurvey(of: layout)
-            var report = CheckReport(survey)
-            if UnreadableTable(after: survey) != nil { report.obstacle = Self.renewTable }
-            return report
-        } catch  where layout.volumeSize > device.size {
-            // Not even the root folder is on the device.
-            let words = Survey.words(forSizeOf: layout, on: device)
-            return CheckReport(
-                format: layout.format, outcome: .damaged,
-                findings: [.init(kind: FaultKind.deviceTooSmall.rawValue, path: nil, message: words, isRemark: false)],
-                errorCount: 1,
-                remarkCount: 0, obstacle: Survey.enlargeFirst, totalBytes: layout.heapSize)
-        }
-    }
-
     private func putRight(caution: String?, watch: ([Range<Int>]) -> Void) throws(Halt) -> CheckReport {
-        let layout = try likeliestLayout()
-        guard layout.volumeSize <= device.size else {
-            var report = try diagnose()
-            report.remaining = report.findings.filter { !$0.isRemark }
-            return report
-        }
-
-        var survey = try firstSurvey(of: layout)
+        var survey = try firstSurvey()
         var report = CheckReport(survey)
         watch(survey.structureRanges)
         let log = RepairLog()
         if caution == nil, let table = UnreadableTable(after: survey) {
             try table.renew()
             _ = consume survey
-            survey = try firstSurvey(of: layout)
+            survey = try firstSurvey()
             if !survey.has(.unreadable) {
                 log.tell(nil, "sectors of the FAT that could not be read were written anew; the device may be failing")
             }
@@ -86,7 +66,7 @@ package struct Checker {
             let structures = survey.structures
             _ = consume survey
             _ = try Mending(of: structures)
-            survey = try self.survey(of: layout)
+            survey = try self.survey(of: structures.layout)
         }
         var repairer = Repairer(log: log, caution: caution)
         for _ in 0..<Self.mostSteps {
@@ -102,30 +82,24 @@ package struct Checker {
         return report
     }
 
-    /// A FAT32 boot sector that claims more than the device has is the damaged one, if the volume is whole without that.
-    private func likeliestLayout() throws(Halt) -> Layout {
-        let main = try halting(try Layout(probing: device))
-        guard main.volumeSize > device.size, let backup = Layout(backupOn: device), backup.volumeSize <= device.size,
-            let survey = try? survey(of: backup),
-            !survey.faults.contains(where: { $0.kind.gravity == .hazard && $0.kind != .badBootSector })
-        else { return main }
-        return backup
-    }
-
     /// FAT32's boot sector has no checksum, so it can be damaged and still make sense. Its backup may fit better.
-    private func firstSurvey(of layout: Layout) throws(Halt) -> Survey {
+    private func firstSurvey() throws(Halt) -> Survey {
         func doubt(_ survey: Survey) -> Int {
             let grave = survey.faults.count { $0.kind.gravity > .leftover && $0.kind != .badBootSector }
             return grave + (survey.faults(.lostClusters).first?.count ?? 0)
                 + survey.faults(.badTableStart, .badDots).count
                 + (survey.structures.header.summary()?.freeCount == survey.freeCount ? 0 : 1)
         }
-        let main = try survey(of: layout)
-        guard layout.storesFreeCount, main.has(.badBackup), doubt(main) > 0, let backup = Layout(backupOn: device),
-            backup.volumeSize <= device.size, let other = try? survey(of: backup), doubt(other) < doubt(main),
-            other.folders.fileCount >= main.folders.fileCount
+        let main = try survey(of: halting(try Layout(probing: device)))
+        let isInDoubt = main.layout.storesFreeCount && main.has(.badBackup) && doubt(main) > 0
+        guard isInDoubt || main.has(.deviceTooSmall), let backup = Layout(backupOn: device),
+            backup.volumeSize <= device.size, let other = try? survey(of: backup)
         else { return main }
-        return other
+        // One that claims more than the device has is the damaged one, if the volume is whole without that.
+        let isWhole = !other.faults.contains { $0.kind.gravity == .hazard && $0.kind != .badBootSector }
+        if main.has(.deviceTooSmall), isWhole { return other }
+        return isInDoubt && doubt(other) < doubt(main) && other.folders.fileCount >= main.folders.fileCount
+            ? other : main
     }
 
     private func survey(of layout: Layout) throws(Halt) -> Survey {

@@ -53,9 +53,9 @@ final class Survey {
     private func recognizeTwins() throws(Halt) {
         let reunion = try Reunion(in: self)
         guard !reunion.leftovers.isEmpty else { return }
+        let involved = reunion.involved
         list.all.removeAll {
-            [.crossLink, .duplicateName, .renameMark].contains($0.kind)
-                && $0.place.map(reunion.involved.contains) == true
+            [.crossLink, .duplicateName, .renameMark].contains($0.kind) && $0.place.map(involved.contains) == true
         }
         for leftover in reunion.leftovers { list.note(.twin, at: leftover.place) }
     }

@@ -8,8 +8,10 @@ extension Survey {
         let space = String(byteCount: fault.count * layout.clusterSize)
         let clusters = "\(counted(fault.count, "cluster")) (\(space))"
         let entries = counted(fault.place?.slots.count ?? 0, "entry", "entries")
+        func exact(_ size: Int) -> String { "\(String(byteCount: size)) (\(size) bytes)" }
         return switch fault.kind {
-        case .deviceTooSmall: Self.words(forSizeOf: layout, on: structures.cache.device)
+        case .deviceTooSmall:
+            "the volume takes \(exact(layout.volumeSize)), but its device has only \(exact(structures.cache.device.size))"
         case .unreadable: fault.place == nil ? "part of the volume's structures cannot be read" : "it cannot be read"
         case .lostPartitionTable: "the partition table is lost"
         case .badBootSector where layout.isWorkedOut:
@@ -58,11 +60,6 @@ extension Survey {
         case .wrongNameHash: "the hash of its name is wrong, so Windows cannot open it"
         case .badDate: "it has an impossible date or time"
         }
-    }
-
-    static func words(forSizeOf layout: Layout, on device: any BlockDevice) -> String {
-        "the volume takes \(String(byteCount: layout.volumeSize)) (\(layout.volumeSize) bytes), "
-            + "but its device has only \(String(byteCount: device.size)) (\(device.size) bytes)"
     }
 
     /// The path of the file or folder that a fault concerns.

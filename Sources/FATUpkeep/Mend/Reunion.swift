@@ -10,7 +10,7 @@ final class Reunion: SurveyUser {
     /// The records that are to go.
     private(set) var leftovers: [Sighting] = []
     /// Where those lie, and the records that stay in their stead.
-    private(set) var involved: Set<Place> = []
+    var involved: Set<Place> { Set((leftovers + survivors).map(\.place)) }
     /// The paths of files that go with their last record.
     private(set) var casualties: [String] = []
 
@@ -174,7 +174,6 @@ final class Reunion: SurveyUser {
         guard survivor.map(isDropped) != true, dropped.insert(leftover.offset).inserted else { return }
         leftovers.append(leftover)
         if let survivor { survivors.append(survivor) }
-        involved.formUnion([leftover.place, survivor?.place].compactMap(\.self))
     }
 
     // MARK: Evidence
