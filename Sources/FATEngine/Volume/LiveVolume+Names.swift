@@ -54,7 +54,7 @@ extension LiveVolume {
             while let slot = index.nextRecord(from: next) {
                 let record = try index.record(at: slot)
                 let node = tree.nodes.node(for: record, at: slot, in: folder, index.slots)
-                let isAccepted = accept(tree.entry(for: .init(node: node, record: record)), slot + 1)
+                let isAccepted = accept(tree.entry(for: node, named: record.name), slot + 1)
                 if isAccepted, holding { node.holders += 1 }
                 tree.nodes.dropIfUnused(node)
                 guard isAccepted else { return }
@@ -93,6 +93,20 @@ extension LiveVolume {
         try runner.changing(as: .rename, folder, name) { () throws(Halt) in
             try tree.rename(
                 name, in: tree.nodes.node(folder), to: newName, in: tree.nodes.node(newFolder), mayReplace: mayReplace)
+        }
+    }
+
+    /// Gives each of two names what the other has. After a cut they are swapped or not, and both are there.
+    ///
+    /// Returns the two stored names, each with the node that it had before.
+    @discardableResult
+    package func exchange(
+        _ name: FileName, in folder: NodeID, with otherName: FileName, in otherFolder: NodeID
+    ) throws(VolumeError) -> (FolderEntry, FolderEntry) {
+        try runner.traced(.exchange, folder, name) { () throws(VolumeError) in
+            try runner.changingAlone { () throws(Halt) in
+                try tree.exchange(name, in: tree.nodes.node(folder), with: otherName, in: tree.nodes.node(otherFolder))
+            }
         }
     }
 

@@ -8,6 +8,8 @@ package struct Checker {
     /// The obstacle when a repair has given up for no reason that it can name.
     package static let runAgain = "Run the repair again."
 
+    private static let renewTable =
+        "Only sectors of the FAT cannot be read, which --repair writes anew. Copy the device with ddrescue first."
     private static let cacheSize = 16 * mebibyte
     /// One fault can hide another, so a repair surveys again after each step. Real damage takes a dozen at most.
     private static let mostSteps = 200
@@ -26,7 +28,12 @@ package struct Checker {
     }
 
     /// Writes nothing. Throws only if there is no volume to check.
-    package func check() throws(VolumeError) -> CheckReport { try withoutWaiting(diagnose) }
+    package func check() throws(VolumeError) -> CheckReport {
+        let survey = try withoutWaiting(firstSurvey)
+        var report = CheckReport(survey)
+        if UnreadableTable(after: survey) != nil { report.obstacle = Self.renewTable }
+        return report
+    }
 
     /// A cut at any write loses nothing, and leaves the volume marked dirty for the next repair.
     ///
@@ -40,45 +47,30 @@ package struct Checker {
         return try withoutWaiting { () throws(Halt) in try putRight(caution: caution, watch: watch) }
     }
 
-    private func diagnose() throws(Halt) -> CheckReport {
-        let layout = try likeliestLayout()
-        do {
-            return CheckReport(try firstSurvey(of: layout))
-        } catch  where layout.volumeSize > device.size {
-            // Not even the root folder is on the device.
-            let words = Survey.words(forSizeOf: layout, on: device)
-            return CheckReport(
-                format: layout.format, outcome: .damaged,
-                findings: [.init(kind: FaultKind.deviceTooSmall.rawValue, path: nil, message: words, isRemark: false)],
-                errorCount: 1,
-                remarkCount: 0, obstacle: Survey.enlargeFirst, totalBytes: layout.heapSize)
-        }
-    }
-
     private func putRight(caution: String?, watch: ([Range<Int>]) -> Void) throws(Halt) -> CheckReport {
-        let layout = try likeliestLayout()
-        guard layout.volumeSize <= device.size else {
-            var report = try diagnose()
-            report.remaining = report.findings.filter { !$0.isRemark }
-            return report
-        }
-
-        var survey = try firstSurvey(of: layout)
+        var survey = try firstSurvey()
         var report = CheckReport(survey)
         watch(survey.structureRanges)
+        let log = RepairLog()
+        if caution == nil, let table = UnreadableTable(after: survey) {
+            try table.renew()
+            _ = consume survey
+            survey = try firstSurvey()
+            if !survey.has(.unreadable) {
+                log.tell(nil, "sectors of the FAT that could not be read were written anew; the device may be failing")
+            }
+        }
         if survey.obstacle == nil, !survey.layout.isFromBackup, survey.structures.ledger != nil,
             try survey.structures.header.hasMark() || Notebook(survey.structures).hasNote
         {
             let structures = survey.structures
             _ = consume survey
             _ = try Mending(of: structures)
-            survey = try self.survey(of: layout)
+            survey = try self.survey(of: structures.layout)
         }
-        let log = RepairLog()
-        log.caution = caution
-        var attempts: [RepairStep: [Fault]] = [:]
+        var repairer = Repairer(log: log, caution: caution)
         for _ in 0..<Self.mostSteps {
-            guard try advance(survey, attempts: &attempts, log: log) else { break }
+            guard try repairer.advance(survey) else { break }
             let last = survey.layout
             _ = consume survey  // Two at once would double the memory.
             survey = try self.survey(of: last.isFromBackup ? halting(try Layout(probing: device)) : last)
@@ -90,67 +82,24 @@ package struct Checker {
         return report
     }
 
-    /// Takes the first step that has work to do. One that has changed nothing is not tried on the same faults again.
-    private func advance(_ survey: Survey, attempts: inout [RepairStep: [Fault]], log: RepairLog) throws(Halt)
-        -> Bool
-    {
-        guard !survey.faults.isEmpty, survey.obstacle == nil else { return false }
-        progress("Repairing")
-        let (header, cache) = (survey.structures.header, survey.structures.cache)
-        for step in RepairStep.allCases {
-            let faults = survey.faults(among: step.kinds)
-            if faults.isEmpty { continue }
-            if let caution = log.caution {
-                if step.isRescue { continue }
-                if faults.contains(where: \.kind.isRiskyToRepair) || survey.layout.isWorkedOut {
-                    log.obstacle = caution
-                    return false
-                }
-            }
-            if attempts[step] == faults {
-                if step.isPrerequisite { return false }
-                continue
-            }
-            if step == .cleanFlag, survey.faults.contains(where: { !$0.kind.isRemark && $0.kind != .dirty }) { break }
-            // Mending keeps a note that it could not try, and a repair would outdate that.
-            if attempts.isEmpty { Notebook(survey.structures).erase() }
-            attempts[step] = faults
-            if try header.state() == .clean {
-                // Without our mark, so that a mount after a cut leaves the volume to the next repair.
-                try header.setState(.dirtyElsewhere)
-                try cache.barrier()
-            }
-            guard try Repairer(survey: survey, log: log).take(step, faults) else { continue }
-            try cache.barrier()
-            return true
-        }
-        return false
-    }
-
-    /// A FAT32 boot sector that claims more than the device has is the damaged one, if the volume is whole without that.
-    private func likeliestLayout() throws(Halt) -> Layout {
-        let main = try halting(try Layout(probing: device))
-        guard main.volumeSize > device.size, let backup = Layout(backupOn: device), backup.volumeSize <= device.size,
-            let survey = try? survey(of: backup),
-            !survey.faults.contains(where: { $0.kind.gravity == .hazard && $0.kind != .badBootSector })
-        else { return main }
-        return backup
-    }
-
     /// FAT32's boot sector has no checksum, so it can be damaged and still make sense. Its backup may fit better.
-    private func firstSurvey(of layout: Layout) throws(Halt) -> Survey {
+    private func firstSurvey() throws(Halt) -> Survey {
         func doubt(_ survey: Survey) -> Int {
             let grave = survey.faults.count { $0.kind.gravity > .leftover && $0.kind != .badBootSector }
             return grave + (survey.faults(.lostClusters).first?.count ?? 0)
                 + survey.faults(.badTableStart, .badDots).count
                 + (survey.structures.header.summary()?.freeCount == survey.freeCount ? 0 : 1)
         }
-        let main = try survey(of: layout)
-        guard layout.storesFreeCount, main.has(.badBackup), doubt(main) > 0, let backup = Layout(backupOn: device),
-            backup.volumeSize <= device.size, let other = try? survey(of: backup), doubt(other) < doubt(main),
-            other.folders.fileCount >= main.folders.fileCount
+        let main = try survey(of: halting(try Layout(probing: device)))
+        let isInDoubt = main.layout.storesFreeCount && main.has(.badBackup) && doubt(main) > 0
+        guard isInDoubt || main.has(.deviceTooSmall), let backup = Layout(backupOn: device),
+            backup.volumeSize <= device.size, let other = try? survey(of: backup)
         else { return main }
-        return other
+        // One that claims more than the device has is the damaged one, if the volume is whole without that.
+        let isWhole = !other.faults.contains { $0.kind.gravity == .hazard && $0.kind != .badBootSector }
+        if main.has(.deviceTooSmall), isWhole { return other }
+        return isInDoubt && doubt(other) < doubt(main) && other.folders.fileCount >= main.folders.fileCount
+            ? other : main
     }
 
     private func survey(of layout: Layout) throws(Halt) -> Survey {

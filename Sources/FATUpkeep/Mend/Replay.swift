@@ -100,7 +100,9 @@ struct Replay {
 
     private func witnessesAgree(on doomed: ClusterSet, in structures: Structures) throws(Halt) -> Bool {
         let published = ClusterSet(undoes || !hasWork ? [] : note.taken)
-        for witness in note.witnesses where doomed.contains(witness.cluster) || published.contains(witness.cluster) {
+        for witness in note.witnesses
+        where witness.clusters(in: structures.layout).contains(where: { doomed.contains($0) || published.contains($0) })
+        {
             guard try structures.agrees(with: witness) else { return false }
         }
         return true
@@ -125,8 +127,8 @@ struct Replay {
             }
             if places.contains(offset) { fingerprints[offset] = metadata.fingerprint }
             guard isSound, let first = layout.cluster(numbered: metadata.firstCluster) else { return }
-            let count = metadata.isContiguous ? layout.clusters(holding: metadata.size) : 1
-            let run = Run(start: first, count: min(count, layout.clusterCount - first.index))
+            let run = layout.run(
+                from: first, count: metadata.isContiguous ? layout.clusters(holding: metadata.size) : 1)
             if watched.firstMember(in: run) != nil, reached.insert(run) < run.count { isSound = false }
             if doomed.firstMember(in: run) != nil { isSound = false }
             if isEdited, try structures.ledger?.isUsed(first) == false { isSound = false }
@@ -142,6 +144,15 @@ struct Replay {
 
 extension Structures {
     fileprivate func sector(at offset: Int) throws(Halt) -> [UInt8] {
-        try cache.bytes(in: Range(start: offset, count: Layout.atomicSize))
+        try cache.bytes(at: offset, count: Layout.atomicSize)
+    }
+
+    func agrees(with witness: CommitNote.Witness) throws(Halt) -> Bool {
+        var checksum: UInt32 = 0
+        for cluster in witness.clusters(in: layout) {
+            let range = Range(start: layout.offset(of: cluster), count: witness.byteCount)
+            checksum = CRC32.of(try cache.uncachedBytes(in: range)[...], after: checksum)
+        }
+        return checksum == witness.checksum
     }
 }

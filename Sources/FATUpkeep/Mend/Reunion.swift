@@ -6,15 +6,15 @@ import FATSupport
 ///
 /// Another system may since have used, emptied or deleted either record. So a record goes only if its file lives on
 /// under another, or is certainly gone. No cluster is ever freed.
-final class Reunion {
+final class Reunion: SurveyUser {
     /// The records that are to go.
     private(set) var leftovers: [Sighting] = []
     /// Where those lie, and the records that stay in their stead.
-    private(set) var involved: Set<Place> = []
+    var involved: Set<Place> { Set((leftovers + survivors).map(\.place)) }
     /// The paths of files that go with their last record.
     private(set) var casualties: [String] = []
 
-    private let survey: Survey
+    let survey: Survey
     private let sightings: Sightings
     private let witnesses: [Cluster: CommitNote.Witness]
     private let moves: [NotedMove]
@@ -36,13 +36,10 @@ final class Reunion {
     /// Cross-linked chains must not lead over the same clusters for ever.
     private var spareSteps: Int
 
-    private var structures: Structures { survey.structures }
-    private var tree: FolderTree { survey.tree }
-
     /// Without a note, twins are known by their first cluster, their time of creation and a read-only attribute.
     init(in survey: Survey, note: CommitNote? = nil) throws(Halt) {
         (self.survey, moves, spareSteps) = (survey, note?.moves ?? [], 16 * survey.layout.clusterCount)
-        let samples = note?.witnesses.filter { $0.byteCount == Layout.atomicSize } ?? []
+        let samples = note?.witnesses.filter { $0.byteCount == Layout.atomicSize && $0.sectorCount == 0 } ?? []
         (witnesses, taken) = (
             Dictionary(samples.map { ($0.cluster, $0) }) { _, last in last }, ClusterSet(note?.taken ?? [])
         )
@@ -147,6 +144,12 @@ final class Reunion {
         guard let replaced = move.replaced, let first = move.runs.first?.lowerBound, isUnchanged != false else {
             return
         }
+        // We mark the record as we erase it. Without the mark, it is another system that has deleted the draft.
+        if let erased = sightings.erased[move.leftover.offset], !erased.isSuperseded,
+            erased.isKin(of: original.metadata)
+        {
+            return
+        }
         // Otherwise it has been switched, and then deleted.
         let isUnswitched = sightings.byOffset[move.keeper.offset]?.metadata.fingerprint == replaced
         guard try structures.ledger?.isUsed(first) == true || isUnswitched, try mayReclaim(move.runs) else { return }
@@ -171,7 +174,6 @@ final class Reunion {
         guard survivor.map(isDropped) != true, dropped.insert(leftover.offset).inserted else { return }
         leftovers.append(leftover)
         if let survivor { survivors.append(survivor) }
-        involved.formUnion([leftover.place, survivor?.place].compactMap(\.self))
     }
 
     // MARK: Evidence
@@ -286,11 +288,9 @@ final class Reunion {
         let protected = unprotected.filter { $0.metadata.attributes.contains(.readOnly) }.map(\.place)
         var marked = survivors.filter(\.metadata.isSuperseded).map(\.place)
         marked += survey.faults(.renameMark).compactMap(\.place)
-        let (gone, marks) = (
-            Set(leftovers.map(\.place)), [(FileAttributes.readOnly, protected), (.superseded, marked)]
-        )
+        let gone = Set(leftovers.map(\.place))
         var count = 0
-        for (mark, places) in marks {
+        for (mark, places) in [(FileAttributes.readOnly, protected), (.superseded, marked)] {
             for place in places where try tree.entry(at: place)?.isSalvaged == false && !gone.contains(place) {
                 edits.clear(mark, at: place.slots.lowerBound, in: try tree.slots(of: place.folder))
                 count += 1
@@ -301,7 +301,6 @@ final class Reunion {
 
     /// Gives each stray a record in the folder that it had, or else in the root. If that has no room, a repair saves it.
     private func giveBack(_ strays: [(original: Record, offset: Int)]) throws(Halt) {
-        let layout = survey.layout
         let wanted = Set(strays.compactMap { layout.cluster(holding: $0.offset) })
         var (owners, books) = ([Cluster: Int](), [Int: NameBook]())
         for number in tree.folders.indices {
@@ -328,12 +327,5 @@ extension NotedMove {
 extension Extents {
     fileprivate func starts(with other: Self) -> Bool {
         other.clusterCount <= clusterCount && runs(in: 0..<other.clusterCount) == other.runs
-    }
-}
-
-extension Structures {
-    func agrees(with witness: CommitNote.Witness) throws(Halt) -> Bool {
-        let range = Range(start: layout.offset(of: witness.cluster), count: witness.byteCount)
-        return CRC32.of(try cache.uncachedBytes(in: range)) == witness.checksum
     }
 }
