@@ -24,7 +24,7 @@ func furnished(_ format: VolumeFormat, _ furnish: (Workbench) throws -> Void = {
 enum Scenario: CaseIterable {
     case append, swapNames, saveByRename, backupThenCreate, removeThenCreate, overwrite, shrinkThenGrow, grow
     case emptyAFolder, exchangeFolders, replaceAFolder, deleteWhileOpen, growAFolder, changeCase, reuseClusters
-    case linkUnnamed, tradeNames, relocateFiles, relocateFolders, changeThenMove
+    case linkUnnamed, tradeNames, changeThenMove
 
     func run(on bench: Workbench) throws {
         switch self {
@@ -97,16 +97,6 @@ enum Scenario: CaseIterable {
             try bench.rename("Second file", to: "d/inner/short")
             try bench.write("d/c", count: 900)
             try bench.rename("d/c", to: "empty")
-        case .relocateFiles:
-            try bench.relocate("a", 1..<2)
-            try bench.relocate("d/c")
-            try bench.relocate("Second file", 0..<1)
-            try bench.write("d/c", count: 600)
-            try bench.relocate("a")
-        case .relocateFolders:
-            try bench.holding("d/c") { _ in try bench.relocate("d") }
-            try bench.relocate("e", 1..<2)
-            try bench.rename("d/c", to: "d/inner/c")
         case .reuseClusters:
             try bench.put("filler", size: 1)
             try bench.sync()

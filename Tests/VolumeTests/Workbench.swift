@@ -181,16 +181,6 @@ final class Workbench {
         }
     }
 
-    /// Moves some of the clusters, by default all, to wherever there is room.
-    func relocate(_ path: String, _ positions: Range<Int>? = nil) throws {
-        try holding(path) { node in
-            let size = try volume.status(of: node).size
-            let positions = positions ?? 0..<volume.layout.clusters(holding: size)
-            guard !positions.isEmpty else { return }
-            try perform(expecting: 0, growth: 40 * size) { try volume.relocate(node, positions) }
-        }
-    }
-
     /// Few names, so that they collide, swap and come back. Some take more than a sector of slots.
     func doSomething(largestWrite: Int = 1500) throws {
         let names = [
@@ -203,7 +193,7 @@ final class Workbench {
         let size = random.below(largestWrite)
         guard let file = files.randomElement(using: &random) else { return try create(fresh) }
         let someFolder = folders.randomElement(using: &random)
-        switch random.below(26) {
+        switch random.below(24) {
         case 0...3:
             try create(fresh)
             if model.identity(at: fresh).flatMap({ model.items[$0]?.data }) == [] { try write(fresh, count: size) }
@@ -220,8 +210,6 @@ final class Workbench {
         case 16: if folders.count < 5 { try create(fresh, isFolder: true) }
         case 17: if let someFolder { try remove(someFolder) }
         case 20, 21: try link(fresh, size: size)
-        case 24: try relocate(someFolder ?? file)
-        case 25: try relocate(file)
         case 22, 23:
             let all = files + folders
             try exchange(all[random.below(all.count)], with: all[random.below(all.count)])

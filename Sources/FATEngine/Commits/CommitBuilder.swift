@@ -27,10 +27,6 @@ struct CommitBuilder {
             runs += gained
             if needsChains || storage.extents.runs.count > 1 { chained += gained }
         }
-        for relocation in changes.relocations.values {
-            runs.append(relocation.new)
-            chained += relocation.storage.extents.runs
-        }
         let bitmap = structures.ledger.flatMap { $0.bitmap == nil ? nil : runs.merged().flatMap($0.storage) }
         return chained.merged().flatMap(structures.table.storage) + (bitmap ?? [])
     }
@@ -61,17 +57,10 @@ struct CommitBuilder {
     /// Without `noteAreas`, no note is taken.
     consuming func build(raising flag: VolumeHeader.State?, noteAreas: [Range<Int>]?) throws(Halt) -> Commit {
         let header = structures.header
-        if let flag {
-            edits.add(in: .announce) { () throws(Halt) in try header.setBootFlag(flag) }
-            edits.add(in: .warn) { () throws(Halt) in try header.setTableFlag(isDirty: true) }
-        }
+        if let flag { edits.raiseFlags(to: flag) }
         let liveNodes = changes.nodes.filter { !$0.isRemoved }
-        var moves: [NotedMove] = []
-        for node in liveNodes {
-            if let relocation = changes.relocations[node.id] { moves += try plan(relocation) }
-            planClusters(of: node)
-        }
-        moves += try MovePlanner(changes: changes, edits: edits, hasNote: noteAreas?.isEmpty == false).plan()
+        for node in liveNodes { planClusters(of: node) }
+        let moves = try MovePlanner(changes: changes, edits: edits, hasNote: noteAreas?.isEmpty == false).plan()
         for (folder, index) in changes.folders { planSlots(of: folder, index) }
         for node in liveNodes { try planRecord(of: node) }
         for folder in movedFolders {
@@ -88,11 +77,7 @@ struct CommitBuilder {
 
         var commit = Commit(released: changes.released, nodes: changes.anchoredNodes)
         var noteTaker = NoteTaker(structures)
-        for phase in Phase.allCases.prefix(through: Phase.release.rawValue) {
-            try edits.perform(phase)
-            noteTaker.noteEdits(in: phase)
-            commit.steps.append((phase, structures.cache.takeBatch()))
-        }
+        commit.steps = try noteTaker.seal(edits)
         guard changes.touchesDisk, let noteAreas else { return commit }
         for runs in newFolderRuns { try noteTaker.noteFolder(runs, byteCount: Layout.atomicSize) }
         for (runs, byteCount) in changes.removedFolders { try noteTaker.noteFolder(runs, byteCount: byteCount) }
@@ -137,43 +122,6 @@ struct CommitBuilder {
         (node.metadata.firstCluster, node.metadata.isContiguous) = (needed > 0 ? extents[0].number : 0, isContiguous)
         (storage.storedClusterCount, storage.storedSize) = (needed, node.storableSize)
         (storage.wasResized, storage.needsEndMark) = (false, false)
-    }
-
-    /// Returns the record for the note, since the copy is out of date if another system has written to the file.
-    private mutating func plan(_ relocation: Relocation) throws(Halt) -> [NotedMove] {
-        let (node, positions, new) = (relocation.node, relocation.positions, relocation.new)
-        let (extents, count) = (relocation.storage.extents, relocation.storage.storedClusterCount)
-        let isContiguous = structures.layout.allowsUnchainedRuns && node.id != .root && extents.runs[0].count >= count
-        if isContiguous || node.metadata.isContiguous {
-            edits.take([new], chaining: isContiguous ? [] : extents.runs(in: 0..<count))
-        } else {
-            edits.reroute(
-                through: new, from: positions.lowerBound > 0 ? extents[positions.lowerBound - 1] : nil,
-                to: positions.upperBound < count ? extents[positions.upperBound] : nil)
-        }
-        (node.metadata.firstCluster, node.metadata.isContiguous) = (extents[0].number, isContiguous)
-        taken.append(new)
-        if node.isFolder { planCopy(relocation) }
-        guard let slots = try node.parent.map(tree.folders.slots) else { return [] }
-        let (record, offset) = (try slots.record(at: Int(node.slot)), slots.offset(of: Int(node.slot)))
-        let sides = [record.metadata, node.storableMetadata].map { NotedMove.Side($0, named: record.name, at: offset) }
-        return [NotedMove(record: record.bytes, runs: [], leftover: sides[0], keeper: sides[1], replaced: nil)]
-    }
-
-    private mutating func planCopy(_ relocation: Relocation) {
-        let (folder, layout, records) = (relocation.node, structures.layout, structures.records)
-        _ = tree.nodes.claimFirstCluster(of: folder)
-        newFolderRuns.append([relocation.new])
-        edits.add(in: .announce) { [cache = structures.cache] () throws(Halt) in
-            var bytes = try cache.bytes(in: relocation.old.map(layout.range))
-            if relocation.positions.lowerBound == 0,
-                records.clusters(inDots: Array(bytes[..<(2 * slotSize)])).own != nil
-            {
-                bytes.put(records.dots(of: folder.metadata, parent: 0).prefix(slotSize), at: 0)
-            }
-            try cache.write(bytes, at: layout.offset(of: relocation.new.lowerBound))
-        }
-        for child in relocation.children { edits.setParent(folder.metadata.firstCluster, in: child) }
     }
 
     /// The records that go, and the slots that belong to no record: dots, labels, and gaps that must not read as the end.

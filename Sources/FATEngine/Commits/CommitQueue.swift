@@ -52,11 +52,8 @@ final class CommitQueue {
     /// Where the next note may go. The root folder may have grown into one of the places.
     private var noteAreas: [Range<Int>]? {
         guard policy.keepsWrites else { return nil }
-        guard let region = tree.layout.rootRegion, let end = tree.nodes.root.storage?.index?.end else {
-            return areas
-        }
-        let inUse = (region.lowerBound + (end + 1) * slotSize).roundedUp(to: tree.structures.cache.device.sectorSize)
-        return areas.map { $0.overlaps(region) ? $0.clamped(to: inUse ..< .max) : $0 }.filter { !$0.isEmpty }
+        guard let end = tree.nodes.root.storage?.index?.end else { return areas }
+        return Notebook.areas(areas, pastRootEnd: end, in: tree.structures)
     }
 
     /// Closes the current commit and queues it. Whatever happens from here on lands strictly after it.

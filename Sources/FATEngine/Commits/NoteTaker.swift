@@ -7,18 +7,23 @@ struct NoteTaker {
     private static let mostMovedWitnesses = 256
 
     private let structures: Structures
-    private var note = CommitNote()
+    private(set) var note: CommitNote
     private var folderClusters = ClusterSet()
 
-    init(_ structures: Structures) { self.structures = structures }
+    init(_ structures: Structures, note: CommitNote = CommitNote()) {
+        (self.structures, self.note) = (structures, note)
+    }
 
-    /// Takes in the edits that the cache holds for `phase`.
-    mutating func noteEdits(in phase: Phase) {
-        guard (Phase.prepare.rawValue...Phase.release.rawValue).contains(phase.rawValue) else { return }
-        structures.cache.forEachChange(of: Layout.atomicSize) { offset, old, new in
-            note.addEdit(
-                at: offset, from: old, to: new, phase: phase.rawValue - Phase.prepare.rawValue,
-                layout: structures.layout)
+    /// Makes the edits in the cache, and takes a snapshot and notes after each phase.
+    mutating func seal(_ edits: PhasedEdits) throws(Halt) -> [(phase: Phase, batch: SectorCache.Batch)] {
+        try Phase.allCases.prefix(through: Phase.release.rawValue).map { phase throws(Halt) in
+            try edits.perform(phase)
+            if case let index = phase.rawValue - Phase.prepare.rawValue, index >= 0 {
+                structures.cache.forEachChange(of: Layout.atomicSize) { offset, old, new in
+                    note.addEdit(at: offset, from: old, to: new, phase: index, layout: structures.layout)
+                }
+            }
+            return (phase, structures.cache.takeBatch())
         }
     }
 
@@ -60,20 +65,10 @@ struct NoteTaker {
             fileWitnesses(in: note.taken) + fileWitnesses(in: note.freed, chains: changes.freedChains)
             + movedFiles.compactMap(\.runs.first?.lowerBound).prefix(Self.mostMovedWitnesses).map { .init(cluster: $0) }
         note.witnesses += unread
-
-        let area = areas.first { $0.count >= Notebook.ampleSize } ?? areas.max { $0.count < $1.count }
-        var pending = PendingNote(note: note, unreadCount: unread.count, area: area)
-        let size = note.bytes.count
-        if size > NotePages.largestNote || !note.isWithinBounds {
-            pending.note = nil
-        } else if let area, size > NotePages.capacity(ofAreaSize: area.count) {
-            // A commit that writes data may take a deleted file's clusters, as that data would.
-            let overflow = try? clusters.allocator?.borrow(
-                structures.layout.clusters(holding: size), inAtMost: NotePages.mostOverflowRuns,
-                mayTakeSpared: !taken.isEmpty)
-            if let overflow { pending.overflow = overflow } else { pending.note = nil }
+        // A commit that writes data may take a deleted file's clusters, as that data would.
+        return PendingNote(note, unreadCount: unread.count, in: Notebook.best(of: areas), of: structures.layout) {
+            try? clusters.allocator?.borrow($0, inAtMost: $1, mayTakeSpared: !taken.isEmpty)
         }
-        return pending
     }
 
     /// Another system could leave a sector of the ledger just as we would, so each gets a witness: its first file cluster.
@@ -100,11 +95,22 @@ struct NoteTaker {
 /// A note that has its place, and lacks only the checksums of file data, which may not be written yet.
 struct PendingNote {
     /// Nil if there is no room for it. The notebook then says only that a commit has begun.
-    var note: CommitNote?
+    private var note: CommitNote?
     /// This many of its witnesses, the last ones, have yet to be read.
     let unreadCount: Int
     let area: Range<Int>?
-    var overflow: [Run] = []
+    private(set) var overflow: [Run] = []
+
+    /// If the note outgrows `area`, `borrow` finds so many clusters for it, in at most so many runs.
+    init(_ note: CommitNote, unreadCount: Int, in area: Range<Int>?, of layout: Layout, borrow: (Int, Int) -> [Run]?) {
+        (self.unreadCount, self.area) = (unreadCount, area)
+        guard case let size = note.bytes.count, size <= NotePages.largestNote, note.isWithinBounds else { return }
+        if let area, size > NotePages.capacity(ofAreaSize: area.count) {
+            guard let runs = borrow(layout.clusters(holding: size), NotePages.mostOverflowRuns) else { return }
+            overflow = runs
+        }
+        self.note = note
+    }
 
     func unreadSectors(in layout: Layout) -> [Int] {
         (note?.witnesses.suffix(unreadCount) ?? []).flatMap { $0.clusters(in: layout).map(layout.offset) }

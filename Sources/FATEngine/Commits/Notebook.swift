@@ -45,6 +45,17 @@ package final class Notebook {
         self.areas = areas
     }
 
+    static func best(of areas: [Range<Int>]) -> Range<Int>? {
+        areas.first { $0.count >= ampleSize } ?? areas.max { $0.count < $1.count }
+    }
+
+    /// What is left of `areas` while a fixed root has its end mark in the slot `end`.
+    static func areas(_ areas: [Range<Int>], pastRootEnd end: Int, in structures: Structures) -> [Range<Int>] {
+        guard let region = structures.layout.rootRegion else { return areas }
+        let inUse = (region.lowerBound + (end + 1) * slotSize).roundedUp(to: structures.cache.device.sectorSize)
+        return areas.map { $0.overlaps(region) ? $0.clamped(to: inUse ..< .max) : $0 }.filter { !$0.isEmpty }
+    }
+
     /// Those that have not refused a write.
     var writableAreas: [Range<Int>] { areas.filter { !unwritableEnds.contains($0.upperBound) } }
 

@@ -49,7 +49,7 @@ package final class LiveFile: @unchecked Sendable {
     }
 
     /// New readers wait while `body` runs. It must still wait for those that are at work.
-    func excludingReaders<Value>(_ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
+    private func excludingReaders<Value>(_ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
         let monitor = runner.lock.monitor
         monitor.withLock { shrinkerCount += 1 }
         defer {

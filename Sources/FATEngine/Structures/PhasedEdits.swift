@@ -51,6 +51,11 @@ package final class PhasedEdits {
         }
     }
 
+    func raiseFlags(to state: VolumeHeader.State) {
+        add(in: .announce) { [structures] () throws(Halt) in try structures.header.setBootFlag(state) }
+        add(in: .warn) { [structures] () throws(Halt) in try structures.header.setTableFlag(isDirty: true) }
+    }
+
     // MARK: Clusters
 
     /// Clusters are taken, and chained among themselves, before anything leads to them.
@@ -69,17 +74,6 @@ package final class PhasedEdits {
             add(in: .link) { () throws(Halt) in try table.set(tail, to: table.format.halfLink(from: tail, to: next)) }
         }
         add(in: isSized ? .link : .publish) { () throws(Halt) in try table.link(tail, to: next) }
-    }
-
-    /// A chain goes through `run` in place of other clusters. The link into it is the switch. Without `previous`, the
-    /// record is.
-    func reroute(through run: Run, from previous: Cluster?, to next: Cluster?) {
-        let table = structures.table
-        take([run], chaining: [run])
-        if let next {
-            add(in: .prepare) { () throws(Halt) in try table.link(run.upperBound.advanced(by: -1), to: next) }
-        }
-        if let previous { add(in: .publish) { () throws(Halt) in try table.link(previous, to: run.lowerBound) } }
     }
 
     /// The clusters at `positions` of a chain are new. The link into them is the switch, or at its start the record.

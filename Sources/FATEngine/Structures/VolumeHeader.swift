@@ -40,6 +40,14 @@ package struct VolumeHeader {
         try setTableFlag(isDirty: state != .clean)
     }
 
+    /// Ours goes last, and only once all else that the cache holds is on the device.
+    package func markClean() throws(Halt) {
+        try setTableFlag(isDirty: false)
+        try cache.barrier()
+        try setBootFlag(.clean)
+        try cache.barrier()
+    }
+
     /// `start` is that of the boot record, which may be the backup.
     package func setBootFlag(_ state: State, from start: Int = 0) throws(Halt) {
         guard let (offset, dirty, ours) = layout.bootFlag else { return }

@@ -155,7 +155,7 @@ package final class Allocator {
     }
 
     /// The first `count` free clusters that lie side by side, from `start` on.
-    func firstGap(of count: Int, from start: Cluster, sparing: Bool) throws(Halt) -> Run? {
+    private func firstGap(of count: Int, from start: Cluster, sparing: Bool) throws(Halt) -> Run? {
         var gap = start..<start
         while let next = try firstFree(from: gap.upperBound, limit: count, sparing: sparing) {
             gap = (next.lowerBound == gap.upperBound ? gap.lowerBound : next.lowerBound)..<next.upperBound

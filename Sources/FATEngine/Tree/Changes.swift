@@ -7,7 +7,6 @@ final class Changes {
     /// Folders that gained or lost records. So are they.
     private(set) var folders: [(node: Node, index: FolderIndex)] = []
     var moves: [NodeID: Move] = [:]
-    var relocations: [NodeID: Relocation] = [:]
     /// Nodes that the commit needs, although it does not store their records from them.
     private var bystanders: [Node] = []
     /// Folders that have a new parent.
@@ -54,17 +53,12 @@ final class Changes {
         folders.append((folder, index))
     }
 
-    /// For an operation on the clusters or the record of a node.
-    func requireSettled(_ node: Node) throws(Halt) {
-        if !relocations.isEmpty, relocations[node.id] != nil { throw .wait(.seal) }
-    }
-
     /// A sealed commit has them all, so the tree now describes the disk as it will be.
     func didSeal() {
         for node in nodes { (node.isChanged, node.isStored) = (false, true) }
         for (_, index) in folders { index.didCommit() }
         (nodes, folders, movedFolders, removedFolders) = ([], [], [:], [])
         (freed, freedChains, released, newFolderBytes, label) = ([], [], [], 0, nil)
-        (moves, relocations, bystanders, exchange) = ([:], [:], [], nil)
+        (moves, bystanders, exchange) = ([:], [], nil)
     }
 }

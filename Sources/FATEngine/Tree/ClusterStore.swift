@@ -120,22 +120,6 @@ final class ClusterStore {
         storage.extents.append(run)
     }
 
-    /// Takes `count` clusters side by side, from `start` on or else anywhere. The last must pass a test.
-    func take(_ count: Int, from start: Cluster?, endingIn suits: (Cluster) -> Bool) throws(Halt) -> Run {
-        guard let allocator else { throw lackOfSpace() }
-        var from = start ?? Cluster(index: 0)
-        while let run = try allocator.firstGap(of: count, from: from, sparing: false),
-            run.lowerBound == start ?? run.lowerBound
-        {
-            from = run.lowerBound.advanced(by: 1)
-            guard suits(run.upperBound.advanced(by: -1)) else { continue }
-            for range in structures.table.storage(of: run) { try structures.cache.load(range) }
-            try allocator.take(run)
-            return run
-        }
-        throw returningCount > 0 ? .wait(.commit) : Halt(kind: .noSpace, "those clusters are not free")
-    }
-
     /// Reads the entries that a chain through newly reserved clusters needs, where the allocator has not done so.
     /// A sector that cannot be read must fail this operation, and not the commit that others share.
     func requireChainable(_ node: Node, _ storage: NodeStorage) throws(Halt) {

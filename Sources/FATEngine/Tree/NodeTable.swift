@@ -107,17 +107,6 @@ final class NodeTable {
         if node.id != Self.home(at: offset) { away[Place(folder: folder.id, slot: node.slot)] = node }
     }
 
-    /// For records that are about to lie elsewhere on the device: whoever knows their nodes goes on finding them.
-    func keepIDs(in slots: Range<Int>, of folder: Node, _ index: FolderIndex) {
-        var next = slots.lowerBound
-        while let slot = index.nextRecord(from: next), slot < slots.upperBound {
-            next = slot + 1
-            let home = Self.home(at: index.slots.offset(of: slot))
-            guard let node = try? self.node(home), node.parent === folder, node.slot == slot else { continue }
-            away[Place(folder: folder.id, slot: node.slot)] = node
-        }
-    }
-
     /// Takes a node out of its folder, and returns that folder, which may now be unused.
     @discardableResult
     func detach(_ node: Node) -> Node? {

@@ -166,7 +166,6 @@ extension Tree {
         guard child.node.isFolder == expectingFolder else {
             throw Halt(kind: expectingFolder ? .notAFolder : .isAFolder)
         }
-        try changes.requireSettled(child.node)
         var allocations = records.extraAllocations(of: child.record)
         if expectingFolder {
             let index = try folders.soundIndex(of: child.node)

@@ -112,7 +112,6 @@ extension Tree {
     /// Ends a chain that is too long. Moves a record whose size and checksum lie in different sectors, since no cut
     /// may come between those.
     func prepareToResize(_ node: Node) throws(Halt) {
-        try changes.requireSettled(node)
         // Moving one may grow its folder, whose own record may have to move first. So start from the top.
         let awkward = node.lineage.prefix {
             $0.parent != nil && !self.records.isRewritable(at: Int($0.slot), slotCount: 3)
@@ -136,7 +135,6 @@ extension Tree {
 
     /// What a child leaves on the disk if it moves, or nil if the disk has no record of it. This changes nothing.
     func departure(of child: Child) throws(Halt) -> Move? {
-        try changes.requireSettled(child.node)
         if let earlier = changes.moves[child.node.id] { return earlier }
         let slot = Int(child.node.slot)
         guard child.node.isStored, child.index.drafts[slot] == nil else { return nil }

@@ -62,10 +62,7 @@ struct Mending {
     private func conclude(freeCount: Int?, storesCount: Bool = true) throws(Halt) {
         let possibleCount = freeCount.flatMap { (0...structures.layout.clusterCount).contains($0) ? $0 : nil }
         if storesCount { header.store(freeCount: possibleCount) }
-        try header.setTableFlag(isDirty: false)
-        try structures.cache.barrier()
-        try header.setBootFlag(.clean)
-        try structures.cache.barrier()
+        try header.markClean()
         notebook.erase()
     }
 
