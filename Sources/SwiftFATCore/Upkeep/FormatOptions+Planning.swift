@@ -28,7 +28,8 @@ extension Volume.FormatOptions {
         }
         let plan = try CopyPlan(
             for: root.entries, from: host, into: nil, rules: rules, policy: CopyPolicy(existing: .refuse), meter: meter)
-        root.removeSkipped()
+        // What is refused will need room too, once it has been put right.
+        if plan.problems.isEmpty { root.removeSkipped() }
         let filling = Filling(root, mapping: rules.mapping, spare: spare ?? 0, hasLabel: !formatter.label.isEmpty) {
             file, image, consume throws(VolumeError) in
             let style = image.map(ReadingStyle.straight) ?? .plain
