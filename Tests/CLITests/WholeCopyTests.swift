@@ -40,6 +40,15 @@ struct WholeCopyTests {
             """#)
     }
 
+    @Test func `Folders that are nested almost to the limit are listed, copied and removed`() throws {
+        try sh(
+            #"""
+            swiftfat format v.img --size 20M; swiftfat mkdir v.img $(printf 'a/%.0s' {1..1020})
+            same "$(swiftfat ls v.img -R | wc -l)" 1020; swiftfat get v.img / out; same "$(find out -name a | wc -l)" 1020
+            swiftfat rm -r v.img a; same "$(swiftfat ls v.img)" ''; rm -r out
+            """#)
+    }
+
     @Test func `A get that is killed leaves no part under a name, and the next removes its draft`() throws {
         try sh(
             #"""

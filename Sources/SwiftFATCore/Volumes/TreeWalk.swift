@@ -28,6 +28,8 @@ struct TreeWalk {
     ) throws(VolumeError) {
         let engine = origin.engine
         var entered: Set<UInt32> = []
+        // Recursion as deep as the limit could overflow a thread's stack.
+        var levels: [(step: Step, path: String, listing: FolderListing)] = []
         func take(_ step: Step) throws(VolumeError) {
             try cancellation.check()
             try visit(step)
@@ -36,48 +38,60 @@ struct TreeWalk {
             guard folder.firstCluster == 0 || entered.insert(folder.firstCluster).inserted else {
                 return try leave(step, .damaged("it shares its clusters with another folder"))
             }
-            let base = step.path
-            var fault = try engine.forEachEntry(in: folder.id, heldBy: keepsEntries ? origin : PathWalk(engine: engine))
-            {
-                entry, index throws(VolumeError) in
-                try take(Step(entry: entry, parent: folder.id, depth: step.depth + 1, index: index, base: base))
-            }
-            if fault == nil, let count = try? engine.damagedRecordCount(in: folder.id), count > 0 {
-                fault = .damaged("\(counted(count, "record")) in it cannot be read")
-            }
-            try leave(step, fault?.withoutSubject)
+            let listing = FolderListing(of: folder.id, in: engine) { keepsEntries ? origin : PathWalk(engine: engine) }
+            levels.append((step, step.path, listing))
         }
         try take(Step(entry: top, parent: nil, depth: 0, index: origin.held.count - 1, base: path))
+        while let (step, path, listing) = levels.last {
+            if let (entry, index) = listing.next() {
+                try take(Step(entry: entry, parent: listing.folder, depth: levels.count, index: index, base: path))
+                continue
+            }
+            levels.removeLast()
+            let count = listing.fault == nil ? (try? engine.damagedRecordCount(in: listing.folder)) ?? 0 : 0
+            try leave(
+                step,
+                count > 0 ? .damaged("\(counted(count, "record")) in it cannot be read") : listing.fault?.withoutSubject
+            )
+        }
     }
 }
 
-extension LiveVolume {
-    /// Visits a folder's entries, and returns the error that has cut their listing short.
-    ///
-    /// They come in batches, since the volume is locked while it lists. `holder` is asked anew for each.
-    func forEachEntry(
-        in folder: NodeID, heldBy holder: @autoclosure () -> PathWalk?,
-        visit: (FolderEntry, _ heldIndex: Int) throws(VolumeError) -> Void
-    ) throws(VolumeError) -> VolumeError? {
-        let batchSize = 256
-        var position = 0
-        while true {
-            var batch: [FolderEntry] = []
-            let holder = holder()
-            defer { withExtendedLifetime(holder) {} }
-            let listing = Result { () throws(VolumeError) in
-                try list(folder, from: position, holding: holder != nil) { entry, next in
-                    guard batch.count < batchSize else { return false }
-                    batch.append(entry)
-                    position = next
-                    return true
-                }
+/// A folder's entries. They come in batches, since the volume is locked while it lists.
+final class FolderListing {
+    private static let batchSize = 256
+
+    let folder: NodeID
+    /// What has cut the listing short.
+    private(set) var fault: VolumeError?
+    private let engine: LiveVolume
+    private let nextHolder: () -> PathWalk?
+    private var holder: PathWalk?
+    private var batch: ArraySlice<FolderEntry> = []
+    private var (position, firstIndex, hasMore) = (0, 0, true)
+
+    /// `holder` is asked anew for each batch.
+    init(of folder: NodeID, in engine: LiveVolume, holder: @escaping () -> PathWalk?) {
+        (self.folder, self.engine, nextHolder) = (folder, engine, holder)
+    }
+
+    func next() -> (entry: FolderEntry, heldIndex: Int)? {
+        if batch.isEmpty, hasMore { fetch() }
+        let index = firstIndex + batch.startIndex
+        return batch.popFirst().map { ($0, index) }
+    }
+
+    private func fetch() {
+        (holder, batch) = (nextHolder(), [])
+        do throws(VolumeError) {
+            try engine.list(folder, from: position, holding: holder != nil) { entry, next in
+                guard batch.count < Self.batchSize else { return false }
+                batch.append(entry)
+                position = next
+                return true
             }
-            let firstIndex = holder?.held.count ?? 0
-            holder?.held += batch.lazy.map(\.status.id)
-            for (index, entry) in zip(firstIndex..., batch) { try visit(entry, index) }
-            if case .failure(let error) = listing { return error }
-            guard batch.count == batchSize else { return nil }
-        }
+        } catch { fault = error }
+        (firstIndex, hasMore) = (holder?.held.count ?? 0, fault == nil && batch.count == Self.batchSize)
+        holder?.held += batch.lazy.map(\.status.id)
     }
 }

@@ -17,11 +17,9 @@ extension Volume: FileSystem {
             let (engine, folder) = (walk.engine, try walk.folder(at: path))
             var items: [FileInfo] = []
             // Only a link has to be held, to be read.
-            let fault = try engine.forEachEntry(in: folder, heldBy: engine.storesLinks ? PathWalk(engine: engine) : nil)
-            {
-                entry, _ in items.append(FileInfo(entry, in: engine))
-            }
-            if let fault { throw fault }
+            let listing = FolderListing(of: folder, in: engine) { engine.storesLinks ? PathWalk(engine: engine) : nil }
+            while let (entry, _) = listing.next() { items.append(FileInfo(entry, in: engine)) }
+            if let fault = listing.fault { throw fault }
             return items.sortedByName
         }
     }
