@@ -95,7 +95,7 @@ struct NoteTaker {
 /// A note that has its place, and lacks only the checksums of file data, which may not be written yet.
 struct PendingNote {
     /// Nil if there is no room for it. The notebook then says only that a commit has begun.
-    private var note: CommitNote?
+    private(set) var note: CommitNote?
     /// This many of its witnesses, the last ones, have yet to be read.
     let unreadCount: Int
     let area: Range<Int>?
