@@ -9,16 +9,18 @@ let hardening = ["-use-ld=lld", "-Xlinker", "-z", "-Xlinker", "now"]
 let package = Package(
     name: "swiftfat",
     products: [
-        .executable(name: "swiftfat", targets: ["FATCLI"]),
+        .executable(name: "swiftfat", targets: ["FATMain"]),
         .library(name: "SwiftFAT", targets: ["SwiftFAT"]),
         .library(name: "SwiftFATCore", targets: ["SwiftFATCore"]),
     ],
     // What a product is made of has FAT in its name, since no target of a user's package may have the same.
     targets: [
+        // Apart from the commands, since tests that link those must not inherit these flags.
         .executableTarget(
-            name: "FATCLI", dependencies: ["FATAutomount", "FATMount", "SwiftFATCore", "FATUdev", "FATLink"],
+            name: "FATMain", dependencies: ["FATCLI"],
             // The program then runs where Swift is not installed, and starts sooner.
             linkerSettings: [.unsafeFlags(staticRuntime + hardening, .when(configuration: .release))]),
+        .target(name: "FATCLI", dependencies: ["FATAutomount", "FATMount", "SwiftFATCore", "FATUdev", "FATLink"]),
         .target(name: "FATAutomount", dependencies: ["FATMount", "SwiftFATCore", "FATUdev", "FATLink", "FATDisk"]),
         .target(name: "FATMount", dependencies: ["SwiftFATCore", "FATUpkeep", "FATEngine", "FATDisk", "CFATFuse"]),
         .target(name: "SwiftFAT", dependencies: ["SwiftFATCore", "FATUdev"]),
@@ -42,7 +44,7 @@ let package = Package(
         .testTarget(name: "LinkTests", dependencies: ["FATLink", "Fuzzing", "TestSupport"]),
         .executableTarget(name: "TurnTaker", dependencies: ["SwiftFATCore"], path: "Tests/TurnTaker"),
         .testTarget(name: "SwiftFATTests", dependencies: ["SwiftFAT", "TurnTaker", "TestSupport"]),
-        .testTarget(name: "AutomountTests", dependencies: ["FATAutomount", "FATCLI", "TestSupport"]),
+        .testTarget(name: "AutomountTests", dependencies: ["FATAutomount", "TestSupport"]),
         .testTarget(name: "DiskTests", dependencies: ["FATDisk", "TestSupport"]),
         .target(name: "Fuzzing", dependencies: ["FATLink", "FATUpkeep"], path: "Tests/Fuzzing"),
         .testTarget(name: "CheckTests", dependencies: ["FATUpkeep", "Fuzzing", "TestSupport"]),
@@ -51,15 +53,20 @@ let package = Package(
         .testTarget(name: "CLITests", dependencies: ["FATCLI", "TestSupport"]),
         .executableTarget(name: "ConfinementProbe", dependencies: ["FATMount"], path: "Tests/ConfinementProbe"),
         .testTarget(
-            name: "MountTests", dependencies: ["FATCLI", "FATMount", "ConfinementProbe", "TestSupport"],
+            name: "MountTests", dependencies: ["FATMount", "ConfinementProbe", "TestSupport"],
             exclude: ["helpers.sh"]),
         .testTarget(name: "LayeringTests"),
     ]
 )
 
-// These checks take a tenth of a request's instructions. Debug builds, and so the tests, keep them.
+// These checks take a tenth of a request's instructions. Debug builds keep them.
 for target in package.targets where ["FATMount", "FATEngine", "FATDisk", "FATSupport"].contains(target.name) {
     target.swiftSettings = [.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))]
+}
+
+// Optimizing the tests themselves would take longer than it saves.
+for target in package.targets where target.type == .test {
+    target.swiftSettings = [.unsafeFlags(["-Onone"], .when(configuration: .release))]
 }
 
 // Only libFuzzer can link this program, so it exists only for Scripts/fuzz.

@@ -2,8 +2,7 @@ import FATSupport
 import Glibc
 
 /// Finds the command that the first word names, and runs it.
-@main
-enum Program {
+package enum Program {
     static let name = "swiftfat"
     static let version = "0.1.0"
     static let summary = "Mount, format and check FAT12, FAT16, FAT32 and exFAT volumes."
@@ -44,7 +43,7 @@ enum Program {
     /// Commands that run when the program is called by their name, through a link.
     static var helpers: [any Command.Type] { [MountHelper.self, FsckHelper.self, MkfsHelper.self] }
 
-    static func main() {
+    package static func main() {
         // A volume would take the number of a closed stream, and then our messages. Writing to these still fails.
         for stream in STDIN_FILENO...STDERR_FILENO where fcntl(stream, F_GETFD) < 0 {
             guard open("/", O_RDONLY) == stream else { exit(EXIT_FAILURE) }

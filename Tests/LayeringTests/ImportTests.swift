@@ -9,6 +9,7 @@ struct ImportTests {
 
     /// What each module may import, besides `Synchronization`, which is part of the language.
     private static let allowed: [String: Set<String>] = [
+        "FATMain": ["FATCLI"],
         "FATCLI": system.union(["FATAutomount", "FATMount", "SwiftFATCore", "FATUdev", "FATLink", "FATSupport"]),
         "FATAutomount": system.union(["FATMount", "SwiftFATCore", "FATUdev", "FATLink", "FATDisk", "FATSupport"]),
         "FATMount": system.union([

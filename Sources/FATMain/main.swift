@@ -1,0 +1,3 @@
+import FATCLI
+
+Program.main()
