@@ -20,8 +20,9 @@ groups:
   images  format --from, put and get, beside mkfs.vfat and mcopy
   growth  ten times the work, 2 TiB, a million files, latency, fragments, idling (swiftfat alone)
   link    a large copy over `swiftfat serve`, against the link's rate (swiftfat alone)
+  reshape resize beside libparted, and sort beside fatsort, on the stick
 
-The last three make their own disks, and run only if they are named.
+The last four make their own disks, and run only if they are named.
 """
 
 import argparse
@@ -34,7 +35,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import charts, disks, fragments, growth, idle, image_growth, images, jobs, lineup, link, summary
+from . import charts, disks, fragments, growth, idle, image_growth, images, jobs, lineup, link, reshaping, summary
 from .comparison import Comparison, Result
 from .drivers import IMAGE, PEERS, US
 from .probes import Probe, survey
@@ -45,6 +46,7 @@ SOLOS: dict[str, list[Probe]] = {
     "images": images.PROBES,
     "growth": growth.PROBES + fragments.PROBES + idle.PROBES + image_growth.PROBES,
     "link": [link.large_copy],
+    "reshape": reshaping.PROBES,
 }
 # For each kind, rival and group, the programs that it needs and their packages.
 PACKAGES = {
@@ -54,6 +56,7 @@ PACKAGES = {
     "image": {"fusermount3": "fuse3"},
     "images": {"mcopy": "mtools", "time": "time"},
     "growth": {"time": "time"},
+    "reshape": {"fatresize": "fatresize", "fatsort": "fatsort", "mcopy": "mtools", "sfdisk": "fdisk", "time": "time"},
 }
 
 
