@@ -37,7 +37,9 @@ package struct Advice: Hashable, Sendable {
         "Set `rootEntries` to at least that many, or choose FAT32.")
     package static let replaceOrKeep = Self(
         "Add --keep-both, or --replace.", "Pass `existing: .keepBoth`, or `.replace`.")
-    package static let widenType = Self("To go further, add --type fat32.", "To go further, pass `as: .fat32`.")
+    package static func widen(to type: String) -> Self {
+        Self("To go further, add --type \(type).", "To go further, pass `as: .\(type)`.")
+    }
     package static let moveToNewVolume = Self(
         "Format a new volume, and copy the files to that.", "Format a new volume, and copy the files to that.")
     package static let nameSize = Self("Give --size.", "Pass a size in bytes.")

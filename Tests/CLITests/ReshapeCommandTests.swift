@@ -39,6 +39,11 @@ struct ReshapeCommandTests {
         #expect(try scratch.sh("grep -ac firmware d.img") == "1")
     }
 
+    @Test func `A partition that grows within its image leaves that as long as it was`() throws {
+        try makeDisk("gpt")
+        #expect(try scratch.sh("swiftfat resize d.img --size 10M >said; stat -c %s d.img") == "\(20 << 20)")
+    }
+
     @Test func `A logical partition grows up to the next one's table, and no further`() throws {
         try scratch.sh(
             """

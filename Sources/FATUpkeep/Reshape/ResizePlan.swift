@@ -181,11 +181,11 @@ package struct ResizePlan {
         let largest = possible.lowerBound * unit
         let nearest = largest > layout.volumeSize ? "The nearest size that it can have is \(offer(largest))." : nil
         guard size / layout.clusterSize <= counts.upperBound else {
+            let reach = nearest == nil ? "no further" : offer(largest)
             let error = VolumeError(
-                kind: .tooLarge,
-                "\(String(byteCount: size)) is too large for \(kind)"
-                    + (nearest == nil ? "" : ", which reaches \(offer(largest))"))
-            return error.advising(format.hasFixedRoot ? .widenType : .moveToNewVolume)
+                kind: .tooLarge, "\(String(byteCount: size)) is too large for \(kind), which reaches \(reach)")
+            let isFAT16 = format == .fat12 && size / layout.clusterSize <= VolumeFormat.fat16.clusterCounts.upperBound
+            return error.advising(format.hasFixedRoot ? .widen(to: isFAT16 ? "fat16" : "fat32") : .moveToNewVolume)
         }
         let cause =
             holdings.hasForeignParts

@@ -31,6 +31,8 @@ struct Resizer {
                 if new.clusterCount < old.clusterCount {
                     let tail = Run(indexes: new.clusterCount..<old.clusterCount)
                     try move { shuffler throws(Halt) in try shuffler.vacate(tail, folderZones: [tail]) }
+                    // After a cut, that tells the tail from another's data.
+                    if wipes { try halting(try structures.cache.device.writeZeros(new.volumeSize..<old.volumeSize)) }
                 }
                 new.rootCluster = layout.rootCluster
                 if new.clusterCount > old.clusterCount { try blankEntries(for: new) }

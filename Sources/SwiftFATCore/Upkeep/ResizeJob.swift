@@ -39,11 +39,11 @@ struct ResizeJob {
         guard !options.isDryRun else { return try reshaper.resize(by: plan, in: volume).report }
 
         let end = site.start + plan.size.roundedUp(to: site.entry?.table.sectorSize ?? site.disk.sectorSize)
-        let oldEnd = site.entry?.partition.range.upperBound ?? site.disk.size
+        let oldEnd = site.entry?.partition.range.upperBound ?? site.start + reshaper.layout.volumeSize
         if end > site.limit { try setLength(of: &site, to: end + site.tableTail) }
         if end >= oldEnd { try setEnd(of: &site, to: end, diskSize: site.disk.size) }
         let (report, layout) = try reshaper.resize(by: plan, in: site.disk.slice(site.start..<max(end, oldEnd)))
-        if size != .all { try shrink(&site, from: oldEnd, to: end) }
+        if size != .all, end <= oldEnd { try shrink(&site, from: oldEnd, to: end) }
         if format != nil, let listing = try listing(at: site) {
             try Retyping(layout: layout, isForEFI: false, report: log).correct(listing)
         }
@@ -91,13 +91,12 @@ struct ResizeJob {
                 ?? "Give no size, and it takes all the room that there is.")
     }
 
-    /// An image is cut off after the volume, unless something that is not ours to judge follows its old partition.
+    /// An image is cut off after the volume, unless something that is not ours to judge follows that.
     private func shrink(_ site: inout Site, from oldEnd: Int, to end: Int) throws(VolumeError) {
         var length: Int? = site.isElastic && end + site.tableTail < site.disk.size ? end + site.tableTail : nil
-        if length != nil, site.entry != nil,
-            try !isBlank(max(oldEnd, end)..<max(site.limit, oldEnd, end), on: site.disk)
-        {
-            log("the image keeps its length, since there is data after its last partition")
+        let start = max(oldEnd, end + site.tableTail)
+        if length != nil, try !isBlank(start..<max(site.limit, start), on: site.disk) {
+            log("the image keeps its length, since there is other data after the volume")
             length = nil
         }
         try setEnd(of: &site, to: end, diskSize: length)
