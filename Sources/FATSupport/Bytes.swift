@@ -25,6 +25,19 @@ extension [UInt8] {
     }
 }
 
+extension Array {
+    /// The end of the leading elements that pass a test which no later one passes, found by halving.
+    @inlinable
+    package func firstIndex(past isLeading: (Element) -> Bool) -> Int {
+        var (low, high) = (0, count)
+        while low < high {
+            let middle = (low + high) / 2
+            if isLeading(self[middle]) { low = middle + 1 } else { high = middle }
+        }
+        return low
+    }
+}
+
 extension ArraySlice<UInt8> {
     /// As `==`, which goes byte by byte.
     package func matches(_ other: Self) -> Bool {

@@ -131,7 +131,7 @@ struct FileCommandTests {
             mkdir -p in/Folder in/none; (cd in/Folder; touch {1..1100}); swiftfat format v.img --from in
             same "$(swiftfat ls --json v.img none)" $'[\n]'
             swiftfat ls --json v.img folder >list; same "$(grep -c '},$' list) $(grep -c '}$' list)" '1099 1'
-            swiftfat ls --json v.img folder/7 | grep '"kind":"file"' | grep -q '"path":"/Folder/7","size":0'
+            swiftfat ls --json v.img folder/7 | grep '"kind":"file"' | grep -q '"path":"/Folder/7","pieces":0,"size":0'
             """#)
     }
 

@@ -41,7 +41,49 @@ struct ReshapeCommandTests {
 
     @Test func `A partition that grows within its image leaves that as long as it was`() throws {
         try makeDisk("gpt")
-        #expect(try scratch.sh("swiftfat resize d.img --size 10M >said; stat -c %s d.img") == "\(20 << 20)")
+        #expect(try scratch.sh("swiftfat resize d.img --size 10M &>said; stat -c %s d.img") == "\(20 << 20)")
+    }
+
+    @Test func `A GPT of any length keeps its backup clear of the volume`() throws {
+        try scratch.sh(
+            """
+            truncate -s 20M d.img; sgdisk -S 256 -n 1:2048:0 -t 1:0700 d.img; mkfs.vfat -F16 -s1 --offset 2048 d.img 18000
+            head -c 3M /dev/urandom >a; mcopy -i d.img@@1M a ::
+            for size in min 30M; do
+                swiftfat resize d.img --size $size; mtype -i d.img@@1M ::a | cmp - a; sgdisk -v d.img | grep "No problems"
+            done
+            """)
+    }
+
+    @Test(arguments: [
+        ("truncate -s 11M d.img", "--partition 1"),
+        ("dd if=/dev/zero of=d.img seek=1 count=1 conv=notrunc", "--size 5M"),
+        ("dd if=/dev/zero of=d.img seek=1 count=1 conv=notrunc", "--size min"),
+    ])
+    func `A GPT that cannot be changed safely is refused before any write`(damage: String, words: String) throws {
+        try makeDisk("gpt", more: "14336,8192,L\n")
+        let outcome = try scratch.run("\(damage); cp d.img old; swiftfat resize d.img \(words)")
+        #expect(outcome.status == 1 && outcome.output.contains("gdisk can put it right"), "\(outcome.output)")
+        try scratch.sh("cmp d.img old")
+    }
+
+    @Test func `A volume stops short of what its own boot sector lists, and at an offset of any data`() throws {
+        try scratch.sh(
+            """
+            truncate -s 20M d.img; mkfs.vfat -F16 -s1 --mbr=y d.img 4096
+            printf '\\0\\0\\0\\0\\203\\0\\0\\0\\0\\120\\0\\0\\0\\10\\0\\0' | dd of=d.img bs=1 seek=462 conv=notrunc
+            swiftfat resize d.img; swiftfat info d.img | grep 'Size *10 MiB'
+            mkfs.vfat -C one 1024; (head -c 1M /dev/zero; cat one one) >two.img
+            """)
+        #expect(try sectors(ofPartition: 1) == "20480")
+        #expect(try scratch.run("swiftfat resize two.img --offset 1M -s 1500K").output.contains("other data follows"))
+    }
+
+    @Test func `A dry run names the partition and the boot loader's file that would change`() throws {
+        try makeDisk("dos")
+        let said = try scratch.sh("mattrib -i d.img@@1M +s ::a; swiftfat resize d.img --dry-run")
+        #expect(said.contains("partition 1 would go from 4 MiB to 19 MiB") && said.contains("/a is in the way"))
+        try scratch.sh("swiftfat resize d.img --type fat32 --size min; mtype -i d.img@@1M ::a | cmp - a")
     }
 
     @Test func `A logical partition grows up to the next one's table, and no further`() throws {

@@ -49,14 +49,19 @@ extension GUIDPartitionTable {
     /// Changes one entry in both copies. With `diskSize`, the backup moves to the end of so many bytes.
     ///
     /// A cut leaves a valid primary copy, and the same call then finishes the rest.
-    static func change(entry index: Int, on device: any BlockDevice, diskSize: Int?, _ change: (inout [UInt8]) -> Void)
-        throws(VolumeError)
-    {
+    /// In a rehearsal it only throws what it would.
+    static func change(
+        entry index: Int, on device: any BlockDevice, diskSize: Int?, isRehearsal: Bool = false,
+        _ change: (inout [UInt8]) -> Void
+    ) throws(VolumeError) {
+        func refusal(_ finding: String) -> VolumeError {
+            VolumeError(EIO, finding, remedy: "sfdisk or gdisk can put it right.")
+        }
         let old = try soundCopy(on: device)
         let (unit, oldEnd, size) = (old.unit, old[quad: Header.otherSector], old[long: Header.entrySize])
-        guard old[quad: Header.ownSector] == 1, let home = try old.arrayHome(on: device),
-            diskSize != nil || oldEnd < device.size / unit
-        else { throw VolumeError(EIO, "one copy of the GPT is damaged", remedy: "sfdisk or gdisk can put it right.") }
+        guard old[quad: Header.ownSector] == 1, let home = try old.arrayHome(on: device) else {
+            throw refusal("one copy of the GPT is damaged")
+        }
         var primary = old
         var entry = Array(old.array[Range(start: index * size, count: size)])
         change(&entry)
@@ -70,9 +75,11 @@ extension GUIDPartitionTable {
         var backup = primary
         (backup[quad: Header.ownSector], backup[quad: Header.otherSector]) = (primary[quad: Header.otherSector], 1)
         backup[quad: Header.arraySector] = backup[quad: Header.ownSector] - old.array.count.units(of: unit)
-        guard backup[quad: Header.arraySector] > primary[quad: Header.lastUsable] else {
-            throw VolumeError(EIO, "the GPT leaves no room for its backup", remedy: "sfdisk or gdisk can put it right.")
-        }
+        guard backup[quad: Header.ownSector] < (diskSize ?? device.size) / unit,
+            backup[quad: Header.arraySector] > primary[quad: Header.lastUsable],
+            primary.partitions.allSatisfy({ $0.range.upperBound / unit <= backup[quad: Header.arraySector] })
+        else { throw refusal("the disk is too short for the GPT's backup to follow its partitions") }
+        guard !isRehearsal else { return }
         if old[quad: Header.arraySector] != home {
             var resumed = old
             resumed[quad: Header.arraySector] = home

@@ -2,6 +2,9 @@ import FATSupport
 import Glibc
 
 extension PartitionTable {
+    /// What it takes at the end of the disk.
+    package var tailSize: Int { scheme == .gpt ? ownRanges.last?.count ?? 0 : 0 }
+
     /// How far a partition can reach on a disk of `diskSize` bytes, and whether nothing follows it.
     package func room(for partition: Partition, on device: any BlockDevice, diskSize: Int) throws(VolumeError)
         -> (end: Int, isLast: Bool)
@@ -13,7 +16,7 @@ extension PartitionTable {
             let copy = try GUIDPartitionTable.soundCopy(on: device)
             last = (copy.lastUsable(onDiskOf: diskSize) + 1) * sectorSize
         } else {
-            obstacles += ownRanges
+            obstacles += ownRanges.filter { $0.lowerBound > start }
             for entry in MasterBootRecord.primaryEntries(in: try device.bytes(in: 0..<512)) ?? [] where entry.isExtended
             {
                 let container = entry.partition(numbered: 0, unit: sectorSize).range
@@ -27,8 +30,11 @@ extension PartitionTable {
 
     /// Moves the end of a partition. A GPT's backup goes to the end of `diskSize` bytes, if that is given.
     ///
-    /// A cut leaves a valid table with the old end or the new one, and the same call then finishes the rest.
-    package func setEnd(of partition: Partition, to end: Int, on device: any BlockDevice, diskSize: Int?)
+    /// A cut leaves a valid table with the old end or the new one, and the same call then finishes the rest. In a
+    /// rehearsal it only throws what it would.
+    package func setEnd(
+        of partition: Partition, to end: Int, on device: any BlockDevice, diskSize: Int?, isRehearsal: Bool
+    )
         throws(VolumeError)
     {
         try requireCurrent(partition, on: device)
@@ -36,7 +42,7 @@ extension PartitionTable {
         func store(_ count: Int, in entry: Partition) throws(VolumeError) {
             var field = [UInt8](zeros: 4)
             field[at: 0, as: UInt32.self] = UInt32(clamping: count)
-            guard entry.range.count != count * sectorSize else { return }
+            guard !isRehearsal, entry.range.count != count * sectorSize else { return }
             // The last sector's address follows the type. Then come the start and the length.
             var bytes = try device.bytes(in: Range(start: entry.typeOffset, count: 12))
             bytes.put(MasterBootRecord.address(of: entry.range.lowerBound / sectorSize + count - 1), at: 1)
@@ -44,7 +50,9 @@ extension PartitionTable {
             try device.overwrite(bytes, at: entry.typeOffset)
         }
         guard scheme == .gpt else { return try store(count, in: partition) }
-        try GUIDPartitionTable.change(entry: partition.number - 1, on: device, diskSize: diskSize) {
+        try GUIDPartitionTable.change(
+            entry: partition.number - 1, on: device, diskSize: diskSize, isRehearsal: isRehearsal
+        ) {
             $0[at: GUIDPartitionTable.Entry.lastSector, as: UInt64.self] = UInt64(end / sectorSize - 1)
         }
         for twin in hybrids where twin.range.lowerBound == partition.range.lowerBound { try store(count, in: twin) }

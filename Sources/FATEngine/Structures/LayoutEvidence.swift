@@ -203,7 +203,9 @@ struct LayoutEvidence {
             }
             expect(!hasDataInRoot, worth: 0, orLose: Self.proof)
         }
-        let entryCount = table.format.entryCount(inBytes: layout.tableSize)
+        // While a resize has made one FAT of two, the second half still has the other's chains.
+        let isMerged = bytes(at: 0).map { Outline(layout, bootSector: $0).missingTable == .within } == true
+        let entryCount = table.format.entryCount(inBytes: layout.tableSize / (isMerged ? 2 : 1))
         let end = min(entryCount, (deviceSize - layout.heapOffset) / layout.clusterSize + 2)
         let beyond = layout.clusterCount + 2..<max(end, layout.clusterCount + 2)
         expect(!hasChains(among: beyond.prefix(1 << 16)), worth: 0, orLose: Self.proof)

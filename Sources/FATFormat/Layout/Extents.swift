@@ -67,11 +67,6 @@ package struct Extents {
 
     private func runIndex(of position: Int) -> Int {
         precondition(position < clusterCount)
-        var candidates = starts.indices
-        while candidates.count > 1 {
-            let middle = candidates.lowerBound + candidates.count / 2
-            candidates = starts[middle] <= position ? middle..<candidates.upperBound : candidates.lowerBound..<middle
-        }
-        return candidates.lowerBound
+        return starts.firstIndex(past: { $0 <= position }) - 1
     }
 }

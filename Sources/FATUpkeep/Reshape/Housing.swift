@@ -61,15 +61,7 @@ struct Housing {
     /// Gives each file the shortest gap that holds it. Returns those that none does.
     private mutating func fit(_ files: [Int], into gaps: [Run], claiming claimed: inout SpaceMap) -> [Int] {
         var gaps = gaps.sorted { $0.count < $1.count }
-        func firstGap(holding count: Int) -> Int {
-            var candidates = gaps.indices
-            while !candidates.isEmpty {
-                let middle = candidates.lowerBound + candidates.count / 2
-                candidates =
-                    gaps[middle].count < count ? middle + 1..<candidates.upperBound : candidates.lowerBound..<middle
-            }
-            return candidates.lowerBound
-        }
+        func firstGap(holding count: Int) -> Int { gaps.firstIndex(past: { $0.count < count }) }
         return files.filter { id in
             let count = holdings[id].clusterCount
             guard case let index = firstGap(holding: count), index < gaps.count else { return true }

@@ -38,7 +38,7 @@ final class Mover {
 
     let holdings: Holdings
     private(set) var movedBytes = 0
-    private(set) var movedSystemFiles: Set<Int> = []
+    private var freedRuns: [Run] = []
     private let wipes: Bool
     private let watcher: Reshaper.Watcher
     private var committer: DirectCommitter
@@ -119,8 +119,12 @@ final class Mover {
         (note.freeCount, note.statedFreeCount) = (storedFreeCount, structures.header.summary()?.freeCount)
         try committer.commit(edits, note: note, borrow: holdings.space.find)
         holdings.space.release(note.freed)
+        freedRuns += note.freed
         for run in note.freed where wipes { try halting(try structures.cache.device.writeZeros(layout.range(of: run))) }
     }
+
+    /// What commits have freed since this was last called.
+    func takeFreedRuns() -> [Run] { exchange(&freedRuns, with: []) }
 
     /// Marks the volume clean. Moves that have not been committed are dropped, and no more may follow them.
     func settle() throws(Halt) { try committer.settle(freeCount: storedFreeCount) }
@@ -175,7 +179,6 @@ final class Mover {
             try copy(old.runs(in: piece.positions), to: piece, of: id)
         }
         for run in old.runs(in: new.clusterCount..<old.clusterCount) { new.append(run) }
-        if holdings[id].isSystemFile { movedSystemFiles.insert(id) }
         try redirect(id, to: new, segments: segments, taken: taken, freed: freed)
     }
 

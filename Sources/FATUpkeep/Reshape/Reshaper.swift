@@ -15,7 +15,7 @@ public struct ReshapeReport: Hashable, Codable, Sendable {
     public internal(set) var changedCount = 0
     /// About how many bytes that takes moving or writing.
     public internal(set) var movedBytes = 0
-    /// Files with the system attribute, whose place a boot loader may know. Resizing lists those that it had to move,
+    /// Files with the system attribute, whose place a boot loader may know. Resizing lists those that are in its way,
     /// and defragmenting those in pieces that it has left alone.
     public internal(set) var systemFiles: [String] = []
     /// The files that could not be put in one piece, or the folders that could not be sorted.
@@ -96,13 +96,13 @@ package final class Reshaper {
     package func resize(by plan: ResizePlan, in room: any BlockDevice) throws(VolumeError) -> (
         report: ReshapeReport, layout: Layout
     ) {
-        (report.format, report.movedBytes) = (plan.format, plan.byteCount)
+        (report.format, report.movedBytes, report.systemFiles) = (plan.format, plan.byteCount, plan.systemFiles)
         report.size = plan.outlines.last?.volumeSize ?? report.size
         var result = layout
         let report = try perform(on: room) { () throws(Halt) in
             var resizer = Resizer(holdings, wipes: wipes, watcher: watcher)
             let resized = try resizer.follow(plan)
-            (self.report.systemFiles, result) = (resizer.movedSystemFiles.sorted(), resized.layout)
+            result = resized.layout
             return resized
         }
         return (report, result)

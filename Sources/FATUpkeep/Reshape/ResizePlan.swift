@@ -22,6 +22,8 @@ package struct ResizePlan {
     private(set) var outlines: [Outline] = []
     /// About how much is moved or written anew.
     package private(set) var byteCount = 0
+    /// The files with the system attribute that are in the way.
+    package private(set) var systemFiles: [String] = []
 
     private let holdings: Holdings
     private let start: Int
@@ -49,14 +51,21 @@ package struct ResizePlan {
             for: Self.leastCount(of: holdings, system: system, usedCount: usedCount))
 
         try requireWidening(from: layout.format)
-        size = wanted?.roundedDown(to: layout.sectorSize) ?? min(leastSize, layout.volumeSize)
+        size =
+            wanted?.roundedDown(to: layout.sectorSize)
+            ?? (format == layout.format ? min(leastSize, layout.volumeSize) : smallest(in: kibibyte) ?? 0)
         guard let route = route(to: size) else { throw .failure(refusal()) }
         outlines = route
         guard let last = route.last else { return }
         _ = try structures.layout(as: first.outline)
-        let zone = last.heapOffset > layout.heapOffset ? 0..<last.heapOffset : last.heapEnd..<layout.volumeSize + size
-        byteCount =
-            holdings.space.runs(taken: true, in: layout.clusters(touching: zone)).clusterCount * layout.clusterSize
+        let front = Self.frontCount(of: holdings, as: format, clusterCount: last.clusterCount) * layout.clusterSize
+        let zone = layout.clusters(
+            touching: last.heapOffset > layout.heapOffset ? 0..<last.heapOffset + front : last.heapEnd..<Int.max)
+        byteCount = holdings.space.runs(taken: true, in: zone).clusterCount * layout.clusterSize
+        systemFiles = holdings.all.indices.filter {
+            holdings[$0].isSystemFile && holdings[$0].runs.contains(where: zone.overlaps)
+        }
+        .map(holdings.path)
         for (old, new) in zip([first.outline] + route, route) where new.heapOffset != old.heapOffset {
             byteCount += folderClusterCount * layout.clusterSize + new.tableSize * (format == .exfat ? 1 : 2)
         }
@@ -158,15 +167,22 @@ package struct ResizePlan {
         return ([merged, new, new.completed].compactMap(\.self), next)
     }
 
+    /// The least multiple of `unit` that it can be given.
+    private func smallest(in unit: Int) -> Int? {
+        let layout = holdings.layout
+        let least = format == layout.format ? leastSize : format.clusterCounts.lowerBound * layout.clusterSize
+        let step = format == layout.format ? unit : (least / 256).roundedUp(to: unit)
+        return (0..<64).lazy.map { least.roundedUp(to: unit) + $0 * step }.first { route(to: $0) != nil }
+    }
+
     /// Says why there is no way to ``size``, and which size is the nearest that has one.
     private func refusal() -> VolumeError {
         let (layout, counts) = (holdings.layout, format.clusterCounts)
         let unit = size >= 64 * mebibyte ? mebibyte : kibibyte
         func offer(_ size: Int) -> String { "\(size / unit)\(unit == mebibyte ? "M" : "K")" }
         let kind = "\(format.title) with clusters of \(String(byteCount: layout.clusterSize))"
+        let smallest = smallest(in: unit)
         let least = format == layout.format ? leastSize : counts.lowerBound * layout.clusterSize
-        let step = format == layout.format ? unit : (least / 256).roundedUp(to: unit)
-        let smallest = (0..<64).lazy.map { least.roundedUp(to: unit) + $0 * step }.first { route(to: $0) != nil }
         if size < max(least, smallest ?? 0), format != layout.format || size < layout.volumeSize {
             let isByFormat = format != layout.format || leastSize == first.outline.leastSize(for: 0)
             return VolumeError(
@@ -180,12 +196,14 @@ package struct ResizePlan {
         }
         let largest = possible.lowerBound * unit
         let nearest = largest > layout.volumeSize ? "The nearest size that it can have is \(offer(largest))." : nil
-        guard size / layout.clusterSize <= counts.upperBound else {
+        let wider = [VolumeFormat.fat12, .fat16, .fat32].first {
+            size / layout.clusterSize <= $0.clusterCounts.upperBound && size / layout.sectorSize <= UInt32.max
+        }
+        if format != .exfat, wider == nil || size / layout.clusterSize > counts.upperBound {
             let reach = nearest == nil ? "no further" : offer(largest)
             let error = VolumeError(
                 kind: .tooLarge, "\(String(byteCount: size)) is too large for \(kind), which reaches \(reach)")
-            let isFAT16 = format == .fat12 && size / layout.clusterSize <= VolumeFormat.fat16.clusterCounts.upperBound
-            return error.advising(format.hasFixedRoot ? .widen(to: isFAT16 ? "fat16" : "fat32") : .moveToNewVolume)
+            return error.advising(wider.map { .widen(to: $0.rawValue) } ?? .moveToNewVolume)
         }
         let cause =
             holdings.hasForeignParts

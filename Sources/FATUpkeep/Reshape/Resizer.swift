@@ -11,7 +11,6 @@ struct Resizer {
     private var holdings: Holdings
     private let wipes: Bool
     private let watcher: Reshaper.Watcher
-    private(set) var movedSystemFiles: Set<String> = []
 
     private var structures: Structures { holdings.structures }
     private var layout: Layout { holdings.layout }
@@ -45,10 +44,9 @@ struct Resizer {
         return holdings
     }
 
-    private mutating func move(_ work: (Shuffler) throws(Halt) -> Void) throws(Halt) {
+    private func move(_ work: (Shuffler) throws(Halt) -> Void) throws(Halt) {
         let mover = Mover(holdings, wipes: wipes, watcher: watcher)
         try mover.settling { () throws(Halt) in try work(Shuffler(mover: mover)) }
-        movedSystemFiles.formUnion(mover.movedSystemFiles.map(holdings.path))
     }
 
     private mutating func switchOver(to new: Outline) throws(Halt) {
@@ -67,7 +65,7 @@ struct Resizer {
     }
 
     /// Empties the first clusters and writes the volume's structures anew. Returns where the old folders lie.
-    private mutating func renumber(to new: inout Outline) throws(Halt) -> [Range<Int>] {
+    private func renumber(to new: inout Outline) throws(Halt) -> [Range<Int>] {
         let frontCount = ResizePlan.frontCount(of: holdings, as: new.format, clusterCount: new.clusterCount)
         let end = new.heapOffset + frontCount * layout.clusterSize
         let written = [

@@ -18,43 +18,61 @@ struct Shuffler {
             return positions(of: id) { run in zones.map(run.clamped).filter { !$0.isEmpty } }
         }
         try FolderSorter(mover: mover).align(holdings.all.indices.filter { !intruders($0).isEmpty })
-        var ids = holdings.byDepth(holdings.all.indices.filter { !intruders($0).isEmpty })
-        while !ids.isEmpty {
-            guard try evict(ids, from: [zone], intruders) > 0 else {
+        while case var ids = holdings.byDepth(holdings.all.indices.filter { !intruders($0).isEmpty })[...], !ids.isEmpty
+        {
+            var spare = holdings.space
+            spare.take([zone])
+            guard try evict(&ids, to: &spare, intruders) > 0 else {
                 throw .failure(VolumeError(kind: .noSpace, "there is no room for the files that are in the way"))
             }
-            ids.removeAll { intruders($0).isEmpty }
         }
     }
 
     /// `plan` has the pieces of each holding, in order. Whatever lies in one of their runs is itself in the plan.
     func arrange(_ plan: [Int: [Mover.Piece]]) throws(Halt) {
-        let targets = plan.values.flatMap { $0.map(\.run) }
-        let wanted = SpaceMap(count: holdings.layout.clusterCount, taken: targets)
-        var ids = holdings.byDepth(plan.keys)
-        while true {
-            ids.removeAll { holdings.misplaced($0, of: plan[$0, default: []]).isEmpty }
-            let (freeCount, before) = (holdings.space.freeCount, mover.movedBytes)
-            var waitingCount = 0
-            for id in ids {
-                let pieces = holdings.misplaced(id, of: plan[id, default: []])
-                waitingCount += pieces.reduce(0) { $0 + $1.run.count }
-                try mover.move(id, placeable(pieces, of: id))
-            }
-            try mover.commit()
-            // While places come free by themselves at a good rate, nothing needs to be copied twice.
-            let placedCount = (mover.movedBytes - before) / holdings.layout.clusterSize
-            guard placedCount * 4 < min(freeCount, waitingCount) || placedCount == 0 else { continue }
-            let evictedCount = try evict(ids, from: targets) { id in
-                let extents = Extents(holdings[id].runs)
-                return holdings.misplaced(id, of: plan[id, default: []]).flatMap { piece in
-                    Self.positions(in: extents.runs(in: piece.positions), from: piece.position) {
-                        wanted.runs(taken: true, in: $0)
-                    }
+        let targets = plan.flatMap { id, pieces in pieces.map { (run: $0.run, id: id) } }
+            .sorted { $0.run.lowerBound < $1.run.lowerBound }
+        let wanted = SpaceMap(count: holdings.layout.clusterCount, taken: targets.map(\.run))
+        var spare = holdings.space
+        spare.take(targets.map(\.run))
+        func misplaced(_ id: Int) -> [Mover.Piece] { holdings.misplaced(id, of: plan[id, default: []]) }
+        func intruders(_ id: Int) -> [Range<Int>] {
+            let extents = Extents(holdings[id].runs)
+            return misplaced(id).flatMap { piece in
+                Self.positions(in: extents.runs(in: piece.positions), from: piece.position) {
+                    wanted.runs(taken: true, in: $0)
                 }
             }
-            if placedCount + evictedCount == 0 { return }
         }
+        // A round looks only at those whose places have just come free, since a full volume takes very many rounds.
+        var ready = Set<Int>()
+        func takeStock() {
+            for run in mover.takeFreedRuns() {
+                spare.release(wanted.runs(taken: false, in: run))
+                let first = targets.firstIndex(past: { $0.run.upperBound <= run.lowerBound })
+                ready.formUnion(targets[first...].lazy.prefix { $0.run.lowerBound < run.upperBound }.map(\.id))
+            }
+        }
+
+        _ = mover.takeFreedRuns()
+        var before: Int
+        repeat {
+            (before, ready) = (mover.movedBytes, Set(plan.keys))
+            var (blockers, waitingCount) = (holdings.byDepth(ready)[...], Self.misplacedCount(in: plan, of: holdings))
+            while !ready.isEmpty {
+                let (freeCount, start) = (holdings.space.freeCount, mover.movedBytes)
+                for id in holdings.byDepth(ready) { try mover.move(id, placeable(misplaced(id), of: id)) }
+                try mover.commit()
+                ready = []
+                takeStock()
+                // While places come free by themselves at a good rate, nothing needs to be copied twice.
+                let placedCount = (mover.movedBytes - start) / holdings.layout.clusterSize
+                waitingCount -= placedCount
+                guard ready.isEmpty || placedCount * 4 < min(freeCount, waitingCount) else { continue }
+                try evict(&blockers, to: &spare, intruders)
+                takeStock()
+            }
+        } while mover.movedBytes > before
     }
 
     /// How many clusters are not where `plan` has them.
@@ -62,12 +80,14 @@ struct Shuffler {
         plan.reduce(0) { $0 + holdings.misplaced($1.key, of: $1.value).map(\.run).clusterCount }
     }
 
-    /// Moves what `intruders` names to free clusters outside `zones`, as far as there are any. Returns how many.
-    private func evict(_ ids: [Int], from zones: [Run], _ intruders: (Int) -> [Range<Int>]) throws(Halt) -> Int {
-        var spare = holdings.space
-        spare.take(zones)
+    /// Moves what `intruders` names to `spare` clusters, as far as there are any, and drops the `ids` that are done.
+    /// Returns how many clusters that was.
+    @discardableResult
+    private func evict(_ ids: inout ArraySlice<Int>, to spare: inout SpaceMap, _ intruders: (Int) -> [Range<Int>])
+        throws(Halt) -> Int
+    {
         let spareCount = spare.freeCount
-        for id in ids where spare.freeCount > 0 {
+        while spare.freeCount > 0, let id = ids.first {
             var pieces: [Mover.Piece] = []
             let extents = Extents(holdings[id].runs)
             for stretch in intruders(id) {
@@ -81,6 +101,7 @@ struct Shuffler {
                 }
             }
             try mover.move(id, pieces)
+            if spare.freeCount > 0 { ids.removeFirst() }
         }
         try mover.commit()
         return spareCount - spare.freeCount

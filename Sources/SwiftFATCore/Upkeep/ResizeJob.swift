@@ -24,52 +24,79 @@ struct ResizeJob {
         /// It is an image in which nothing follows the volume.
         var isElastic = false
 
-        var tableTail: Int { entry.map { $0.table.scheme.backupSize(sectorSize: $0.table.sectorSize) } ?? 0 }
+        var tableTail: Int { entry?.table.tailSize ?? 0 }
     }
 
     func run() throws(VolumeError) -> ReshapeReport {
         let whole = try MediumOpener(medium, for: options.purpose)
         let volume = try whole.finding().open()
         defer { volume.release() }
-        var site = try site(of: volume, in: whole)
         let reshaper = try options.reshaper(for: volume, meter: meter)
+        var site = try site(of: volume, reshaper.layout, in: whole)
         let plan = try reshaper.planResize(
             to: wantedSize(at: site, now: reshaper.layout.volumeSize), as: format,
             start: site.start + (whole.file?.node?.range.lowerBound ?? 0))
-        guard !options.isDryRun else { return try reshaper.resize(by: plan, in: volume).report }
-
         let end = site.start + plan.size.roundedUp(to: site.entry?.table.sectorSize ?? site.disk.sectorSize)
         let oldEnd = site.entry?.partition.range.upperBound ?? site.start + reshaper.layout.volumeSize
-        if end > site.limit { try setLength(of: &site, to: end + site.tableTail) }
-        if end >= oldEnd { try setEnd(of: &site, to: end, diskSize: site.disk.size) }
+        let length = try imageLength(at: site, from: oldEnd, to: end)
+        // A GPT's backup follows the disk's end outward, but inward only where that is about to move.
+        let isWholeDisk = site.entry?.table.ownRanges.last?.upperBound ?? 0 <= site.disk.size
+        let diskSize = length ?? (isWholeDisk && end >= oldEnd ? site.disk.size : nil)
+        try setEnd(of: &site, to: end, diskSize: diskSize, isRehearsal: true)
+        if site.entry == nil, medium.offset != nil, end > oldEnd, try !isBlank(oldEnd..<end, on: site.disk) {
+            throw VolumeError(
+                EEXIST, "other data follows the volume, and no table says whose it is",
+                remedy: "If it can go, overwrite it with zeros first.")
+        }
+        announce(plan, at: site, from: oldEnd, to: end)
+        guard !options.isDryRun else { return try reshaper.resize(by: plan, in: volume).report }
+
+        if let length, length > site.disk.size { try setLength(of: &site, to: length) }
+        if end > oldEnd { try setEnd(of: &site, to: end, diskSize: diskSize) }
         let (report, layout) = try reshaper.resize(by: plan, in: site.disk.slice(site.start..<max(end, oldEnd)))
-        if size != .all, end <= oldEnd { try shrink(&site, from: oldEnd, to: end) }
+        if end <= oldEnd { try setEnd(of: &site, to: end, diskSize: diskSize) }
+        if let length, length < site.disk.size { try setLength(of: &site, to: length) }
         if format != nil, let listing = try listing(at: site) {
             try Retyping(layout: layout, isForEFI: false, report: log).correct(listing)
         }
         return report
     }
 
-    private func site(of volume: ClaimedDevice, in whole: MediumOpener) throws(VolumeError) -> Site {
+    private func site(of volume: ClaimedDevice, _ layout: Layout, in whole: MediumOpener) throws(VolumeError) -> Site {
         let disk = whole.file?.device ?? volume.whole ?? volume
-        guard volume.partition != nil || medium.offset != nil else {
-            return Site(disk: disk, file: whole.file, start: 0, limit: disk.size, isElastic: volume.isImage)
-        }
         let table = try? PartitionTable(probing: disk)
-        guard let table, let partition = table.partitions.first(where: { $0.number == volume.partition }) else {
-            let starts = ((table?.partitions.map(\.range) ?? []) + (table?.ownRanges ?? [])).map(\.lowerBound)
-            let limit = starts.filter { $0 > volume.offset }.min() ?? disk.size
-            guard size != .all else {
+        // FAT's boot sector can list its own volume, and others after it. In exFAT's, a checksum covers those bytes.
+        let partition = table?.partitions.first {
+            guard volume.partition == nil else { return $0.number == volume.partition }
+            return layout.format != .exfat && $0.range.lowerBound == volume.offset && $0.range.count >= layout.volumeSize
+        }
+        guard let table, let partition else {
+            guard size != .all || medium.offset == nil else {
                 throw VolumeError(EINVAL, "no table says how far the volume at that offset may reach").advising(
                     .nameSize)
             }
-            return Site(disk: disk, file: whole.file, start: volume.offset, limit: limit)
+            let starts = ((table?.partitions.map(\.range) ?? []) + (table?.ownRanges ?? [])).map(\.lowerBound)
+            let next = starts.filter { (volume.offset + 1..<disk.size).contains($0) }.min()
+            return Site(
+                disk: disk, file: whole.file, start: volume.offset, limit: next ?? disk.size,
+                isElastic: volume.isImage && next == nil && medium.offset == nil)
         }
         let (limit, isLast) = try table.room(for: partition, on: disk, diskSize: disk.size)
         return Site(
             disk: disk, file: whole.file, start: partition.range.lowerBound,
             limit: max(limit, min(partition.range.upperBound, disk.size)), entry: (partition, table),
             isElastic: volume.isImage && isLast)
+    }
+
+    /// Says what else changes, before it does, since a run that is stopped would never tell.
+    private func announce(_ plan: ResizePlan, at site: Site, from oldEnd: Int, to end: Int) {
+        if let number = site.entry?.partition.number, end != oldEnd {
+            let sizes = [oldEnd, end].map { String(byteCount: $0 - site.start) }
+            log("partition \(number) \(options.isDryRun ? "would go" : "goes") from \(sizes[0]) to \(sizes[1])")
+        }
+        for path in plan.systemFiles {
+            log("\(path.printable) is in the way. If a boot loader knows it by its place, install that again.")
+        }
     }
 
     /// Nil for the smallest.
@@ -88,19 +115,22 @@ struct ResizeJob {
         throw VolumeError(
             kind: .noSpace, "there is room for only \(reach) bytes (\(String(byteCount: reach)))",
             remedy: disk.map { "To grow the partition too, name its disk, \($0.printable)." }
-                ?? "Give no size, and it takes all the room that there is.")
+                ?? (site.entry.map { $0.table.scheme == .mbr && $0.partition.number > 4 } == true
+                    ? "A logical partition ends with the extended one that holds it, which fdisk can grow. " : "")
+                + "Give no size, and it takes all the room that there is.")
     }
 
-    /// An image is cut off after the volume, unless something that is not ours to judge follows that.
-    private func shrink(_ site: inout Site, from oldEnd: Int, to end: Int) throws(VolumeError) {
-        var length: Int? = site.isElastic && end + site.tableTail < site.disk.size ? end + site.tableTail : nil
-        let start = max(oldEnd, end + site.tableTail)
-        if length != nil, try !isBlank(start..<max(site.limit, start), on: site.disk) {
-            log("the image keeps its length, since there is other data after the volume")
-            length = nil
+    /// Nil if it stays. An image is cut off after a volume that shrinks, unless something that is not ours follows that.
+    private func imageLength(at site: Site, from oldEnd: Int, to end: Int) throws(VolumeError) -> Int? {
+        let length = end + site.tableTail
+        guard site.isElastic, size != .all else { return nil }
+        guard length <= site.disk.size else { return length }
+        guard end <= oldEnd, length < site.disk.size else { return nil }
+        if case let start = max(oldEnd, length), try isBlank(start..<max(site.limit, start), on: site.disk) {
+            return length
         }
-        try setEnd(of: &site, to: end, diskSize: length)
-        if let length { try setLength(of: &site, to: length) }
+        log("the image keeps its length, since there is other data after the volume")
+        return nil
     }
 
     private func isBlank(_ range: Range<Int>, on disk: any BlockDevice) throws(VolumeError) -> Bool {
@@ -121,10 +151,14 @@ struct ResizeJob {
         try site.disk.flush()
     }
 
-    private func setEnd(of site: inout Site, to end: Int, diskSize: Int?) throws(VolumeError) {
+    private func setEnd(of site: inout Site, to end: Int, diskSize: Int?, isRehearsal: Bool = false) throws(VolumeError)
+    {
         guard let (partition, table) = site.entry else { return }
         let disk = site.disk
-        func set() throws(VolumeError) { try table.setEnd(of: partition, to: end, on: disk, diskSize: diskSize) }
+        func set() throws(VolumeError) {
+            try table.setEnd(of: partition, to: end, on: disk, diskSize: diskSize, isRehearsal: isRehearsal)
+        }
+        guard !isRehearsal else { return try set() }
         if let file = site.file { try file.withTableLocked(set) } else { try set() }
         site.entry = try PartitionTable(on: disk, sectorSize: table.sectorSize).flatMap { table in
             table.partitions.first { $0.number == partition.number }.map { ($0, table) }

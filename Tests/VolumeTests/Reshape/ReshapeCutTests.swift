@@ -10,12 +10,13 @@ import Testing
 /// Resizing, defragmenting and sorting, cut at every sector.
 struct ReshapeCutTests {
     enum Job: CaseIterable {
-        case grow, stretch, shrink, widen, defragment, sort
+        case grow, growByHalf, stretch, shrink, widen, defragment, sort
 
         func command(for layout: Layout) -> Reshaping? {
             let (format, size) = (layout.format, layout.volumeSize)
             return switch self {
             case .grow: .resize(format == .exfat ? 8 * size : 3 * size)
+            case .growByHalf: .resize(size / 2 * 3)
             case .stretch: .resize(size + 4 * kibibyte)
             case .shrink: .resize(size - 4 * kibibyte)
             case .widen:

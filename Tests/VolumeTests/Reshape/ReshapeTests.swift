@@ -29,6 +29,19 @@ struct ReshapeTests {
         }
     }
 
+    @Test func `While one FAT stands for two, the other's chains do not pass for a larger volume's`() throws {
+        let scratch = try Scratch()
+        try scratch.sh(
+            "mkfs.vfat -C -F32 -s1 v.img 40000; seq 9999 >a; mmd -i v.img ::D; mcopy -i v.img a ::D; truncate -s 70M v.img"
+        )
+        let device = PowerCutDevice(over: try scratch.image("v.img"))
+        try Reshaping.resize(70 * mebibyte).run(on: device)
+        try device.forEachFlush { cut in
+            let layout = try Layout(probing: cut)
+            #expect(!layout.isFromBackup)
+        }
+    }
+
     @Test func `No cut tears a link of FAT12`() throws {
         let device = PowerCutDevice(over: try WornCard.crowded(.fat12, freeCount: 150, seed: 3))
         let before = try Camera(on: device).everything()

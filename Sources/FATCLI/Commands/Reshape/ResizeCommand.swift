@@ -29,16 +29,13 @@ enum ResizeCommand: AsyncCommand {
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let wanted = call.size(of: size).map(Volume.NewSize.bytes) ?? (call.value(of: size) == "min" ? .smallest : .all)
         let format = call.value(of: type).flatMap(VolumeFormat.init)
-        let report = try await call.reshape { options throws(VolumeError) in
+        _ = try await call.reshape { options throws(VolumeError) in
             try await Volume.resize(call.medium, to: wanted, as: format, options: options)
         } summary: { report in
             let (old, new) = (String(byteCount: report.oldSize), String(byteCount: report.size))
             guard report.size != report.oldSize else { return "\(report.format.displayName) of \(new), as before" }
             let verb = call.has(.dryRun) ? "would go" : report.size > report.oldSize ? "grown" : "shrunk"
             return "\(report.format.displayName), \(verb) from \(old) to \(new)"
-        }
-        for path in report.systemFiles {
-            Terminal.report("\(path) was in the way. If a boot loader knows it by its place, install that again.")
         }
         return .success
     }
