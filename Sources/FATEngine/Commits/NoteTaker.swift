@@ -3,9 +3,6 @@ import FATSupport
 
 /// Writes down what a commit does while it is being built, and finds a place for that.
 struct NoteTaker {
-    /// Each may cost a read, and nothing is freed on its word.
-    private static let mostMovedWitnesses = 256
-
     private let structures: Structures
     private(set) var note: CommitNote
     private var folderClusters = ClusterSet()
@@ -63,7 +60,7 @@ struct NoteTaker {
         }
         let unread =
             fileWitnesses(in: note.taken) + fileWitnesses(in: note.freed, chains: changes.freedChains)
-            + movedFiles.compactMap(\.runs.first?.lowerBound).prefix(Self.mostMovedWitnesses).map { .init(cluster: $0) }
+            + movedFiles.compactMap(\.runs.first?.lowerBound).map { .init(cluster: $0) }
         note.witnesses += unread
         // A commit that writes data may take a deleted file's clusters, as that data would.
         return PendingNote(note, unreadCount: unread.count, in: Notebook.best(of: areas), of: structures.layout) {
