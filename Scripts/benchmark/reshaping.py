@@ -62,7 +62,7 @@ def growing(settings: Settings, kind: str) -> Iterator[Finding]:
     if kind != "fat32":
         return
     count, (old, new) = settings.scaled(256), (1024 * MIB, 4096 * MIB)
-    with temporary_folder(settings) as folder, disks.sparse_image(settings, START + new) as card:
+    with temporary_folder(settings) as folder, disks.sparse_image(settings, new + 8 * MIB) as card:
         for number in range(count):
             photo = folder / f"DCIM/{100 + number // 32}CAMERA/IMG_{number:04}.JPG"
             photo.parent.mkdir(parents=True, exist_ok=True)
@@ -75,8 +75,8 @@ def growing(settings: Settings, kind: str) -> Iterator[Finding]:
                 card,
                 folder / "DCIM",
                 "libparted",
-                lambda device: [settings.swiftfat, "resize", device],
-                lambda device: ["fatresize", "--force", "--quiet", "--size", "max", "--partition", 1, device],
+                lambda device: [settings.swiftfat, "resize", device, "--size", new],
+                lambda device: ["fatresize", "--force", "--quiet", "--size", f"{new // MIB}Mi", "--partition", 1, device],
             ),
         )
 

@@ -9,6 +9,7 @@ import FATSupport
 /// a cut leaves the old volume or the new, and nothing to mend.
 struct Resizer {
     private var holdings: Holdings
+    private let formerTables: Range<Int>
     private let wipes: Bool
     private let watcher: Reshaper.Watcher
 
@@ -17,6 +18,8 @@ struct Resizer {
 
     init(_ holdings: Holdings, wipes: Bool, watcher: Reshaper.Watcher) {
         (self.holdings, self.wipes, self.watcher) = (holdings, wipes, watcher)
+        let tables = holdings.layout.tables
+        formerTables = tables[0].lowerBound..<tables[tables.count - 1].upperBound
     }
 
     /// Also finishes what a cut has left of an earlier resize. Returns the volume as it then is.
@@ -107,12 +110,18 @@ struct Resizer {
             try halting(try device.flush())
         }
         let target = new.tableOffset == old.tableOffset ? new.tableOffset + new.tableSize : new.tableOffset
-        try (0..<new.tableSize).forEachPiece(of: mebibyte) { piece throws(Halt) in
+        try (0..<new.tableSize).forEachPiece(of: 256 * kibibyte) { piece throws(Halt) in
             let stored = Range(start: old.tableOffset + piece.lowerBound, count: piece.count).clamped(to: old.usedTable)
             let bytes = try stored.isEmpty ? [] : structures.cache.uncachedBytes(in: stored)
-            try halting(
-                try device.writeSparsely(bytes, over: Range(start: target + piece.lowerBound, count: piece.count)))
+            let place = Range(start: target + piece.lowerBound, count: piece.count)
             try halting(try watcher.advance(piece.count) { "the FAT" })
+            // The old FATs are often blank in the same places. Flash that was never written only seems to be.
+            if place.clamped(to: formerTables) == place,
+                try structures.cache.uncachedBytes(in: place)[...].matches(bytes[...])
+            {
+                return
+            }
+            try halting(try device.writeSparsely(bytes, over: place))
         }
         holdings.structures = try structures.reloaded()
     }
