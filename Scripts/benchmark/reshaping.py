@@ -47,9 +47,7 @@ def timed(settings: Settings, card: Path, source: Path, command: Callable[[Path]
     return outcome
 
 
-def compare(
-    settings: Settings, card: Path, source: Path, rival: str, *commands: Callable[[Path], list[object]]
-) -> str:
+def compare(settings: Settings, card: Path, source: Path, rival: str, *commands: Callable[[Path], list[object]]) -> str:
     turns = [[timed(settings, card, source, command) for command in commands] for _ in range(settings.runs)]
     ours, theirs = (Outcome(median(each.seconds for each in runs), runs[0].written) for runs in zip(*turns))
     return (
@@ -76,7 +74,16 @@ def growing(settings: Settings, kind: str) -> Iterator[Finding]:
                 folder / "DCIM",
                 "libparted",
                 lambda device: [settings.swiftfat, "resize", device, "--size", new],
-                lambda device: ["fatresize", "--force", "--quiet", "--size", f"{new // MIB}Mi", "--partition", 1, device],
+                lambda device: [
+                    "fatresize",
+                    "--force",
+                    "--quiet",
+                    "--size",
+                    f"{new // MIB}Mi",
+                    "--partition",
+                    1,
+                    device,
+                ],
             ),
         )
 
