@@ -45,7 +45,7 @@ final class Mover {
     private var batch: Batch
     /// As of the last commit.
     private var storedFreeCount: Int
-    private let buffer = AlignedBuffer(count: mebibyte)
+    private let copier: RunCopier
 
     private var structures: Structures { holdings.structures }
     private var layout: Layout { holdings.layout }
@@ -53,6 +53,7 @@ final class Mover {
     /// If it `wipes`, what has been moved is zeroed in its old place.
     init(_ holdings: Holdings, wipes: Bool, watcher: Reshaper.Watcher) {
         (self.holdings, self.wipes, self.watcher) = (holdings, wipes, watcher)
+        copier = RunCopier(holdings, watcher: watcher)
         committer = DirectCommitter(holdings.structures, rootSlotCount: holdings.rootSlotCount)
         (batch, storedFreeCount) = (Batch(edits: PhasedEdits(holdings.structures)), holdings.space.freeCount)
     }
@@ -114,6 +115,7 @@ final class Mover {
         var (note, edits) = (batch.note, batch.edits)
         batch = Batch(edits: PhasedEdits(structures))
         (note.taken, note.freed) = (note.taken.merged(), note.freed.merged())
+        note.witnesses += try copier.finish()
         edits.free(note.freed)
         storedFreeCount += note.freed.clusterCount - note.taken.clusterCount
         (note.freeCount, note.statedFreeCount) = (storedFreeCount, structures.header.summary()?.freeCount)
@@ -183,26 +185,13 @@ final class Mover {
     }
 
     private func copy(_ source: [Run], to piece: Piece, of id: Int) throws(Halt) {
-        guard !holdings[id].isFolder else {
-            let bytes = try structures.cache.bytes(in: source.map(layout.range))
-            witness(bytes, in: source)
-            return try store(bytes, in: [piece.run], of: id, isStart: piece.position == 0)
+        guard holdings[id].isFolder else {
+            movedBytes += piece.run.count * layout.clusterSize
+            return try copier.copy(source, to: piece.run.lowerBound, of: id)
         }
-        let (device, path) = (structures.cache.device, { [holdings] in holdings.path(of: id) })
-        var target = layout.offset(of: piece.run.lowerBound)
-        for range in source.map(layout.range) {
-            try (0..<range.count).forEachPiece(of: buffer.bytes.count) { part throws(Halt) in
-                let (bytes, from) = (buffer.bytes.part(from: 0, count: part.count), range.lowerBound + part.lowerBound)
-                do throws(VolumeError) { try device.read(into: bytes, at: from) } catch {
-                    throw .failure(error.about(path().printable))
-                }
-                try halting(try device.write(UnsafeRawBufferPointer(bytes), at: target))
-                let checksum = CRC32.of(UnsafeRawBufferPointer(bytes))
-                for offset in [from, target] { witness(at: offset, byteCount: part.count, checksum: checksum) }
-                (target, movedBytes) = (target + part.count, movedBytes + part.count)
-                try halting(try watcher.advance(part.count, path))
-            }
-        }
+        let bytes = try structures.cache.bytes(in: source.map(layout.range))
+        witness(bytes, in: source)
+        try store(bytes, in: [piece.run], of: id, isStart: piece.position == 0)
     }
 
     private func store(_ content: [UInt8], in runs: [Run], of folder: Int, isStart: Bool) throws(Halt) {
@@ -223,17 +212,16 @@ final class Mover {
         var rest = bytes[...]
         for range in runs.map(layout.range) {
             (0..<range.count).forEachPiece(of: mebibyte) { part in
-                let checksum = CRC32.of(rest.prefix(part.count))
-                witness(at: range.lowerBound + part.lowerBound, byteCount: part.count, checksum: checksum)
+                let (place, checksum) = (
+                    Range(start: range.lowerBound + part.lowerBound, count: part.count),
+                    CRC32.of(rest.prefix(part.count))
+                )
+                if let witness = CommitNote.Witness(of: place, checksum: checksum, in: layout) {
+                    batch.note.witnesses.append(witness)
+                }
                 rest = rest.dropFirst(part.count)
             }
         }
-    }
-
-    /// A witness starts at a cluster, so only the first mebibyte of a larger one has a say.
-    private func witness(at offset: Int, byteCount: Int, checksum: UInt32) {
-        guard let cluster = layout.cluster(holding: offset), layout.offset(of: cluster) == offset else { return }
-        batch.note.witnesses.append(.init(cluster: cluster, byteCount: byteCount, checksum: checksum))
     }
 
     /// Plans the switch to `new`. `segments` are the stretches of positions that change, or nil if all is new.
