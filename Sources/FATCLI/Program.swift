@@ -23,6 +23,7 @@ enum Program {
             InfoCommand.self,
             LabelCommand.self,
             CheckCommand.self,
+            TestCommand.self,
             UndeleteCommand.self,
             ResizeCommand.self,
             DefragmentCommand.self,

@@ -28,6 +28,9 @@ package struct Advice: Hashable, Sendable {
     package static let giveSize = Self("To make an image, give --size.", "To make an image, pass `size:`.")
     package static let omitSize = Self("Leave out --size.", "Leave out `size:`.")
     package static let erase = Self("To erase that, add --force.", "To erase that, pass `erasing: true`.")
+    package static let testAnyway = Self(
+        "It puts every byte back. Copy off what matters, then add --force.",
+        "Copy off what matters, then set `isForced`.")
     package static let choosePartition = Self("Choose one with --partition.", "Choose one with `partition:`.")
     package static let omitPartition = Self("Leave out --partition.", "Leave out `partition:`.")
     package static let omitTable = Self("Leave out --table.", "Leave `partitioning` nil.")

@@ -12,3 +12,4 @@
 @_exported import struct FATUpkeep.DeletedFile
 @_exported import struct FATUpkeep.RecordOrder
 @_exported import struct FATUpkeep.ReshapeReport
+@_exported import struct FATUpkeep.TestReport

@@ -10,35 +10,54 @@ import FATSupport
 /// Numbers are little-endian. A `saved` record has the bytes that were at its place. An `expected` one has a CRC-32
 /// for each 512 bytes: of what the repair wrote there, or of a structure before or after it. A sector must match one
 /// of the records that mention it, so a repair or an undo that was cut can be undone as well. An `end` closes the file.
+///
+/// A test of a card writes version 2. There the salt of its marks (8 bytes) and the card's size (8) come before the
+/// records, and a `filled` record stands for a `saved` one whose bytes are all the same, and has one of them.
 package struct UndoFile: Sendable {
     private enum Kind: UInt32 {
         case saved = 1
-        case expected, end
+        case expected, end, filled
+    }
+
+    /// How to know the card on which a test has written.
+    package struct Trial: Sendable {
+        let salt: UInt64
+        let cardSize: Int
     }
 
     static let longestRange = mebibyte
-    private static let (tag, version) = (Array("swiftfat undo\n".utf8), UInt8(1))
+    private static let tag = Array("swiftfat undo\n".utf8)
+    private static let (repairVersion, trialVersion): (UInt8, UInt8) = (1, 2)
     private static let (headSize, unit) = (16, Layout.atomicSize)
 
     /// Whether it covers the partition table too.
     package let isOfWholeDisk: Bool
+    /// Nil for a repair.
+    let trial: Trial?
     private let descriptor: Descriptor
     private var length = 0
     private var checksum: UInt32 = 0
 
-    private var heading: [UInt8] { Self.tag + [Self.version, isOfWholeDisk ? 1 : 0] }
+    private var heading: [UInt8] {
+        guard let trial else { return Self.tag + [Self.repairVersion, isOfWholeDisk ? 1 : 0] }
+        var fields = [UInt8](zeros: 16)
+        (fields[at: 0, as: UInt64.self], fields[at: 8, as: Int.self]) = (trial.salt, trial.cardSize)
+        return Self.tag + [Self.trialVersion, 1] + fields
+    }
 
     // MARK: Writing
 
-    package init(creating descriptor: Descriptor, isOfWholeDisk: Bool) throws(VolumeError) {
-        (self.descriptor, self.isOfWholeDisk) = (descriptor, isOfWholeDisk)
+    package init(creating descriptor: Descriptor, isOfWholeDisk: Bool, trial: Trial? = nil) throws(VolumeError) {
+        (self.descriptor, self.isOfWholeDisk, self.trial) = (descriptor, isOfWholeDisk, trial)
         checksum = CRC32.of(heading)
         try append(heading)
         try flush()
     }
 
     mutating func save(_ bytes: [UInt8], at offset: Int) throws(VolumeError) {
-        try append(.saved, for: Range(start: offset, count: bytes.count), bytes)
+        let isFilled = trial != nil && bytes.isUniform
+        try append(
+            isFilled ? .filled : .saved, for: Range(start: offset, count: bytes.count), isFilled ? [bytes[0]] : bytes)
     }
 
     mutating func expect(_ bytes: [UInt8], at offset: Int) throws(VolumeError) {
@@ -77,7 +96,7 @@ package struct UndoFile: Sendable {
     private static func unwritable(_ error: VolumeError) -> VolumeError {
         VolumeError(
             error.errno, "the undo file cannot be written: \(VolumeError(error.errno).context)",
-            remedy: "Make room for it, or name another place in XDG_STATE_HOME, and repair again.")
+            remedy: "Make room for it, or name another place in XDG_STATE_HOME, and try again.")
     }
 
     private static func checksums(of bytes: [UInt8]) -> [UInt8] {
@@ -97,21 +116,27 @@ package struct UndoFile: Sendable {
             throw VolumeError(
                 kind: .invalidArgument, "this is no undo file", remedy: "Give the file that the repair has named.")
         }
-        guard start[Self.tag.count] == Self.version else {
+        guard case let version = start[Self.tag.count], [Self.repairVersion, Self.trialVersion].contains(version) else {
             throw VolumeError(kind: .unsupported, "a later version of swiftfat has written this undo file")
         }
         (self.descriptor, isOfWholeDisk, length) = (descriptor, start.last == 1, Int(status.st_size))
+        let fields = version == Self.trialVersion ? descriptor.nextBytes(upTo: 16) ?? [] : []
+        trial =
+            fields.count < 16 ? nil : Trial(salt: fields[at: 0, as: UInt64.self], cardSize: fields[at: 8, as: Int.self])
     }
 
     /// Puts back what was saved. It writes nothing unless all is as it was left.
     package func restore(to device: any BlockDevice) throws(VolumeError) {
+        guard trial == nil else {
+            throw VolumeError(kind: .invalidArgument, "a test has left this undo file", remedy: "Test the card again.")
+        }
         let stranger = VolumeError(
             kind: .invalidArgument, "this is not the volume that the undo file is for, or it has changed since",
             remedy: "Nothing was changed. If it was repaired again, undo the later repair first.")
         var (mentioned, matched) = (SectorSet(), SectorSet())
         var saved: [(range: Range<Int>, position: Int)] = []
         try forEachRecord { kind, range, payload, position throws(VolumeError) in
-            guard range.upperBound <= device.size else { throw stranger }
+            guard range.upperBound <= device.size, kind != .filled else { throw stranger }
             if kind == .saved {
                 guard (range.lowerBound | range.count) % device.sectorSize == 0 else { throw stranger }
                 saved.append((range, position))
@@ -133,6 +158,13 @@ package struct UndoFile: Sendable {
         try device.flush()
     }
 
+    func forEachSaved(_ visit: (Range<Int>, [UInt8]) throws(VolumeError) -> Void) throws(VolumeError) {
+        try forEachRecord { kind, range, payload, _ throws(VolumeError) in
+            guard kind != .expected else { return }
+            try visit(range, kind == .saved ? payload : Array(repeating: payload[0], count: range.count))
+        }
+    }
+
     private func forEachRecord(
         _ visit: (Kind, Range<Int>, _ payload: [UInt8], _ position: Int) throws(VolumeError) -> Void
     )
@@ -145,7 +177,8 @@ package struct UndoFile: Sendable {
             guard let kind = Kind(rawValue: head[at: 12, as: UInt32.self]), (0..<Int.max / 2).contains(offset),
                 count <= Self.longestRange, (offset | count) % Self.unit == 0,
                 case let place = Range(
-                    start: position + head.count, count: kind == .saved ? count : count / Self.unit * 4),
+                    start: position + head.count,
+                    count: kind == .saved ? count : kind == .filled ? 1 : count / Self.unit * 4),
                 place.upperBound + 4 <= length
             else { break }
             let rest = try bytes(in: place.lowerBound..<place.upperBound + 4)

@@ -13,7 +13,7 @@ enum ErasureGuard {
     }
 
     /// What formatting would destroy, or nil if the device is blank wherever a volume would show.
-    private static func content(of device: any BlockDevice) throws(VolumeError) -> String? {
+    static func content(of device: any BlockDevice) throws(VolumeError) -> String? {
         let content = try DeviceContent(of: device)
         if case .foreign(let name) = content { return name }
         if let table = try? PartitionTable(on: device), table.partitions.allSatisfy({ $0.range.lowerBound > 0 }) {

@@ -3,10 +3,12 @@ import FATUpkeep
 import FoundationEssentials
 import Glibc
 
-/// Where the undo files of the latest repairs are kept. Only their owner may read them, as they hold names and data.
+/// Where the undo files of the latest repairs are kept, and those of tests that have not ended.
+///
+/// Only their owner may read them, as they hold names and data.
 struct UndoFolder {
     private static let keptCount = 10
-    private static let (prefix, suffix) = ("repair-", ".undo")
+    private static let (prefix, testPrefix, suffix) = ("repair-", "test-", ".undo")
 
     private let path: String
 
@@ -21,16 +23,19 @@ struct UndoFolder {
     }
 
     /// Returns once the file would outlast a power cut.
-    func makeFile(isOfWholeDisk: Bool) throws(VolumeError) -> (path: String, file: UndoFile) {
+    func makeFile(isOfWholeDisk: Bool, trial: UndoFile.Trial? = nil) throws(VolumeError) -> (
+        path: String, file: UndoFile
+    ) {
         let made = try concerning(path) { () throws(VolumeError) in try makeHostFolders(path, mode: 0o700) }
         let folders = made.map { $0.appendingPathName("..") } + [path]
         let now = Timestamp.now
         let time = Date(timeIntervalSince1970: Double(now.seconds)).ISO8601Format(.init(timeSeparator: .omitted))
-        let name = "\(Self.prefix)\(time)-\(String(hex: now.nanoseconds, digits: 8))\(Self.suffix)"
+        let prefix = trial == nil ? Self.prefix : Self.testPrefix
+        let name = "\(prefix)\(time)-\(String(hex: now.nanoseconds, digits: 8))\(Self.suffix)"
         let place = path.appendingPathName(name)
         let descriptor = try Descriptor(path: place, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o600)
         do throws(VolumeError) {
-            let file = try UndoFile(creating: descriptor, isOfWholeDisk: isOfWholeDisk)
+            let file = try UndoFile(creating: descriptor, isOfWholeDisk: isOfWholeDisk, trial: trial)
             for folder in folders { try Descriptor(path: folder, flags: O_RDONLY | O_DIRECTORY).flush() }
             return (place, file)
         } catch {
@@ -39,10 +44,17 @@ struct UndoFolder {
         }
     }
 
+    /// The newest first. They are never pruned, as their card may yet come back.
+    var filesOfTests: [String] { files(startingWith: Self.testPrefix).reversed() }
+
+    private func files(startingWith prefix: String) -> [String] {
+        SystemFiles.names(in: path).filter { $0.hasPrefix(prefix) && $0.hasSuffix(Self.suffix) }.sorted()
+            .map(path.appendingPathName)
+    }
+
     /// Removes all but the newest files. `latest` stays even if the clock has gone back.
     func prune(keeping latest: String) {
-        let names = SystemFiles.names(in: path).filter { $0.hasPrefix(Self.prefix) && $0.hasSuffix(Self.suffix) }
-        let others = names.sorted().map(path.appendingPathName).filter { $0 != latest }
+        let others = files(startingWith: Self.prefix).filter { $0 != latest }
         for old in others.dropLast(Self.keptCount - 1) { unlink(old) }
     }
 }
