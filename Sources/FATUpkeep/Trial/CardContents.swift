@@ -68,19 +68,29 @@ package struct CardContents {
                 site.partition != nil || structures.layout.volumeSize > room
             else { return nil }
             var overhang = TestReport.Overhang(partition: site.partition)
-            if let holdings = try? Holdings(structures) {
-                let lost = holdings.all.indices.filter { id in
-                    holdings[id].runs.contains { holdings.layout.range(of: $0).upperBound > room }
-                }
-                overhang.lostPaths = lost.map {
-                    holdings.path(of: $0) + (holdings[$0].isFolder && $0 != Holdings.root ? "/" : "")
-                }.sorted()
-            }
             let size = room.roundedDown(to: room >= 16 * mebibyte ? mebibyte : 4 * kibibyte)
-            overhang.obstacle = obstacle(toShrinking: structures, at: site, to: size, wraps: wraps)
-            if overhang.obstacle == nil { overhang.fittingSize = size }
+            let obstacle = obstacle(toShrinking: structures, at: site, to: size, wraps: wraps)
+            do throws(VolumeError) {
+                try withoutWaiting { () throws(Halt) in
+                    let holdings = try Holdings(structures)
+                    overhang.lostPaths = Self.dropFiles(beyond: room, from: holdings)
+                    _ = try ResizePlan(holdings, start: site.range.lowerBound, size: size, format: nil)
+                }
+                (overhang.obstacle, overhang.fittingSize) = (obstacle, obstacle == nil ? size : nil)
+            } catch {
+                overhang.obstacle = obstacle ?? error.context
+            }
             return overhang
         }
+    }
+
+    /// Returns their paths.
+    private static func dropFiles(beyond end: Int, from holdings: Holdings) -> [String] {
+        let lost = holdings.all.indices.filter { id in
+            holdings[id].runs.contains { holdings.layout.range(of: $0).upperBound > end }
+        }
+        for id in lost { holdings.space.release(holdings[id].runs) }
+        return lost.map { holdings.path(of: $0) + (holdings[$0].isFolder && $0 != Holdings.root ? "/" : "") }.sorted()
     }
 
     private func obstacle(toShrinking structures: Structures, at site: Site, to size: Int, wraps: Bool) -> String? {
@@ -91,10 +101,10 @@ package struct CardContents {
         }
         if wraps, table?.scheme == .gpt { return "its GPT keeps a copy at the card's end, which may land on a file" }
         do throws(VolumeError) {
-            let reshaper = try Reshaper(
+            // It refuses a volume that has errors.
+            _ = try Reshaper(
                 on: device.slice(site.range), codePage: codePage, wipes: false, isDryRun: true,
                 watcher: Reshaper.Watcher(expect: { _ in }, advance: { _, _ in }))
-            _ = try reshaper.planResize(to: size, as: nil, start: site.range.lowerBound)
             return nil
         } catch {
             return error.context

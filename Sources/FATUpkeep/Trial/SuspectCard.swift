@@ -20,12 +20,14 @@ final class SuspectCard {
 
     let device: any BlockDevice
     private(set) var (reading, writing) = (Pace(), Pace())
-    /// The lowest byte at which it has failed.
-    var firstFault: Int?
+    /// The lowest range that has failed, somewhere within it.
+    var firstFault: Range<Int>?
 
     init(_ device: any BlockDevice) { self.device = device }
 
-    func noteFault(at offset: Int) { firstFault = min(firstFault ?? offset, offset) }
+    private func noteFault(in range: Range<Int>) {
+        if range.upperBound < firstFault?.upperBound ?? .max { firstFault = range }
+    }
 
     func sector(at offset: Int) -> Range<Int> { Range(start: offset, count: device.sectorSize) }
 
@@ -36,9 +38,15 @@ final class SuspectCard {
             reading.note(range.count, since: start)
             return bytes
         } catch {
-            try excuse(error, at: range.lowerBound)
+            try excuse(error, in: range)
             return nil
         }
+    }
+
+    /// Its first sector mostly settles that it is not.
+    func isBlank(_ range: Range<Int>) throws(VolumeError) -> Bool {
+        guard try read(sector(at: range.lowerBound))?.isUniform == true else { return false }
+        return try read(range)?.isUniform == true
     }
 
     /// Reads twice, as bytes that were read wrongly must never be written back.
@@ -55,7 +63,7 @@ final class SuspectCard {
         let wrong = stride(from: 0, to: bytes.count, by: size).first {
             !found[$0..<$0 + size].matches(bytes[$0..<$0 + size])
         }
-        noteFault(at: offset + (wrong ?? 0))
+        noteFault(in: sector(at: offset + (wrong ?? 0)))
         return false
     }
 
@@ -67,7 +75,7 @@ final class SuspectCard {
             writing.note(bytes.count, since: start)
             return true
         } catch {
-            try excuse(error, at: offset)
+            try excuse(error, in: Range(start: offset, count: bytes.count))
             return false
         }
     }
@@ -78,8 +86,8 @@ final class SuspectCard {
         writing.note(0, since: start)
     }
 
-    private func excuse(_ error: VolumeError, at offset: Int) throws(VolumeError) {
+    private func excuse(_ error: VolumeError, in range: Range<Int>) throws(VolumeError) {
         guard error.kind != .disconnected, (try? device.bytes(in: sector(at: 0))) != nil else { throw error }
-        noteFault(at: offset)
+        noteFault(in: range)
     }
 }

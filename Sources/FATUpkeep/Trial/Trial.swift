@@ -25,6 +25,8 @@ package final class Trial {
 
     /// A small transfer takes about as long as this many bytes of a large one.
     private static let seekCost = 8 * kibibyte
+    /// It has room for the backup of a GPT.
+    private static let tailSize = 32 * kibibyte
 
     private let card: SuspectCard
     private let contents: CardContents
@@ -62,9 +64,10 @@ package final class Trial {
         var edge = try findEdge(thenTrying: isFull ? spare.byteCount(in: 0..<limit) : 0)
         if isFull { try tryFreeSpace(below: edge.lowerBound) }
         if !echoes.isEmpty { edge = try findEdge(thenTrying: 0) }
-        report.realBytes = min(edge.lowerBound, card.firstFault ?? size)
-        // One bad sector at the end makes no fake, and neither does a card that takes nothing any more.
-        if report.wraps || edge.lowerBound > 0 && edge.upperBound < size - sectorSize {
+        report.realBytes = edge.lowerBound
+        if let fault = card.firstFault, fault.upperBound <= edge.lowerBound { report.realBytes = fault.lowerBound }
+        // A bad spot at the end makes no fake, and neither does a card that takes nothing any more.
+        if report.wraps || edge.lowerBound > 0 && edge.upperBound < size - Self.tailSize {
             report.verdict = .fake
             report.overhangs = contents.overhangs(beyond: report.realBytes, wraps: report.wraps)
         } else if report.realBytes < size {
@@ -96,30 +99,42 @@ package final class Trial {
             let held = try round(samples.map(\.place), stretches: stretches, voidFrom: edge.upperBound)
             guard echoes.isEmpty else { continue }
 
-            // Some fakes have flash behind their last addresses, and a real card may have a bad spot.
-            let first = held.indices.first { index in
-                !isFirst && !held[index]
-                    || !held[index...].prefix(2).contains(true)
-                        && 2 * held[index...].count { !$0 } >= held.count - index
+            guard let first = held.firstIndex(of: false), !isFirst || Self.showsVoid(held) else {
+                return edge.upperBound..<edge.upperBound
             }
-            let start = samples[..<(first ?? samples.count)].last?.place.upperBound ?? edge.lowerBound
-            edge = start..<(first.map { samples[$0].place.lowerBound } ?? edge.upperBound)
-            isBold = isBold || !isFirst && first.map { samples[$0].isPrecious } == true
+            edge = (samples[..<first].last?.place.upperBound ?? 0)..<samples[first].place.lowerBound
+            isBold = isBold || !isFirst && samples[first].isPrecious
             if edge.isEmpty || !isFirst && edge.count <= edge.lowerBound / 128 { return edge }
             isFirst = false
+        }
+    }
+
+    /// Some fakes have flash behind their last addresses, and a real card may have a bad spot.
+    private static func showsVoid(_ held: [Bool]) -> Bool {
+        held.indices.contains { index in
+            !held[index...].prefix(2).contains(true) && 2 * held[index...].count { !$0 } >= held.count - index
         }
     }
 
     /// Sectors that are spread over `range`, among them its last. As few as will do are not free.
     private func samples(in range: Range<Int>, isFirst: Bool, isBold: Bool) throws(VolumeError) -> [Sample] {
         let step = max(range.count.units(of: effort.samplesPerRound).roundedUpToPowerOfTwo, sectorSize)
-        var samples: [Sample] = []
+        // The last that has held is tried again, in case that was a cache's doing.
+        var samples =
+            range.lowerBound > 0
+            ? [Sample(place: card.sector(at: range.lowerBound - sectorSize), isPrecious: false)] : []
         try range.forEachPiece(of: step) { piece throws(VolumeError) in
-            let (last, isEnd) = (piece.suffix(sectorSize), piece.upperBound == range.upperBound)
+            let isEnd = piece.upperBound == range.upperBound
+            // At even distances, they would share their places in a cache with nothing but each other.
+            let shift = isFirst && !isEnd ? (samples.count + 1) * sectorSize % step : 0
+            let last = piece.dropLast(shift).suffix(sectorSize)
             let free = spare.contains(last) ? last : isEnd ? nil : spare.stretches(in: piece).first { _ in true }
             if let free { return samples.append(Sample(place: free.suffix(sectorSize), isPrecious: false)) }
             guard isEnd || !isFirst else { return }
             let sample = Sample(place: last, isPrecious: try card.read(last)?.isUniform == false)
+            if isFirst, sample.isPrecious, let near = Array(spare.stretches(in: range.suffix(Self.tailSize))).last {
+                return samples.append(Sample(place: near.suffix(sectorSize), isPrecious: false))
+            }
             // Flash that is not there mostly reads as blank, so of a row of sectors with data, the last will tell.
             if sample.isPrecious, !isBold, samples.last?.isPrecious == true { samples.removeLast() }
             samples.append(sample)
@@ -168,7 +183,7 @@ package final class Trial {
         if !pieces.allSatisfy(spare.contains) { warn() }
         return try Loan.of(pieces, on: card, keeper: keeper, advance: advance) { loan throws(VolumeError) in
             func hearsEchoes() throws(VolumeError) -> Bool {
-                guard !stretches.isEmpty else { return false }
+                guard !stretches.isEmpty else { return !echoes.isEmpty }
                 try search { echoes.listen(to: $0, at: $1, for: loan.marks) }
                 for piece in low + high {
                     if let bytes = try card.read(piece) {
@@ -177,14 +192,21 @@ package final class Trial {
                 }
                 return !echoes.isEmpty
             }
+            /// A cache may hold the bytes that are given back, while lower addresses still show the marks.
+            func retreat(from end: Int) throws(VolumeError) -> [Bool] {
+                guard try end > echoes.realSize(of: card, spacing: spacing) else { return [] }
+                try loan.giveBack()
+                try overflowCache(around: [], of: loan, voidFrom: void)
+                return []
+            }
             for batch in [low, high + samples] {
                 try mark(batch, of: loan)
-                if try hearsEchoes() { return [] }
+                if try hearsEchoes() { return try retreat(from: batch.last?.upperBound ?? 0) }
             }
             // A cache can only hide a loss, so it does not matter once the lowest sample is lost.
-            if try stretches.isEmpty ? loan.isMarked(samples[0]) : true {
+            if try loan.isMarked(samples[0]) {
                 try overflowCache(around: pieces, of: loan, voidFrom: void)
-                if try hearsEchoes() { return [] }
+                if try hearsEchoes() { return try retreat(from: limit) }
             }
             var held: [Bool] = []
             for piece in pieces {
@@ -210,40 +232,45 @@ package final class Trial {
         }
     }
 
-    /// Goes down from the end, since a fake may cache only what it has no flash for. Data is never written again.
+    /// Goes down from the end, or from within what is known to be `void`, since a fake may cache only what it has no flash for.
+    ///
+    /// Besides free space it takes only what reads as blank, as the missing part of a full fake does.
     private func overflowCache(around marked: [Range<Int>], of loan: Loan, voidFrom void: Int) throws(VolumeError) {
-        var (written, looksLeft) = (0, 2 * effort.cacheSize.units(of: mebibyte))
-        for start in stride(from: (limit - 1).roundedDown(to: mebibyte), through: 0, by: -mebibyte) {
+        var written = 0
+        let end = min(limit, void + 2 * effort.cacheSize)
+        let blankZone = max(min(void, end / 2), end - 2 * effort.cacheSize)..<limit
+        for start in stride(from: (end - 1).roundedDown(to: mebibyte), through: 0, by: -mebibyte) {
             guard written < effort.cacheSize else { break }
             let block = start..<min(start + mebibyte, limit)
-            var parts = Array(spare.stretches(in: block))
-            if parts != [block], looksLeft > 0 {
-                looksLeft -= 1
-                if try card.read(block.prefix(sectorSize))?.isUniform == true, try card.read(block)?.isUniform == true {
-                    parts = [block]
-                }
-            }
-            for hole in parts.isEmpty ? [] : marked where hole.overlaps(block) {
-                parts = parts.flatMap {
-                    [$0.clamped(to: 0..<hole.lowerBound), $0.clamped(to: hole.upperBound..<limit)]
-                }
-                .filter { !$0.isEmpty }
-            }
-            for part in parts {
-                try advance(part.count)
-                written += part.count
-                guard let bytes = try part.lowerBound >= void ? card.read(part) : card.readSurely(part) else {
-                    continue
-                }
-                if loan.marks.appear(in: bytes) {
-                    if void == limit { echoes.listen(to: bytes, at: part.lowerBound, for: loan.marks) }
-                } else {
-                    try card.write(bytes, at: part.lowerBound)
+            guard block.overlaps(blankZone) || spare.byteCount(in: block) > 0 else { continue }
+            for gap in block.without(marked) {
+                var parts = Array(spare.stretches(in: gap))
+                if parts != [gap], blankZone.contains(gap.lowerBound), try card.isBlank(gap) { parts = [gap] }
+                for part in parts {
+                    try advance(part.count)
+                    written += try rewrite(part, isVoid: part.lowerBound >= void, sparing: loan.marks)
                 }
             }
         }
         try card.flush()
         report.cacheBytes = written
+    }
+
+    /// Returns how many bytes it has tried, which are those where no mark shows.
+    private func rewrite(_ part: Range<Int>, isVoid: Bool, sparing marks: Marks) throws(VolumeError) -> Int {
+        guard let bytes = try isVoid ? card.read(part) : card.readSurely(part) else { return part.count }
+        guard marks.appear(in: bytes) else {
+            try card.write(bytes, at: part.lowerBound)
+            return part.count
+        }
+        if !isVoid { echoes.listen(to: bytes, at: part.lowerBound, for: marks) }
+        var isClear = BitSet(count: bytes.count / sectorSize)
+        for index in 0..<isClear.count { isClear[index] = bytes[at: index * sectorSize, as: UInt64.self] != marks.salt }
+        try isClear.forEachRun(of: true, in: 0..<isClear.count) { run throws(VolumeError) in
+            let clear = run.lowerBound * sectorSize..<run.upperBound * sectorSize
+            try card.write(Array(bytes[clear]), at: part.lowerBound + clear.lowerBound)
+        }
+        return isClear.setCount * sectorSize
     }
 
     // MARK: All free space
@@ -289,6 +316,13 @@ package final class Trial {
 }
 
 extension Range<Int> {
+    fileprivate func without(_ holes: [Self]) -> [Self] {
+        holes.filter(overlaps).reduce([self]) { parts, hole in
+            parts.flatMap { [$0.clamped(to: 0..<hole.lowerBound), $0.clamped(to: hole.upperBound..<Int.max)] }
+                .filter { !$0.isEmpty }
+        }
+    }
+
     fileprivate var pieces: [Self] {
         var pieces: [Self] = []
         forEachPiece(of: UndoFile.longestRange) { pieces.append($0) }
