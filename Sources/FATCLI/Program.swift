@@ -22,6 +22,7 @@ package enum Program {
             InfoCommand.self,
             LabelCommand.self,
             CheckCommand.self,
+            TestCommand.self,
             UndeleteCommand.self,
             ResizeCommand.self,
             DefragmentCommand.self,
