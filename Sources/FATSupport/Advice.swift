@@ -43,6 +43,16 @@ package struct Advice: Hashable, Sendable {
     package static let nameSize = Self("Give --size.", "Pass a size in bytes.")
     package static let makeRoom = Self(
         "Remove something first, or make the image with --spare.", "Remove something first, or format with `spare`.")
+    package static let testCard = Self(
+        "The card or its reader may be faulty: try another reader, and `swiftfat test`.",
+        "The card or its reader may be faulty: try another reader.")
+    package static let removeOldFile = Self(
+        "The old file stays until the new one is whole. Remove it first with `swiftfat rm`, or make the image with --spare.",
+        "The old file stays until the new one is whole. Remove it first, or format with `spare`.")
+    package static let makeParents = Self("Make it first, or add --parents.", "Make it first, or set `makesParents`.")
+    package static let refitImage = Self(
+        "An image keeps its size. To have it fit the files, add --spare 0, or give --size.",
+        "An image keeps its size. To have it fit the files, set `spare` to 0, or set `size`.")
     package static let storeLinks = Self(
         "To store links as links, add --mfsymlinks.", "To store links as links, set `storesLinks`.")
     package static let mapNames = Self(

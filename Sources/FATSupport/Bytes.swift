@@ -84,4 +84,7 @@ package final class AlignedBuffer: @unchecked Sendable {
 
     package init(count: Int, alignment: Int = alignment) { bytes = .allocate(byteCount: count, alignment: alignment) }
     deinit { bytes.deallocate() }
+
+    /// Scattered small pages would make the kernel split each transfer into several commands.
+    package func preferHugePages() { madvise(bytes.baseAddress, bytes.count, MADV_HUGEPAGE) }
 }

@@ -92,5 +92,8 @@ extension VolumeError {
     package static var isALink: Self {
         Self(ELOOP, "this is a symbolic link, which is not followed", remedy: "Name its target instead.")
     }
+    package static var gone: Self {
+        Self(kind: .disconnected, "the device has gone", remedy: "Plug it in again, and try once more.")
+    }
     package static var stale: Self { Self(ESTALE) }
 }

@@ -3,12 +3,14 @@ import SwiftFATCore
 
 enum CheckCommand: AsyncCommand {
     private static let repair = Option(name: "repair", help: "Put right what is wrong, keeping all that can be kept")
+    private static let surface = Option(
+        name: "surface", help: "Read every file too, and name those that cannot be read")
     private static let undo = Option(
         name: "undo", value: ("FILE", .file), help: "Take back the repair that has named this file")
 
     static let syntax = Syntax(
         name: "check", summary: "Look for damage on a volume, and repair it if asked.", arguments: [.source],
-        options: [repair, undo, .json, .partition, .offset, .codePage],
+        options: [repair, undo, surface, .map, .json, .partition, .offset, .codePage],
         details: """
             Without --repair nothing is written. A repair saves lost data in FOUND.000, and gives files that share \
             clusters a copy each. The volume must not be mounted.
@@ -26,10 +28,19 @@ enum CheckCommand: AsyncCommand {
         failureStatuses: .init(usage: 16, other: 8))
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
+        if let option = [surface, .map].first(where: call.has), call.has(repair) || call.has(undo) {
+            Terminal.report("--\(option.name) is only for reading, and goes with neither --repair nor --undo")
+            return syntax.failureStatuses.usage
+        }
         if let file = call.value(of: undo) { return try await takeBack(file, call) }
         let repairs = call.has(repair)
         let report: CheckReport
-        do {
+        if call.has(surface) {
+            let progress = CopyProgressLine(scanning: "used space")
+            defer { progress.clear() }
+            report = try await Volume.checkSurface(
+                call.medium, codePage: call.volumeOptions.codePage, progress: progress.observer)
+        } else {
             let line = Locked(ProgressLine())
             defer { line.withLock { $0.clear() } }
             report = try await Volume.check(

@@ -6,9 +6,12 @@ import SwiftFATCore
 final class CopyProgressLine: Sendable {
     private static let delay = Duration.milliseconds(500)
     private static let interval = Duration.milliseconds(200)
-    private static let longestName = 20
 
+    /// What stands for the path of a scan, which has none.
+    private let scanned: String
     private let state = Locked((line: ProgressLine(), due: Uptime.now + delay, start: Uptime.now, isScan: false))
+
+    init(scanning scanned: String = "free space") { self.scanned = scanned }
 
     /// Nil unless standard error is a terminal, which spares the copy its counting.
     var observer: (@Sendable (CopyProgress) -> Void)? {
@@ -39,11 +42,19 @@ final class CopyProgressLine: Sendable {
             let left = rate > 0 ? ", \(Self.words(forSeconds: (total - copied) / rate + 1)) left" : ""
             share = " of \(String(byteCount: total)) (\(percent)%\(left))"
         }
-        // Short enough for one line, as a line that wraps cannot be rewritten.
-        var name = progress.path.isEmpty ? "free space" : progress.path.printable
-        if name.count > Self.longestName { name = name.split(separator: "/").last.map(String.init) ?? name }
-        if name.count > Self.longestName { name = name.prefix(Self.longestName - 3) + "..." }
-        return "\(String(byteCount: copied))\(share), \(String(byteCount: rate))/s  \(name)"
+        let figures = "\(String(byteCount: copied))\(share), \(String(byteCount: rate))/s"
+        // Short enough for one line, as a line that wraps cannot be rewritten. Whole names go, from the path's start.
+        var (size, names) = (
+            winsize(), (progress.path.isEmpty ? scanned : progress.path.printable).split(separator: "/")[...]
+        )
+        let width = ioctl(STDERR_FILENO, UInt(TIOCGWINSZ), &size) == 0 && size.ws_col > 0 ? Int(size.ws_col) : 80
+        while !names.isEmpty {
+            let line = "\(figures)  \(names.joined(separator: "/"))"
+            // Beyond the alphabets, a character may take two columns.
+            if line.unicodeScalars.reduce(0, { $0 + ($1.value < 0x1100 ? 1 : 2) }) < width { return line }
+            names.removeFirst()
+        }
+        return String(figures.prefix(width - 1))
     }
 
     private static func words(forSeconds seconds: Int) -> String {

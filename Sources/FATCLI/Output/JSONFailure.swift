@@ -2,10 +2,14 @@ import FATSupport
 
 /// What a command with `--json` prints in place of its answer.
 struct JSONFailure: Encodable {
-    private struct Details: Encodable {
+    struct Details: Encodable {
         let errno: Int32
         let message: String
         let remedy: String?
+
+        init(_ failure: VolumeError) {
+            (errno, message, remedy) = (failure.errno, failure.context, failure.forCommands.remedy)
+        }
     }
 
     private let error: Details
@@ -15,7 +19,6 @@ struct JSONFailure: Encodable {
         guard words.prefix(while: { $0 != "--" }).contains(where: Option.json.matches), !Terminal.hasPrinted else {
             return
         }
-        let details = Details(errno: failure.errno, message: failure.context, remedy: failure.forCommands.remedy)
-        try? Terminal.printJSON(Self(error: details), onOneLine: true)
+        try? Terminal.printJSON(Self(error: Details(failure)), onOneLine: true)
     }
 }

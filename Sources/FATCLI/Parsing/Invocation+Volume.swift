@@ -8,6 +8,14 @@ extension Option {
     static let mapsNames = Self(name: "mapposix", help: "Allow in names what FAT forbids, stored as macOS and Samba do")
     static let board = Self(
         name: "board", value: ("KIND", .choice(Volume.Options.boards)), help: "For a board that poses as a stick")
+    static let verify = Self(
+        name: "verify", help: "Read each file and its copy again, past the caches, and compare them")
+    static let exclude = Self(
+        name: "exclude", value: ("PATTERN", .text), help: "Leave out what matches, such as .git or '*.tmp'",
+        isRepeatable: true)
+    static let map = Self(
+        name: "map", value: ("MAPFILE", .file),
+        help: "Take what this map of GNU ddrescue does not mark as done for unreadable")
     /// For fingers that are used to cp.
     static let alwaysRecursive = Self(
         name: "recursive", letter: "r", help: "Changes nothing, as folders are always copied")
@@ -15,7 +23,10 @@ extension Option {
 
 extension Invocation {
     /// What SOURCE describes, with `--partition` or `--offset`.
-    var medium: Medium { medium(at: self[.source]) }
+    var medium: Medium {
+        let medium = medium(at: self[.source])
+        return value(of: .map).map(medium.rescued) ?? medium
+    }
 
     func medium(at path: String) -> Medium {
         var medium: Medium = offset.map { .path(path, offset: $0) } ?? .path(path, partition: partition)
@@ -44,5 +55,14 @@ extension Invocation {
         let volume = try await Volume.open(medium, options: options)
         isOpen.withLock { $0 = true }
         return try await running({ () throws(VolumeError) in try await body(volume) }, then: volume.close)
+    }
+}
+
+extension Volume {
+    /// The paths that these stand for, with their wildcards expanded.
+    func paths(matching patterns: [String]) async throws(VolumeError) -> [String] {
+        var paths: [String] = []
+        for pattern in patterns { paths += try await self.paths(matching: pattern) }
+        return paths
     }
 }

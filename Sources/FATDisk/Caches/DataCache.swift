@@ -46,8 +46,7 @@ package final class DataCache: @unchecked Sendable {
         self.now = now
         sectorSize = device.sectorSize
         arena = AlignedBuffer(count: windowCount * DataWindow.size, alignment: Self.hugePage)
-        // Scattered small pages would make the kernel split each transfer into several commands.
-        madvise(arena.bytes.baseAddress, arena.bytes.count, MADV_HUGEPAGE)
+        arena.preferHugePages()
         dirtyWindowLimit = max(windowCount * 3 / 4, 1)
         readAhead = ReadAhead(reach: min(3 * DataWindow.size, windowCount * DataWindow.size / 5))
     }
@@ -103,6 +102,17 @@ package final class DataCache: @unchecked Sendable {
         for (window, _) in parts { window.borrowerCount -= 1 }
         monitor.wakeAll()
         return true
+    }
+
+    /// Hands all writes to the device and forgets what was read, so that the next read of anything asks the device.
+    package func empty() throws(VolumeError) {
+        try drain(upTo: ticket)
+        monitor.withLock {
+            wanted = []
+            readAhead.reset()
+            while windows.values.contains(where: { !$0.moving.isEmpty || $0.borrowerCount > 0 }) { wait() }
+            for window in windows.values where window.isReusable { window.valid.set(window.allSectors, to: false) }
+        }
     }
 
     private func want(_ range: Range<Int>) {

@@ -20,6 +20,8 @@ struct ReadAhead {
 
     init(reach: Int) { self.reach = reach }
 
+    mutating func reset() { streams = [] }
+
     mutating func advice(after read: Range<Int>, fence: Int?) -> Range<Int>? {
         // Threads may deliver neighbouring requests slightly out of order.
         let leeway = max(Self.harmlessGap, 2 * read.count)

@@ -63,6 +63,19 @@ extension BlockDevice {
         return Array(buffer.bytes.part(from: range.lowerBound - start, count: range.count))
     }
 
+    /// Fills `buffer` from any place, aligned or not.
+    package func fill(_ buffer: UnsafeMutableRawBufferPointer, startingAt offset: Int) throws(VolumeError) {
+        guard offset % sectorSize != 0 || buffer.count % sectorSize != 0 else {
+            return try read(into: buffer, at: offset)
+        }
+        try bytes(in: Range(start: offset, count: buffer.count)).withUnsafeBytes(buffer.copyMemory)
+    }
+
+    /// Whether it gives nothing any more, wherever it is asked. That tells a card that was pulled out from a worn one.
+    package func hasGone(trying places: [Int]) -> Bool {
+        ([0, size / 2, size - 1] + places).allSatisfy { (try? bytes(in: Range(start: $0, count: 1))) == nil }
+    }
+
     package func requireWithin(_ range: Range<Int>) throws(VolumeError) {
         guard range.lowerBound >= 0, range.upperBound <= size else {
             throw VolumeError(EIO, "byte \(range.upperBound - 1) lies past the end of the \(size)-byte device")

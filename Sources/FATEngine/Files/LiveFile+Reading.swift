@@ -1,3 +1,4 @@
+import FATDisk
 import FATSupport
 
 // Reading. The places are found under the lock, and read without it.
@@ -13,6 +14,16 @@ extension LiveFile {
     /// Returns how many bytes were read, which is fewer than asked for only at the end of the file.
     package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError) -> Int {
         try reading(buffer.count, at: offset) { plan throws(VolumeError) in try copy(plan, into: buffer) }
+    }
+
+    /// The same from `device`, on which the volume lies, with no cache, no reading ahead and no second try.
+    package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int, from device: any BlockDevice)
+        throws(VolumeError) -> Int
+    {
+        try reading(buffer.count, at: offset) { plan throws(VolumeError) in
+            try? table.data.drain(upTo: table.data.ticket)
+            try copy(plan, into: buffer, from: device)
+        }
     }
 
     /// Shows `use` the same bytes in a few pieces, without copying them if they lie side by side.
@@ -55,11 +66,17 @@ extension LiveFile {
         }
     }
 
-    private func copy(_ plan: ReadPlan, into buffer: UnsafeMutableRawBufferPointer) throws(VolumeError) {
+    private func copy(
+        _ plan: ReadPlan, into buffer: UnsafeMutableRawBufferPointer, from device: (any BlockDevice)? = nil
+    ) throws(VolumeError) {
         var done = 0
         for piece in plan.pieces {
-            try table.data.read(
-                into: buffer.part(from: done, count: piece.count), at: piece.lowerBound, fence: plan.fence)
+            let part = buffer.part(from: done, count: piece.count)
+            if let device {
+                try device.fill(part, startingAt: piece.lowerBound)
+            } else {
+                try table.data.read(into: part, at: piece.lowerBound, fence: plan.fence)
+            }
             done += piece.count
         }
         buffer.part(from: done, count: plan.count - done).clear()

@@ -154,6 +154,24 @@ extension LiveVolume {
         }
     }
 
+    /// Holds a folder to which no record leads, so that it can be read.
+    package func holdLostFolder(_ metadata: Metadata) throws(VolumeError) -> FileStatus {
+        try runner.reading { () throws(Halt) in
+            let node = tree.nodes.makeNode(metadata, at: nil)
+            node.holders += 1
+            return tree.attributes.status(of: node)
+        }
+    }
+
+    /// What the record of a held file or folder says, with its times as they are stored.
+    package func metadata(of id: NodeID) throws(VolumeError) -> Metadata {
+        try runner.reading { () throws(Halt) in
+            let node = try tree.nodes.node(id)
+            defer { tree.nodes.sleepIfCrowded(node) }
+            return node.metadata
+        }
+    }
+
     /// How many records of a folder are too damaged to be listed.
     package func damagedRecordCount(in folder: NodeID) throws(VolumeError) -> Int {
         try runner.reading { () throws(Halt) in try tree.folders.index(of: tree.nodes.node(folder)).damagedRecordCount }

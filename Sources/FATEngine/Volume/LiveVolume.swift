@@ -79,6 +79,13 @@ package final class LiveVolume: @unchecked Sendable {
         }
     }
 
+    /// Makes all file data durable, even that of files with no name, and has the next read of any ask the device.
+    package func forgetData() throws(VolumeError) {
+        try files.data.empty()
+        guard !options.isReadOnly else { return }
+        do { try device.flush() } catch { throw lock.monitor.withLock { committer.fail(error) } }
+    }
+
     /// For a program that closes a descriptor, and will not hear of what happens later: throws if its data is lost.
     ///
     /// A board that takes firmware is sent the finished sectors first. The file may still have other descriptors.

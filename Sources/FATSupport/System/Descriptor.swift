@@ -65,6 +65,9 @@ package final class Descriptor: Sendable {
         guard retryingInterrupts({ fdatasync(number) }) == 0 else { throw .system("cannot flush the device") }
     }
 
+    /// Drops the file's pages from the kernel's cache, all but those that have yet to be written.
+    package func forgetCache() { posix_fadvise(number, 0, 0, POSIX_FADV_DONTNEED) }
+
     private func transfer(_ verb: String, _ count: Int, at offset: Int, step: (Int) -> Int) throws(VolumeError) {
         var done = 0
         while done < count {

@@ -47,7 +47,7 @@ public struct CheckReport: Hashable, Codable, Sendable {
     public let format: VolumeFormat
     /// How the volume stands now.
     public internal(set) var outcome: Outcome
-    /// The first thousand findings, errors first, as they were before any repair.
+    /// The first thousand findings, errors first, as they were before any repair. A check of the surface lists 50,000.
     public internal(set) var findings: [Finding]
     /// Those that are no remarks.
     public var errors: [Note] { findings.filter { !$0.isRemark }.map { Note(path: $0.path, message: $0.message) } }
@@ -74,12 +74,12 @@ public struct CheckReport: Hashable, Codable, Sendable {
 }
 
 extension CheckReport {
-    init(_ survey: Survey) {
+    init(_ survey: Survey, listing limit: Int = longestList) {
         let errorCount = survey.faults.count { !$0.kind.isRemark }
-        let errors = survey.findings(areRemarks: false, limit: Self.longestList)
+        let errors = survey.findings(areRemarks: false, limit: limit)
         self.init(
             format: survey.layout.format, outcome: errorCount == 0 ? .clean : .damaged,
-            findings: errors + survey.findings(areRemarks: true, limit: Self.longestList - errors.count),
+            findings: errors + survey.findings(areRemarks: true, limit: max(Self.longestList - errors.count, 0)),
             errorCount: errorCount, remarkCount: survey.faults.count - errorCount, totalBytes: survey.layout.heapSize)
         obstacle = errorCount == 0 ? nil : survey.obstacle
         takeTotals(from: survey)

@@ -10,6 +10,9 @@ package struct Checker {
 
     private static let renewTable =
         "Only sectors of the FAT cannot be read, which --repair writes anew. Copy the device with ddrescue first."
+    private static let saveFiles =
+        "The device is failing, and no repair helps. `swiftfat get` saves all that can still be read."
+    private static let mostHarmedFiles = 50_000
     private static let cacheSize = 16 * mebibyte
     /// One fault can hide another, so a repair surveys again after each step. Real damage takes a dozen at most.
     private static let mostSteps = 200
@@ -28,11 +31,37 @@ package struct Checker {
     }
 
     /// Writes nothing. Throws only if there is no volume to check.
-    package func check() throws(VolumeError) -> CheckReport {
+    ///
+    /// With `surface` it reads every file too, and tells that of the bytes that it has just passed, and of their total.
+    package func check(surface: ((Int, Int) throws(VolumeError) -> Void)? = nil) throws(VolumeError) -> CheckReport {
         let survey = try withoutWaiting(firstSurvey)
-        var report = CheckReport(survey)
-        if UnreadableTable(after: survey) != nil { report.obstacle = Self.renewTable }
+        let (mayRenewTable, faultCount) = (UnreadableTable(after: survey) != nil, survey.faults.count)
+        if let surface { try withoutWaiting(SurfaceScan(survey, progress: surface).run) }
+        var report = CheckReport(survey, listing: surface == nil ? CheckReport.longestList : Self.mostHarmedFiles)
+        if survey.faults.count > faultCount {
+            if !survey.has(.deviceTooSmall) { report.obstacle = Self.saveFiles }
+        } else if mayRenewTable {
+            report.obstacle = Self.renewTable
+        }
         return report
+    }
+
+    /// The folders to which no record leads that can be read, each with its parent's first cluster if it names that.
+    package func lostFolders(checkpoint: () throws(VolumeError) -> Void) throws(VolumeError) -> [(
+        folder: Metadata, parent: UInt32?
+    )] {
+        try withoutWaiting { () throws(Halt) in
+            let survey = try firstSurvey()
+            let (layout, structures) = (survey.layout, survey.structures)
+            return try LostSpace(salvaging: survey).folders(checkpoint: checkpoint).map { extents in
+                let size = extents.clusterCount * layout.clusterSize
+                let folder = Metadata(
+                    size: size, validSize: size, firstCluster: extents[0].number, attributes: .folder,
+                    isContiguous: layout.allowsUnchainedRuns && extents.runs.count == 1)
+                guard case .start(let parent) = try? structures.folderCluster(extents[0]) else { return (folder, nil) }
+                return (folder, parent)
+            }
+        }
     }
 
     /// A cut at any write loses nothing, and leaves the volume marked dirty for the next repair.

@@ -41,11 +41,11 @@ final class FolderInspector {
     private func read(folder: Int) throws(Halt) {
         let slots = try tree.slots(of: folder)
         var (names, aliases) = (Set<Int>(), Set<Int>())
-        var slot = 0
-        try inspectDots(of: folder, in: slots)
+        var (slot, failures) = (0, [VolumeError]())
+        do { try inspectDots(of: folder, in: slots) } catch { failures.append(try error.failureUnlessWaiting()) }
         while slot < slots.count {
             try requireRoom()
-            let item = try slots.item(at: slot)
+            let item = try slots.readableItem(from: &slot, failures: &failures)
             if case .end = item { break }
             guard let entry = try recognize(item, at: slot, in: slots, of: folder) else {
                 slot += item.slotCount
@@ -60,6 +60,7 @@ final class FolderInspector {
             }
             if isDoubtful(entry) { doubtful.append(place) } else { try take(entry, at: place) }
         }
+        if let failure = failures.first { throw .failure(failure) }
         try inspectTail(of: folder, in: slots, from: slot)
     }
 

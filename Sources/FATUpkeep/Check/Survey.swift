@@ -15,7 +15,7 @@ final class Survey {
     let volume: VolumeInspector
     /// Nil if the record of free space could not be read.
     private(set) var freeCount: Int?
-    private let list = FaultList()
+    let list = FaultList()
 
     var layout: Layout { structures.layout }
     var faults: [Fault] { list.all }

@@ -6,7 +6,14 @@ import FATSupport
 /// A million items may be listed, so each is small, and a folder's names share one array.
 package final class Manifest: @unchecked Sendable {
     /// What a copy is to do with an item, or has done.
-    package enum Fate: UInt8 { case new, overExisting, skipped, done }
+    package enum Fate: UInt8 {
+        case new, overExisting, done
+        /// The destination has it already.
+        case present
+        /// It was named twice.
+        case skipped
+        case failed
+    }
 
     fileprivate struct Item {
         let nameStart: UInt32
@@ -23,6 +30,8 @@ package final class Manifest: @unchecked Sendable {
 
     /// Where the folder comes from.
     package let origin: String
+    /// The device would not give all of its records.
+    package var isIncomplete = false
     fileprivate var items: [Item] = []
     private var names: [UInt8] = []
     // These go by where the item's name starts.
@@ -113,6 +122,10 @@ package final class Manifest: @unchecked Sendable {
             }
             nonmutating set { folder.newNames[item.nameStart] = newValue }
         }
+
+        package var isDue: Bool { fate == .new || fate == .overExisting }
+        package var hasArrived: Bool { fate == .done || fate == .present }
+        package var isLeftOut: Bool { fate == .skipped || fate == .failed }
 
         package var fate: Fate {
             get { item.fate }

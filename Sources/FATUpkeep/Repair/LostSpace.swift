@@ -9,6 +9,8 @@ struct LostSpace: SurveyUser {
     /// The clusters that a lost one points to.
     private var followers = ClusterSet()
     private let spared: ClusterSet
+    /// What cannot be read costs only itself. A repair must not go by such a partial view.
+    private var passesFailures = false
 
     init(_ survey: Survey, spared: ClusterSet) throws(Halt) {
         (self.survey, self.spared) = (survey, spared)
@@ -20,6 +22,22 @@ struct LostSpace: SurveyUser {
                 if case .next(let next) = try reader.entry(of: cluster) { followers.insert(Run(start: next, count: 1)) }
             }
         }
+    }
+
+    /// For a failing card. If that does not say which clusters are used, any may be that has no known owner.
+    init(salvaging survey: Survey) {
+        if survey.structures.ledger != nil, let known = try? Self(survey, spared: ClusterSet()) {
+            self = known
+        } else {
+            self.init(unownedIn: survey)
+        }
+        passesFailures = true
+    }
+
+    private init(unownedIn survey: Survey) {
+        var unowned = BitSet(count: survey.layout.clusterCount)
+        survey.claims.owned.forEachRun(of: false, in: 0..<unowned.count) { unowned.set($0, to: true) }
+        (self.survey, spared, lost) = (survey, ClusterSet(), unowned)
     }
 
     mutating func takeChains(_ visit: (Extents) throws(Halt) -> Void) throws(Halt) {
@@ -38,7 +56,7 @@ struct LostSpace: SurveyUser {
     ///
     /// It tries each cluster that no chain leads to, which on exFAT is nearly all. The files of a folder that it has
     /// found are passed over, so few are read.
-    func folders() throws(Halt) -> [Extents] {
+    func folders(checkpoint: () throws(VolumeError) -> Void = {}) throws(Halt) -> [Extents] {
         var (rest, starts, cursor, sieve) = (self, [Cluster](), 0, FolderSieve(structures))
         var (found, inner) = ([Extents](), Set<Cluster>())
         func nextStart() throws(Halt) -> Cluster? {
@@ -47,19 +65,23 @@ struct LostSpace: SurveyUser {
                 if index / 4096 != cursor / 4096 {
                     survey.volume.progress("Looking for folders: \(index * 100 / lost.count)%")
                 }
+                try halting(try checkpoint())
                 cursor = index + 1
                 let cluster = Cluster(index: index)
-                if !followers.contains(cluster), try sieve.passes(cluster) { return cluster }
+                guard !followers.contains(cluster) else { continue }
+                do { if try sieve.passes(cluster) { return cluster } } catch {
+                    guard passesFailures else { throw error }
+                }
             }
             return nil
         }
         while found.count < Survey.limit, let start = try nextStart() {
-            guard let folder = try rest.takeFolder(at: start) else { continue }
+            guard let folder = try passesFailures ? try? rest.takeFolder(at: start) : rest.takeFolder(at: start) else {
+                continue
+            }
             var isStale = false
-            try structures.slots(in: folder).forEachItem { _, item throws(Halt) in
-                guard case .record(let record) = item,
-                    let first = layout.cluster(numbered: record.metadata.firstCluster)
-                else { return }
+            try forEachRecord(in: folder) { record throws(Halt) in
+                guard let first = layout.cluster(numbered: record.metadata.firstCluster) else { return }
                 // It was deleted long ago if its files' clusters have gone to others.
                 if survey.claims.owned[first.index] { isStale = true }
                 if record.metadata.isFolder {
@@ -73,6 +95,12 @@ struct LostSpace: SurveyUser {
         }
         let outer = found.filter { !inner.contains($0[0]) }
         return outer.isEmpty ? Array(found.prefix(1)) : outer
+    }
+
+    private func forEachRecord(in folder: Extents, _ visit: (Record) throws(Halt) -> Void) throws(Halt) {
+        let slots = structures.slots(in: folder)
+        guard !passesFailures else { return try slots.forEachReadableRecord { try? visit($1) } }
+        try slots.forEachItem { _, item throws(Halt) in if case .record(let record) = item { try visit(record) } }
     }
 
     private mutating func takeFile(_ metadata: Metadata, at first: Cluster) throws(Halt) {
@@ -114,7 +142,7 @@ struct LostSpace: SurveyUser {
             lost[next.index] = false
             return next
         }
-        if let failure = chain.failure { throw .failure(failure) }
+        if let failure = chain.failure, !passesFailures { throw .failure(failure) }
         return chain.extents
     }
 

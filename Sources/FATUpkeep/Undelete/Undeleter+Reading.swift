@@ -57,13 +57,7 @@ extension Undeleter {
     {
         let device = structures.cache.device
         guard failures.count < Self.badSectorLimit else { return buffer.clear() }
-        do throws(VolumeError) {
-            if offset % device.sectorSize == 0, buffer.count % device.sectorSize == 0 {
-                try device.read(into: buffer, at: offset)
-            } else {
-                buffer.copyBytes(from: try device.bytes(in: Range(start: offset, count: buffer.count)))
-            }
-        } catch {
+        do { try device.fill(buffer, startingAt: offset) } catch {
             guard error.kind == .inputOutput else { throw error }
             let step = buffer.count > 64 * kibibyte ? 64 * kibibyte : device.sectorSize
             guard buffer.count > step else {

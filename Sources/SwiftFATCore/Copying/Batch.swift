@@ -11,33 +11,50 @@ final class Batch {
     /// Each keeps a descriptor open.
     private static let folderLimit = 128
 
+    /// A card may answer from its cache for what it was given last. So while more is to come, a draft is not verified
+    /// before this much has been written after it.
+    private static let cardCache = 64 * mebibyte
+
     private let sink: any Sink
+    /// Nil unless the steps read the drafts and this source again.
+    private let verified: (any Source)?
     /// The sink needs no flush for that.
     private let keepsOrder: Bool
-    private var steps: [Step] = []
+    private var steps: [(size: Int, folder: ObjectIdentifier, run: Step)] = []
     private var folders: Set<ObjectIdentifier> = []
     private var byteCount = 0
 
-    init(for sink: any Sink) { (self.sink, keepsOrder) = (sink, sink.commitNumbers != nil) }
+    init(for sink: any Sink, verifying source: (any Source)?) {
+        (self.sink, verified, keepsOrder) = (sink, source, sink.commitNumbers != nil && source == nil)
+    }
 
     var isEmpty: Bool { steps.isEmpty }
 
     /// `step` runs once all that has been written so far is durable.
     func add(_ size: Int, in folder: AnyObject, step: @escaping Step) throws(VolumeError) {
         guard !keepsOrder else { return try step() }
-        steps.append(step)
+        steps.append((min(size, Self.byteLimit), ObjectIdentifier(folder), step))
         folders.insert(ObjectIdentifier(folder))
         byteCount += min(size, Self.byteLimit)
-        if steps.count >= Self.stepLimit || byteCount >= Self.byteLimit || folders.count >= Self.folderLimit {
-            try publish()
+        guard steps.count < Self.stepLimit, folders.count < Self.folderLimit else { return try publish() }
+        guard byteCount >= Self.byteLimit else { return }
+        var (count, later) = (steps.count, 0)
+        while verified != nil, count > 0, later < Self.cardCache {
+            (count, later) = (count - 1, later + steps[count - 1].size)
         }
+        try publish(first: count)
     }
 
     /// Empties the batch, whatever happens.
-    func publish() throws(VolumeError) {
-        defer { (steps, folders, byteCount) = ([], [], 0) }
-        if !steps.isEmpty { try sink.flush() }
-        for step in steps { try step() }
+    func publish() throws(VolumeError) { try publish(first: steps.count) }
+
+    private func publish(first count: Int) throws(VolumeError) {
+        guard count > 0, case let due = steps.prefix(count) else { return }
+        steps.removeFirst(count)
+        (folders, byteCount) = (Set(steps.map(\.folder)), steps.reduce(0) { $0 + $1.size })
+        try verified == nil ? sink.flush() : sink.forgetData()
+        try verified?.forgetData()
+        for step in due { try step.run() }
     }
 
     /// Runs a whole copy, and makes durable what it has finished, even if it then failed.

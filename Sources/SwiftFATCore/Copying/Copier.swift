@@ -16,25 +16,85 @@ final class Copier {
     private var problems: [CopyProblem] = []
     /// Files that have their names in a commit that may yet be lost.
     private var uncommitted: ArraySlice<(file: Entry, commit: Int)> = []
+    /// Files with a read error. They wait for the sound ones, since a failing card may not last.
+    private var postponed: ArraySlice<Attempt> = []
+    /// Each of these keeps a descriptor open.
+    private var waitingFolders: [ObjectIdentifier: (sink: any Sink, entry: Entry)] = [:]
+    private var waitingDraftCount = 0
+    private var (entries, isRefuted) = ([Entry](), false)
+
+    /// A file, as far as it has been read.
+    private struct Attempt {
+        let file: Entry
+        let folder: any Sink
+        var draft: (any Draft)?
+        var byteCount = 0
+        var failure: VolumeError?
+    }
+
+    /// The top folder is within the destination, and not just the folder in which that lies.
+    var ownsTop = true
+
+    private static let waitingLimit = 128
 
     init(from source: any Source, to sink: any Sink, _ policy: CopyPolicy, meter: Meter) {
-        (self.source, top, self.policy, self.meter, batch) = (source, sink, policy, meter, Batch(for: sink))
+        (self.source, top, self.policy, self.meter) = (source, sink, policy, meter)
+        batch = Batch(for: sink, verifying: policy.verifies ? source : nil)
+    }
+
+    /// What has been done so far.
+    var report: CopyReport {
+        var report = CopyReport(failed: source.problems.count, problems: problems)
+        report.count(entries)
+        if isRefuted {
+            (report.failed, report.copied, report.skipped) = (report.failed + report.copied + report.skipped, 0, 0)
+        }
+        report.verified = policy.verifies ? report.copied + report.skipped : 0
+        return report
     }
 
     /// What stands in the way. This changes nothing.
-    func check(_ entries: [Entry]) throws(VolumeError) -> [CopyProblem] {
-        try CopyPlan(for: entries, from: source, into: top, rules: top.rules, policy: policy, meter: meter).problems
+    func check(_ entries: [Entry]) throws(VolumeError) -> [CopyProblem] { try source.problems + plan(entries, in: top) }
+
+    private func plan(_ entries: [Entry], in folder: any Sink) throws(VolumeError) -> [CopyProblem] {
+        self.entries += entries
+        return try CopyPlan(for: entries, from: source, into: folder, rules: top.rules, policy: policy, meter: meter)
+            .problems
     }
 
     /// Returns once all is durable, with the problems that the policy lets it go past.
     func copy(_ entries: [Entry]) throws(VolumeError) -> [CopyProblem] {
+        if policy.verifies {
+            try top.forgetData()
+            try source.forgetData()
+        }
         problems = try check(entries)
         try problems.filter { !policy.skipping.contains($0.reason) }.requireNone()
         do throws(VolumeError) {
             top.removeAbandonedDrafts()
-            try batch.run { () throws(VolumeError) in try fill(top, with: entries) }
+            try batch.run { () throws(VolumeError) in
+                let outcome = Result { () throws(VolumeError) in
+                    try fill(top, with: entries)
+                    try copyLostFolders()
+                    while let attempt = postponed.popFirst() { try resume(attempt) }
+                }
+                // If the card has gone, this is all that there will be of them.
+                if case .failure(let error) = outcome, error.kind == .disconnected {
+                    for attempt in postponed { try conclude(attempt) }
+                }
+                postponed = []
+                for (folder, entry) in waitingFolders.values { try stamp(folder, like: entry) }
+                try outcome.get()
+            }
+            if policy.verifies { try lookAgain() }
+            if !policy.salvages, policy.skipping.isEmpty, !problems.isEmpty {
+                throw VolumeError(
+                    EIO,
+                    "\(counted(problems.count, "file")) did not pass verification, and \(problems.count == 1 ? "was" : "were") not stored"
+                )
+            }
         } catch {
-            throw error.kind == .cancelled ? error : account(for: error, among: entries)
+            throw error.kind == .cancelled ? error : account(for: error)
         }
         return problems
     }
@@ -44,53 +104,166 @@ final class Copier {
         let aliases = Set(
             folder.rules?.hasShortNames == true ? entries.indices.filter { entries[$0].name.looksLikeAlias } : [])
         for index in aliases.sorted() + entries.indices.lazy.filter({ !aliases.contains($0) }) {
-            guard case let entry = entries[index], entry.fate == .new || entry.fate == .overExisting else { continue }
+            guard case let entry = entries[index], entry.isDue else { continue }
             try meter.cancellation.check()
             try attempt(entry, in: folder) { () throws(VolumeError) in
                 guard let content = entry.content else { return try copyFile(entry, into: folder) }
                 let inner = try folder.folder(named: entry.name, isNew: entry.fate == .new)
                 if entry.fate == .overExisting { inner.removeAbandonedDrafts() }
+                let earlierCount = postponed.count
                 try fill(inner, with: content.entries)
-                // Only after its files have their names, as those change its time.
-                try batch.add(0, in: inner) { () throws(VolumeError) in try inner.stamp(like: entry) }
+                if postponed.dropFirst(earlierCount).contains(where: { $0.folder === inner })
+                    || content.isIncomplete && waitingFolders.count < Self.waitingLimit
+                {
+                    waitingFolders[ObjectIdentifier(content)] = (inner, entry)
+                } else {
+                    try stamp(inner, like: entry)
+                }
             }
+        }
+    }
+
+    /// Only after its files have their names, as those change its time.
+    private func stamp(_ folder: any Sink, like entry: Entry) throws(VolumeError) {
+        try batch.add(0, in: folder) { () throws(VolumeError) in try folder.stamp(like: entry) }
+    }
+
+    private func copyLostFolders() throws(VolumeError) {
+        guard policy.salvages else { return }
+        // The search can be long, and what has been read should not depend on its end.
+        if !source.problems.isEmpty { try batch.publish() }
+        let knownCount = source.problems.count
+        let finds = try source.findLostFolders()
+        problems += source.problems.dropFirst(knownCount)
+        for (home, entries) in finds {
+            guard
+                let folder = waitingFolders[ObjectIdentifier(home)]?.sink
+                    ?? (ownsTop ? top : waitingFolders.values.first?.sink)
+            else { continue }
+            meter.totalBytes = entries.reduce(meter.totalBytes) { min($0 + $1.byteCount, .max / 4) }
+            problems += try plan(entries, in: folder)
+            for entry in entries where entry.isDue {
+                let note = "this folder has lost its name, and is saved in \(folder.path.printable)"
+                problems.append(CopyProblem(.badName, VolumeError(EIO, note), at: entry.sourcePath))
+            }
+            try fill(folder, with: entries)
         }
     }
 
     private func copyFile(_ file: Entry, into folder: any Sink) throws(VolumeError) {
-        var written: (draft: any Draft, failure: VolumeError?, byteCount: Int)
-        do { written = try write(file, into: folder) } catch {
+        let mayWait = policy.salvages && source.canResume && waitingFolders.count < Self.waitingLimit
+        let style: ReadingStyle = mayWait ? .hasty : policy.salvages ? .pastBadSectors(from: 0) : .plain
+        var attempt = Attempt(file: file, folder: folder)
+        do { try write(&attempt, style) } catch {
             // The old files that waiting drafts are to replace may have the room.
             guard error.kind == .noSpace, !batch.isEmpty else { throw error }
+            attempt.draft = nil
             try batch.publish()
-            written = try write(file, into: folder)
+            try write(&attempt, style)
         }
-        var name = file.name
-        if var failure = written.failure {
-            guard policy.skipping.contains(.unreadable) else { throw failure }
-            let keepsPart = policy.salvages && written.byteCount > 0 && failure.errno != VolumeError.changed.errno
-            if keepsPart {
-                let mark = failure.isDamage && written.byteCount == file.size ? "unsure" : "partial"
-                for number in 1... {
-                    name = file.name.marked(mark, number)
-                    if try folder.occupant(of: name) == nil { break }
-                }
-                failure.context += "; what was read is saved as \("\(name)".printable)"
-            }
-            problems.append(CopyProblem(.unreadable, failure, at: file.sourcePath))
-            file.fate = .skipped
-            if keepsPart { try publish(written.draft, of: file, as: name, in: folder) }
-            guard failure.kind == .disconnected else { return }
-            throw VolumeError(failure.errno, "the device has gone").about(file.sourcePath.printable)
+        guard mayWait, attempt.failure?.kind == .inputOutput else { return try conclude(attempt) }
+        if attempt.byteCount > 0, waitingDraftCount < Self.waitingLimit {
+            waitingDraftCount += 1
+        } else {
+            (attempt.draft, attempt.byteCount) = (nil, 0)
         }
-        try publish(written.draft, of: file, as: name, in: folder)
+        postponed.append(attempt)
     }
 
-    private func write(_ file: Entry, into folder: any Sink) throws(VolumeError) -> (any Draft, VolumeError?, Int) {
-        let draft = try folder.draft(for: file)
-        let (failure, count) = try meter.pour(
-            file, from: source, policy.salvages ? .pastBadSectors : .plain, into: draft.write)
-        return (draft, failure, count)
+    private func resume(_ earlier: Attempt) throws(VolumeError) {
+        var rest = earlier
+        try attempt(rest.file, in: rest.folder) { () throws(VolumeError) in
+            try write(&rest, .pastBadSectors(from: rest.byteCount))
+            try conclude(rest)
+        }
+    }
+
+    private func write(_ attempt: inout Attempt, _ style: ReadingStyle) throws(VolumeError) {
+        let draft = if let draft = attempt.draft { draft } else { try attempt.folder.draft(for: attempt.file) }
+        attempt.draft = draft
+        (attempt.failure, attempt.byteCount) = try meter.pour(attempt.file, from: source, style, into: draft.write)
+    }
+
+    /// Sees to the name of a file that has been read as far as it will be.
+    private func conclude(_ attempt: Attempt) throws(VolumeError) {
+        let (file, folder) = (attempt.file, attempt.folder)
+        guard var failure = attempt.failure else {
+            return try publish(attempt.draft!, of: file, as: file.name, in: folder)
+        }
+        guard policy.skipping.contains(.unreadable) else { throw failure }
+        let hasGone = failure.kind == .disconnected
+        if policy.salvages, let draft = attempt.draft, attempt.byteCount > 0, failure.errno != VolumeError.changed.errno
+        {
+            if hasGone { failure = VolumeError(failure.errno, "it was cut short") }
+            let mark = failure.isDamage && attempt.byteCount == file.size ? "unsure" : "partial"
+            try publish(draft, of: file, as: fail(file, with: failure, marking: mark, in: folder), in: folder)
+        } else if !hasGone {
+            try fail(file, with: failure, marking: nil, in: folder)
+        }
+        if hasGone { throw .gone }
+    }
+
+    /// Notes the problem. With a `mark`, it returns a name for what was read that no program takes for the file's.
+    @discardableResult
+    private func fail(_ file: Entry, with failure: VolumeError, marking mark: String?, in folder: any Sink)
+        throws(VolumeError) -> FileName
+    {
+        var (name, failure) = (file.name, failure)
+        if let mark {
+            for number in 1... {
+                name = file.name.marked(mark, number)
+                if try folder.occupant(of: name) == nil { break }
+            }
+            failure.context += "; what was read is saved as \("\(name)".printable)"
+        }
+        problems.append(CopyProblem(.unreadable, failure, at: file.sourcePath))
+        file.fate = .failed
+        return name
+    }
+
+    /// Why a finished draft cannot be called a good copy, if it cannot.
+    private func flaw(in draft: any Draft, of file: Entry) throws(VolumeError) -> VolumeError? {
+        // A link on this machine has no bytes.
+        guard file.link == nil || top.rules != nil else { return nil }
+        guard let copy = draft.open() else { return VolumeError(EIO, "its copy cannot be read back") }
+        let (isSame, failure) = try meter.compare(file, from: source, .afresh, with: copy)
+        guard var failure = failure?.withoutSubject else {
+            return isSame
+                ? nil : VolumeError(EIO, "it and its copy differ when they are read again").advising(.testCard)
+        }
+        failure.context = "it cannot be verified: \(failure.context)"
+        return failure
+    }
+
+    /// A fake card may put later writes over earlier ones, or drop a folder. So at the end, every name is looked up
+    /// again on the card itself, and the start of a file is compared every so often.
+    private func lookAgain() throws(VolumeError) {
+        var unsampled = Int.max / 2
+        func look(at entries: [Entry], in folder: any Sink) throws(VolumeError) {
+            for entry in entries where !entry.isLeftOut {
+                try meter.cancellation.check()
+                if let content = entry.content {
+                    try look(at: content.entries, in: folder.folder(named: entry.name, isNew: false))
+                    continue
+                }
+                guard try folder.occupant(of: entry.name)?.size == entry.size else { throw VolumeError(EIO) }
+                unsampled += entry.size
+                guard unsampled >= 16 * mebibyte, entry.size > 0, entry.link == nil else { continue }
+                unsampled = 0
+                guard let copy = folder.open(entry.name),
+                    case let sample = try meter.compare(entry, from: source, .plain, with: copy, upTo: 1),
+                    sample.isSame || sample.failure != nil
+                else { throw VolumeError(EIO) }
+            }
+        }
+        do throws(VolumeError) {
+            if let view = try top.freshView() { try look(at: entries, in: view) }
+        } catch {
+            guard error.kind != .cancelled else { throw error }
+            isRefuted = true
+            throw VolumeError(EIO, "the card has not kept what was written to it, so trust none of these copies")
+                .advising(.testCard)
+        }
     }
 
     private func publish(_ draft: any Draft, of file: Entry, as name: FileName, in folder: any Sink) throws(VolumeError)
@@ -98,9 +271,18 @@ final class Copier {
         try draft.finish()
         try batch.add(file.size, in: folder) { [unowned self] () throws(VolumeError) in
             try attempt(file, in: folder) { () throws(VolumeError) in
+                var name = name
+                if policy.verifies, file.isDue, let flaw = try flaw(in: draft, of: file) {
+                    // After a card has gone, this may be the only copy, and is most likely right.
+                    let hasGone = flaw.kind == .disconnected
+                    name = try fail(
+                        file, with: hasGone ? VolumeError(flaw.errno, "it was not verified") : flaw,
+                        marking: policy.salvages ? "unsure" : nil, in: folder)
+                    guard policy.salvages else { return }
+                }
                 // A name that has appeared since the plan is not ours to replace.
                 try draft.publish(as: name, replacing: file.fate == .overExisting)
-                if file.fate != .skipped { file.fate = .done }
+                if file.isDue { file.fate = .done }
                 guard let commits = folder.commitNumbers else { return }
                 uncommitted.append((file, commits.due))
                 uncommitted = uncommitted.drop { $0.commit <= commits.done }
@@ -120,6 +302,7 @@ final class Copier {
                 throw error.withoutSubject.about(folder.path.appendingPathName("\(entry.name)").printable)
             }
             var error = error.withoutSubject
+            entry.fate = .failed
             error.context = "cannot make its copy: \(error.context)"
             problems.append(
                 CopyProblem(error.kind == .invalidArgument ? .badName : .collision, error, at: entry.sourcePath))
@@ -127,34 +310,40 @@ final class Copier {
     }
 
     /// The error that has ended a copy. Its causes are the files that did not arrive, or a salvage's problems so far.
-    private func account(for failure: VolumeError, among entries: [Entry]) -> VolumeError {
+    private func account(for failure: VolumeError) -> VolumeError {
         var (error, missing) = (failure, [VolumeError]())
         for (file, commit) in uncommitted where commit > top.commitNumbers?.done ?? 0 { file.fate = .new }
         entries.forEachFile(in: "") { file, _ in
-            if file.fate != .done {
+            if !file.hasArrived {
                 missing.append(VolumeError(failure.errno, "it did not arrive").about(file.sourcePath.printable))
             }
         }
         let isSelfEvident = missing.count <= (failure.subject == nil ? 0 : 1)
         if !isSelfEvident { error.context += "; \(counted(missing.count, "file")) did not arrive" }
-        (error.causes, error.endsCopy) = (policy.salvages ? problems.map(\.error) : isSelfEvident ? [] : missing, true)
+        (error.causes, error.endsCopy) = (
+            problems.map(\.error) + (policy.salvages || isSelfEvident ? [] : missing), true
+        )
         return error
     }
 }
 
+extension Entry {
+    /// As for cp, `folder/.` means what is in it, and so does a root.
+    var meansContent: Bool { ["", ".", ".."].contains(sourceName) || name.units.isEmpty }
+}
+
 extension [Entry] {
-    /// Under a new `name`, or their own. As for cp, `folder/.` then means what is in it, and so does a root.
+    /// Under a new `name`, or their own.
     func arriving(as name: String?) -> Self {
         flatMap { entry in
             if let name { entry.name = FileName(name) }
-            let isContent = name == nil && (["", ".", ".."].contains(entry.sourceName) || entry.name.units.isEmpty)
-            return isContent ? entry.content?.entries ?? [entry] : [entry]
+            return name == nil && entry.meansContent ? entry.content?.entries ?? [entry] : [entry]
         }
     }
 
     /// Visits the files that are not left out, each with the path of its copy.
     func forEachFile(in folder: String, _ visit: (Entry, _ path: String) -> Void) {
-        for entry in self where entry.fate != .skipped {
+        for entry in self where !entry.isLeftOut {
             let path = folder.appendingPathName("\(entry.name)")
             if let content = entry.content { content.entries.forEachFile(in: path, visit) } else { visit(entry, path) }
         }

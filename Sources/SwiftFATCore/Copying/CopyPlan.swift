@@ -11,6 +11,10 @@ struct CopyPolicy {
     var skipping: Set<CopyProblem.Reason> = []
     /// It takes all that it can get: it finds other names for what clashes, keeps parts, and skips what is there already.
     var salvages = false
+    /// It reads both sides again before a copy gets its name, and skips what passes that already.
+    var verifies = false
+    /// It skips what has the right size and time.
+    var updates = false
 
     static func salvaging(_ existing: ExistingFiles) -> Self {
         Self(existing: existing, skipping: .all, salvages: true)
@@ -19,22 +23,23 @@ struct CopyPolicy {
 
 /// Settles every clash of names before anything is written, and gives each entry its name and its fate.
 struct CopyPlan {
-    private(set) var problems: [CopyProblem]
+    private(set) var problems: [CopyProblem] = []
     private let source: any Source
     private let policy: CopyPolicy
     private let meter: Meter
     private let rules: FileRules?
     private let top: (any Sink)?
 
+    /// How often each byte is read.
+    private var passCount: Int { policy.verifies ? 2 : 1 }
+
     /// Without a `sink`, it is for an empty volume that has those `rules`.
     init(
         for entries: [Entry], from source: any Source, into sink: (any Sink)?, rules: FileRules?, policy: CopyPolicy,
         meter: Meter
     ) throws(VolumeError) {
-        (self.source, self.policy, self.meter, self.rules, top, problems) = (
-            source, policy, meter, rules, sink, source.problems
-        )
-        meter.totalBytes = max(meter.totalBytes, entries.reduce(0) { min($0 + $1.byteCount, .max / 4) })
+        (self.source, self.policy, self.meter, self.rules, top) = (source, policy, meter, rules, sink)
+        meter.totalBytes = max(meter.totalBytes, passCount * entries.reduce(0) { min($0 + $1.byteCount, .max / 8) })
         try plan(entries, in: sink)
     }
 
@@ -53,7 +58,7 @@ struct CopyPlan {
                 guests[first, default: []].append(entry)
                 entry.fate = .overExisting
             } else if entry.folder !== rival.folder, entry.name == rival.name, source.isOne(entry, rival) {
-                skip(entry)
+                settle(entry, as: .skipped)
             } else {
                 rivals[index] = rival
             }
@@ -64,7 +69,7 @@ struct CopyPlan {
             guard let content = entry.content else { continue }
             let guests = guests[index] ?? []
             for guest in guests {
-                (guest.name, guest.fate) = (entry.name, entry.fate == .skipped ? .skipped : .overExisting)
+                (guest.name, guest.fate) = (entry.name, entry.fate == .failed ? .failed : .overExisting)
             }
             var inner: (any Sink)?
             do { if entry.fate == .overExisting { inner = try folder?.folder(named: entry.name, isNew: false) } } catch
@@ -113,8 +118,7 @@ struct CopyPlan {
         }
         let comparison = try compare(entry, with: old, named: name, in: folder)
         guard !comparison.isSame else {
-            entry.fate = .done
-            return
+            return settle(entry, as: .present, readCount: policy.salvages || policy.verifies ? 1 : 0)
         }
         switch policy.existing {
         case .replace: entry.fate = .overExisting
@@ -139,7 +143,7 @@ struct CopyPlan {
                 let fits =
                     entry.content != nil ? old.isFolder : try compare(entry, with: old, named: name, in: folder).isSame
                 guard fits else { continue }
-                entry.fate = old.isFolder ? .overExisting : .done
+                if old.isFolder { entry.fate = .overExisting } else { settle(entry, as: .present, readCount: 1) }
             }
             guard policy.existing != .keepBoth else {
                 entry.name = name
@@ -153,21 +157,16 @@ struct CopyPlan {
     private func compare(_ entry: Entry, with old: Occupant, named name: FileName, in folder: (any Sink)?)
         throws(VolumeError) -> (isSame: Bool, failure: VolumeError?)
     {
-        if let link = entry.link { return (link == old.link, nil) }
-        guard policy.salvages, old.size == entry.size, old.protection == nil, let copy = folder?.open(name) else {
+        guard policy.salvages || policy.verifies || policy.updates else { return (false, nil) }
+        guard entry.link == nil, old.link == nil else { return (entry.link == old.link, nil) }
+        guard old.size == entry.size, old.protection == nil, old.times?.contains(entry.modified) != false else {
             return (false, nil)
         }
-        var scratch = AlignedBuffer(count: 0)
-        do throws(VolumeError) {
-            let (failure, count) = try meter.pour(entry, from: source, .plain) { bytes, offset throws(VolumeError) in
-                if scratch.bytes.count < bytes.count { scratch = AlignedBuffer(count: bytes.count) }
-                try copy.read(into: scratch.bytes.part(from: 0, count: bytes.count), at: offset)
-                guard memcmp(bytes.baseAddress!, scratch.bytes.baseAddress!, bytes.count) == 0 else { throw .changed }
-            }
-            return (failure == nil && count == old.size, failure)
-        } catch {
-            if error.kind == .cancelled { throw error } else { return (false, nil) }
-        }
+        guard policy.salvages || policy.verifies else { return (true, nil) }
+        guard let copy = folder?.open(name) else { return (false, nil) }
+        let comparison = try meter.compare(entry, from: source, policy.verifies ? .afresh : .plain, with: copy)
+        if let failure = comparison.failure, failure.kind == .disconnected { throw failure }
+        return comparison
     }
 
     private mutating func rename(_ entry: Entry, to name: FileName, _ reason: CopyProblem.Reason, _ cause: VolumeError)
@@ -183,12 +182,13 @@ struct CopyPlan {
     ) {
         problems.append(
             CopyProblem(reason, error, at: entry.sourcePath, naming: folder?.path.appendingPathName("\(entry.name)")))
-        skip(entry)
+        settle(entry, as: .failed)
     }
 
-    private func skip(_ entry: Entry) {
-        entry.fate = .skipped
-        meter.totalBytes = max(meter.totalBytes - entry.byteCount, 0)
+    /// For what is not to be copied, and has been read so many times.
+    private func settle(_ entry: Entry, as fate: Manifest.Fate, readCount: Int = 0) {
+        entry.fate = fate
+        meter.totalBytes = max(meter.totalBytes - (passCount - readCount) * entry.byteCount, 0)
     }
 }
 

@@ -1,5 +1,6 @@
 import FATSupport
 import FATUpkeep
+import Glibc
 
 /// Counts the bytes of a long copy, tells of them, and ends the copy if it is cancelled.
 final class Meter {
@@ -7,6 +8,7 @@ final class Meter {
     var totalBytes = 0
     private let report: ((CopyProgress) -> Void)?
     private var copiedBytes = 0
+    private lazy var scratch = AlignedBuffer(count: ReadingStyle.pieceSize)
 
     init(_ cancellation: Cancellation, report: ((CopyProgress) -> Void)?) {
         (self.cancellation, self.report) = (cancellation, report)
@@ -18,11 +20,43 @@ final class Meter {
         report?(CopyProgress(path: path(), copiedBytes: copiedBytes, totalBytes: max(totalBytes, copiedBytes)))
     }
 
+    /// For a scan, which has no path.
+    func scanned(_ count: Int, of total: Int) throws(VolumeError) {
+        guard count > 0 else { return try cancellation.check() }
+        totalBytes = total
+        try advance(by: count, in: "")
+    }
+
+    /// Reads a file, or its start, and holds it against a copy. `failure` is the source's.
+    func compare(
+        _ file: Entry, from source: any Source, _ style: ReadingStyle, with copy: CopyReader, upTo limit: Int = .max
+    )
+        throws(VolumeError) -> (isSame: Bool, failure: VolumeError?)
+    {
+        var isSameSoFar = false
+        do throws(VolumeError) {
+            let (failure, count) = try pour(file, from: source, style) { bytes, offset throws(VolumeError) in
+                try bytes.indices.forEachPiece(of: scratch.bytes.count) { piece throws(VolumeError) in
+                    let own = scratch.bytes.part(from: 0, count: piece.count)
+                    try copy(own, offset + piece.lowerBound)
+                    guard memcmp(bytes.baseAddress! + piece.lowerBound, own.baseAddress!, own.count) == 0 else {
+                        throw .changed
+                    }
+                }
+                isSameSoFar = offset + bytes.count >= limit
+                if isSameSoFar { throw .changed }
+            }
+            return (failure == nil && count == file.size, failure)
+        } catch {
+            if [.cancelled, .disconnected].contains(error.kind) { throw error } else { return (isSameSoFar, nil) }
+        }
+    }
+
     /// Every file is read through this. It throws what `consume` throws, and returns what the source does.
     func pour(_ file: Entry, from source: any Source, _ style: ReadingStyle, into consume: Filling.Consumer)
         throws(VolumeError) -> (failure: VolumeError?, byteCount: Int)
     {
-        var (done, isReading) = (0, true)
+        var (done, isReading) = (style.start, true)
         func take(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(VolumeError) {
             isReading = false
             if !bytes.isEmpty { try consume(bytes, offset) }

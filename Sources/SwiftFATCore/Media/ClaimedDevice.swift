@@ -48,6 +48,11 @@ package final class ClaimedDevice: BlockDevice {
         if let file = try? DeviceFile(path: name, mode: .readOnly), !file.isImage { try? file.rereadPartitions() }
     }
 
+    /// Has this machine drop what it has cached of an image, as far as that is flushed. A disk is read around that.
+    func forgetHostCache() {
+        if isImage { access.withLock { $0?.opener.file?.descriptor }?.forgetCache() }
+    }
+
     /// Lets others in, but closes nothing: closing a disk can wait for the kernel, which may be waiting for a mount.
     package func releaseClaimOnly() { access.withLock { $0?.opener.claim }?.release() }
 

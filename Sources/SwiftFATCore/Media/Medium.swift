@@ -21,6 +21,17 @@ public struct Medium: MediumConvertible, ExpressibleByStringInterpolation {
     /// Takes the line that says that a volume was found without its partition table.
     package var log: @Sendable (String) -> Void = Volume.Options.systemLog
 
+    private(set) var rescueMap: String?
+
+    /// The image as GNU ddrescue has left it: all that its mapfile does not mark as done is a read error.
+    ///
+    /// Such a medium is write-protected.
+    public func rescued(withMap mapfile: some HostPath) -> Medium {
+        var medium = self
+        medium.rescueMap = mapfile.hostPath
+        return medium
+    }
+
     /// Itself.
     public var asMedium: Medium { self }
 

@@ -95,9 +95,10 @@ package struct MediumOpener: Sendable {
         guard let whole = file else { return found }
         var part = try locator(whole.device)
         try admit(part, of: whole.device)
-        // The kernel keeps the nodes of a table that has been lost since.
+        // The kernel keeps the nodes of a table that has been lost since, and a map counts from the start of the whole.
         let (file, range) =
-            part.isTableLost ? (whole, part.range) : try whole.narrowed(to: part.range, mode: purpose.mode)
+            part.isTableLost || medium.rescueMap != nil
+            ? (whole, part.range) : try whole.narrowed(to: part.range, mode: purpose.mode)
         (part.range, part.isOnlyVolume) = (range, part.isOnlyVolume || file.path != whole.path)
         found.claim = file.claim(
             on: Range(start: range.lowerBound, count: max(size, range.count)), isForMount: purpose.isMount)
@@ -117,11 +118,12 @@ package struct MediumOpener: Sendable {
     /// For the holder of the claim, which is released if this fails. A link may have been dialled already.
     func enter(over line: LinkLine? = nil) throws(VolumeError) -> ClaimedDevice {
         do throws(VolumeError) {
-            let whole: any BlockDevice =
+            var whole: any BlockDevice =
                 if let line { try LinkDevice(on: line, isReadOnly: purpose.mode == .readOnly) } else { try connect() }
             guard Layout.sectorSizes.contains(whole.sectorSize), whole.size >= 0 else {
                 throw VolumeError(EINVAL, "it claims \(whole.size) bytes in sectors of \(whole.sectorSize)")
             }
+            if let map = medium.rescueMap { whole = try RescueMap(path: map).laid(over: whole) }
             guard !purpose.mustWrite || !whole.isReadOnly else { throw VolumeError(EROFS, "it is write-protected") }
             let part = if let part { part } else { try locate(whole) }
             if file == nil { try admit(part, of: whole) }

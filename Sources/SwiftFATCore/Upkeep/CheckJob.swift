@@ -26,8 +26,10 @@ struct CheckJob {
         }
     }
 
-    func check() throws(VolumeError) -> CheckReport {
-        var report = try checker(device).check()
+    /// With a `meter`, it reads every file too.
+    func check(surface meter: Meter? = nil) throws(VolumeError) -> CheckReport {
+        if meter != nil { device.forgetHostCache() }
+        var report = try checker(device).check(surface: meter?.scanned)
         if let table = lostTable { report.add(table, isRepair: false, obstacle: table.obstacle) }
         return report
     }

@@ -21,7 +21,8 @@ extension Volume.FormatOptions {
         guard spare ?? 0 >= 0 else { throw VolumeError(kind: .invalidArgument, "the spare room cannot be negative") }
         var rules = FileRules.common
         rules.mapping = NameMapping(isMapping: mapsNames)
-        let host = HostSource(keepingLinks: storesLinks, image: image, cancellation: meter.cancellation)
+        let host = HostSource(
+            keepingLinks: storesLinks, image: image, excluding: Exclusions(), cancellation: meter.cancellation)
         var root = Manifest(origin: "")
         if let path = source?.hostPath {
             do { root = try host.content(of: path) } catch { throw error.about(path.printable) }
@@ -29,7 +30,8 @@ extension Volume.FormatOptions {
         let plan = try CopyPlan(
             for: root.entries, from: host, into: nil, rules: rules, policy: CopyPolicy(existing: .refuse), meter: meter)
         // What is refused will need room too, once it has been put right.
-        if plan.problems.isEmpty { root.removeSkipped() }
+        let problems = host.problems + plan.problems
+        if problems.isEmpty { root.removeSkipped() }
         let filling = Filling(root, mapping: rules.mapping, spare: spare ?? 0, hasLabel: !formatter.label.isEmpty) {
             file, image, consume throws(VolumeError) in
             let style = image.map(ReadingStyle.straight) ?? .plain
@@ -37,7 +39,7 @@ extension Volume.FormatOptions {
         }
         let obstacles = filling.obstacles(
             on: formatter.widestFormat(forSize: size ?? filling.byteCount), rootEntries: rootEntries)
-        try (plan.problems + obstacles.map { CopyProblem(.tooLarge, $0.error, at: $0.path) }).requireNone()
+        try (problems + obstacles.map { CopyProblem(.tooLarge, $0.error, at: $0.path) }).requireNone()
         return filling
     }
 

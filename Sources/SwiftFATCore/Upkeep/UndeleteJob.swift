@@ -82,7 +82,7 @@ struct UndeleteJob {
             problems += try Copier(from: source, to: sink, .salvaging(.keepBoth), meter: meter).copy([source.top])
                 .filter { ![VolumeError.changed.errno, ENAMETOOLONG].contains($0.error.errno) }
             [source.top].forEachFile(in: sink.path) { file, path in
-                if file.fate == .done { copies[file.token] = path }
+                if file.hasArrived { copies[file.token] = path }
                 if let error = source.readErrors[file.token] {
                     problems.append(CopyProblem(.unreadable, error, at: file.sourcePath))
                 }
@@ -99,11 +99,7 @@ struct UndeleteJob {
         (settings.isDeep, settings.codePage) = (options.isDeep, try CodePage(options.codePage))
         settings.mapping = NameMapping(isMapping: options.mapsNames)
         settings.isDraft = { $0.units.first == FileName.dot && DraftName("\($0)") != nil }
-        settings.progress = { passed, total throws(VolumeError) in
-            guard passed > 0 else { return try meter.cancellation.check() }
-            meter.totalBytes = total
-            try meter.advance(by: passed, in: "")
-        }
+        settings.progress = meter.scanned
         return settings
     }
 

@@ -16,14 +16,40 @@ extension Volume {
     ) async throws(VolumeError) -> CheckReport {
         let (medium, codePage) = (medium.asMedium, try CodePage(codePage))
         return try await medium.perform { () throws(VolumeError) in
-            let device = try MediumOpener(medium, for: .check(repairing: repairing)).finding().open()
-            defer { device.release() }
-            let job = CheckJob(device: device, codePage: codePage, progress: progress)
-            do throws(VolumeError) { return try repairing ? job.repair(savingIn: undoFolder) : job.check() } catch {
-                // The opener has seen a FAT, so formatting is the last thing to advise.
-                guard error.kind == .noVolume else { throw error }
-                throw BootInquest.refusal("the boot sector is lost")
+            try checking(medium, repairing: repairing, codePage: codePage, progress: progress) {
+                job throws(VolumeError) in
+                try repairing ? job.repair(savingIn: undoFolder) : job.check()
             }
+        }
+    }
+
+    /// Checks a volume that is not open, and reads every file. It writes nothing, and can be cancelled with its task.
+    ///
+    /// Each file that cannot be read in full is a finding of the kind `unreadable`. The path in `progress` is empty.
+    public static func checkSurface(
+        _ medium: some MediumConvertible, codePage: Int = 437, progress: (@Sendable (CopyProgress) -> Void)? = nil
+    ) async throws(VolumeError) -> CheckReport {
+        let (medium, codePage) = (medium.asMedium, try CodePage(codePage))
+        return try await Cancellation.watching { cancellation throws(VolumeError) in
+            try await medium.perform { () throws(VolumeError) in
+                try checking(medium, repairing: false, codePage: codePage, progress: { _ in }) {
+                    job throws(VolumeError) in
+                    try job.check(surface: Meter(cancellation, report: progress))
+                }
+            }
+        }
+    }
+
+    private static func checking(
+        _ medium: Medium, repairing: Bool, codePage: CodePage, progress: @escaping (String) -> Void,
+        _ work: (CheckJob) throws(VolumeError) -> CheckReport
+    ) throws(VolumeError) -> CheckReport {
+        let device = try MediumOpener(medium, for: .check(repairing: repairing)).finding().open()
+        defer { device.release() }
+        do { return try work(CheckJob(device: device, codePage: codePage, progress: progress)) } catch {
+            // The opener has seen a FAT, so formatting is the last thing to advise.
+            guard error.kind == .noVolume else { throw error }
+            throw BootInquest.refusal("the boot sector is lost")
         }
     }
 

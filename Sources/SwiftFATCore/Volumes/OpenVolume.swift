@@ -15,10 +15,15 @@ final class OpenVolume: Sendable {
     let image: FileIdentity?
     let fixedTime: Timestamp?
     private let closeGuard = CloseGuard(guarding: "volume")
-    private let device: ClaimedDevice
+    let device: ClaimedDevice
+    let options: Volume.Options
+    /// It is a second look at a volume that another has open, and leaves the claim to that.
+    private let isView: Bool
 
-    init(on device: ClaimedDevice, options: Volume.Options) throws(VolumeError) {
+    init(on device: ClaimedDevice, options: Volume.Options, isView: Bool = false) throws(VolumeError) {
         var settings = try options.forEngine()
+        if isView { settings.mendsView = false }
+        (self.options, self.isView) = (options, isView)
         settings.discards = device.isImage
         if let kind = options.board.flatMap(Board.init) {
             settings.board = .always(kind)
@@ -34,13 +39,32 @@ final class OpenVolume: Sendable {
 
     deinit {
         guard !isClosed else { return }
-        BlockingPool.shared.submit { [eraser, device] in try? Self.close(eraser, on: device) }
+        BlockingPool.shared.submit { [eraser, device = isView ? nil : device] in try? Self.close(eraser, on: device) }
     }
 
     var isClosed: Bool { closeGuard.isClosed }
     var link: LinkDevice? { device.whole as? LinkDevice }
 
     func clamped(_ time: Timestamp) -> Timestamp { min(time, fixedTime ?? time) }
+
+    /// Flushes the files' data, and has the next read of any go past our cache and this machine's.
+    func forgetData() throws(VolumeError) {
+        try engine.forgetData()
+        device.forgetHostCache()
+    }
+
+    /// The volume as the next program to open it would find it.
+    func freshView() throws(VolumeError) -> OpenVolume {
+        try forgetData()
+        var options = options
+        (options.isReadOnly, options.cacheSize, options.log, options.board) = (true, 8 * mebibyte, { _ in }, "none")
+        return try OpenVolume(on: device, options: options, isView: true)
+    }
+
+    /// The error of a read, or else that the card has gone, after which each further one would fail too.
+    func diagnosed(_ error: VolumeError) -> VolumeError {
+        error.kind == .inputOutput && device.hasGone(trying: engine.layout.tableOffsets) ? .gone : error
+    }
 
     /// Runs `work` unless the volume has been closed, and keeps it open meanwhile. Errors are said of `path`.
     func using<Value>(on path: String? = nil, _ work: (PathWalk) throws(VolumeError) -> Value) throws(VolumeError)
@@ -84,12 +108,12 @@ final class OpenVolume: Sendable {
     func close() throws(VolumeError) {
         try closeGuard.close { () throws(VolumeError) in
             watchers.finish()
-            try Self.close(eraser, on: device)
+            try Self.close(eraser, on: isView ? nil : device)
         }
     }
 
-    private static func close(_ eraser: Eraser, on device: ClaimedDevice) throws(VolumeError) {
-        defer { device.release() }
+    private static func close(_ eraser: Eraser, on device: ClaimedDevice?) throws(VolumeError) {
+        defer { device?.release() }
         try eraser.close()
     }
 }

@@ -38,6 +38,45 @@ final class PathWalk: @unchecked Sendable {
         return spelling
     }
 
+    func paths(matching pattern: String) throws(VolumeError) -> [String] {
+        let names = try Path(pattern).names
+        var (found, isComplete) = ([(path: pattern.hasPrefix("/") ? "/" : "", id: NodeID.root)], true)
+        for (index, name) in names.enumerated() {
+            let needsFolder = index < names.count - 1 || pattern.hasSuffix("/")
+            found = found.flatMap { path, folder in
+                var matches: [(path: String, id: NodeID)] = []
+                // Brackets are common in names.
+                let own = try? child(FileName(name), of: folder)
+                let listing = FolderListing(of: folder, in: engine) { needsFolder ? self : nil }
+                while own == nil, let (entry, _) = listing.next() {
+                    guard entry.status.isFolder || !needsFolder,
+                        Wildcards.match("\(entry.name)", name, ignoringCase: true)
+                    else { continue }
+                    matches.append((path.appendingPathName("\(entry.name)"), entry.status.id))
+                }
+                if let own, own.status.isFolder || !needsFolder {
+                    matches = [(path.appendingPathName(name), own.status.id)]
+                }
+                if listing.fault != nil { isComplete = false }
+                return matches
+            }
+        }
+        return found.map(\.path) + (found.isEmpty || !isComplete ? [pattern] : [])
+    }
+
+    /// Makes the folder, and those that lead to it, as far as they are missing.
+    func makeFolders(_ path: String) throws(VolumeError) {
+        try concerning(path) { () throws(VolumeError) in
+            var folder = NodeID.root
+            for name in try Path(path).names.map(FileName.init) {
+                do throws(VolumeError) { folder = try child(name, of: folder).status.id } catch {
+                    guard error.kind == .notFound else { throw error }
+                    folder = try create(name, in: folder, attributes: .folder).status.id
+                }
+            }
+        }
+    }
+
     func create(_ path: Path, attributes: FileAttributes = []) throws(VolumeError) -> FolderEntry {
         guard let name = path.names.last else { throw VolumeError(EEXIST) }
         return try create(FileName(name), in: folder(at: path.parent), attributes: attributes)

@@ -20,6 +20,8 @@ struct TreeWalk {
     let cancellation: Cancellation
     /// `origin` is the keeper of all entries. Otherwise each is held only while it is visited.
     var keepsEntries = false
+    /// What is neither visited nor entered.
+    var skips: (Step) -> Bool = { _ in false }
 
     /// Visits `top` and all below it. After a folder's content comes `leave`, with the reason why some may be missing.
     func run(
@@ -32,6 +34,7 @@ struct TreeWalk {
         var levels: [(step: Step, path: String, listing: FolderListing)] = []
         func take(_ step: Step) throws(VolumeError) {
             try cancellation.check()
+            guard !skips(step) else { return }
             try visit(step)
             guard case let folder = step.entry.status, folder.isFolder, recursively || step.depth == 0 else { return }
             guard step.depth < Path.depthLimit else { return try leave(step, .tooDeep) }

@@ -14,14 +14,48 @@ extension Volume {
     public func copyIn(
         _ sources: [some HostPath], to path: String, progress: (@Sendable (CopyProgress) -> Void)? = nil
     ) async throws(VolumeError) {
+        var options = CopyOptions()
+        options.progress = progress
+        try await copyIn(sources, to: path, options: options)
+    }
+
+    /// The same with every choice open to you. It throws unless every file is there, and verified if that was asked for.
+    @discardableResult
+    public func copyIn(_ sources: [some HostPath], to path: String, options: CopyOptions) async throws(VolumeError)
+        -> CopyReport
+    {
         let sources = sources.map(\.hostPath)
-        try await state.transferring(progress) { [state] _, meter throws(VolumeError) in
+        return try await state.transferring(options.progress) { [state] walk, meter throws(VolumeError) in
+            if options.verifies, state.engine.board?.takesFirmware == true {
+                throw VolumeError(
+                    kind: .unsupported, "this board does not give back what it is sent, so no copy can be verified")
+            }
+            let exclusions = Exclusions(options.excluded)
             let source = HostSource(
-                keepingLinks: state.engine.storesLinks, image: state.image, cancellation: meter.cancellation)
+                keepingLinks: state.engine.storesLinks, image: state.image, excluding: exclusions,
+                cancellation: meter.cancellation)
             let isFolder = sources.first.flatMap(SystemFiles.status)?.isFolder == true
+            let named = try sources.map(source.entry).compactMap(\.self)
+            if options.makesParents {
+                try source.problems.requireNone()
+                try walk.makeFolders(sources.count > 1 || path.hasSuffix("/") ? path : path.pathBeforeName)
+            }
             let (sink, name) = try VolumeSink.at(path, of: state, receiving: sources.count, isFolder: isFolder)
-            let entries = try sources.map(source.entry).compactMap(\.self).arriving(as: name)
-            _ = try Copier(from: source, to: sink, CopyPolicy(existing: .replace), meter: meter).copy(entries)
+            let isWhole = name == nil && named.contains(where: \.meansContent)
+            let entries = named.arriving(as: name)
+            let policy = CopyPolicy(existing: .replace, verifies: options.verifies, updates: options.updates)
+            let copier = Copier(from: source, to: sink, policy, meter: meter)
+            var pruner = Pruner(state, sparing: exclusions, cancellation: meter.cancellation)
+            let outcome = Result { () throws(VolumeError) in
+                _ = try copier.copy(entries)
+                guard options.deletes else { return }
+                try pruner.prune(sink.path, to: entries, isWhole: isWhole)
+                try sink.flush()
+            }
+            var report = copier.report
+            report.removed = pruner.removedCount
+            options.conclusion?(report)
+            return try outcome.map { report }.get()
         }
     }
 
@@ -48,21 +82,42 @@ extension Volume {
         _ paths: [String], to destination: some HostPath, existing: ExistingFiles = .refuse,
         progress: (@Sendable (CopyProgress) -> Void)? = nil
     ) async throws(VolumeError) -> [CopyProblem] {
+        var options = CopyOptions()
+        (options.existing, options.progress) = (existing, progress)
+        return try await copyOut(paths, to: destination, options: options).problems
+    }
+
+    /// The same with every choice open to you. A copy that fails verification is saved as `NAME.unsure`.
+    ///
+    /// The files that can be read in full come first. Where a folder cannot, those below it are looked for, and saved
+    /// in it as `lost-folder-N`.
+    public func copyOut(_ paths: [String], to destination: some HostPath, options: CopyOptions)
+        async throws(VolumeError) -> CopyReport
+    {
         let destination = destination.hostPath
-        return try await state.transferring(progress) { [state] _, meter throws(VolumeError) in
+        return try await state.transferring(options.progress) { [state] _, meter throws(VolumeError) in
             if state.engine.storesLinks { try HostSink.requireNoLink(at: destination) }
-            let source = VolumeSource(state, cancellation: meter.cancellation)
+            let source = VolumeSource(state, excluding: Exclusions(options.excluded), cancellation: meter.cancellation)
             if paths.count == 1, let old = SystemFiles.status(of: destination), !old.isFolder, !old.isRegularFile {
+                guard !options.verifies else {
+                    throw VolumeError(EINVAL, "only a copy in a file can be verified").about(destination.printable)
+                }
                 let device = try Descriptor.writing(to: destination, old, unless: meter.cancellation)
                 defer { withExtendedLifetime(device) {} }
                 try source.pour(paths[0], into: Stream(device.number), meter: meter)
-                return []
+                options.conclusion?(CopyReport(copied: 1))
+                return CopyReport(copied: 1)
             }
             let entries = try paths.map(source.entry).compactMap(\.self)
             let (sink, name) = try HostSink.at(
                 destination, receiving: paths.count, isFolder: entries.first?.content != nil, image: state.image)
-            return try Copier(from: source, to: sink, .salvaging(existing), meter: meter).copy(
-                entries.arriving(as: name))
+            var policy = CopyPolicy.salvaging(options.existing)
+            policy.verifies = options.verifies
+            let copier = Copier(from: source, to: sink, policy, meter: meter)
+            copier.ownsTop = name == nil
+            defer { options.conclusion?(copier.report) }
+            _ = try copier.copy(entries.arriving(as: name))
+            return copier.report
         }
     }
 
@@ -106,6 +161,16 @@ extension Volume {
                 return problems
             }
         }
+    }
+
+    /// The paths that a pattern of the shell stands for, in stored order and whatever their letter case.
+    ///
+    /// Only a path with `*` or `?` is a pattern, and none is with ``Options/mapsNames``, where names can have those. As
+    /// in the shell, one that matches nothing stands for itself. It is also among the results if some folder could not be
+    /// searched, so that using it tells of the failure.
+    public func paths(matching pattern: String) async throws(VolumeError) -> [String] {
+        guard pattern.contains(where: "*?".contains), !state.options.mapsNames else { return [pattern] }
+        return try await state.perform(on: pattern) { walk throws(VolumeError) in try walk.paths(matching: pattern) }
     }
 
     /// Removes a file, or a folder with all that is in it.

@@ -4,7 +4,7 @@ import SwiftFATCore
 
 enum GetCommand: AsyncCommand {
     private static let paths = Argument(
-        name: "PATH", kind: .text, help: "A file or folder on the volume", isRepeated: true)
+        name: "PATH", kind: .text, help: "A file or folder on the volume, or a pattern with * or ?", isRepeated: true)
     private static let destination = Argument(
         name: "DEST", kind: .file, help: "A folder to receive them, the name of the one copy, or - for standard output")
     private static let replace = Option(name: "replace", help: "Replace a different file that has the name")
@@ -13,14 +13,19 @@ enum GetCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "get", summary: "Copy files and folders off a volume, with no mount.",
         arguments: [.source, paths, destination],
-        options: [replace, keepBoth, .alwaysRecursive, .partition, .offset, .codePage, .storesLinks, .mapsNames],
+        options: [
+            .verify, replace, keepBoth, .exclude, .map, .json, .alwaysRecursive, .partition, .offset, .codePage,
+            .storesLinks, .mapsNames,
+        ],
         details: """
             Times are kept, and all is on the disk when it returns. A file that DEST has already is skipped if it is \
             the same, and otherwise left and named. From a damaged or failing volume it copies all that it can, names \
-            the rest, and exits with 1. What can be read of a damaged file is saved as NAME.partial.
+            the rest, and exits with 1. What can be read of a damaged file is saved as NAME.partial, \
+            a copy that fails --verify as NAME.unsure, and a folder that has lost its name as lost-folder-N.
 
             Examples:
-              swiftfat get card.img DCIM ~/Pictures
+              swiftfat get /dev/sdb1 DCIM ~/Pictures --verify
+              swiftfat get card.img 'DCIM/*/*.jpg' ~/Pictures --map card.map
               swiftfat get pi.img --partition 1 config.txt -
             """)
 
@@ -38,20 +43,27 @@ enum GetCommand: AsyncCommand {
         guard !call.has(replace) || !call.has(keepBoth) else {
             throw VolumeError(EINVAL, "--replace and --keep-both contradict each other", remedy: "Give one of them.")
         }
-        let existing: ExistingFiles = call.has(replace) ? .replace : call.has(keepBoth) ? .keepBoth : .refuse
-        let problems = try await call.withVolume(writing: false) { volume throws(VolumeError) -> [CopyProblem] in
+        guard let stream = stream(of: call) else {
+            var options = CopyOptions()
+            options.existing = call.has(replace) ? .replace : call.has(keepBoth) ? .keepBoth : .refuse
+            return try await CopySummary.run(call, options: options, writing: false) {
+                volume, options throws(VolumeError) in
+                _ = try await volume.copyOut(
+                    volume.paths(matching: call.values(of: paths)), to: call[destination], options: options)
+            }
+        }
+        if let option = [.verify, .exclude, Option.json].first(where: call.has) {
+            throw VolumeError(
+                EINVAL, "--\(option.name) does not go with a stream", remedy: "Name a file or folder as DEST.")
+        }
+        try await call.withVolume(writing: false) { volume throws(VolumeError) in
             let progress = CopyProgressLine()
             defer { progress.clear() }
-            guard let stream = stream(of: call) else {
-                return try await volume.copyOut(
-                    call.values(of: paths), to: call[destination], existing: existing, progress: progress.observer)
-            }
-            for path in call.values(of: paths) {
+            for path in try await volume.paths(matching: call.values(of: paths)) {
                 try await volume.copyOut(
                     path, toDescriptor: stream, progress: isatty(stream) == 1 ? nil : progress.observer)
             }
-            return []
         }
-        return Terminal.report(problems)
+        return .success
     }
 }

@@ -7,19 +7,28 @@ enum PutCommand: AsyncCommand {
         name: "FILE", kind: .file, help: "A file or folder of this machine, or - for standard input", isRepeated: true)
     private static let path = Argument(
         name: "PATH", kind: .text, help: "A folder on the volume to receive them, or the name of the one copy")
+    private static let update = Option(
+        name: "update", letter: "u", help: "Skip the files that have the same size and time")
+    private static let delete = Option(
+        name: "delete", help: "Then remove from the copied folders what their sources lack")
+    private static let parents = Option(name: "parents", letter: "p", help: "Make the folders that lead to PATH")
 
     static let syntax = Syntax(
         name: "put", summary: "Copy files and folders onto a volume, with no mount.",
         arguments: [.source, files, path],
-        options: [.alwaysRecursive, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
+        options: [
+            .verify, update, delete, .exclude, parents, .json, .alwaysRecursive, .partition, .offset, .codePage,
+            .storesLinks, .mapsNames, .board,
+        ],
         details: """
             Times are kept, files are replaced, and symbolic links are followed unless --mfsymlinks is given. If FAT \
             cannot hold some name, all such are listed and nothing is copied. After any failure, each file is the old \
-            one or the whole new one.
+            one or the whole new one. --delete removes nothing unless every file has arrived, and never what is excluded.
 
             Examples:
               swiftfat put boot.img config.txt overlays /
               swiftfat put boot.img build/boot/. /
+              swiftfat put /dev/sdb1 Music / --update --delete --exclude '*.cue'
               echo console=tty1 | swiftfat put boot.img - cmdline.txt
             """)
 
@@ -34,16 +43,28 @@ enum PutCommand: AsyncCommand {
             throw VolumeError(
                 EINVAL, "the standard input has no name", remedy: "Give - as the only FILE, and a name as PATH.")
         }
+        guard let stream = stream(named: sources[0]) else {
+            var options = CopyOptions()
+            (options.updates, options.deletes, options.makesParents) = (
+                call.has(update), call.has(delete), call.has(parents)
+            )
+            return try await CopySummary.run(call, options: options, writing: true) {
+                volume, options throws(VolumeError) in
+                try await volume.copyIn(sources, to: call[path], options: options)
+            }
+        }
+        if let option = [.verify, update, delete, .exclude, .json].first(where: call.has) {
+            throw VolumeError(EINVAL, "--\(option.name) does not go with a stream", remedy: "Save it in a file first.")
+        }
         // Our input may come from a `get` of this volume. If we kept that out, we would store an empty file.
-        if let stream = stream(named: sources[0]), isatty(stream) == 0 { Stream(stream).wait(for: POLLIN) }
+        if isatty(stream) == 0 { Stream(stream).wait(for: POLLIN) }
         try await call.withVolume(writing: true) { volume throws(VolumeError) in
             let progress = CopyProgressLine()
             defer { progress.clear() }
-            if let stream = stream(named: sources[0]) {
-                try await volume.copyIn(descriptor: stream, to: call[path], progress: progress.observer)
-            } else {
-                try await volume.copyIn(sources, to: call[path], progress: progress.observer)
+            if call.has(parents) {
+                try await volume.createFolders(call[path].split(separator: "/").dropLast().joined(separator: "/"))
             }
+            try await volume.copyIn(descriptor: stream, to: call[path], progress: progress.observer)
         }
         return .success
     }

@@ -57,8 +57,13 @@ final class HostSink: Sink {
         status(of: name).map { FileIdentity($0) == status(of: other).map(FileIdentity.init) } == true
     }
 
-    func open(_ name: FileName) -> Descriptor? {
-        try? Descriptor(name: name.hostName, in: number, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
+    func open(_ name: FileName) -> CopyReader? { open(name.hostName) }
+
+    /// What is compared should be what the disk has.
+    private func open(_ name: [CChar]) -> CopyReader? {
+        let file = try? Descriptor(name: name, in: number, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
+        file?.forgetCache()
+        return file?.read
     }
 
     func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink {
@@ -138,6 +143,8 @@ final class HostSink: Sink {
             }
             if let file = file.take(), size >= mebibyte { send(file) }
         }
+
+        func open() -> CopyReader? { folder.open(name) }
 
         func publish(as target: FileName, replacing: Bool) throws(VolumeError) {
             try renameOnHost(name, to: target.hostName, in: folder.number, replacing: replacing)

@@ -17,7 +17,7 @@ protocol Sink: AnyObject {
     /// Whether both names lead to one file that is there. This is asked only if there are no `rules`.
     func takesForOne(_ name: FileName, _ other: FileName) -> Bool
     /// Opens a file that is there, to compare it. Nil if that cannot be done.
-    func open(_ name: FileName) -> Descriptor?
+    func open(_ name: FileName) -> CopyReader?
 
     /// Makes a folder, or takes the one that is there.
     func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink
@@ -29,13 +29,22 @@ protocol Sink: AnyObject {
     func removeAbandonedDrafts()
     /// Returns once all that the copy has written, in any of its folders, is durable.
     func flush() throws(VolumeError)
+    /// The same for the drafts' bytes, which are then read from their disk and from no cache.
+    func forgetData() throws(VolumeError)
+    /// This folder as the next program will find it, if later writes can have spoilt earlier ones.
+    func freshView() throws(VolumeError) -> (any Sink)?
 }
+
+/// Fills a buffer with the bytes of a copy, from an offset on.
+typealias CopyReader = (UnsafeMutableRawBufferPointer, _ offset: Int) throws(VolumeError) -> Void
 
 extension Sink {
     var rules: FileRules? { nil }
     var commitNumbers: (due: Int, done: Int)? { nil }
     func takesForOne(_ name: FileName, _ other: FileName) -> Bool { false }
-    func open(_ name: FileName) -> Descriptor? { nil }
+    func open(_ name: FileName) -> CopyReader? { nil }
+    func forgetData() throws(VolumeError) { try flush() }
+    func freshView() -> (any Sink)? { nil }
 }
 
 /// What has a name in a ``Sink``.
@@ -43,6 +52,8 @@ struct Occupant {
     var isFolder = false
     /// Nil for anything but a plain file.
     var size: Int?
+    /// The times that would be stored as the one that it has.
+    var times: ClosedRange<Timestamp>?
     var link: SymbolicLink?
     /// Why nothing may take its place.
     var protection: String?
@@ -54,5 +65,11 @@ protocol Draft: AnyObject {
     func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(VolumeError)
     /// Gives it the entry's time and attributes.
     func finish() throws(VolumeError)
+    /// Opens it once it is finished, to compare it. Nil if that cannot be done.
+    func open() -> CopyReader?
     func publish(as name: FileName, replacing: Bool) throws(VolumeError)
+}
+
+extension Draft {
+    func open() -> CopyReader? { nil }
 }

@@ -8,7 +8,7 @@ import Glibc
 final class VolumeSink: Sink {
     let path: String
     fileprivate let volume: OpenVolume
-    fileprivate let id: NodeID
+    let id: NodeID
     private let walk: PathWalk
     private let tidies: Bool
     private var engine: LiveVolume { volume.engine }
@@ -21,8 +21,13 @@ final class VolumeSink: Sink {
             let target = try Path(path)
             do throws(VolumeError) { return (try VolumeSink(volume, at: target, tidying: false), nil) } catch {
                 guard [.notFound, .notAFolder].contains(error.kind) else { throw error }
-                try path.requireMayName(count, isFolder: isFolder, else: error.errno)
-                return (try VolumeSink(volume, at: target.parent, tidying: false), target.names.last)
+                do throws(VolumeError) {
+                    try path.requireMayName(count, isFolder: isFolder, else: error.errno)
+                    return (try VolumeSink(volume, at: target.parent, tidying: false), target.names.last)
+                } catch {
+                    throw error.kind == .notFound
+                        ? VolumeError(ENOENT, "there is no such folder").advising(.makeParents) : error
+                }
             }
         }
     }
@@ -44,11 +49,30 @@ final class VolumeSink: Sink {
 
     func occupant(of name: FileName) throws(VolumeError) -> Occupant? {
         guard let old = try engine.lookup(name, in: id) else { return nil }
-        engine.forget(old.status.id)
-        let isAlias = rules?.key(of: old.name) != rules?.key(of: name)
+        defer { engine.forget(old.status.id) }
+        let (status, isAlias) = (old.status, rules?.key(of: old.name) != rules?.key(of: name))
+        let time = status.modified
+        // Times are rounded down, to a hundredth of a second or to two seconds.
+        let last =
+            engine.layout.format == .exfat
+            ? Timestamp(seconds: time.seconds, nanoseconds: time.nanoseconds + 9_999_999)
+            : Timestamp(seconds: time.seconds + 1, nanoseconds: 999_999_999)
         return Occupant(
-            isFolder: old.status.isFolder,
+            isFolder: status.isFolder, size: status.isFolder ? nil : status.size, times: time...last,
+            link: status.isLink ? try? engine.readLink(status.id) : nil,
             protection: isAlias ? "this is the short name of \(path.appendingPathName("\(old.name)"))" : nil)
+    }
+
+    func open(_ name: FileName) -> CopyReader? {
+        guard let id = try? engine.lookup(name, in: id)?.status.id else { return nil }
+        defer { engine.forget(id) }
+        return (try? engine.open(id)).map { OpenCopy($0).read }
+    }
+
+    func forgetData() throws(VolumeError) { try volume.forgetData() }
+
+    func freshView() throws(VolumeError) -> (any Sink)? {
+        try VolumeSink(volume.freshView(), at: Path(path), tidying: false)
     }
 
     func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink {
@@ -80,6 +104,24 @@ final class VolumeSink: Sink {
     func flush() throws(VolumeError) {
         defer { volume.didChange() }
         try engine.sync()
+    }
+}
+
+/// Closes its file when the comparison is over.
+private final class OpenCopy {
+    private let file: LiveFile
+
+    init(_ file: LiveFile) { self.file = file }
+    deinit { try? file.close() }
+
+    func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError) {
+        try file.fill(buffer, at: offset)
+    }
+}
+
+extension LiveFile {
+    fileprivate func fill(_ buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError) {
+        guard try read(into: buffer, at: offset) == buffer.count else { throw .changed }
     }
 }
 
@@ -121,6 +163,8 @@ private final class VolumeDraft: Draft {
     /// What it replaces has a say in its attributes.
     func finish() {}
 
+    func open() -> CopyReader? { file.fill }
+
     func publish(as name: FileName, replacing: Bool) throws(VolumeError) {
         var attributes = entry.attributes.union(.archive)
         if let old = try engine.lookup(name, in: folder.id)?.status {
@@ -141,6 +185,7 @@ private final class VolumeDraft: Draft {
             case let free = count * engine.layout.clusterSize, free < entry.size
         else { return error }
         let sizes = "the file takes \(String(byteCount: entry.size)), and \(String(byteCount: free)) are free"
-        return VolumeError(kind: .noSpace, "the volume is too full: \(sizes)").advising(.makeRoom)
+        return VolumeError(kind: .noSpace, "the volume is too full: \(sizes)").advising(
+            entry.fate == .overExisting ? .removeOldFile : .makeRoom)
     }
 }

@@ -15,10 +15,14 @@ final class HostSource: Source {
     private let buffer = AlignedBuffer(count: ReadingStyle.pieceSize)
     private var ancestors: [FileIdentity?] = []
     private var itemCount = 0
+    private let exclusions: Exclusions
+    /// What the paths that are being listed start with, and their copies' do not.
+    private var base = ""
     private var current: (folder: Manifest, descriptor: Descriptor)?
 
     /// `image` is the file that is being written. It is left out, wherever it is met.
-    init(keepingLinks: Bool, image: FileIdentity?, cancellation: Cancellation) {
+    init(keepingLinks: Bool, image: FileIdentity?, excluding exclusions: Exclusions, cancellation: Cancellation) {
+        self.exclusions = exclusions
         (keepsLinks, self.image, self.cancellation) = (keepingLinks, image, cancellation)
     }
 
@@ -28,13 +32,15 @@ final class HostSource: Source {
     func entry(at given: String) throws(VolumeError) -> Entry? {
         let path = given.withoutTrailingSlashes
         let manifest = Manifest(origin: path.pathBeforeName)
+        base = manifest.origin
         try add(path.lastPathName, from: nil, to: manifest, keepingLink: keepsLinks && path == given)
         return manifest.entries.first
     }
 
     /// All that is in a folder, in natural order.
-    func content(of path: String) throws(VolumeError) -> Manifest {
+    func content(of path: String, isTop: Bool = true) throws(VolumeError) -> Manifest {
         let (manifest, folder) = (Manifest(origin: path), try HostListing(path))
+        if isTop { base = path }
         ancestors.append(SystemFiles.status(of: ".", in: folder.number, followingLink: true).map(FileIdentity.init))
         defer { ancestors.removeLast() }
         while let name = try folder.nextName() {
@@ -46,7 +52,7 @@ final class HostSource: Source {
             }
             if let text = String(validatingCString: name) {
                 try add(text, from: folder.number, to: manifest, keepingLink: keepsLinks)
-            } else {
+            } else if !isExcluded(path.appendingPathName(String(cString: name)), isFolder: false) {
                 let error = VolumeError(EILSEQ, "the name is not UTF-8", remedy: "Rename it, for instance with convmv.")
                 problems.append(CopyProblem(.badName, error, at: path.appendingPathName(String(cString: name))))
             }
@@ -59,6 +65,12 @@ final class HostSource: Source {
     {
         var path: String { manifest.origin.appendingPathName(name) }
         let (place, base) = (folder == nil ? path : name, folder ?? AT_FDCWD)
+        guard !isExcluded(path, isFolder: false) else { return }
+        if isExcluded(path, isFolder: true),
+            SystemFiles.status(of: place, in: base, followingLink: !keepingLink)?.isFolder == true
+        {
+            return
+        }
         do throws(VolumeError) {
             let status = try Self.status(of: place, in: base, keepingLink: keepingLink)
             guard FileIdentity(status) != image else {
@@ -71,12 +83,16 @@ final class HostSource: Source {
             // A mode gives no attribute: a boot loader must be able to change what came from a read-only store.
             manifest.add(
                 name.utf8, size: status.st_size, modified: Timestamp(status.st_mtim),
-                content: status.isFolder ? try content(of: path) : nil,
+                content: status.isFolder ? try content(of: path, isTop: false) : nil,
                 link: status.isLink ? try SymbolicLink(at: place, in: base) : nil)
         } catch {
             guard error.kind != .cancelled, error.errno != E2BIG else { throw error }
             problems.append(CopyProblem(error.errno == EPERM ? .specialFile : .unreadable, error, at: path))
         }
+    }
+
+    private func isExcluded(_ path: @autoclosure () -> String, isFolder: Bool) -> Bool {
+        exclusions.has(path(), below: base, isFolder: isFolder, ignoringCase: false)
     }
 
     /// Of something that can be copied.
@@ -115,6 +131,7 @@ final class HostSource: Source {
         let file = try Descriptor(name: entry.sourceName, in: current!.descriptor.number, flags: O_RDONLY | O_NONBLOCK)
         defer { withExtendedLifetime(file) {} }
         let before = try Self.status(of: file, listedAs: entry)
+        if case .afresh = style { file.forgetCache() }
         var done = 0
         // The kernel copies once where we would twice, and on some file systems not at all. Where it declines or
         // fails, the ordinary way takes over, and tells whose fault it is.

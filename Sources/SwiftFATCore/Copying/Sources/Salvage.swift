@@ -6,21 +6,27 @@ import FATUpkeep
 struct Salvage {
     let file: LiveFile
     let size: Int
-    let sectorSize: Int
+    let volume: OpenVolume
     let buffer: UnsafeMutableRawBufferPointer
+    let cancellation: Cancellation
+    private var sectorSize: Int { max(volume.engine.layout.sectorSize, volume.device.sectorSize) }
 
     /// Hands on the bytes in order, and throws if any are missing.
     func read(_ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
-        var (offset, savedBytes, suspectEnd, badEnd) = (0, 0, 0, 0)
+        var (offset, savedBytes, suspectEnd, badEnd) = (style.start, style.start, 0, 0)
         var cause: VolumeError?
+        // Near bad sectors, the cache's reading ahead and its retries would only run into them again and again.
+        var isCareful = if case .pastBadSectors = style { true } else { false }
         while offset < size {
             let length = offset < badEnd ? badEnd - offset : offset < suspectEnd ? sectorSize : .max
             let piece = buffer.part(from: 0, count: min(length, buffer.count, size - offset))
             if offset < badEnd {
                 piece.clear()
-            } else if let error = failure(reading: piece.count, at: offset) {
+            } else if let error = failure(reading: piece.count, at: offset, carefully: isCareful).map(volume.diagnosed)
+            {
+                if case .hasty = style { throw error }
                 guard offset < suspectEnd else {
-                    suspectEnd = offset + piece.count
+                    (suspectEnd, isCareful) = (offset + piece.count, true)
                     continue
                 }
                 cause = error.kind == .disconnected ? error : cause ?? error
@@ -46,7 +52,9 @@ struct Salvage {
     private func endOfBadStretch(at start: Int) -> Int {
         func isBad(_ sector: Int) -> Bool {
             let offset = start + sector * sectorSize
-            return offset < size && failure(reading: min(sectorSize, size - offset), at: offset)?.kind == .inputOutput
+            return offset < size && !cancellation.isRequested
+                && failure(reading: min(sectorSize, size - offset), at: offset, carefully: true).map(volume.diagnosed)?
+                    .kind == .inputOutput
         }
         var (bad, good) = (0, 1)
         while isBad(good) { (bad, good) = (good, good + 1 + good / 8) }
@@ -57,9 +65,13 @@ struct Salvage {
         return start + good * sectorSize
     }
 
-    private func failure(reading count: Int, at offset: Int) -> VolumeError? {
+    private func failure(reading count: Int, at offset: Int, carefully: Bool) -> VolumeError? {
         do {
-            return try file.read(into: buffer.part(from: 0, count: count), at: offset) == count ? nil : .changed
+            let piece = buffer.part(from: 0, count: count)
+            let read =
+                try carefully
+                ? file.read(into: piece, at: offset, from: volume.device) : file.read(into: piece, at: offset)
+            return read == count ? nil : .changed
         } catch {
             return error
         }

@@ -12,10 +12,19 @@ protocol Source {
     func read(_ file: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError)
     /// Whether these are one file that was named twice.
     func isOne(_ file: Entry, _ other: Entry) -> Bool
+    /// Called before files are read `afresh`, to drop what it has cached of them all.
+    func forgetData() throws(VolumeError)
+    /// Whether it can go on `pastBadSectors` from where a `hasty` read has stopped.
+    var canResume: Bool { get }
+    /// Searches for what the incomplete folders held, and says which of those each find belongs in.
+    func findLostFolders() throws(VolumeError) -> [(home: Manifest, entries: [Entry])]
 }
 
 extension Source {
     var problems: [CopyProblem] { [] }
+    var canResume: Bool { false }
+    func forgetData() {}
+    func findLostFolders() -> [(home: Manifest, entries: [Entry])] { [] }
     func isOne(_ file: Entry, _ other: Entry) -> Bool { file.sourcePath.utf8.elementsEqual(other.sourcePath.utf8) }
 }
 
@@ -25,10 +34,16 @@ enum ReadingStyle {
     static let pieceSize = 256 * kibibyte
 
     case plain
+    /// Go past this machine's cache.
+    case afresh
+    /// Give up at the first error, without looking for just where it is.
+    case hasty
     /// Give zeros for bad sectors, and throw only at the end.
-    case pastBadSectors
+    case pastBadSectors(from: Int)
     /// Put bytes at their place in an image by itself, and tell of that with an empty piece at their end.
     case straight(to: ImagePlace)
+
+    var start: Int { if case .pastBadSectors(let start) = self { start } else { 0 } }
 }
 
 /// One file of unknown size, from a pipe or the like.

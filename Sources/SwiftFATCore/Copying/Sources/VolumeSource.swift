@@ -1,4 +1,5 @@
 import FATEngine
+import FATFormat
 import FATSupport
 import FATUpkeep
 
@@ -10,10 +11,16 @@ final class VolumeSource: Source {
     private let walk: PathWalk
     private let cancellation: Cancellation
     private let buffer = AlignedBuffer(count: ReadingStyle.pieceSize)
+    private let exclusions: Exclusions
+    /// The folders that the device would not give in full, each with the number by which its children know it.
+    private var incomplete: [(content: Manifest, cluster: UInt32, base: String)] = []
     private var engine: LiveVolume { volume.engine }
 
-    init(_ volume: OpenVolume, keepingLinks: Bool = true, cancellation: Cancellation) {
-        keepsLinks = keepingLinks
+    init(
+        _ volume: OpenVolume, keepingLinks: Bool = true, excluding exclusions: Exclusions = Exclusions(),
+        cancellation: Cancellation
+    ) {
+        (keepsLinks, self.exclusions) = (keepingLinks, exclusions)
         (self.volume, walk, self.cancellation) = (volume, PathWalk(engine: volume.engine), cancellation)
     }
 
@@ -22,11 +29,48 @@ final class VolumeSource: Source {
         let path = given.withoutTrailingSlashes
         let top: FolderEntry
         do { top = try walk.entry(at: Path(path)) } catch {
+            var error = volume.diagnosed(error)
+            guard error.kind != .disconnected else { throw error }
+            if error.kind == .inputOutput {
+                error.remedy = "Copy the folder above it, to have lost folders looked for."
+            }
             problems.append(CopyProblem(.unreadable, error, at: given))
             return nil
         }
+        return try list(top, at: path, below: path.pathBeforeName)
+    }
+
+    func findLostFolders() throws(VolumeError) -> [(home: Manifest, entries: [Entry])] {
+        guard case let homes = incomplete, let first = homes.first else { return [] }
+        if !engine.isReadOnly { try engine.sync() }
+        var found: [(folder: Metadata, parent: UInt32?)] = []
+        do throws(VolumeError) {
+            found = try Checker(device: volume.device, codePage: CodePage(volume.options.codePage)).lostFolders(
+                checkpoint: cancellation.check)
+        } catch {
+            var error = volume.diagnosed(error)
+            guard ![.cancelled, .disconnected].contains(error.kind) else { throw error }
+            error.context = "cannot look for the folders that it held: \(error.context)"
+            problems.append(CopyProblem(.unreadable, error, at: first.content.origin))
+        }
+        return try found.map { folder, parent throws(VolumeError) in
+            let (home, name) = (homes.first { $0.cluster == parent } ?? first, "lost-folder-\(folder.firstCluster)")
+            let top = FolderEntry(name: FileName(name), status: try engine.holdLostFolder(folder))
+            walk.held.append(top.status.id)
+            let entry = try list(top, at: home.content.origin.appendingPathName(name), below: home.base)
+            // Zeros and stray bytes can pass for a folder.
+            return (home.content, [entry].compactMap(\.self).filter { $0.content?.entries.isEmpty == false })
+        }
+    }
+
+    /// `top` is the last that the walk has met.
+    private func list(_ top: FolderEntry, at path: String, below base: String) throws(VolumeError) -> Entry? {
+        var tree = TreeWalk(origin: walk, cancellation: cancellation, keepsEntries: true)
+        tree.skips = { [exclusions] in
+            exclusions.has($0.path, below: base, isFolder: $0.entry.status.isFolder, ignoringCase: true)
+        }
         var folders = [Manifest(origin: path.pathBeforeName)]
-        try TreeWalk(origin: walk, cancellation: cancellation, keepsEntries: true).run(from: top, at: path) { step in
+        try tree.run(from: top, at: path) { step in
             let (status, folder) = (step.entry.status, folders[step.depth])
             guard keepsLinks || !status.isLink else {
                 return problems.append(CopyProblem(.specialFile, .noFile, at: step.path))
@@ -39,9 +83,17 @@ final class VolumeSource: Source {
                 modified: status.modified, attributes: status.attributes, content: content, link: link,
                 token: step.index)
             if let content { folders.append(content) }
-        } leave: { step, fault in
-            folders.removeLast()
-            if let fault { problems.append(CopyProblem(.unreadable, fault, at: step.path)) }
+        } leave: { step, fault throws(VolumeError) in
+            let (content, status) = (folders.removeLast(), step.entry.status)
+            guard var fault = fault.map(volume.diagnosed) else { return }
+            guard fault.kind != .disconnected else { throw fault }
+            if fault.kind == .inputOutput {
+                content.isIncomplete = true
+                incomplete.append((content, status.id == .root ? 0 : status.firstCluster, base))
+                fault.context = "some names in it are lost: \(fault.context)"
+                fault.remedy = "For files that are missing, make an image with ddrescue, and repair that."
+            }
+            problems.append(CopyProblem(.unreadable, fault, at: step.path))
         }
         let entry = folders[0].entries.first
         entry?.name = top.status.id == .root ? top.name : top.name.asPathComponent
@@ -51,6 +103,12 @@ final class VolumeSource: Source {
     func read(_ entry: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
         try read(walk.held[entry.token], style, into: consume)
     }
+
+    var canResume: Bool { true }
+
+    func forgetData() throws(VolumeError) { try volume.forgetData() }
+
+    func metadata(of entry: Entry) throws(VolumeError) -> Metadata { try engine.metadata(of: walk.held[entry.token]) }
 
     /// Writes one file to a stream, and fails at the first byte that cannot be read.
     func pour(_ path: String, into stream: Stream, meter: Meter) throws(VolumeError) {
@@ -67,7 +125,7 @@ final class VolumeSource: Source {
     private func read(_ id: NodeID, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
         let (file, before) = (try engine.open(id), try engine.status(of: id))
         defer { try? file.close() }
-        try Salvage(file: file, size: before.size, sectorSize: engine.layout.sectorSize, buffer: buffer.bytes)
+        try Salvage(file: file, size: before.size, volume: volume, buffer: buffer.bytes, cancellation: cancellation)
             .read(style, into: consume)
         guard case let after = try engine.status(of: id), (after.size, after.modified) == (before.size, before.modified)
         else { throw .changed }
