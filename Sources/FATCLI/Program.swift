@@ -20,6 +20,7 @@ enum Program {
             MkdirCommand.self,
             MvCommand.self,
             RmCommand.self,
+            AttribCommand.self,
             InfoCommand.self,
             LabelCommand.self,
             CheckCommand.self,

@@ -53,6 +53,8 @@ package struct Advice: Hashable, Sendable {
     package static let refitImage = Self(
         "An image keeps its size. To have it fit the files, add --spare 0, or give --size.",
         "An image keeps its size. To have it fit the files, set `spare` to 0, or set `size`.")
+    package static let salvage = Self(
+        "`swiftfat get` saves all that can be read.", "`copyOut` saves all that can be read.")
     package static let storeLinks = Self(
         "To store links as links, add --mfsymlinks.", "To store links as links, set `storesLinks`.")
     package static let mapNames = Self(

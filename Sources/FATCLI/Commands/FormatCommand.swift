@@ -24,17 +24,21 @@ enum FormatCommand: AsyncCommand {
     private static let serial = Option(name: "serial", value: ("XXXX-XXXX", .serial), help: "The serial number")
     private static let rootEntries = Option(
         name: "root-entries", value: ("N", .number), help: "The size of the root folder of FAT12 or FAT16")
-    private static let from = Option(name: "from", value: ("DIR", .folder), help: "Fill the volume with what DIR holds")
+    private static let from = Option(
+        name: "from", value: ("OLD", .file), help: "Fill it with what this folder, card or image holds")
+    private static let fromPartition = Option(
+        name: "from-partition", value: ("N", .number), help: "Copy partition N of OLD")
     private static let spare = Option(
         name: "spare", value: ("SIZE", .size), help: "Leave this much free beside the files")
     private static let force = Option(name: "force", help: "Erase whatever TARGET holds")
 
     static let syntax = Syntax(
-        name: "format", summary: "Make a volume, empty or from a folder.", arguments: [target],
+        name: "format", summary: "Make a volume, empty or from a folder or another volume.", arguments: [target],
         options: [
-            type, size, from, spare, label, serial, clusterSize, sectorSize, rootEntries, table, esp, .partition,
+            type, size, from, fromPartition, .exclude, spare, label, serial, clusterSize, sectorSize, rootEntries,
+            table, esp, .partition,
             .offset,
-            .codePage, .storesLinks, .mapsNames, force,
+            .codePage, .storesLinks, .mapsNames, force, .json,
         ],
         details: """
             Without --type, the size decides: FAT12 below 16 MiB, FAT16 up to 2 GiB, FAT32 up to 32 GiB, and exFAT \
@@ -51,7 +55,8 @@ enum FormatCommand: AsyncCommand {
 
             With --from and no --size, a new image is just large enough. Every file is in one piece, folders are in \
             natural order, and symbolic links are followed unless --mfsymlinks is given. \
-            What FAT cannot hold is listed before anything is erased.
+            What FAT cannot hold is listed before anything is erased. \
+            From a volume, the label, order, times and attributes are kept.
 
             If SOURCE_DATE_EPOCH is set, the same command makes the same image, byte for byte.
 
@@ -61,6 +66,7 @@ enum FormatCommand: AsyncCommand {
               swiftfat format card.img --size 64M --label PHOTOS
               swiftfat format boot.img --from build/boot --spare 8M --esp
               swiftfat format /dev/sdb --type exfat --force
+              swiftfat format /dev/sdc --from /dev/sdb --force
             """)
 
     static func tidiesUp(after call: Invocation) -> Bool { true }
@@ -86,7 +92,15 @@ enum FormatCommand: AsyncCommand {
         options.serial = call.value(of: serial).flatMap { UInt32(serial: $0) }
         options.fixedTime = try Timestamp.sourceDate()
         options.log = Terminal.report
-        (options.source, options.spare) = (call.value(of: from), call.size(of: spare))
+        (options.spare, options.excluded) = (call.size(of: spare), call.values(of: .exclude))
+        if let old = call.value(of: from), SystemFiles.status(of: old).map({ !$0.isFolder }) ?? old.hasPrefix("link:") {
+            options.original = .path(old, partition: call.number(of: fromPartition))
+            options.original?.log = Terminal.report
+        } else if call.has(fromPartition) {
+            throw VolumeError(kind: .invalidArgument, "--from-partition needs a disk or an image as --from")
+        } else {
+            options.source = call.value(of: from)
+        }
         options.codePage = call.volumeOptions.codePage
         (options.storesLinks, options.mapsNames) = (call.has(.storesLinks), call.has(.mapsNames))
         let shape: Volume.Shape
@@ -97,6 +111,10 @@ enum FormatCommand: AsyncCommand {
             shape = try await Volume.format(call.medium(at: call[target]), options: options)
         }
 
+        if call.has(.json) {
+            try Terminal.printJSON(shape)
+            return .success
+        }
         let part = call.partition.map { ", partition \($0)," } ?? call.offset.map { ", from offset \($0)," }
         let name = call[target].printable + (part ?? "")
         try Terminal.print(

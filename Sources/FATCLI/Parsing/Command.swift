@@ -38,6 +38,13 @@ struct Syntax {
     var details = ""
     var failureStatuses = FailureStatuses()
 
+    /// With `--help`, which leaves its letter to a command that has another use for it.
+    var optionsAndHelp: [Option] {
+        var help = Option.help
+        if options.contains(where: { $0.letter == help.letter }) { help.letter = nil }
+        return options + [help]
+    }
+
     /// What any further word may be, while it is not known how many will follow.
     var furtherArgument: Argument? {
         let open = arguments.drop { !$0.isRepeated }

@@ -53,7 +53,7 @@ struct Invocation {
         return syntax.arguments.flatMap { repeatElement($0, count: $0.isRepeated ? surplus + 1 : 1) }
     }
 
-    private var options: [Option] { syntax.options + [.help, .version] }
+    private var options: [Option] { syntax.optionsAndHelp + [.version] }
     private var helpCommand: String { "\(Program.name) help \(syntax.name)" }
 
     private mutating func takeLongOption(_ word: String, rest: inout ArraySlice<String>) throws(VolumeError) {

@@ -40,7 +40,7 @@ enum BashCompletion {
     }
 
     private static func branch(for syntax: Syntax) -> String {
-        let options = (syntax.options + [.help]).map { "--\($0.name)" }
+        let options = syntax.optionsAndHelp.map { "--\($0.name)" }
         let values = syntax.options.flatMap { option in
             option.spellings.compactMap { word in option.value.map { "[\(word)]='\(code(for: $0.kind))'" } }
         }

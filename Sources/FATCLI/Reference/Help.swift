@@ -20,7 +20,7 @@ enum Help {
             syntax.summary,
             "Usage: \(usage(of: syntax))",
             table("Arguments", syntax.arguments.map { ($0.name, $0.help) }),
-            table("Options", (syntax.options + [.help]).map(row)),
+            table("Options", syntax.optionsAndHelp.map(row)),
             details.joined(separator: "\n"),
         ].filter { !$0.isEmpty }.joined(separator: "\n\n")
     }

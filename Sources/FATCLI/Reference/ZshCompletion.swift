@@ -23,7 +23,7 @@ enum ZshCompletion {
     }
 
     private static func branch(for syntax: Syntax) -> String {
-        let options = (syntax.options + [.help]).flatMap { option in
+        let options = syntax.optionsAndHelp.flatMap { option in
             option.spellings.map { word in
                 let rivals = option.isRepeatable ? "*" : "(\(option.spellings.joined(separator: " ")))"
                 let joint = option.value == nil ? "" : word.hasPrefix("--") ? "=" : "+"

@@ -25,7 +25,10 @@ package struct DeviceFile: Sendable {
     /// Errors leave it to the caller to name the path.
     package init(path given: String, mode: Mode) throws(VolumeError) {
         // Look before opening: opening a FIFO waits for a writer, and opening a tape rewinds it.
-        guard let path = SystemFiles.realPath(of: given), let status = SystemFiles.status(of: path) else {
+        // A pipe with no name has no real path.
+        guard let status = SystemFiles.status(of: given),
+            let path = SystemFiles.realPath(of: given) ?? (status.isRegularFile || status.isBlockDevice ? nil : given)
+        else {
             throw Self.explained(errno, isImage: true)
         }
         guard status.isRegularFile || status.isBlockDevice else {
@@ -37,7 +40,9 @@ package struct DeviceFile: Sendable {
             }
             throw VolumeError(
                 isFolder ? EISDIR : ENOTBLK, "this is \(isFolder ? "a folder" : "a pipe, socket or character device")",
-                remedy: "Name an image file or a block device.")
+                remedy: "Name an image file or a block device."
+                    + (status.st_mode & S_IFMT == S_IFIFO
+                        ? " A volume is not read in order, so save this in a file first." : ""))
         }
         do {
             self = try Self(path: path, status: status, isReadOnly: mode == .readOnly)

@@ -51,6 +51,13 @@ package enum ForeignContent {
         signatures.first { head.dropFirst($0.offset).starts(with: $0.magic) }?.name ?? extName(head)
     }
 
+    /// How to get at the image that is within something of this name, if it may hold one.
+    package static func remedy(for name: String) -> String? {
+        if name.hasSuffix("virtual disk") { return "Make a plain image of it with `qemu-img convert -O raw`." }
+        let tools = ["a zip": "unzip", "xz-": "xz -dk", "zstd-": "zstd -d", "gzip-": "gzip -dk"]
+        return tools.first { name.hasPrefix($0.key) }.map { "Unpack it first, with `\($0.value)`." }
+    }
+
     /// The three generations share a signature, and differ in their features.
     private static func extName(_ head: [UInt8]) -> String? {
         guard head.count >= 2048, head[at: 1080, as: UInt16.self] == 0xEF53 else { return nil }

@@ -43,6 +43,19 @@ extension PartitionTable {
         }
     }
 
+    /// A BIOS wants at most one partition marked, so the others lose the mark in the same write.
+    package func setBootFlag(of partition: Partition, to isSet: Bool, on device: any BlockDevice) throws(VolumeError) {
+        guard scheme == .mbr, partition.number <= 4 else {
+            throw VolumeError(EINVAL, "only a primary partition of an MBR has a boot flag")
+        }
+        try requireCurrent(partition, on: device)
+        var sector = try device.bytes(in: 0..<512)
+        for number in isSet ? 1...4 : partition.number...partition.number {
+            sector[MasterBootRecord.entriesOffset + 16 * (number - 1)] = isSet && number == partition.number ? 0x80 : 0
+        }
+        try device.overwrite(sector, at: 0)
+    }
+
     func requireCurrent(_ partition: Partition, on device: any BlockDevice) throws(VolumeError) {
         // Where its type lies is not compared: it may have been read while another was rewriting the GPT.
         let current = try Self(on: device, sectorSize: sectorSize).map { $0.partitions + $0.hybrids } ?? []
@@ -72,7 +85,7 @@ extension DeviceFile {
 
 extension BlockDevice {
     /// Replaces any range of bytes, aligned or not, and makes that durable.
-    func overwrite(_ new: [UInt8], at offset: Int) throws(VolumeError) {
+    package func overwrite(_ new: [UInt8], at offset: Int) throws(VolumeError) {
         let start = offset.roundedDown(to: sectorSize)
         var sectors = try bytes(in: start..<(offset + new.count).roundedUp(to: sectorSize))
         sectors.put(new, at: offset - start)

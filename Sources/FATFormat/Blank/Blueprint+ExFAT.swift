@@ -66,10 +66,7 @@ extension Blueprint {
             region[parameters] = oldRegion[parameters]
         }
 
-        let sum = Boot.checksum(of: region)
-        for offset in stride(from: region.count - sectorSize, to: region.count, by: 4) {
-            region[at: offset, as: UInt32.self] = sum
-        }
+        Boot.seal(&region)
         return region
     }
 }

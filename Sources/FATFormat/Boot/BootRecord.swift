@@ -46,6 +46,22 @@ extension Layout {
         return Range(start: backupOffset, count: sectorSize * (format == .exfat ? ExFATBootRegion.sectorCount : 1))
     }
 
+    /// This volume's boot record, with another serial number.
+    package func bootRecord(_ old: [UInt8], withSerial number: UInt32) throws(VolumeError) -> [UInt8] {
+        guard serial != nil else {
+            throw VolumeError(kind: .unsupported, "this boot sector is too old to have a serial number")
+        }
+        var record = old
+        if format == .exfat {
+            record[ExFATBootRegion.serial] = number
+            ExFATBootRegion.seal(&record)
+        } else {
+            record[FATBootSector.Extended.serial, from: FATBootSector.Extended.start(isFAT32: format == .fat32)] =
+                number
+        }
+        return record
+    }
+
     package func state(ofBackup backup: [UInt8], against sector: [UInt8]) -> BackupState {
         guard let spare = try? Self(bootRecord: backup, deviceSize: 0), spare.heapOffset == heapOffset,
             spare.heapSize == heapSize, spare.clusterSize == clusterSize, spare.rootCluster == rootCluster

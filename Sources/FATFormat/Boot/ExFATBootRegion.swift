@@ -23,6 +23,14 @@ enum ExFATBootRegion {
         sum(of: region[..<(region.count - region.count / sectorCount)]).value
     }
 
+    /// Fills the last sector with the checksum.
+    static func seal(_ region: inout [UInt8]) {
+        let sum = checksum(of: region)
+        for offset in stride(from: region.count - region.count / sectorCount, to: region.count, by: 4) {
+            region[at: offset, as: UInt32.self] = sum
+        }
+    }
+
     static func sum(of region: ArraySlice<UInt8>) -> RotatingSum<UInt32> {
         var sum = RotatingSum<UInt32>()
         sum.add(region[..<flags.offset])

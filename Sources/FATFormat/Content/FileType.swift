@@ -116,6 +116,28 @@ package enum FileType: CaseIterable, Sendable {
         }
     }
 
+    /// Whether a whole file ends as its kind must. Nil if there is no telling. `read` gives a range of its bytes.
+    package func endsRight(at size: Int, tail: [UInt8], read: (Range<Int>) -> [UInt8]?) -> Bool? {
+        guard let isRight = ends(tail) else { return partsAddUp(to: size, read: read) }
+        guard !isRight, self == .jpeg else { return isRight }
+        // Some cameras pad a picture to a round size.
+        if tail.last == 0 || tail.last == 0xFF, read(max(size - 256 * kibibyte, 0)..<size).flatMap(ends) == true {
+            return true
+        }
+        // A motion photo has a film after the picture, whose length its XMP states.
+        let fields = (read(0..<min(size, 128 * kibibyte)) ?? []).split(separator: UInt8(ascii: "\""))
+        return Swift.zip(fields, fields.dropFirst()).lazy.filter { key, _ in
+            ["MicroVideoOffset=", "Item:Length="].contains { key.suffix($0.utf8.count).elementsEqual($0.utf8) }
+        }.prefix(8).contains { _, value in
+            guard let length = Int(String(decoding: value, as: UTF8.self)), length >= 16, length < size else {
+                return false
+            }
+            return Self.isoMedia.partsAddUp(to: length) {
+                read(Range(start: size - length + $0.lowerBound, count: $0.count))
+            } == true
+        }
+    }
+
     /// Whether the parts of a film or a recording, each of which states its length, add up to `size`. Nil for other
     /// kinds, and if there is no telling. `read` gives a range of the file's bytes.
     package func partsAddUp(to size: Int, read: (Range<Int>) -> [UInt8]?) -> Bool? {

@@ -11,6 +11,8 @@ package final class Filling {
     let root: Manifest
     let mapping: NameMapping
     let read: Reader
+    /// For what comes from another volume: its format, and each item's record there.
+    package var original: (format: VolumeFormat, metadata: (Manifest.Entry) throws(VolumeError) -> Metadata)?
     /// The least that any volume needs.
     package let byteCount: Int
     /// Bytes that are to stay free.

@@ -87,9 +87,7 @@ struct Packer {
 
     /// Gives an item its clusters. A file is written at once, and a folder in its turn.
     private mutating func place(_ item: Manifest.Entry, in folder: Folder) throws(VolumeError) -> Metadata {
-        let time = timekeeper.stamp(for: min(item.modified, latest ?? item.modified))
-        let attributes = item.attributes.union(item.content == nil ? .archive : .folder)
-        var metadata = Metadata(created: time, modified: time, accessed: time, attributes: attributes)
+        var metadata = try timesAndAttributes(of: item)
         records.roundTimes(of: &metadata)
         let run: Run
         if let content = item.content {
@@ -112,6 +110,24 @@ struct Packer {
                     place: layout.range(of: run)))
         }
         return metadata
+    }
+
+    private mutating func timesAndAttributes(of item: Manifest.Entry) throws(VolumeError) -> Metadata {
+        guard let (format, metadata) = filling.original else {
+            let time = timekeeper.stamp(for: min(item.modified, latest ?? item.modified))
+            let attributes = item.attributes.union(item.content == nil ? .archive : .folder)
+            return Metadata(created: time, modified: time, accessed: time, attributes: attributes)
+        }
+        // Only exFAT stores a zone. Between like formats, each time stays just as the camera wrote it.
+        let isAlike = (format == .exfat) == (layout.format == .exfat) && latest == nil
+        func carried(_ stamp: Stamp) -> Stamp {
+            guard !isAlike, stamp != .unset, case let time = timekeeper.time(of: stamp) else { return stamp }
+            return timekeeper.stamp(for: min(time, latest ?? time))
+        }
+        let old = try metadata(item)
+        return Metadata(
+            created: carried(old.created), modified: carried(old.modified), accessed: carried(old.accessed),
+            attributes: old.attributes.intersection([.settable, .folder]))
     }
 
     private func copy(_ item: Manifest.Entry, to place: Range<Int>) throws(VolumeError) {

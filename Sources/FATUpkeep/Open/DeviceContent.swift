@@ -57,7 +57,9 @@ package enum DeviceContent: Equatable {
     func requireVolume() throws(VolumeError) {
         switch self {
         case .volume, .headless: return
-        case .foreign(let name): throw VolumeError(kind: .noVolume, "this is \(name), not FAT or exFAT")
+        case .foreign(let name):
+            throw VolumeError(
+                kind: .noVolume, "this is \(name), not FAT or exFAT", remedy: ForeignContent.remedy(for: name))
         case .unknown: throw Layout.notFAT
         case .unreadable(let error): throw error
         }

@@ -59,7 +59,7 @@ struct ContentCheck {
         }
         guard let tail = read(max(size - FileType.tailSize, 0)..<size) else { return (.unreadable, false) }
         if find.isConfirmed, let type = FileType(named: find.name),
-            let isRight = type.ends(tail) ?? type.partsAddUp(to: size, read: read)
+            let isRight = type.endsRight(at: size, tail: tail, read: read)
         {
             return (isRight ? nil : .wrongEnd(type), isRight)
         }

@@ -4,7 +4,7 @@ import FATSupport
 
 /// The record of something deleted, and what has been learnt of it. A large card has very many, so it is small.
 struct Find {
-    let name: FileName
+    var name: FileName
     let metadata: Metadata
     /// Its clusters, as far as they are known or guessed.
     var runs: [Run] = []

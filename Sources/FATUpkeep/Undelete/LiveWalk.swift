@@ -35,9 +35,19 @@ struct LiveWalk {
     private mutating func read(_ slots: FolderSlots, as folder: Int) throws(Halt) {
         let (records, layout) = (structures.records, structures.layout)
         var failure: Halt?
+        var initials = Initials()
+        let start = finds.items.count
+        defer {
+            for index in start..<finds.items.count where finds.items[index].lacksFirstLetter {
+                finds.items[index].name = initials.completing(finds.items[index].name)
+            }
+        }
         let keep = { (error: VolumeError) in failure = .failure(error) }
         try slots.forEachTrace(in: 0..<slots.count, pastEnd: true, passingOver: keep) { trace, window, _, isPastEnd in
             let remnant = records.remnant(of: trace, in: window, layout: layout)
+            if layout.hasShortNames, let remnant, !remnant.lacksFirstLetter, !isPastEnd {
+                initials.learn(from: remnant.name)
+            }
             guard !trace.isErased, !isPastEnd else {
                 guard let remnant, !isPastEnd || records.isLikely(trace, remnant) else { return }
                 _ = finds.add(Find(remnant, trace, in: folder, isStray: isPastEnd))

@@ -5,8 +5,8 @@ import Glibc
 
 /// The one way to copy files and trees, from any ``Source`` to any ``Sink``.
 ///
-/// A ``CopyPlan`` comes first. Then each file is written as a ``Draft``, and gets its name in a ``Batch``. So after a
-/// failure, a kill or a cut, each name has its old file or the whole new one.
+/// A ``CopyPlan`` comes first. Then each file is written as a ``Draft``, and is verified and gets its name in a
+/// ``Batch``. So after a failure, a kill or a cut, each name has its old file or the whole new one.
 final class Copier {
     private let source: any Source
     private let top: any Sink
@@ -21,7 +21,12 @@ final class Copier {
     /// Each of these keeps a descriptor open.
     private var waitingFolders: [ObjectIdentifier: (sink: any Sink, entry: Entry)] = [:]
     private var waitingDraftCount = 0
-    private var (entries, isRefuted) = ([Entry](), false)
+    /// Files that were read once before their card went.
+    private var unverifiedCount = 0
+    /// All that has been planned.
+    private var entries: [Entry] = []
+    /// The card has lost some of what it had passed for verified.
+    private var isRefuted = false
 
     /// A file, as far as it has been read.
     private struct Attempt {
@@ -86,6 +91,7 @@ final class Copier {
                 for (folder, entry) in waitingFolders.values { try stamp(folder, like: entry) }
                 try outcome.get()
             }
+            guard unverifiedCount == 0 else { throw .gone }
             if policy.verifies { try lookAgain() }
             if !policy.salvages, policy.skipping.isEmpty, !problems.isEmpty {
                 throw VolumeError(
@@ -106,6 +112,7 @@ final class Copier {
         for index in aliases.sorted() + entries.indices.lazy.filter({ !aliases.contains($0) }) {
             guard case let entry = entries[index], entry.isDue else { continue }
             try meter.cancellation.check()
+            if policy.verifies, entry.content != nil, !aliases.isEmpty { try batch.publish() }
             try attempt(entry, in: folder) { () throws(VolumeError) in
                 guard let content = entry.content else { return try copyFile(entry, into: folder) }
                 let inner = try folder.folder(named: entry.name, isNew: entry.fate == .new)
@@ -196,29 +203,27 @@ final class Copier {
         {
             if hasGone { failure = VolumeError(failure.errno, "it was cut short") }
             let mark = failure.isDamage && attempt.byteCount == file.size ? "unsure" : "partial"
-            try publish(draft, of: file, as: fail(file, with: failure, marking: mark, in: folder), in: folder)
+            let name = try spareName(for: file, marked: mark, in: folder)
+            fail(file, with: failure, savedAs: name)
+            try publish(draft, of: file, as: name, in: folder)
         } else if !hasGone {
-            try fail(file, with: failure, marking: nil, in: folder)
+            fail(file, with: failure)
         }
         if hasGone { throw .gone }
     }
 
-    /// Notes the problem. With a `mark`, it returns a name for what was read that no program takes for the file's.
-    @discardableResult
-    private func fail(_ file: Entry, with failure: VolumeError, marking mark: String?, in folder: any Sink)
-        throws(VolumeError) -> FileName
-    {
-        var (name, failure) = (file.name, failure)
-        if let mark {
-            for number in 1... {
-                name = file.name.marked(mark, number)
-                if try folder.occupant(of: name) == nil { break }
-            }
-            failure.context += "; what was read is saved as \("\(name)".printable)"
-        }
+    /// One that is free, and that no program takes for the file's.
+    private func spareName(for file: Entry, marked mark: String, in folder: any Sink) throws(VolumeError) -> FileName {
+        var number = 1
+        while try folder.occupant(of: file.name.marked(mark, number)) != nil { number += 1 }
+        return file.name.marked(mark, number)
+    }
+
+    private func fail(_ file: Entry, with cause: VolumeError, savedAs name: FileName? = nil) {
+        var failure = cause
+        if let name { failure.context += "; what was read is saved as \("\(name)".printable)" }
         problems.append(CopyProblem(.unreadable, failure, at: file.sourcePath))
         file.fate = .failed
-        return name
     }
 
     /// Why a finished draft cannot be called a good copy, if it cannot.
@@ -273,12 +278,14 @@ final class Copier {
             try attempt(file, in: folder) { () throws(VolumeError) in
                 var name = name
                 if policy.verifies, file.isDue, let flaw = try flaw(in: draft, of: file) {
+                    guard policy.salvages else { return fail(file, with: flaw) }
+                    name = try spareName(for: file, marked: "unsure", in: folder)
                     // After a card has gone, this may be the only copy, and is most likely right.
-                    let hasGone = flaw.kind == .disconnected
-                    name = try fail(
-                        file, with: hasGone ? VolumeError(flaw.errno, "it was not verified") : flaw,
-                        marking: policy.salvages ? "unsure" : nil, in: folder)
-                    guard policy.salvages else { return }
+                    if flaw.kind == .disconnected {
+                        (file.fate, unverifiedCount) = (.failed, unverifiedCount + 1)
+                    } else {
+                        fail(file, with: flaw, savedAs: name)
+                    }
                 }
                 // A name that has appeared since the plan is not ours to replace.
                 try draft.publish(as: name, replacing: file.fate == .overExisting)
@@ -320,6 +327,9 @@ final class Copier {
         }
         let isSelfEvident = missing.count <= (failure.subject == nil ? 0 : 1)
         if !isSelfEvident { error.context += "; \(counted(missing.count, "file")) did not arrive" }
+        if unverifiedCount > 0 {
+            error.context += "; \(counted(unverifiedCount, "file")) could not be verified, and got the ending .unsure"
+        }
         (error.causes, error.endsCopy) = (
             problems.map(\.error) + (policy.salvages || isSelfEvident ? [] : missing), true
         )

@@ -19,7 +19,10 @@ struct FormatJob {
     private var room: (size: Int, sectorSize: Int, start: Int)?
 
     /// Reads the source, if there is one, and changes nothing.
-    init(_ medium: Medium, _ options: Volume.FormatOptions, meter: Meter) throws(VolumeError) {
+    init(_ medium: Medium, _ given: Volume.FormatOptions, from original: OpenVolume?, meter: Meter) throws(VolumeError)
+    {
+        var options = given
+        if let original, options.chosenLabel == nil { options.label = try original.engine.label() ?? "" }
         (self.medium, self.options, formatter) = (medium, options, try options.formatter())
         guard !options.isEFISystemPartition || options.partitioning != .bare else {
             throw VolumeError(EINVAL, "an EFI system partition needs a partition table").advising(.omitTable)
@@ -34,14 +37,15 @@ struct FormatJob {
         let isImage = path != nil && status?.isRegularFile != false
         if let path, isImage { try ImagePath.require(path) }
 
-        let isFilled = options.source != nil || options.spare != nil
+        let isFilled = options.source != nil || original != nil || options.spare != nil
         let isNew = isImage && medium.partition == nil && status?.st_size ?? 0 <= medium.offset ?? 0
         let isFitted = isFilled && size == nil && (isNew || isImage && isWhole && options.spare != nil)
         let isPartition = !isWhole || status.flatMap(BlockNode.init)?.disk != nil
         if !isNew, isPartition || isFilled && !isFitted && size == nil { try lookAtTarget(isPartition: isPartition) }
         guard isFilled else { return }
         formatter.filling = try options.filling(
-            for: formatter, size: size ?? room?.size, image: status.map(FileIdentity.init), meter: meter)
+            for: formatter, from: original, size: size ?? room?.size, image: status.map(FileIdentity.init), meter: meter
+        )
         if !isPossible { formatter.format = options.format }
         guard isFitted else { return }
         self.options.isCompact = true
@@ -78,11 +82,7 @@ struct FormatJob {
     /// The entry of the partition that has been opened.
     private func listing(of part: ClaimedDevice, in whole: MediumOpener) throws(VolumeError) -> PartitionListing? {
         if isWhole { return whole.file?.node.flatMap(PartitionListing.init) }
-        guard let number = part.partition, let disk = whole.file?.device ?? part.whole,
-            let table = try target.table(on: disk),
-            let partition = table.partitions.first(where: { $0.number == number })
-        else { return nil }
-        return PartitionListing(partition: partition, table: table, disk: disk, file: whole.file)
+        return part.partition == nil ? nil : try PartitionListing(of: part, in: whole, table: target.table)
     }
 
     private var size: Int? { options.size }
@@ -119,7 +119,10 @@ struct FormatJob {
         defer { old.release() }
         let size = self.size ?? old.size
         let placement = placement(on: file, Range(start: old.offset, count: size), sectorSize: old.sectorSize)
-        try formatter.validate(size: size, deviceSectorSize: old.sectorSize, placement: placement)
+        do { try formatter.validate(size: size, deviceSectorSize: old.sectorSize, placement: placement) } catch {
+            let keepsSize = old.isImage && isWhole && self.size == nil && formatter.filling != nil
+            throw keepsSize && error.kind == .noSpace ? error.advising(.refitImage) : error
+        }
         let grows = medium.offset != nil && size >= old.size + old.sectorSize
         guard !grows || old.isImage else {
             throw VolumeError(EINVAL, "it has room for only \(old.size) bytes from that offset").advising(.omitSize)

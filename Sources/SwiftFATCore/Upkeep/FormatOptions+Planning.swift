@@ -14,28 +14,67 @@ extension Volume.FormatOptions {
         return formatter
     }
 
+    /// Its claim keeps the format from erasing it, by whatever other route. This says so for the plain cases.
+    func openOriginal(for target: Medium) throws(VolumeError) -> OpenVolume? {
+        guard let original else { return nil }
+        guard source == nil else { throw VolumeError(kind: .invalidArgument, "give either a source or an original") }
+        let device = try MediumOpener.open(original, for: .read)
+        if target.partition == nil, target.offset == nil, case .file(let path) = try target.route(),
+            let new = SystemFiles.status(of: path), let old = SystemFiles.status(of: device.name),
+            FileIdentity(new) == FileIdentity(old)
+                || BlockNode(new).map([BlockNode(old), BlockNode(old)?.disk].contains) == true
+        {
+            device.release()
+            throw VolumeError(
+                kind: .invalidArgument, "it holds the volume that is to be copied, which formatting would erase",
+                remedy: "Name another card, or an image.")
+        }
+        // Links and mapped names are copied as they are stored.
+        var options = Volume.Options(isReadOnly: true, codePage: codePage, cacheSize: 16 * mebibyte) { _ in }
+        options.fixedTime = fixedTime
+        return try concerning(original.name) { () throws(VolumeError) in try OpenVolume(on: device, options: options) }
+    }
+
+    private func list(_ original: OpenVolume?, image: FileIdentity?, until cancellation: Cancellation)
+        throws(VolumeError)
+        -> (any Source, Manifest)
+    {
+        let (exclusions, nothing) = (Exclusions(excluded), Manifest(origin: ""))
+        if let original {
+            let volume = VolumeSource(original, excluding: exclusions, cancellation: cancellation)
+            return (volume, try volume.entry(at: "/")?.content ?? nothing)
+        }
+        let host = HostSource(
+            keepingLinks: storesLinks, image: image, excluding: exclusions, cancellation: cancellation)
+        guard let path = source?.hostPath else { return (host, nothing) }
+        do { return (host, try host.content(of: path)) } catch { throw error.about(path.printable) }
+    }
+
     /// Lists the source, or throws all that the volume cannot hold. `size` is the medium's, unless that is still open.
-    func filling(for formatter: VolumeFormatter, size: Int?, image: FileIdentity?, meter: Meter) throws(VolumeError)
+    func filling(
+        for formatter: VolumeFormatter, from original: OpenVolume?, size: Int?, image: FileIdentity?, meter: Meter
+    ) throws(VolumeError)
         -> Filling
     {
         guard spare ?? 0 >= 0 else { throw VolumeError(kind: .invalidArgument, "the spare room cannot be negative") }
         var rules = FileRules.common
         rules.mapping = NameMapping(isMapping: mapsNames)
-        let host = HostSource(
-            keepingLinks: storesLinks, image: image, excluding: Exclusions(), cancellation: meter.cancellation)
-        var root = Manifest(origin: "")
-        if let path = source?.hostPath {
-            do { root = try host.content(of: path) } catch { throw error.about(path.printable) }
-        }
+        let (source, root) = try list(original, image: image, until: meter.cancellation)
         let plan = try CopyPlan(
-            for: root.entries, from: host, into: nil, rules: rules, policy: CopyPolicy(existing: .refuse), meter: meter)
+            for: root.entries, from: source, into: nil, rules: rules, policy: CopyPolicy(existing: .refuse),
+            meter: meter)
         // What is refused will need room too, once it has been put right.
-        let problems = host.problems + plan.problems
+        let problems = source.problems + plan.problems
         if problems.isEmpty { root.removeSkipped() }
         let filling = Filling(root, mapping: rules.mapping, spare: spare ?? 0, hasLabel: !formatter.label.isEmpty) {
             file, image, consume throws(VolumeError) in
             let style = image.map(ReadingStyle.straight) ?? .plain
-            if let failure = try meter.pour(file, from: host, style, into: consume).failure { throw failure }
+            if let failure = try meter.pour(file, from: source, style, into: consume).failure {
+                throw original == nil ? failure : failure.advising(.salvage)
+            }
+        }
+        if let original, let volume = source as? VolumeSource {
+            filling.original = (original.engine.layout.format, volume.metadata)
         }
         let obstacles = filling.obstacles(
             on: formatter.widestFormat(forSize: size ?? filling.byteCount), rootEntries: rootEntries)

@@ -30,7 +30,9 @@ struct Retyping {
         guard let type = partition.neededType(for: layout, isForEFI: isForEFI) else { return }
         let (number, path) = (partition.number, listing.file?.path.printable ?? "DISK")
         do throws(VolumeError) {
-            try set(type, of: partition, in: listing)
+            try listing.change { disk throws(VolumeError) in
+                try listing.table.setType(of: partition, to: type, on: disk)
+            }
             report("changed the type of partition \(number) from \(partition.type) to \(type), for \(content)")
         } catch {
             let mismatch = "partition \(number) has the type \(partition.type), which does not suit \(content)"
@@ -39,21 +41,6 @@ struct Retyping {
                 remedy: "`sfdisk --part-type \(path) \(number) \(type)` sets the right one.")
             if isForEFI { throw failure }
             report(failure.description)
-        }
-    }
-
-    private func set(_ type: PartitionType, of partition: Partition, in listing: PartitionListing) throws(VolumeError) {
-        guard var file = listing.file else {
-            return try listing.table.setType(of: partition, to: type, on: listing.disk)
-        }
-        // udev probes a whole disk anew once it has been open for writing, so that has waited until now.
-        if file.device.isReadOnly {
-            do { file = try DeviceFile(path: file.path, mode: .readWrite) } catch {
-                throw VolumeError(error.errno, "its disk cannot be written: \(error.context)")
-            }
-        }
-        try file.withTableLocked { () throws(VolumeError) in
-            try listing.table.setType(of: partition, to: type, on: file.device)
         }
     }
 }

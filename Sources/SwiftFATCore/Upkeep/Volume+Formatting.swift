@@ -44,6 +44,10 @@ extension Volume {
         public var fixedTime: Timestamp?
         /// A folder of this machine whose content the volume gets. With no `size`, a new image is just large enough.
         public var source: (any HostPath)?
+        /// A volume to copy in place of a `source`. Its order, times and attributes are kept, and its label unless one is set.
+        public var original: Medium?
+        /// What is left out of either, as in ``CopyOptions/excluded``.
+        public var excluded: [String] = []
         /// Symbolic links in that folder are stored as ``Volume/Options/storesLinks`` has them, and not followed.
         public var storesLinks = false
         /// Its names are stored as ``Volume/Options/mapsNames`` has them.
@@ -99,7 +103,11 @@ extension Volume {
         try await Cancellation.watching { cancellation throws(VolumeError) in
             try await blocking(in: .waiters) { () throws(VolumeError) in
                 let (medium, meter) = (medium.asMedium, Meter(cancellation, report: options.progress))
-                do throws(VolumeError) { return Shape(try FormatJob(medium, options, meter: meter).run()) } catch {
+                do throws(VolumeError) {
+                    let original = try options.openOriginal(for: medium)
+                    defer { try? original?.close() }
+                    return Shape(try FormatJob(medium, options, from: original, meter: meter).run())
+                } catch {
                     throw (error.subject == nil && error.causes.isEmpty ? error.about(medium.name.printable) : error)
                         .forPrograms
                 }

@@ -169,7 +169,10 @@ extension Volume {
     /// in the shell, one that matches nothing stands for itself. It is also among the results if some folder could not be
     /// searched, so that using it tells of the failure.
     public func paths(matching pattern: String) async throws(VolumeError) -> [String] {
-        guard pattern.contains(where: "*?".contains), !state.options.mapsNames else { return [pattern] }
+        guard pattern.contains(where: "*?".contains), !state.options.mapsNames,
+            // These would be resolved before the wildcards, and `*/..` would then stand for more than it seems to.
+            !pattern.split(separator: "/").contains(".."), pattern.withoutTrailingSlashes.lastPathName != "."
+        else { return [pattern] }
         return try await state.perform(on: pattern) { walk throws(VolumeError) in try walk.paths(matching: pattern) }
     }
 

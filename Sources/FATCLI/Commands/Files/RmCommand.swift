@@ -3,13 +3,10 @@ import SwiftFATCore
 
 enum RmCommand: AsyncCommand {
     private static let paths = Argument(
-        name: "PATH", kind: .text, help: "A file or folder on the volume", isRepeated: true)
+        name: "PATH", kind: .text, help: "A file or folder on the volume, or a pattern with * or ?", isRepeated: true)
     private static let recursive = Option(
         name: "recursive", letter: "r", help: "Remove folders, with all that is in them")
     private static let force = Option(name: "force", letter: "f", help: "Pass over a PATH that does not exist")
-    private static let unexpanded = VolumeError(
-        kind: .notFound, "wildcards are not expanded, and nothing has this very name",
-        remedy: "Name each file, or their folder with -r.")
 
     static let syntax = Syntax(
         name: "rm", summary: "Remove files and folders from a volume, with no mount.", arguments: [.source, paths],
@@ -24,13 +21,11 @@ enum RmCommand: AsyncCommand {
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         try await call.withVolume(writing: true) { volume throws(VolumeError) in
             var status = ExitStatus.success
-            for path in call.values(of: paths) where !Task.isCancelled {
+            for path in try await volume.paths(matching: call.values(of: paths)) where !Task.isCancelled {
                 do throws(VolumeError) { try await remove(path, from: volume, recursively: call.has(recursive)) } catch
                 {
-                    // To pass over a pattern would leave all that it was meant to remove.
-                    let isPattern = error.kind == .notFound && path.contains { "*?".contains($0) }
-                    if error.kind == .cancelled || error.kind == .notFound && call.has(force) && !isPattern { continue }
-                    Terminal.report(isPattern ? unexpanded.about(path.printable) : error)
+                    if error.kind == .cancelled || error.kind == .notFound && call.has(force) { continue }
+                    Terminal.report(error)
                     status = 1
                 }
             }

@@ -24,7 +24,7 @@ struct Salvage {
                 piece.clear()
             } else if let error = failure(reading: piece.count, at: offset, carefully: isCareful).map(volume.diagnosed)
             {
-                if case .hasty = style { throw error }
+                if case .hasty = style, error.kind == .inputOutput { throw error }
                 guard offset < suspectEnd else {
                     (suspectEnd, isCareful) = (offset + piece.count, true)
                     continue
@@ -41,7 +41,7 @@ struct Salvage {
             offset += piece.count
         }
         guard var cause else { return }
-        if savedBytes > 0, case .pastBadSectors = style {
+        if savedBytes > 0, style.salvages {
             cause.context += "; \(size - savedBytes) of its \(size) bytes are lost"
         }
         throw cause

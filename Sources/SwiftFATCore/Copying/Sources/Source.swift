@@ -43,6 +43,13 @@ enum ReadingStyle {
     /// Put bytes at their place in an image by itself, and tell of that with an empty piece at their end.
     case straight(to: ImagePlace)
 
+    var salvages: Bool {
+        switch self {
+        case .hasty, .pastBadSectors: true
+        default: false
+        }
+    }
+
     var start: Int { if case .pastBadSectors(let start) = self { start } else { 0 } }
 }
 

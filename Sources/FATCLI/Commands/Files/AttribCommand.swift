@@ -1,0 +1,56 @@
+import FATSupport
+import SwiftFATCore
+
+enum AttribCommand: AsyncCommand {
+    private static let paths = Argument(
+        name: "PATH", kind: .text, help: "A file or folder on the volume, or a pattern with * or ?", isRepeated: true)
+    private static let set = Option(name: "set", value: ("LETTERS", .text), help: "The attributes to give it")
+    private static let clear = Option(name: "clear", value: ("LETTERS", .text), help: "The attributes to take from it")
+
+    static let syntax = Syntax(
+        name: "attrib", summary: "Set and clear the attributes of files on a volume, with no mount.",
+        arguments: [.source, paths],
+        options: [set, clear, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
+        details: """
+            The letters are those that `ls -l` shows: read-only (r), hidden (h), system (s) and archive (a).
+
+            Example:
+              swiftfat attrib boot.img ldlinux.sys --set rhs --clear a
+            """)
+
+    static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
+        let (added, removed) = (try attributes(for: set, in: call), try attributes(for: clear, in: call))
+        guard added != removed, added.isDisjoint(with: removed) else {
+            throw VolumeError(
+                kind: .invalidArgument, "give each letter to either --set or --clear",
+                remedy: "`swiftfat ls -l` shows the attributes.")
+        }
+        try await call.withVolume(writing: true) { volume throws(VolumeError) in
+            var changes: [(path: String, attributes: FileAttributes)] = []
+            for path in try await volume.paths(matching: call.values(of: paths)) {
+                let item = try await volume.info(at: path)
+                guard !item.name.isEmpty else {
+                    throw VolumeError(kind: .invalidArgument, "the root folder has no attributes")
+                }
+                changes.append((path, item.attributes.union(added).subtracting(removed)))
+            }
+            for (path, attributes) in changes { try await volume.update(path, attributes: attributes) }
+        }
+        return .success
+    }
+
+    private static func attributes(for option: Option, in call: Invocation) throws(VolumeError) -> FileAttributes {
+        let word = call.value(of: option) ?? ""
+        let named = word.lowercased().compactMap { letter in FileAttributes.letters.first { $1 == letter }?.0 }
+        guard named.count == word.count else {
+            throw .unfit(word, for: "--\(option.name)", remedy: "Give some of the letters r, h, s and a.")
+        }
+        return named.reduce([]) { $0.union($1) }
+    }
+}
+
+extension FileAttributes {
+    static let letters: [(FileAttributes, Character)] = [
+        (.readOnly, "r"), (.hidden, "h"), (.system, "s"), (.archive, "a"),
+    ]
+}
