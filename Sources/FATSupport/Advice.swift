@@ -55,6 +55,7 @@ package struct Advice: Hashable, Sendable {
         "An image keeps its size. To have it fit the files, set `spare` to 0, or set `size`.")
     package static let salvage = Self(
         "`swiftfat get` saves all that can be read.", "`copyOut` saves all that can be read.")
+    package static let chooseOldPartition = Self("Choose one with --from-partition.", choosePartition.forPrograms)
     package static let storeLinks = Self(
         "To store links as links, add --mfsymlinks.", "To store links as links, set `storesLinks`.")
     package static let mapNames = Self(

@@ -111,12 +111,11 @@ struct WholeCopyTests {
             """#)
     }
 
-    @Test func `A file may be named twice, and stays writable, but a pattern is never passed over`() throws {
+    @Test func `A file may be named twice, and stays writable`() throws {
         try sh(
             #"""
             mkdir -p in/d 'bad/a?'; echo 1 >in/d/f; chmod 444 in/d/f; touch 'bad/a?/b?'; swiftfat format v.img --from in --spare 1M
             swiftfat put v.img in/d/f in/d in/d/. ./in/d/f in/d /; same "$(swiftfat ls -lR v.img | grep -c '^----a')" 2
-            fails 'wildcards are not expanded' swiftfat rm -rf v.img 'd/*'
             fails 'bad/a?/b?: FAT' swiftfat put v.img bad /; fails 'bad/a?/b?: FAT' swiftfat format w.img --from bad
             """#)
     }

@@ -38,10 +38,10 @@ package struct Checker {
         let (mayRenewTable, faultCount) = (UnreadableTable(after: survey) != nil, survey.faults.count)
         if let surface { try withoutWaiting(SurfaceScan(survey, progress: surface).run) }
         var report = CheckReport(survey, listing: surface == nil ? CheckReport.longestList : Self.mostHarmedFiles)
-        if survey.faults.count > faultCount {
-            if !survey.has(.deviceTooSmall) { report.obstacle = Self.saveFiles }
-        } else if mayRenewTable {
+        if mayRenewTable, survey.faults.count == faultCount {
             report.obstacle = Self.renewTable
+        } else if surface != nil, survey.has(.unreadable), !survey.has(.deviceTooSmall) {
+            report.obstacle = Self.saveFiles
         }
         return report
     }

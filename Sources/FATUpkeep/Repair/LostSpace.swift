@@ -35,9 +35,27 @@ struct LostSpace: SurveyUser {
     }
 
     private init(unownedIn survey: Survey) {
-        var unowned = BitSet(count: survey.layout.clusterCount)
-        survey.claims.owned.forEachRun(of: false, in: 0..<unowned.count) { unowned.set($0, to: true) }
+        let owned = survey.claims.owned
+        let usage = Self.usageAtUsualPlace(in: survey)
+        var unowned = usage ?? BitSet(count: owned.count)
+        if usage == nil { unowned.set(0..<owned.count, to: true) }
+        owned.forEachRun(of: true, in: 0..<owned.count) { unowned.set($0, to: false) }
         (self.survey, spared, lost) = (survey, ClusterSet(), unowned)
+    }
+
+    /// A bitmap whose record cannot be read is all but always in the first clusters, and spares a search of the whole card.
+    private static func usageAtUsualPlace(in survey: Survey) -> BitSet? {
+        let (layout, owned) = (survey.layout, survey.claims.owned)
+        guard let size = layout.bitmapSize,
+            case let place = layout.run(from: Cluster(index: 0), count: layout.clusters(holding: size)),
+            survey.claims.isUnowned(Extents([place])),
+            let bytes = try? survey.structures.cache.uncachedBytes(in: layout.range(of: place).prefix(size)),
+            bytes.count == size
+        else { return nil }
+        let usage = BitSet(count: layout.clusterCount, bytes: bytes)
+        var fits = usage.first(false, in: place.indexes) == nil
+        owned.forEachRun(of: true, in: 0..<owned.count) { fits = fits && usage.first(false, in: $0) == nil }
+        return fits ? usage : nil
     }
 
     mutating func takeChains(_ visit: (Extents) throws(Halt) -> Void) throws(Halt) {

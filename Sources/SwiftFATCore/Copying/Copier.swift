@@ -304,6 +304,7 @@ final class Copier {
         do { try work() } catch {
             guard policy.salvages, ![.cancelled, .noSpace, .readOnly, .disconnected, .inputOutput].contains(error.kind)
             else {
+                guard !policy.salvages || error.kind != .disconnected else { throw error }
                 // The user never heard of a draft.
                 guard error.subject?.contains(DraftName.prefix) ?? true else { throw error }
                 throw error.withoutSubject.about(folder.path.appendingPathName("\(entry.name)").printable)

@@ -11,6 +11,8 @@ struct FormatJob {
 
     private let medium: Medium
     private var options: Volume.FormatOptions
+    /// The label is that of the volume which is copied, and another format may not hold it.
+    private let inheritsLabel: Bool
     private var formatter: VolumeFormatter
     private var target: FormatTarget {
         FormatTarget(partition: medium.partition, offset: medium.offset, size: size, sectorSize: options.sectorSize)
@@ -22,7 +24,8 @@ struct FormatJob {
     init(_ medium: Medium, _ given: Volume.FormatOptions, from original: OpenVolume?, meter: Meter) throws(VolumeError)
     {
         var options = given
-        if let original, options.chosenLabel == nil { options.label = try original.engine.label() ?? "" }
+        inheritsLabel = original != nil && options.chosenLabel == nil
+        if let original, inheritsLabel { options.label = try original.engine.label() ?? "" }
         (self.medium, self.options, formatter) = (medium, options, try options.formatter())
         guard !options.isEFISystemPartition || options.partitioning != .bare else {
             throw VolumeError(EINVAL, "an EFI system partition needs a partition table").advising(.omitTable)
@@ -119,7 +122,13 @@ struct FormatJob {
         defer { old.release() }
         let size = self.size ?? old.size
         let placement = placement(on: file, Range(start: old.offset, count: size), sectorSize: old.sectorSize)
-        do { try formatter.validate(size: size, deviceSectorSize: old.sectorSize, placement: placement) } catch {
+        var formatter = formatter
+        func validate() throws(VolumeError) {
+            try formatter.validate(size: size, deviceSectorSize: old.sectorSize, placement: placement)
+        }
+        let losesLabel = inheritsLabel && (try? validate()) == nil
+        if losesLabel { formatter.label = "" }
+        do { try validate() } catch {
             let keepsSize = old.isImage && isWhole && self.size == nil && formatter.filling != nil
             throw keepsSize && error.kind == .noSpace ? error.advising(.refitImage) : error
         }
@@ -133,7 +142,7 @@ struct FormatJob {
         }
         let listing = try listing(of: old, in: whole)
 
-        var formatter = formatter
+        if losesLabel { report("the new volume cannot keep the label \(options.label.printable)") }
         // An image is passed on to others, who must not find the old files in it.
         formatter.wipesDevice = old.isImage && old.size > 0
         if let file, file.isImage { formatter.image = ImagePlace(in: file.descriptor, at: old.offset) }

@@ -18,7 +18,14 @@ extension Volume.FormatOptions {
     func openOriginal(for target: Medium) throws(VolumeError) -> OpenVolume? {
         guard let original else { return nil }
         guard source == nil else { throw VolumeError(kind: .invalidArgument, "give either a source or an original") }
-        let device = try MediumOpener.open(original, for: .read)
+        let device: ClaimedDevice
+        do { device = try MediumOpener.open(original, for: .read) } catch {
+            // The usual advice would be about the target.
+            if error.advice == .choosePartition { throw error.advising(.chooseOldPartition) }
+            guard error.advice == .makeVolume else { throw error }
+            throw VolumeError(kind: .noVolume, "this is neither a folder nor a FAT or exFAT volume").about(
+                original.name.printable)
+        }
         if target.partition == nil, target.offset == nil, case .file(let path) = try target.route(),
             let new = SystemFiles.status(of: path), let old = SystemFiles.status(of: device.name),
             FileIdentity(new) == FileIdentity(old)

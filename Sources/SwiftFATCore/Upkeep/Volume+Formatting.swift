@@ -108,6 +108,10 @@ extension Volume {
                     defer { try? original?.close() }
                     return Shape(try FormatJob(medium, options, from: original, meter: meter).run())
                 } catch {
+                    var error = error
+                    if error.kind == .busy, error.subject == nil, error.mountPoint == nil, options.original != nil {
+                        error.remedy = "If it holds the volume that is to be copied, name another card or an image."
+                    }
                     throw (error.subject == nil && error.causes.isEmpty ? error.about(medium.name.printable) : error)
                         .forPrograms
                 }
