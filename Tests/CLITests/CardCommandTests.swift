@@ -139,7 +139,7 @@ struct CardCommandTests {
     @Test func `undelete goes by the neighbours of a name, knows odd photos, and saves each once`() throws {
         try sh(
             #"""
-            jpeg() { printf '\xff\xd8\xff\xe1  Exif%s' "$1"; seq 999; printf '\xff\xd9'; }
+            jpeg() { printf '\xff\xd8\xff\xe1  Exif%s' "${1-}"; seq 999; printf '\xff\xd9'; }
             mkdir in; jpeg >in/IMG_0001.JPG; (jpeg; head -c 9000 /dev/zero) >in/IMG_0002.JPG; jpeg >in/DSC_0001.JPG
             (jpeg 'Item:Length="32"'; printf '\0\0\0\x10ftypisomisom\0\0\0\x10mdat12345678') >in/IMG_0003.JPG
             swiftfat format v.img --from in --size 4M

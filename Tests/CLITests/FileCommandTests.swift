@@ -32,7 +32,7 @@ struct FileCommandTests {
         ("put v.img f x/", "x/: there is no such folder"), ("put v.img f 'a?'", "cannot hold the name"),
         ("put v.img d f", "/f: a file has this name"), ("put v.img - d", "Give the new file's name"),
         ("put v.img - f /", "has no name"), ("put v.img f d/F /", "the destination takes it for f"),
-        ("put v.img f LONGNA~1", "the short name of /Long name"), ("put v.img f x/y", "x/y: No such file"),
+        ("put v.img f LONGNA~1", "the short name of /Long name"), ("put v.img f x/y", "x/y: there is no such folder"),
         ("mkdir v.img f/x", "exists"), ("mv v.img d d/x", "cannot move into itself"), ("mv v.img f x/", "No such file"),
         ("mv v.img nothing d", "nothing: No such file"), ("rm v.img d", "add -r"), ("rm -r v.img /", "the root folder"),
         ("rm -r v.img d/.", "is not removed"), ("rm v.img f/", "Not a directory"),
@@ -86,7 +86,7 @@ struct FileCommandTests {
             test -s out/BROKEN.partial; cmp -n "$(stat -c %s out/BROKEN.partial)" out/BROKEN.partial in/d/BROKEN
             swiftfat ls v.img d | grep -qF '\u{1b}sc.long name'; swiftfat ls --json v.img d | grep -qF '\u001bsc.long name'
             """#)
-        #expect(said.split(separator: "\n").count == 2, "\(said)")
+        #expect(said.split(separator: "\n").count == 3 && said.hasSuffix("1 failed."), "\(said)")
         #expect(said.contains("is saved as BROKEN.partial") && said.contains("saved as TWIN1.duplicate"), "\(said)")
     }
 
@@ -131,7 +131,7 @@ struct FileCommandTests {
             mkdir -p in/Folder in/none; (cd in/Folder; touch {1..1100}); swiftfat format v.img --from in
             same "$(swiftfat ls --json v.img none)" $'[\n]'
             swiftfat ls --json v.img folder >list; same "$(grep -c '},$' list) $(grep -c '}$' list)" '1099 1'
-            swiftfat ls --json v.img folder/7 | grep '"kind":"file"' | grep -q '"path":"/Folder/7","size":0'
+            swiftfat ls --json v.img folder/7 | grep '"kind":"file"' | grep -q '"path":"/Folder/7","pieces":0,"size":0'
             """#)
     }
 

@@ -116,7 +116,7 @@ struct FormatFromTests {
             mkdir -p in real; echo x >real/f; ln -s ../real in/folder; ln -s folder/f in/file
             swiftfat format in/v.img --from in --spare 1M; swiftfat format in/v.img --from in --force; swiftfat put in/v.img in/. /
             same "$(swiftfat ls -R in/v.img | xargs)" '/file /folder/ /folder/f'
-            fails 'missing: No such file' swiftfat format v.img --from missing; fails 'Not a directory' swiftfat format v.img --from in/file
+            fails 'missing: No such file' swiftfat format v.img --from missing; fails 'neither a folder nor' swiftfat format v.img --from in/file
             """#)
     }
 

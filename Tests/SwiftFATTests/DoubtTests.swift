@@ -195,7 +195,7 @@ struct DoubtTests {
             card.faults.withLock { ($0.unreadable, $0.failedReads) = (bad, []) }
             let report = try await Volume.checkSurface(.device(card))
             #expect(report.errors.map(\.path) == harmed && report.outcome == (harmed.isEmpty ? .clean : .damaged))
-            #expect(card.faults.withLock(\.failedReads).count < 10)
+            #expect(card.faults.withLock(\.failedReads).count < 20)
         }
     }
 

@@ -17,7 +17,8 @@ package final class Filling {
     package let byteCount: Int
     /// Bytes that are to stay free.
     private let spare: Int
-    private let hasLabel: Bool
+    /// The root keeps a slot for it, which must not stay blank.
+    package var hasLabel: Bool { didSet { slotCounts = [:] } }
     private let folders: [Manifest]
     // A search for the smallest size asks the same again and again.
     private var slotCounts: [VolumeFormat: [ObjectIdentifier: Int]] = [:]

@@ -127,7 +127,10 @@ struct FormatJob {
             try formatter.validate(size: size, deviceSectorSize: old.sectorSize, placement: placement)
         }
         let losesLabel = inheritsLabel && (try? validate()) == nil
-        if losesLabel { formatter.label = "" }
+        if losesLabel {
+            formatter.label = ""
+            formatter.filling?.hasLabel = false
+        }
         do { try validate() } catch {
             let keepsSize = old.isImage && isWhole && self.size == nil && formatter.filling != nil
             throw keepsSize && error.kind == .noSpace ? error.advising(.refitImage) : error

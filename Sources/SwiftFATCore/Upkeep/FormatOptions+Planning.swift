@@ -22,7 +22,7 @@ extension Volume.FormatOptions {
         do { device = try MediumOpener.open(original, for: .read) } catch {
             // The usual advice would be about the target.
             if error.advice == .choosePartition { throw error.advising(.chooseOldPartition) }
-            guard error.advice == .makeVolume else { throw error }
+            guard [.makeVolume, .makeImage].contains(error.advice) else { throw error }
             throw VolumeError(kind: .noVolume, "this is neither a folder nor a FAT or exFAT volume").about(
                 original.name.printable)
         }
