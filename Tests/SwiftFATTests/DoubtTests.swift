@@ -119,6 +119,14 @@ struct DoubtTests {
         #expect(try await Volume.check(.device(card)).outcome == .clean)
     }
 
+    @Test func `A record that was misread does not pass, though it leads to the same bytes twice`() async throws {
+        let card = try await card(.fat16, with: "seq 9999 >FIRST; seq 999 >SECOND")
+        let size = try scratch.offset(of: Array("FIRST".utf8), in: "image") + 29
+        card.faults.withLock { $0.weakByte = size }
+        #expect(counts(try await get("/", from: card, options())) == [1, 0, 1, 1])
+        try scratch.sh("test ! -e out/FIRST")
+    }
+
     @Test func `A folder that a fake card has dropped fails a verified copy`() async throws {
         let card = try await card(.exfat, with: "echo OLD >old; mkdir -p ../new; touch ../new/empty")
         let end = try sector(of: "OLD".utf8).upperBound

@@ -25,6 +25,18 @@ extension LiveVolume {
         }
     }
 
+    /// A hash of all that says which bytes are a file's. It lasts as long as the process.
+    package func placement(of id: NodeID) throws(VolumeError) -> Int {
+        try runner.reading { () throws(Halt) in
+            let node = try tree.nodes.node(id)
+            let storage = if let known = node.storage { known } else { try tree.clusters.readChain(of: node) }
+            defer { tree.nodes.sleepIfCrowded(node) }
+            return
+                ([node.metadata.size, node.metadata.validSize]
+                + storage.extents.runs.flatMap { [$0.lowerBound.index, $0.count] }).hashValue
+        }
+    }
+
     /// Discards the free stretches of at least `minimum` bytes within `range`. Returns how many bytes that was.
     package func trim(_ range: Range<Int>, minimum: Int) throws(VolumeError) -> Int {
         try sync()

@@ -43,7 +43,7 @@ struct LostSpace: SurveyUser {
         (self.survey, spared, lost) = (survey, ClusterSet(), unowned)
     }
 
-    /// A bitmap whose record cannot be read is all but always in the first clusters, and spares a search of the whole card.
+    /// A bitmap whose record cannot be read is all but always in the first clusters. It spares a search of them all.
     private static func usageAtUsualPlace(in survey: Survey) -> BitSet? {
         let (layout, owned) = (survey.layout, survey.claims.owned)
         guard let size = layout.bitmapSize,

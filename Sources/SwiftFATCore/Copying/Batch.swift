@@ -39,7 +39,7 @@ final class Batch {
         guard steps.count < Self.stepLimit, folders.count < Self.folderLimit else { return try publish() }
         guard byteCount >= Self.byteLimit else { return }
         var (count, later) = (steps.count, 0)
-        while verified != nil, count > 0, later < Self.cardCache {
+        while verified != nil, sink.rules != nil, count > 0, later < Self.cardCache {
             (count, later) = (count - 1, later + steps[count - 1].size)
         }
         try publish(first: count)

@@ -47,6 +47,8 @@ final class Copier {
         batch = Batch(for: sink, verifying: policy.verifies ? source : nil)
     }
 
+    private var verifier: Verifier? { policy.verifies ? Verifier(source: source, top: top, meter: meter) : nil }
+
     /// What has been done so far.
     var report: CopyReport {
         var report = CopyReport(failed: source.problems.count, problems: problems)
@@ -92,7 +94,10 @@ final class Copier {
                 try outcome.get()
             }
             guard unverifiedCount == 0 else { throw .gone }
-            if policy.verifies { try lookAgain() }
+            do throws(VolumeError) { try verifier?.lookAgain(at: entries) } catch {
+                isRefuted = error.kind != .cancelled
+                throw error
+            }
             if !policy.salvages, policy.skipping.isEmpty, !problems.isEmpty {
                 throw VolumeError(
                     EIO,
@@ -226,58 +231,13 @@ final class Copier {
         file.fate = .failed
     }
 
-    /// Why a finished draft cannot be called a good copy, if it cannot.
-    private func flaw(in draft: any Draft, of file: Entry) throws(VolumeError) -> VolumeError? {
-        // A link on this machine has no bytes.
-        guard file.link == nil || top.rules != nil else { return nil }
-        guard let copy = draft.open() else { return VolumeError(EIO, "its copy cannot be read back") }
-        let (isSame, failure) = try meter.compare(file, from: source, .afresh, with: copy)
-        guard var failure = failure?.withoutSubject else {
-            return isSame
-                ? nil : VolumeError(EIO, "it and its copy differ when they are read again").advising(.testCard)
-        }
-        failure.context = "it cannot be verified: \(failure.context)"
-        return failure
-    }
-
-    /// A fake card may put later writes over earlier ones, or drop a folder. So at the end, every name is looked up
-    /// again on the card itself, and the start of a file is compared every so often.
-    private func lookAgain() throws(VolumeError) {
-        var unsampled = Int.max / 2
-        func look(at entries: [Entry], in folder: any Sink) throws(VolumeError) {
-            for entry in entries where !entry.isLeftOut {
-                try meter.cancellation.check()
-                if let content = entry.content {
-                    try look(at: content.entries, in: folder.folder(named: entry.name, isNew: false))
-                    continue
-                }
-                guard try folder.occupant(of: entry.name)?.size == entry.size else { throw VolumeError(EIO) }
-                unsampled += entry.size
-                guard unsampled >= 16 * mebibyte, entry.size > 0, entry.link == nil else { continue }
-                unsampled = 0
-                guard let copy = folder.open(entry.name),
-                    case let sample = try meter.compare(entry, from: source, .plain, with: copy, upTo: 1),
-                    sample.isSame || sample.failure != nil
-                else { throw VolumeError(EIO) }
-            }
-        }
-        do throws(VolumeError) {
-            if let view = try top.freshView() { try look(at: entries, in: view) }
-        } catch {
-            guard error.kind != .cancelled else { throw error }
-            isRefuted = true
-            throw VolumeError(EIO, "the card has not kept what was written to it, so trust none of these copies")
-                .advising(.testCard)
-        }
-    }
-
     private func publish(_ draft: any Draft, of file: Entry, as name: FileName, in folder: any Sink) throws(VolumeError)
     {
         try draft.finish()
         try batch.add(file.size, in: folder) { [unowned self] () throws(VolumeError) in
             try attempt(file, in: folder) { () throws(VolumeError) in
                 var name = name
-                if policy.verifies, file.isDue, let flaw = try flaw(in: draft, of: file) {
+                if file.isDue, let flaw = try verifier?.flaw(in: draft, of: file) {
                     guard policy.salvages else { return fail(file, with: flaw) }
                     name = try spareName(for: file, marked: "unsure", in: folder)
                     // After a card has gone, this may be the only copy, and is most likely right.

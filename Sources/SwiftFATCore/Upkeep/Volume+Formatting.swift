@@ -44,7 +44,7 @@ extension Volume {
         public var fixedTime: Timestamp?
         /// A folder of this machine whose content the volume gets. With no `size`, a new image is just large enough.
         public var source: (any HostPath)?
-        /// A volume to copy in place of a `source`. Its order, times and attributes are kept, and its label unless one is set.
+        /// A volume to copy in place of a `source`. Its order, times and attributes are kept, and by default its label.
         public var original: Medium?
         /// What is left out of either, as in ``CopyOptions/excluded``.
         public var excluded: [String] = []

@@ -19,7 +19,7 @@ extension Volume {
         try await copyIn(sources, to: path, options: options)
     }
 
-    /// The same with every choice open to you. It throws unless every file is there, and verified if that was asked for.
+    /// The same with every choice open to you. It throws unless every file is there, and verified if so asked.
     @discardableResult
     public func copyIn(_ sources: [some HostPath], to path: String, options: CopyOptions) async throws(VolumeError)
         -> CopyReport
@@ -166,8 +166,8 @@ extension Volume {
     /// The paths that a pattern of the shell stands for, in stored order and whatever their letter case.
     ///
     /// Only a path with `*` or `?` is a pattern, and none is with ``Options/mapsNames``, where names can have those. As
-    /// in the shell, one that matches nothing stands for itself. It is also among the results if some folder could not be
-    /// searched, so that using it tells of the failure.
+    /// in the shell, one that matches nothing stands for itself. It is also among the results if some folder could not
+    /// be searched, so that using it tells of the failure.
     public func paths(matching pattern: String) async throws(VolumeError) -> [String] {
         guard pattern.contains(where: "*?".contains), !state.options.mapsNames,
             // These would be resolved before the wildcards, and `*/..` would then stand for more than it seems to.

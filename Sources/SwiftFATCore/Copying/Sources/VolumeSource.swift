@@ -14,6 +14,9 @@ final class VolumeSource: Source {
     private let exclusions: Exclusions
     /// The folders that the device would not give in full, each with the number by which its children know it.
     private var incomplete: [(content: Manifest, cluster: UInt32, base: String)] = []
+    private var listedPaths: [String] = []
+    /// The files whose records or chains were not the same at a second reading. Nil until that has been done.
+    private var doubted: Set<NodeID>?
     private var engine: LiveVolume { volume.engine }
 
     init(
@@ -26,6 +29,7 @@ final class VolumeSource: Source {
 
     /// One file, or a folder with all that is in it. Nil if it cannot be found.
     func entry(at given: String) throws(VolumeError) -> Entry? {
+        listedPaths.append(given)
         let path = given.withoutTrailingSlashes
         let top: FolderEntry
         do { top = try walk.entry(at: Path(path)) } catch {
@@ -101,12 +105,31 @@ final class VolumeSource: Source {
     }
 
     func read(_ entry: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
+        if case .afresh = style, doubted?.contains(walk.held[entry.token]) == true {
+            throw VolumeError(kind: .inputOutput, "its size or its place differs when that is read again").advising(
+                .testCard)
+        }
         try read(walk.held[entry.token], style, into: consume)
     }
 
     var canResume: Bool { true }
 
-    func forgetData() throws(VolumeError) { try volume.forgetData() }
+    func forgetData() throws(VolumeError) {
+        try volume.forgetData()
+        do { if doubted == nil { try listAgain() } } catch { throw volume.diagnosed(error) }
+    }
+
+    /// A record or a chain that was misread would lead to the same wrong bytes twice, or hide a file.
+    private func listAgain() throws(VolumeError) {
+        if !engine.isReadOnly { try engine.sync() }
+        let second = VolumeSource(try volume.freshView(), excluding: exclusions, cancellation: cancellation)
+        for path in listedPaths { _ = try second.entry(at: path) }
+        let placements = Set(second.walk.held.map { try? second.engine.placement(of: $0) })
+        doubted = Set(walk.held.filter { !placements.contains(try? engine.placement(of: $0)) })
+        guard second.walk.held.count != walk.held.count else { return }
+        let error = VolumeError(kind: .inputOutput, "other files are listed when it is read again").advising(.testCard)
+        problems.append(CopyProblem(.unreadable, error, at: listedPaths.count == 1 ? listedPaths[0] : "/"))
+    }
 
     func metadata(of entry: Entry) throws(VolumeError) -> Metadata { try engine.metadata(of: walk.held[entry.token]) }
 
