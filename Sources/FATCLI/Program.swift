@@ -19,6 +19,7 @@ package enum Program {
             MkdirCommand.self,
             MvCommand.self,
             RmCommand.self,
+            AttribCommand.self,
             InfoCommand.self,
             LabelCommand.self,
             CheckCommand.self,

@@ -11,11 +11,14 @@ package final class Filling {
     let root: Manifest
     let mapping: NameMapping
     let read: Reader
+    /// For what comes from another volume: its format, and each item's record there.
+    package var original: (format: VolumeFormat, metadata: (Manifest.Entry) throws(VolumeError) -> Metadata)?
     /// The least that any volume needs.
     package let byteCount: Int
     /// Bytes that are to stay free.
     private let spare: Int
-    private let hasLabel: Bool
+    /// The root keeps a slot for it, which must not stay blank.
+    package var hasLabel: Bool { didSet { slotCounts = [:] } }
     private let folders: [Manifest]
     // A search for the smallest size asks the same again and again.
     private var slotCounts: [VolumeFormat: [ObjectIdentifier: Int]] = [:]
