@@ -9,7 +9,7 @@ final class CopyProgressLine: Sendable {
 
     /// What stands for the path of a scan, which has none.
     private let scanned: String
-    private let state = Locked((line: ProgressLine(), due: Uptime.now + delay, start: Uptime.now, isScan: false))
+    private let state = Locked((line: ProgressLine(), due: Uptime.now + delay, start: Uptime.now, isScan: true))
 
     init(scanning scanned: String = "free space") { self.scanned = scanned }
 
@@ -23,7 +23,7 @@ final class CopyProgressLine: Sendable {
 
     private func show(_ progress: CopyProgress) {
         state.withLock { state in
-            // A scan has no path, and its time is not that of the copy after it.
+            // A scan has no path, and its time is not that of the copy after it. Nor is that of a check.
             if state.isScan, !progress.path.isEmpty { state.start = Uptime.now }
             state.isScan = progress.path.isEmpty
             guard Uptime.now >= state.due else { return }
