@@ -68,7 +68,8 @@ struct ResizeJob {
         // FAT's boot sector can list its own volume, and others after it. In exFAT's, a checksum covers those bytes.
         let partition = table?.partitions.first {
             guard volume.partition == nil else { return $0.number == volume.partition }
-            return layout.format != .exfat && $0.range.lowerBound == volume.offset && $0.range.count >= layout.volumeSize
+            return layout.format != .exfat && $0.range.lowerBound == volume.offset
+                && $0.range.count >= layout.volumeSize
         }
         guard let table, let partition else {
             guard size != .all || medium.offset == nil else {
