@@ -119,10 +119,10 @@ struct Round {
             let versions = promise.states.compactMap { $0.items[identity]?.data }
             guard let data = item.data, !Promise.isMixture(data, of: versions),
                 let version = versions.first(where: {
-                    data == $0 + [UInt8](zeros: $0.count.roundedUp(to: 512) - $0.count)
+                    data.count == $0.count.roundedUp(to: 512) && data[$0.count...].allSatisfy { $0 == 0 }
                 })
             else { continue }
-            found[index].item.data = version
+            found[index].item.data = Array(data.prefix(version.count))
             mishaps.append(.paddedByFsck)
         }
         judge(found)
