@@ -104,8 +104,9 @@ struct Resizer {
 
     private func writeMissingTable(of new: Outline, from old: Outline) throws(Halt) {
         let device = structures.cache.device
-        // FAT32's own sectors are new after a change of type, and still hold the old FAT.
-        if layout.storesFreeCount, structures.header.summary() == nil {
+        // FAT32's own sectors are new after a change of type, and still hold the old FAT. No other volume comes this
+        // far without a summary, since the switch to the later heap has stored one.
+        if old.missingTable == .before, layout.storesFreeCount, structures.header.summary() == nil {
             try halting(try device.writeZeros(layout.sectorSize..<new.tableOffset))
             try halting(try device.flush())
         }

@@ -42,6 +42,22 @@ struct ReshapeTests {
         }
     }
 
+    @Test func `A rerun keeps the boot code of a FAT32 whose summary was spoilt`() throws {
+        let base = try WornCard.device(.fat32)
+        let code = [UInt8](repeating: 0x90, count: 512)
+        try base.write([UInt8](zeros: 512), at: 512)
+        try base.write(code, at: 12 * 512)
+        let device = PowerCutDevice(over: base)
+        let job = Reshaping.resize(600 * kibibyte)
+        try job.run(on: device)
+        var lossCount = 0
+        try device.forEachFlush { cut in
+            try job.run(on: cut)
+            if try cut.bytes(in: 12 * 512..<13 * 512) != code { lossCount += 1 }
+        }
+        #expect(lossCount == 0)
+    }
+
     @Test func `No cut tears a link of FAT12`() throws {
         let device = PowerCutDevice(over: try WornCard.crowded(.fat12, freeCount: 150, seed: 3))
         let before = try Camera(on: device).everything()
