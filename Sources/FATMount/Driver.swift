@@ -57,6 +57,7 @@ package final class Driver: @unchecked Sendable {
         device = try medium.enter()
         Signals.hold()
         options.volume.isImage = device.isImage
+        options.volume.wipes = device.isImage && !options.keepsDeleted
         options.volume.trustsHost = device.isImage && options.isAsync
         (options.volume.log, options.volume.willWait) = (log, loop.willWait)
         do { volume = try LiveVolume(device: device, options: options.volume) } catch {

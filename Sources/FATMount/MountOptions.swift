@@ -12,6 +12,8 @@ package struct MountOptions {
     var commitsOnClose = false
     /// Nothing waits for the device unasked, even if `umount` cannot either.
     var isAsync = false
+    /// Even an image keeps what is deleted, if `nodiscard` has the last word.
+    var keepsDeleted = false
     /// What the kernel itself acts on.
     var kernelOptions: [String] = []
 
@@ -78,7 +80,9 @@ package struct MountOptions {
             if word.name == "dirsync" { syncsFolders = true }
             volume.isSynchronous = try word.flag() != "async" || syncsFolders
             isAsync = !volume.isSynchronous
-        case "discard", "nodiscard": volume.discards = try word.flag() == "discard"
+        case "discard", "nodiscard":
+            volume.discards = try word.flag() == "discard"
+            keepsDeleted = !volume.discards
         case "quiet", "strict": permissions.isStrict = try word.flag() == "strict"
         case "symfollow", "nosymfollow": followsLinks = try word.flag() == "symfollow"
         case "board":

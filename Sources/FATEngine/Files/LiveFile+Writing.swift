@@ -8,7 +8,7 @@ extension LiveFile {
         /// The part of the file that it covers.
         let range: Range<Int>
         /// The gap between the old end and the write.
-        let zeros: [Range<Int>]
+        var zeros: [Range<Int>]
         let pieces: [Range<Int>]
         /// Zeros to follow, where nothing of the file is.
         let padding: Int
@@ -81,6 +81,19 @@ extension LiveFile {
             try requireShrinkIsDurable()
             return end..<end
         }
+        try perform(plan, touching: false)
+    }
+
+    /// Zeroes what a shortened file has left in its last cluster, once no cut can show that again.
+    func wipeTail() throws(VolumeError) {
+        var tail: [Range<Int>] = []
+        var plan = try planning(isNewChange: false) { () throws(Halt) in
+            try requireShrinkIsDurable()
+            let size = node.metadata.size
+            tail = storage.extents.locate(size..<size.roundedUp(to: layout.clusterSize), in: layout)
+            return 0..<0
+        }
+        plan.zeros = tail
         try perform(plan, touching: false)
     }
 

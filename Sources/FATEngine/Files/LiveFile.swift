@@ -43,8 +43,9 @@ package final class LiveFile: @unchecked Sendable {
     package func resize(to size: Int) throws(VolumeError) {
         try runner.traced(.resize, node.id) { () throws(VolumeError) in
             guard size >= 0 else { throw VolumeError(kind: .invalidArgument) }
-            let hasShrunk = try excludingReaders { () throws(VolumeError) in try shrink(to: size) }
-            if !hasShrunk { try extend(to: size, keepingSize: false) }
+            let lostCount = try excludingReaders { () throws(VolumeError) in try shrink(to: size) }
+            guard let lostCount else { return try extend(to: size, keepingSize: false) }
+            if table.options.wipes, lostCount > 0, size % layout.clusterSize > 0 { try wipeTail() }
         }
     }
 
@@ -61,18 +62,19 @@ package final class LiveFile: @unchecked Sendable {
         return try body()
     }
 
-    /// False if the file is smaller than that.
-    private func shrink(to size: Int) throws(VolumeError) -> Bool {
+    /// Returns how many bytes were cut off, or nil if the file is smaller than that.
+    private func shrink(to size: Int) throws(VolumeError) -> Int? {
         try runner.changing { () throws(Halt) in
             try requireTurn()
-            guard size <= node.metadata.size else { return false }
+            guard case let lostCount = node.metadata.size - size, lostCount >= 0 else { return nil }
             guard readerCount == 0 else { throw .wait(.otherThread) }
-            if size < node.metadata.size, try tree.clusters.isDisputed(node, storage) {
+            if lostCount > 0, try tree.clusters.isDisputed(node, storage) {
                 throw .failure(node.damage("it shares its clusters with another file"))
             }
-            if size < node.metadata.size || storage.lacksEndMark { try tree.prepareToResize(node) }
+            if lostCount > 0, table.options.wipes { try tree.crossLinks.requireNone(in: storage) }
+            if lostCount > 0 || storage.lacksEndMark { try tree.prepareToResize(node) }
             try tree.clusters.prepareToFree(storage.extents.runs)
-            if size < node.metadata.size {
+            if lostCount > 0 {
                 if size > 0, size < storage.storedSize, !node.isRemoved {
                     storage.shrunkInCommit = runner.committer.queue.sealedCount + 1
                 }
@@ -81,7 +83,7 @@ package final class LiveFile: @unchecked Sendable {
             }
             tree.clusters.cut(storage, to: layout.clusters(holding: size))
             tree.attributes.touch(node)
-            return true
+            return lostCount
         }
     }
 

@@ -139,12 +139,16 @@ final class ClusterStore {
         storage.checkedCount = extents.clusterCount
     }
 
-    /// Space that is on its way back is waited for. A removed file that is not open has only a forget to come.
+    /// A removed file that is not open has only a forget to come.
+    func reclaimUnlessOpen(_ id: NodeID) {
+        guard let storage = lingering[id], !storage.isOpen else { return }
+        cut(storage, to: 0)
+        (storage.isReclaimed, lingering[id]) = (true, nil)
+    }
+
+    /// Space that is on its way back is waited for.
     private func lackOfSpace() -> Halt {
-        for (id, storage) in lingering where !storage.isOpen {
-            cut(storage, to: 0)
-            (storage.isReclaimed, lingering[id]) = (true, nil)
-        }
+        lingering.keys.forEach(reclaimUnlessOpen)
         if returningCount > 0 { return .wait(.commit) }
         return lingering.values.contains(where: \.isGettingZeros)
             ? .wait(.otherThread) : Halt(kind: .noSpace, "the volume is full")

@@ -175,6 +175,7 @@ extension Tree {
         }
         let storage = try clusters.soundStorage(of: child.node)
         if try clusters.isDisputed(child.node, storage) { return .leavesClusters }
+        if residue != nil { try crossLinks.requireNone(in: storage) }
         var runs = try clusters.surplus(of: storage)
         for allocation in allocations {
             let chain = try structures.chain(of: allocation)
@@ -193,6 +194,7 @@ extension Tree {
         unplace(child, isSuperseded: isSuperseded)
         nodes.forgetFirstCluster(of: node)
         node.isRemoved = true
+        residue?.forget(node)
         guard case .freesClusters(let extras) = removal else { return clusters.abandon(node) }
         clusters.free(extras)
         guard let storage = node.storage else { return }
@@ -201,5 +203,7 @@ extension Tree {
             changes.removedFolders.append((storage.extents.runs(in: 0..<storage.storedClusterCount), byteCount))
         }
         clusters.didRemove(node, storage)
+        // The kernel may forget it only after the image has been passed on.
+        if residue != nil { clusters.reclaimUnlessOpen(node.id) }
     }
 }

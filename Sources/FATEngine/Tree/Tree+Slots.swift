@@ -106,6 +106,7 @@ extension Tree {
         let node = child.node
         child.index.remove(child.record, at: Int(node.slot), isStored: node.isStored, isSuperseded: isSuperseded)
         changes.note(child.index, of: child.folder)
+        residue?.note(Range(start: Int(node.slot), count: child.record.slotCount), of: child.folder)
         nodes.detach(node)
     }
 

@@ -24,6 +24,9 @@ final class Tree {
     let clusters: ClusterStore
     let folders: FolderStore
     let mapping: NameMapping
+    let crossLinks: CrossLinks
+    /// Nil unless the volume is wiped.
+    let residue: Residue?
 
     var layout: Layout { structures.layout }
     var records: any RecordFormat { structures.records }
@@ -45,6 +48,8 @@ final class Tree {
         clusters = ClusterStore(structures, hint: hint, changes: changes, damage: damage, options: options)
         folders = FolderStore(
             structures, nodes: nodes, clusters: clusters, changes: changes, damage: damage, options: options)
+        crossLinks = CrossLinks(in: structures)
+        residue = options.wipes ? Residue(nodes: nodes, folders: folders) : nil
         nodes.readRecord = { [unowned folders] folder, slot throws(Halt) in
             let slots = try folders.slots(of: folder)
             return (try slots.record(at: slot), slots)

@@ -172,6 +172,13 @@ extension LiveVolume {
         }
     }
 
+    /// Throws if a file that the caller holds shares clusters with another.
+    package func requireNoCrossLink(in id: NodeID) throws(VolumeError) {
+        try runner.reading { () throws(Halt) in
+            try tree.crossLinks.requireNone(in: tree.clusters.storage(of: tree.nodes.node(id)))
+        }
+    }
+
     /// How many records of a folder are too damaged to be listed.
     package func damagedRecordCount(in folder: NodeID) throws(VolumeError) -> Int {
         try runner.reading { () throws(Halt) in try tree.folders.index(of: tree.nodes.node(folder)).damagedRecordCount }

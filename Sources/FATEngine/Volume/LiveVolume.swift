@@ -34,6 +34,7 @@ package final class LiveVolume: @unchecked Sendable {
     ) {
         var options = requested
         options.isReadOnly = requested.isReadOnly || obstacle != nil
+        if options.wipes { options.discards = true }
         if !policy.keepsWrites || options.discards { options.sparesDeleted = false }
         (self.options, self.device, self.wasDirty, layout) = (options, device, wasDirty, structures.layout)
         (readOnlyReason, self.board) = (requested.isReadOnly ? nil : obstacle, board)
@@ -97,6 +98,7 @@ package final class LiveVolume: @unchecked Sendable {
         defer { lock.monitor.unlock() }
         try files.writeAllOwedZeros()
         try committer.finishChange()
+        try wipeResidue()
     }
 
     /// All that has been done so far is durable once `done` has reached what is `due` now.
@@ -125,7 +127,18 @@ package final class LiveVolume: @unchecked Sendable {
         if let thread = thread.take() { lock.monitor.withoutLock(thread.join) }
         // There is no later try, so now even a read error loses changes.
         do { try committer.settle(flushing: true) } catch { throw committer.fail(error) }
+        try wipeResidue()
+        if tree.residue != nil, device.bytesWritten > 0 { try device.flush() }
         try zeros.get()
+    }
+
+    /// If other changes are under way, the end of the last of them sees to it.
+    private func wipeResidue() throws(VolumeError) {
+        guard let residue = tree.residue, !residue.isEmpty else { return }
+        if !options.trustsHost { try committer.flushIfOwed() }
+        let queue = committer.queue
+        guard !queue.hasUnsealedChanges, queue.waiting.isEmpty, !queue.isUnsettled else { return }
+        do { try residue.wipe(through: tree.structures) } catch { throw committer.fail(error) }
     }
 
     package var fileRules: FileRules {

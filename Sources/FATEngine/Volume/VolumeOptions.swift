@@ -20,6 +20,8 @@ package struct VolumeOptions: Sendable {
     package var board = Board.Choice.never
     /// Freed clusters are discarded.
     package var discards = false
+    /// Nothing stays of what is removed, replaced or cut off. A file that shares its clusters is therefore refused that.
+    package var wipes = false
     /// New files keep out of the clusters and records of deleted ones for as long as they can.
     var sparesDeleted = true
     /// Finding damage makes the volume read-only.

@@ -23,13 +23,13 @@ struct Pruner {
 
     /// `entries` were copied into the folder at `path`. Unless `isWhole`, that may hold others, which stay.
     mutating func prune(_ path: String, to entries: [Entry], isWhole: Bool) throws(VolumeError) {
-        let (volume, rules, walk) = (volume, volume.engine.fileRules, PathWalk(engine: volume.engine))
+        let (rules, walk) = (volume.engine.fileRules, PathWalk(engine: volume.engine))
         var (levels, count) = ([Level](), 0)
         defer { removedCount += count }
         func sources(of step: TreeWalk.Step) -> [Entry]? { levels.last?.sources[rules.key(of: step.entry.name)] }
         func remove(_ step: TreeWalk.Step) throws(VolumeError) {
             try concerning(step.path) { () throws(VolumeError) in
-                try volume.eraser.remove(step.entry, from: step.parent!)
+                try walk.remove(step.entry, from: step.parent!)
             }
             (levels[levels.count - 1].hasLost, count) = (true, count + 1)
         }

@@ -8,7 +8,6 @@ import FATUpkeep
 /// What is behind a ``Volume``: the engine on its claimed device, from the opening to the close.
 final class OpenVolume: Sendable {
     let engine: LiveVolume
-    let eraser: Eraser
     let drafts = OwnDrafts()
     let watchers = Broadcast<NodeID, String?>()
     /// The file that holds the volume, if it is an image.
@@ -24,14 +23,13 @@ final class OpenVolume: Sendable {
         var settings = try options.forEngine()
         if isView { settings.mendsView = false }
         (self.options, self.isView) = (options, isView)
-        settings.discards = device.isImage
+        settings.wipes = device.isImage
         if let kind = options.board.flatMap(Board.init) {
             settings.board = .always(kind)
         } else if options.board != "none", !device.isImage {
             settings.board = .recognised(identity: device.identity)
         }
-        engine = try LiveVolume(device: device.isImage ? WipingDevice(device) : device, options: settings)
-        eraser = Eraser(for: engine, wiping: device.isImage)
+        engine = try LiveVolume(device: device, options: settings)
         image = device.isImage ? SystemFiles.status(of: device.name).map(FileIdentity.init) : nil
         (fixedTime, self.device) = (options.fixedTime, device)
         try engine.startBackgroundWork()
@@ -39,7 +37,7 @@ final class OpenVolume: Sendable {
 
     deinit {
         guard !isClosed else { return }
-        BlockingPool.shared.submit { [eraser, device = isView ? nil : device] in try? Self.close(eraser, on: device) }
+        BlockingPool.shared.submit { [engine, device = isView ? nil : device] in try? Self.close(engine, on: device) }
     }
 
     var isClosed: Bool { closeGuard.isClosed }
@@ -108,12 +106,12 @@ final class OpenVolume: Sendable {
     func close() throws(VolumeError) {
         try closeGuard.close { () throws(VolumeError) in
             watchers.finish()
-            try Self.close(eraser, on: isView ? nil : device)
+            try Self.close(engine, on: isView ? nil : device)
         }
     }
 
-    private static func close(_ eraser: Eraser, on device: ClaimedDevice?) throws(VolumeError) {
+    private static func close(_ engine: LiveVolume, on device: ClaimedDevice?) throws(VolumeError) {
         defer { device?.release() }
-        try eraser.close()
+        try engine.close()
     }
 }

@@ -94,3 +94,28 @@ final class PathWalk: @unchecked Sendable {
         return entry
     }
 }
+
+extension PathWalk {
+    func remove(_ entry: FolderEntry, from folder: NodeID) throws(VolumeError) {
+        try engine.remove(entry.name, in: folder, isFolder: entry.status.isFolder)
+    }
+
+    func removeTree(_ path: String, until cancellation: Cancellation) throws(VolumeError) {
+        let (top, folder) = try concerning(path) { () throws(VolumeError) in
+            _ = try Path(path).requireName()
+            return (try entry(at: Path(path)), try self.folder(at: Path(path).parent))
+        }
+        func take(_ step: TreeWalk.Step, fault: VolumeError?) throws(VolumeError) {
+            do throws(VolumeError) {
+                if let fault { throw fault }
+                try remove(step.entry, from: step.parent ?? folder)
+            } catch {
+                throw error.withoutSubject.about(step.path.printable)
+            }
+        }
+        try TreeWalk(origin: self, cancellation: cancellation).run(
+            from: top, at: path,
+            visit: { step throws(VolumeError) in if !step.entry.status.isFolder { try take(step, fault: nil) } },
+            leave: take)
+    }
+}

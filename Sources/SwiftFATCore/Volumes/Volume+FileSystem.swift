@@ -49,7 +49,7 @@ extension Volume: FileSystem {
     public func remove(_ path: String) async throws(VolumeError) {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             let name = FileName(try path.requireName())
-            try state.eraser.remove(walk.entry(at: path), from: walk.folder(at: path.parent))
+            try walk.remove(walk.entry(at: path), from: walk.folder(at: path.parent))
             state.drafts.forget("\(name)")
             state.didChange()
         }
@@ -59,9 +59,9 @@ extension Volume: FileSystem {
     public func move(_ path: String, to newPath: String, replacing: Bool = false) async throws(VolumeError) {
         try await walking(to: path, subject: "\(path) to \(newPath)") { [self] walk, path throws(VolumeError) in
             let newPath = try Path(newPath)
-            let renaming = try state.eraser.rename(
+            let renaming = try walk.engine.rename(
                 FileName(path.requireName()), in: walk.folder(at: path.parent), to: FileName(newPath.requireName()),
-                in: walk.folder(at: newPath.parent), replacing: replacing)
+                in: walk.folder(at: newPath.parent), mayReplace: replacing)
             state.drafts.forget("\(renaming.oldName)")
             state.didChange(renaming.moved)
         }

@@ -180,7 +180,7 @@ extension Volume {
     public func removeTree(_ path: String) async throws(VolumeError) {
         try await state.transferring(nil) { [state] walk, meter throws(VolumeError) in
             defer { state.didChange() }
-            try state.eraser.removeTree(path, through: walk, until: meter.cancellation)
+            try walk.removeTree(path, until: meter.cancellation)
         }
     }
 }

@@ -47,7 +47,7 @@ final class VolumeFile: OpenFile {
     }
 
     func resize(to size: Int) async throws(VolumeError) {
-        try await change { [volume] _, id throws(VolumeError) in try volume.eraser.resize(id, to: size) }
+        try await change { [volume] _, id throws(VolumeError) in try volume.engine.file(id).resize(to: size) }
     }
 
     func sync() async throws(VolumeError) { try await perform { engine, _ throws(VolumeError) in try engine.sync() } }

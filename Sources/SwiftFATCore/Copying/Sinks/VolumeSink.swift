@@ -170,7 +170,6 @@ private final class VolumeDraft: Draft {
         if let old = try engine.lookup(name, in: folder.id)?.status {
             defer { engine.forget(old.id) }
             guard replacing else { throw VolumeError(EEXIST) }
-            try folder.volume.eraser.willFree(old)
             attributes.formUnion(old.attributes.intersection([.hidden, .system]))
         }
         try engine.update(

@@ -152,6 +152,6 @@ final class VolumeSource: Source {
             .read(style, into: consume)
         guard case let after = try engine.status(of: id), (after.size, after.modified) == (before.size, before.modified)
         else { throw .changed }
-        try volume.eraser.crossLinks.requireNone(in: id)
+        try engine.requireNoCrossLink(in: id)
     }
 }
