@@ -22,7 +22,9 @@ let package = Package(
             linkerSettings: [.unsafeFlags(staticRuntime + hardening, .when(configuration: .release))]),
         .target(name: "FATCLI", dependencies: ["FATAutomount", "FATMount", "SwiftFATCore", "FATUdev", "FATLink"]),
         .target(name: "FATAutomount", dependencies: ["FATMount", "SwiftFATCore", "FATUdev", "FATLink", "FATDisk"]),
-        .target(name: "FATMount", dependencies: ["SwiftFATCore", "FATUpkeep", "FATEngine", "FATDisk", "CFATFuse"]),
+        .target(
+            name: "FATMount", dependencies: ["FATConfinement", "SwiftFATCore", "FATUpkeep", "FATEngine", "CFATFuse"]),
+        .target(name: "FATConfinement", dependencies: ["SwiftFATCore", "FATLink", "FATDisk"]),
         .target(name: "SwiftFAT", dependencies: ["SwiftFATCore", "FATUdev"]),
         .target(name: "SwiftFATCore", dependencies: ["FATLink", "FATUpkeep", "FATEngine", "FATDisk"]),
         .target(name: "FATUdev", dependencies: ["FATDisk", "CFATUdev"]),
@@ -51,7 +53,7 @@ let package = Package(
         .testTarget(name: "EngineTests", dependencies: ["FATUpkeep", "TestSupport"]),
         .testTarget(name: "VolumeTests", dependencies: ["FATUpkeep", "TestSupport"]),
         .testTarget(name: "CLITests", dependencies: ["FATCLI", "TestSupport"]),
-        .executableTarget(name: "ConfinementProbe", dependencies: ["FATMount"], path: "Tests/ConfinementProbe"),
+        .executableTarget(name: "ConfinementProbe", dependencies: ["FATConfinement"], path: "Tests/ConfinementProbe"),
         .testTarget(
             name: "MountTests", dependencies: ["FATMount", "ConfinementProbe", "TestSupport"],
             exclude: ["helpers.sh"]),

@@ -27,16 +27,16 @@ void *linux_mark_thread_life(void) {
 
 void linux_await_thread_death(void *mark) { pthread_mutex_lock(mark); }
 
-int linux_limit_privileges(int may_unmount, int may_connect) {
+int linux_limit_privileges(int may_unmount, int may_override) {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct had[2];
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capget, &header, had)) return -1;
-    uint32_t wanted = (may_unmount ? 1 << CAP_SYS_ADMIN | 1 << CAP_DAC_READ_SEARCH : 0) | (may_connect ? 1 << CAP_DAC_OVERRIDE : 0);
+    uint32_t wanted = (may_unmount ? 1 << CAP_SYS_ADMIN | 1 << CAP_DAC_READ_SEARCH : 0) | (may_override ? 1 << CAP_DAC_OVERRIDE : 0);
     struct __user_cap_data_struct kept[2] = {{.effective = wanted & had->permitted, .permitted = wanted & had->permitted}};
     return syscall(SYS_capset, &header, kept);
 }
 
-int linux_become(uid_t user, gid_t group) {
+int linux_become(uid_t user, gid_t group, const gid_t *groups, size_t count) {
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0; capability++) {}
-    return setgroups(0, NULL) || setresgid(group, group, group) || setresuid(user, user, user) ? -1 : 0;
+    return setgroups(count, groups) || setresgid(group, group, group) || setresuid(user, user, user) ? -1 : 0;
 }

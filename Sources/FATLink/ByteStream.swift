@@ -25,6 +25,10 @@ package struct ByteStream: Sendable {
     }
 
     package init(connectingTo path: String) throws(VolumeError) {
+        if let porter = Porter.current {
+            self.init(socket: try porter.fetch(.connect, path))
+            return
+        }
         let socket = try Descriptor.unixSocket()
         guard try socket.call(connect, with: path) == 0 else {
             guard errno == ECONNREFUSED || errno == ENOENT else { throw .system("cannot connect") }

@@ -14,6 +14,9 @@ package struct LinkCapture: Sendable {
 
     private let file: Descriptor
 
+    /// Where the user wants a host's traffic recorded.
+    package static var requestedPath: String? { SystemFiles.variable("SWIFTFAT_CAPTURE") }
+
     /// Appends to `path`. A new file is private, because it will hold the contents of the volume's files.
     package init(path: String) throws(VolumeError) {
         file = try Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_APPEND, mode: 0o600)

@@ -32,7 +32,7 @@ package struct LinkPort: Sendable {
         let lockFile: Descriptor
         switch status.st_mode & S_IFMT {
         case S_IFSOCK:
-            lockFile = try Self.lockFile(at: path + ".lock", like: status)
+            lockFile = try Self.lockFile(of: path)
             serialPort = nil
         case S_IFCHR:
             lockFile = try Descriptor(path: path, flags: O_RDWR | O_NOCTTY | O_NONBLOCK)
@@ -47,11 +47,11 @@ package struct LinkPort: Sendable {
     /// The source in its standard spelling.
     package var name: String { Self.prefix + path }
 
-    /// Take the claim first. The variable `SWIFTFAT_CAPTURE` names a file to record the traffic in.
+    /// Take the claim first.
     package func dial() throws(VolumeError) -> LinkLine {
         let stream =
             if let serialPort { try ByteStream(serialPort: serialPort) } else { try ByteStream(connectingTo: path) }
-        let capture = try SystemFiles.variable("SWIFTFAT_CAPTURE").map(LinkCapture.init)
+        let capture = try LinkCapture.requestedPath.map(LinkCapture.init)
         var line = LinkLine(stream: stream, capture: capture, claim: claim)
         guard serialPort == nil else { return line }
         line.redial = { [path, user = stream.descriptor.peer] () throws(VolumeError) in
@@ -64,7 +64,10 @@ package struct LinkPort: Sendable {
     }
 
     /// A socket cannot be opened, so a file beside it bears the locks. Whoever may connect may lock.
-    private static func lockFile(at path: String, like socket: stat) throws(VolumeError) -> Descriptor {
+    package static func lockFile(of socketPath: String) throws(VolumeError) -> Descriptor {
+        if let porter = Porter.current { return try porter.fetch(.lockLink, socketPath) }
+        guard let socket = SystemFiles.status(of: socketPath) else { throw VolumeError(errno) }
+        let path = socketPath + ".lock"
         do {
             let file = try Descriptor(path: path, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o600)
             _ = fchown(file.number, socket.st_uid, socket.st_gid)

@@ -1,4 +1,5 @@
 import CFATLinux
+import FATConfinement
 import FATDisk
 import FATSupport
 import Glibc

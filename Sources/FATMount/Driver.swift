@@ -1,3 +1,4 @@
+import FATConfinement
 import FATEngine
 import FATSupport
 import FATUpkeep

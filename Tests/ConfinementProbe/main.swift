@@ -1,9 +1,15 @@
+import CFATLinux
 // Confines itself, tries what a driver that had been taken over would, and prints what succeeded.
 // ConfinementProbe none|landlock|all FOLDER, where FOLDER has `file` and `program`, and is open to anybody.
-import CFATLinux
-import FATMount
+// ConfinementProbe command WORD... does the same for a command.
+import FATConfinement
 import FATSupport
 import Glibc
+
+if CommandLine.arguments[1] == "command" {
+    try probeAsCommand(CommandLine.arguments.dropFirst(2))
+    exit(0)
+}
 
 let (means, folder) = (CommandLine.arguments[1], CommandLine.arguments[2])
 
@@ -37,7 +43,9 @@ guard call({ bind($0, $1, $2) }, server, &port), call({ getsockname($0, $1, &$2)
 else { exit(2) }
 
 if means == "all", case let lacking = try Confinement.enter().lacking, !lacking.isEmpty { succeeded("\(lacking)") }
-if means == "landlock", linux_limit_privileges(0, 0) != 0 || linux_forbid_files() != 0 { exit(3) }
+if means == "landlock", linux_limit_privileges(0, 0) != 0 || linux_impose_file_rules(linux_make_file_rules()) != 0 {
+    exit(3)
+}
 
 if open(folder + "/file", O_RDONLY) >= 0 { succeeded("read") }
 if open(folder + "/new", O_WRONLY | O_CREAT, 0o666) >= 0 { succeeded("create") }

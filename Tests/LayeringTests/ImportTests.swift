@@ -10,11 +10,17 @@ struct ImportTests {
     /// What each module may import, besides `Synchronization`, which is part of the language.
     private static let allowed: [String: Set<String>] = [
         "FATMain": ["FATCLI"],
-        "FATCLI": system.union(["FATAutomount", "FATMount", "SwiftFATCore", "FATUdev", "FATLink", "FATSupport"]),
-        "FATAutomount": system.union(["FATMount", "SwiftFATCore", "FATUdev", "FATLink", "FATDisk", "FATSupport"]),
-        "FATMount": system.union([
-            "SwiftFATCore", "FATUpkeep", "FATEngine", "FATFormat", "FATDisk", "FATSupport", "CFATFuse",
+        "FATCLI": system.union([
+            "FATAutomount", "FATMount", "FATConfinement", "SwiftFATCore", "FATUdev", "FATLink", "FATSupport",
         ]),
+        "FATAutomount": system.union([
+            "FATMount", "FATConfinement", "SwiftFATCore", "FATUdev", "FATLink", "FATDisk", "FATSupport",
+        ]),
+        "FATMount": system.union([
+            "FATConfinement", "SwiftFATCore", "FATUpkeep", "FATEngine", "FATFormat", "FATDisk", "FATSupport",
+            "CFATFuse",
+        ]),
+        "FATConfinement": system.union(["SwiftFATCore", "FATLink", "FATFormat", "FATDisk", "FATSupport"]),
         "SwiftFAT": ["SwiftFATCore", "FATUdev", "FATSupport"],
         "SwiftFATCore": system.union(["FATLink", "FATUpkeep", "FATEngine", "FATFormat", "FATDisk", "FATSupport"]),
         "FATUdev": system.union(["FATDisk", "FATSupport", "CFATUdev"]),

@@ -29,12 +29,18 @@ void *linux_mark_thread_life(void);
 void linux_await_thread_death(void *mark);
 int linux_sync_file_system(int file);
 
-int linux_become(uid_t user, gid_t group);
-// Gives up, for good, every capability but those that it takes to unmount, and to connect to anybody's socket.
-int linux_limit_privileges(int may_unmount, int may_connect);
-// These two follow that. They fail if the kernel lacks Landlock, or seccomp.
-int linux_forbid_files(void);
-int linux_filter_calls(void);
+int linux_become(uid_t user, gid_t group, const gid_t *groups, size_t count);
+// Gives up, for good, every capability but those that it takes to unmount, and to use anybody's file or socket.
+int linux_limit_privileges(int may_unmount, int may_override);
+
+// Rules that forbid every file, until some are allowed. Fails if the kernel lacks Landlock.
+int linux_make_file_rules(void);
+void linux_allow_files(int rules, int file, int writes);
+// Each has the calls of those before it.
+enum linux_calls { LINUX_CALLS_OF_DRIVER, LINUX_CALLS_OF_READER, LINUX_CALLS_OF_SAVER };
+// These two follow the limiting of privileges. The second fails if the kernel lacks seccomp.
+int linux_impose_file_rules(int rules);
+int linux_filter_calls(enum linux_calls calls);
 
 int linux_accept(int socket);
 int linux_peer_user(int socket, uid_t *user);

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -26,6 +27,13 @@ enum CheckCommand: AsyncCommand {
               16  the command line is wrong
             """,
         failureStatuses: .init(usage: 16, other: 8))
+
+    static func reach(of call: Invocation) -> Reach? {
+        var reach = call.reach(call.has(repair) || call.has(undo) ? .writing : .reading)
+        reach.inputs += call.values(of: undo)
+        reach.keepsUndoFiles = call.has(repair)
+        return reach
+    }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         if let option = [surface, .map].first(where: call.has), call.has(repair) || call.has(undo) {

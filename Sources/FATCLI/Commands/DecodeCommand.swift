@@ -1,3 +1,4 @@
+import FATConfinement
 import FATLink
 import FATSupport
 
@@ -13,7 +14,10 @@ enum DecodeCommand: Command {
             """)
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        try LinkCapture.decode(path: call[capture], emit: Terminal.print)
+        var reach = Reach()
+        (reach.inputs, reach.streams) = ([call[capture]], call.streams)
+        try reach.confine { () throws(VolumeError) in try LinkCapture.decode(path: call[capture], emit: Terminal.print)
+        }
         return .success
     }
 }

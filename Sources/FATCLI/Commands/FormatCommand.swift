@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -71,6 +72,21 @@ enum FormatCommand: AsyncCommand {
 
     static func tidiesUp(after call: Invocation) -> Bool { true }
 
+    /// What --from names, if that is a volume and no folder.
+    private static func original(of call: Invocation) -> String? {
+        call.values(of: from).last { old in SystemFiles.status(of: old).map { !$0.isFolder } ?? old.hasPrefix("link:") }
+    }
+
+    static func reach(of call: Invocation) -> Reach? {
+        var reach = call.reach(.creating, of: target)
+        if let old = original(of: call) {
+            reach.media.append((old, .reading))
+        } else {
+            reach.inputs += call.values(of: from)
+        }
+        return reach
+    }
+
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         if let number = call.number(of: size), (1..<4096).contains(number) {
             throw VolumeError(
@@ -93,7 +109,7 @@ enum FormatCommand: AsyncCommand {
         options.fixedTime = try Timestamp.sourceDate()
         options.log = Terminal.report
         (options.spare, options.excluded) = (call.size(of: spare), call.values(of: .exclude))
-        if let old = call.value(of: from), SystemFiles.status(of: old).map({ !$0.isFolder }) ?? old.hasPrefix("link:") {
+        if let old = original(of: call) {
             options.original = .path(old, partition: call.number(of: fromPartition))
             options.original?.log = Terminal.report
         } else if call.has(fromPartition) {

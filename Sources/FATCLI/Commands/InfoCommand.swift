@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -54,6 +55,8 @@ enum InfoCommand: AsyncCommand {
             .joined(separator: "\n")
         }
     }
+
+    static func reach(of call: Invocation) -> Reach? { call.reach(.reading) }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let volume = try await Volume.inspect(call.medium, options: call.volumeOptions)

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -14,6 +15,10 @@ enum LabelCommand: AsyncCommand {
         arguments: [.source, new],
         options: [serial, boot, .partition, .offset, .codePage, .board],
         details: "Unmount a volume before you set its label.")
+
+    static func reach(of call: Invocation) -> Reach? {
+        call.reach(call.has(boot) ? .relisting : call.has(serial) || call.value(of: new) != nil ? .writing : .reading)
+    }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         if let flag = call.value(of: boot) { try await Volume.setBootFlag(flag == "on", on: call.medium) }

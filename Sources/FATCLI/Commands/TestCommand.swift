@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -30,6 +31,12 @@ enum TestCommand: AsyncCommand {
             """)
 
     static func tidiesUp(after call: Invocation) -> Bool { true }
+
+    static func reach(of call: Invocation) -> Reach? {
+        var reach = call.reach(.writing, of: device)
+        reach.keepsUndoFiles = true
+        return reach
+    }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let (line, name) = (CopyProgressLine(), call[device])

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -30,6 +31,12 @@ enum UndeleteCommand: AsyncCommand {
             """)
 
     static func tidiesUp(after call: Invocation) -> Bool { call.has(destination) }
+
+    static func reach(of call: Invocation) -> Reach? {
+        var reach = call.reach(.reading)
+        (reach.output, reach.makesOutputFolder) = (call.value(of: destination), true)
+        return reach
+    }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let report = try await search(call)

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import Glibc
 import SwiftFATCore
@@ -11,6 +12,8 @@ enum WatchCommand: AsyncCommand {
             Each line has "inserted", "deleted" or "modified", and a name. With --json, each line is an object with \
             those three lists and a snapshot of the folder. It ends when the folder or its volume goes, or with Ctrl-C.
             """)
+
+    static func reach(of call: Invocation) -> Reach? { nil }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let folder = try await HostFolder(call[Self.folder])

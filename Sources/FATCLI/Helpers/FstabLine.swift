@@ -1,3 +1,4 @@
+import FATConfinement
 import FATMount
 import Glibc
 

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import Glibc
 import SwiftFATCore
@@ -6,6 +7,8 @@ import SwiftFATCore
 protocol AsyncCommand: Command, SendableMetatype {
     /// Whether Ctrl-C cancels its task, so that it can tidy up. A second one ends it at once.
     static func tidiesUp(after call: Invocation) -> Bool
+    /// What it is confined to. Nil only for a command that reads no volume.
+    static func reach(of call: Invocation) -> Reach?
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus
 }
 
@@ -17,6 +20,13 @@ extension AsyncCommand {
     static func tidiesUp(after call: Invocation) -> Bool { false }
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
+        // The shell is to see that a signal ended us, and to end its loop too.
+        defer { if interruption != 0 { raise(interruption) } }
+        guard let reach = reach(of: call) else { return try waitForTask(call) }
+        return try reach.confine { () throws(VolumeError) in try waitForTask(call) }
+    }
+
+    private static func waitForTask(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         let (outcome, event) = (Locked<Result<ExitStatus, VolumeError>?>(nil), try WakeEvent())
         if tidiesUp(after: call) { catchInterruptions(waking: event) }
         let task = Task {
@@ -28,10 +38,7 @@ extension AsyncCommand {
             _ = event.wait()
             event.reset()
             if interruption != 0 { task.cancel() }
-            guard let result = outcome.withLock({ $0 }) else { continue }
-            // The shell is to see that the signal ended us, and to end its loop too.
-            if interruption != 0 { raise(interruption) }
-            return try result.get()
+            if let result = outcome.withLock({ $0 }) { return try result.get() }
         }
     }
 

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -32,6 +33,15 @@ extension Invocation {
         var medium: Medium = offset.map { .path(path, offset: $0) } ?? .path(path, partition: partition)
         medium.log = Terminal.report
         return medium
+    }
+
+    /// The medium that `argument` names, and what goes with that on any command line.
+    func reach(_ use: Reach.Use, of argument: Argument = .source) -> Reach {
+        var reach = Reach()
+        (reach.media, reach.inputs) = ([(self[argument], use)], values(of: .map))
+        (reach.codePage, reach.followsLinks) = (volumeOptions.codePage, !has(.storesLinks))
+        reach.streams = streams
+        return reach
     }
 
     var volumeOptions: Volume.Options {

@@ -44,6 +44,8 @@ struct Invocation {
     func number(of option: Option) -> Int? { value(of: option).flatMap { Int($0) } }
     func size(of option: Option) -> Int? { value(of: option).flatMap { Int(size: $0) } }
 
+    /// The descriptors that any of its words stand for.
+    var streams: [Int32] { (positionals + optionValues.values.joined()).compactMap { Int32(streamNamed: $0, dash: 0) } }
     var partition: Int? { number(of: .partition) }
     var offset: Int? { size(of: .offset) }
 

@@ -50,9 +50,16 @@ package final class Claim: Sendable {
     package var holder: Holder? { obstacle()?.holder }
 
     /// The mounts of these bytes, by whatever name. With several volumes in one file, those of the others too.
-    package var mounts: [MountTable.Entry] {
-        let table = MountTable()
-        return ([route] + route.alternatives).flatMap { $0.mounts(in: table) }
+    package var mounts: [MountTable.Entry] { route.allMounts }
+
+    /// Those of any part of an image or a device, given its real path.
+    package static func mounts(of path: String) -> [MountTable.Entry] {
+        Route(toAllOf: path, node: BlockNode(SystemFiles.status(of: path))).allMounts
+    }
+
+    /// Where a claim on some part of an image or a device looks for others.
+    package static func otherPaths(to path: String, node: BlockNode?) -> [String] {
+        Route(toAllOf: path, node: node).alternatives.compactMap(\.path)
     }
 
     /// Whether another is waiting for the volume, by whatever name.

@@ -6,7 +6,7 @@ import Glibc
 ///
 /// Besides a volume's own bytes, signs are locked to pass a message. They lie far past the end of any device,
 /// one byte for each sector at which a volume could start.
-struct RangeLocks {
+package struct RangeLocks {
     enum Sign: Int {
         case mounted = 0x4000_0000_0000_0000
         case wanted = 0x6000_0000_0000_0000
@@ -53,6 +53,13 @@ struct RangeLocks {
     /// The process that has a lock on the first byte of `range`, if /proc lets us see it.
     func owner(of range: Range<Int>, path: String) -> (name: String, id: Int)? {
         let ours = "/proc/\(getpid())/fdinfo/\(descriptor.number)"
+        guard let porter = Porter.current else { return Self.locker(at: range.lowerBound, of: path, except: ours) }
+        let answer = try? porter.ask(.findLocker, path, range.lowerBound, ours)
+        return answer.flatMap { answer in Int(answer[1]).map { (answer[0], $0) } }
+    }
+
+    /// `ours` is the entry in /proc of the asker's own opening.
+    package static func locker(at start: Int, of path: String, except ours: String) -> (name: String, id: Int)? {
         for id in SystemFiles.names(in: "/proc").compactMap({ Int($0) }) {
             for number in SystemFiles.names(in: "/proc/\(id)/fd") {
                 // Unlike stat, readlink cannot hang on a file of a stalled mount.
@@ -62,7 +69,7 @@ struct RangeLocks {
                     strcmp(target, path) == 0, info != ours,
                     let lines = SystemFiles.text(at: info)?.split(separator: "\n"),
                     lines.contains(where: {
-                        $0.hasPrefix("lock:") && $0.split(separator: " ").dropLast().last == "\(range.lowerBound)"
+                        $0.hasPrefix("lock:") && $0.split(separator: " ").dropLast().last == "\(start)"
                     })
                 else { continue }
                 return (SystemFiles.text(at: "/proc/\(id)/comm") ?? "a program", id)

@@ -43,6 +43,16 @@ struct Route {
 }
 
 extension Route {
+    init(toAllOf path: String, node: BlockNode?) {
+        self.init(path: path, node: node, range: 0..<(node?.range.count ?? 1 << 60))
+    }
+
+    /// The mounts of these bytes, by this route or another.
+    var allMounts: [MountTable.Entry] {
+        let table = MountTable()
+        return ([self] + alternatives).flatMap { $0.mounts(in: table) }
+    }
+
     /// Who has locked these bytes against us. `locks` are those of this route's file.
     func lockHolder(_ locks: RangeLocks, exclusively: Bool) -> Holder? {
         guard let obstacle = locks.obstacle(to: range, exclusively: exclusively) else { return nil }

@@ -63,7 +63,7 @@ package struct BlockNode: Equatable, Sendable {
     ///
     /// Many USB bridges cache all the same, and Linux assumes "write through" of any that does not say. A temporary
     /// setting sends the drive nothing, and lasts until it is unplugged. A drive that refused would fail each fsync.
-    func enableFlushes(asking drive: Descriptor) {
+    package func enableFlushes(asking drive: Descriptor) {
         let parent = (disk ?? self).folder + "/device/scsi_disk"
         guard let path = SystemFiles.names(in: parent).first.map({ "\(parent)/\($0)/cache_type" }),
             SystemFiles.text(at: path)?.hasPrefix("write back") == false,

@@ -90,6 +90,11 @@ extension DeviceFile {
 
     /// Gives the node of a partition its new length. Unlike reading the table anew, that works while others are in use.
     package func tellKernel(ofPartition number: Int, at range: Range<Int>) throws(VolumeError) {
+        if node != nil,
+            try Porter.current?.ask(.resizePartition, path, number, range.lowerBound, range.upperBound) != nil
+        {
+            return
+        }
         guard let old = node?.partitions.first(where: { $0.range.lowerBound == range.lowerBound }), old.range != range,
             linux_resize_partition(descriptor.number, Int32(number), Int64(range.lowerBound), Int64(range.count)) != 0
         else { return }
@@ -102,6 +107,7 @@ extension DeviceFile {
         let wasHeld = hold?.opening != nil
         hold?.release()
         defer { if wasHeld { _ = hold?.take() } }
+        if try Porter.current?.ask(.rereadPartitions, path) != nil { return }
         // udev opens the old partitions now and then, which makes the kernel refuse.
         let deadline = Uptime.now + .seconds(2)
         while linux_reread_partitions(descriptor.number) != 0, errno != EINVAL {

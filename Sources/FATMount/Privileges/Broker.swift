@@ -1,4 +1,5 @@
 import CFATLinux
+import FATConfinement
 import FATSupport
 import Glibc
 

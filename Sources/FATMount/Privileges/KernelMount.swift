@@ -1,5 +1,6 @@
 import CFATFuse
 import CFATLinux
+import FATConfinement
 import FATDisk
 import FATSupport
 import Glibc

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATDisk
 import FATEngine
 import FATSupport

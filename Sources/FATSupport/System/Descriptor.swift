@@ -6,8 +6,12 @@ package final class Descriptor: Sendable {
 
     package init(owning number: Int32) { self.number = number }
 
+    /// A confined command gets from its ``Porter`` what it may not open itself.
     package convenience init(path: String, flags: Int32, mode: mode_t = 0o666) throws(VolumeError) {
-        let number = retryingInterrupts { open(path, flags | O_CLOEXEC, mode) }
+        var number = retryingInterrupts { open(path, flags | O_CLOEXEC, mode) }
+        if number < 0, let fetched = try? Porter.afterRefusal?.fetch(.open, path, flags: flags) {
+            number = fetched.duplicate()
+        }
         guard number >= 0 else { throw .system("cannot open \(path.printable)") }
         self.init(owning: number)
     }
@@ -24,6 +28,9 @@ package final class Descriptor: Sendable {
     }
 
     deinit { close(number) }
+
+    /// Another number for the same opening, which the caller is to close.
+    func duplicate() -> Int32 { withExtendedLifetime(self) { fcntl(number, F_DUPFD_CLOEXEC, 0) } }
 
     package func status() throws(VolumeError) -> stat {
         var status = stat()

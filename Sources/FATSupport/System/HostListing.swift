@@ -5,7 +5,10 @@ package final class HostListing {
     private let stream: OpaquePointer
 
     package init(_ path: String, in folder: Int32 = AT_FDCWD) throws(VolumeError) {
-        let number = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+        var number = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+        if number < 0, folder == AT_FDCWD, let porter = Porter.afterRefusal {
+            number = try porter.fetch(.open, path, flags: O_RDONLY | O_DIRECTORY).duplicate()
+        }
         guard number >= 0, let stream = fdopendir(number) else { throw VolumeError(errno) }
         self.stream = stream
     }

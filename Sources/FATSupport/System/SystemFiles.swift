@@ -22,7 +22,7 @@ package enum SystemFiles {
 
     /// The absolute path, with every symbolic link followed.
     package static func realPath(of path: String) -> String? {
-        guard let resolved = realpath(path, nil) else { return nil }
+        guard let resolved = realpath(path, nil) else { return try? Porter.afterRefusal?.ask(.resolve, path)[0] }
         defer { free(resolved) }
         return String(cString: resolved)
     }
@@ -32,7 +32,16 @@ package enum SystemFiles {
         getenv(name).flatMap { $0.pointee == 0 ? nil : String(cString: $0) }
     }
 
-    package static func status(of path: String) -> stat? { status(of: path, followingLink: true) }
+    /// Of where a path leads. If this is nil, `errno` says why.
+    package static func status(of path: String) -> stat? {
+        status(of: path, followingLink: true)
+            ?? (try? Porter.afterRefusal?.fetch(.open, path, flags: linux_o_path).status())
+    }
+
+    /// Removes a file, if it can.
+    package static func remove(_ path: String) {
+        if unlinkat(AT_FDCWD, path, 0) != 0 { _ = try? Porter.afterRefusal?.ask(.remove, path) }
+    }
 
     /// Of a name within a folder, or of where it leads. If this is nil, `errno` says why.
     package static func status(of name: UnsafePointer<CChar>, in folder: Int32 = AT_FDCWD, followingLink: Bool) -> stat?
@@ -61,6 +70,7 @@ package struct DeviceNumber: Hashable, Sendable, CustomStringConvertible {
 
 extension stat {
     package var isBlockDevice: Bool { st_mode & S_IFMT == S_IFBLK }
+    package var isCharacterDevice: Bool { st_mode & S_IFMT == S_IFCHR }
     package var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
     package var isFolder: Bool { st_mode & S_IFMT == S_IFDIR }
     package var isLink: Bool { st_mode & S_IFMT == S_IFLNK }

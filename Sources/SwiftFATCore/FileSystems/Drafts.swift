@@ -39,6 +39,33 @@ struct DraftName {
     static func randomField() -> String { String(hex: UInt64.random(in: 0 ... .max), digits: 16) }
 }
 
+/// Removes from a folder of this machine the drafts that provably nobody will finish.
+func removeAbandonedHostDrafts(in folder: Int32) {
+    for name in hostDrafts(in: folder) where DraftName(name)?.hasLostAuthor == true {
+        removeHostDraft(name, in: folder)
+    }
+}
+
+/// It is a file, a link, or a ``Stage`` with more of those.
+func removeHostDraft(_ name: String, in folder: Int32) {
+    guard unlinkat(folder, name, 0) != 0, errno == EISDIR,
+        let stage = try? Descriptor(name: name, in: folder, flags: O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
+    else { return }
+    withExtendedLifetime(stage) { for draft in hostDrafts(in: stage.number) { unlinkat(stage.number, draft, 0) } }
+    unlinkat(folder, name, AT_REMOVEDIR)
+}
+
+private func hostDrafts(in folder: Int32) -> [String] {
+    guard let listing = try? HostListing(".", in: folder) else { return [] }
+    var drafts: [String] = []
+    while let name = try? listing.nextName() {
+        if name[0] == UInt8(ascii: "."), case let text = String(cString: name), DraftName(text) != nil {
+            drafts.append(text)
+        }
+    }
+    return drafts
+}
+
 /// The drafts that have been made on a volume since it was opened, and are still there.
 ///
 /// Nobody else can write to a volume that we have open, so any other draft on it has no writer.

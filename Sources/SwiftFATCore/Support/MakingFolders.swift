@@ -16,3 +16,9 @@ package func makeHostFolders(_ path: String, mode: mode_t) throws(VolumeError) -
     }
     return made
 }
+
+/// The path itself if something is there, or else the folder in which the first part of it would be made.
+package func nearestHostPath(to path: String) -> String {
+    sequence(first: path) { $0.isEmpty || $0 == "/" ? nil : $0.withoutTrailingSlashes.pathBeforeName }
+        .first { SystemFiles.status(of: $0) != nil } ?? "."
+}

@@ -41,11 +41,11 @@ struct Path: CustomStringConvertible {
 
 extension String {
     /// Up to the last slash, and with it.
-    var pathBeforeName: String { String(unicodeScalars[..<nameStart]) }
-    var lastPathName: String { String(unicodeScalars[nameStart...]) }
+    package var pathBeforeName: String { String(unicodeScalars[..<nameStart]) }
+    package var lastPathName: String { String(unicodeScalars[nameStart...]) }
 
     /// The root keeps its own.
-    var withoutTrailingSlashes: String {
+    package var withoutTrailingSlashes: String {
         unicodeScalars.lastIndex { $0 != "/" }.map { String(unicodeScalars[...$0]) } ?? String(prefix(1))
     }
 

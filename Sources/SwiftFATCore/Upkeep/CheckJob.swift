@@ -49,7 +49,11 @@ struct CheckJob {
         }
         defer {
             if let undo {
-                if undo.journal.hasChanges { undo.folder.prune(keeping: undo.path) } else { unlink(undo.path) }
+                if undo.journal.hasChanges {
+                    undo.folder.prune(keeping: undo.path)
+                } else {
+                    SystemFiles.remove(undo.path)
+                }
             }
         }
         let target = undo?.journal ?? disk

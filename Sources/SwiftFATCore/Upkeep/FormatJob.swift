@@ -98,7 +98,7 @@ struct FormatJob {
     func run() throws(VolumeError) -> Layout {
         guard case .file(let path) = try medium.route(), try createIfMissing(path) else { return try formatExisting() }
         do { return try formatExisting() } catch {
-            unlink(path)
+            SystemFiles.remove(path)
             throw error
         }
     }

@@ -23,7 +23,7 @@ struct UndeleteJob {
         let device = try open()
         defer { device.release() }
         // A folder that cannot be made should not cost an hour's scan.
-        let sink = try folder.map(Self.sink)
+        let sink = try folder.map(HostSink.making)
         let undeleter = try concerning(medium.name) { () throws(VolumeError) in
             try Undeleter(device: device, options: settings)
         }
@@ -44,15 +44,6 @@ struct UndeleteJob {
             try cancellation.check()
             return undeleter.file(choice.number)
         }
-    }
-
-    /// Makes the folder, and any that lead to it.
-    private static func sink(at path: String) throws(VolumeError) -> HostSink {
-        try concerning(path) { () throws(VolumeError) in
-            try makeHostFolders(path, mode: 0o777)
-            guard access(path + "/", W_OK) == 0 else { throw .system("cannot save in this folder") }
-        }
-        return try HostSink.at(path, receiving: 0, isFolder: true, image: nil).0
     }
 
     /// Verdict by verdict, from the best on, since reading can only lower one.
@@ -107,8 +98,8 @@ struct UndeleteJob {
         let opener = try concerning(medium.name) { () throws(VolumeError) in
             try MediumOpener(medium, for: .read).finding()
         }
-        if let folder, let device = Self.device(holding: folder),
-            opener.claim.mounts.contains(where: { $0.device == device })
+        if let folder, let place = SystemFiles.status(of: nearestHostPath(to: folder)),
+            opener.claim.mounts.contains(where: { $0.device == DeviceNumber(place.st_dev) })
         {
             throw VolumeError(
                 EINVAL, "this folder is on the volume itself, where saving would overwrite the deleted files",
@@ -121,12 +112,6 @@ struct UndeleteJob {
                 throw error.advising(.unmountToUndelete)
             }
         }
-    }
-
-    /// The file system on which a folder is, or would be made.
-    private static func device(holding folder: String) -> DeviceNumber? {
-        sequence(first: folder) { $0.isEmpty || $0 == "/" ? nil : $0.withoutTrailingSlashes.pathBeforeName }.lazy
-            .compactMap { SystemFiles.status(of: $0.isEmpty ? "." : $0) }.first.map { DeviceNumber($0.st_dev) }
     }
 
     private func choose(_ paths: [[FileName]], among undeleter: Undeleter) throws(VolumeError) -> (

@@ -6,14 +6,14 @@ import Glibc
 /// Where the undo files of the latest repairs are kept, and those of tests that have not ended.
 ///
 /// Only their owner may read them, as they hold names and data.
-struct UndoFolder {
+package struct UndoFolder {
     private static let keptCount = 10
     private static let (prefix, testPrefix, suffix) = ("repair-", "test-", ".undo")
 
-    private let path: String
+    package let path: String
 
     /// Without a `path`, it lies in the user's state folder.
-    init(_ path: String?) throws(VolumeError) {
+    package init(_ path: String?) throws(VolumeError) {
         func variable(_ name: String) -> String? { SystemFiles.variable(name).flatMap { $0.hasPrefix("/") ? $0 : nil } }
         let state = variable("XDG_STATE_HOME") ?? variable("HOME")?.appendingPathName(".local/state")
         guard let path = path ?? state?.appendingPathName("swiftfat") else {
@@ -22,12 +22,24 @@ struct UndoFolder {
         self.path = path
     }
 
+    /// Makes the folder if need be, so that it would outlast a power cut.
+    package func make() throws(VolumeError) {
+        if try Porter.current?.ask(.makeDurableFolder, path) != nil { return }
+        for made in try concerning(path, { () throws(VolumeError) in try makeHostFolders(path, mode: 0o700) }) {
+            try Descriptor(path: made.appendingPathName(".."), flags: O_RDONLY | O_DIRECTORY).flush()
+        }
+    }
+
+    /// Whether a path is one that an undo file has.
+    package func holds(_ file: String) -> Bool {
+        file == path.appendingPathName(file.lastPathName) && file.hasSuffix(Self.suffix)
+    }
+
     /// Returns once the file would outlast a power cut.
     func makeFile(isOfWholeDisk: Bool, trial: UndoFile.Trial? = nil) throws(VolumeError) -> (
         path: String, file: UndoFile
     ) {
-        let made = try concerning(path) { () throws(VolumeError) in try makeHostFolders(path, mode: 0o700) }
-        let folders = made.map { $0.appendingPathName("..") } + [path]
+        try make()
         let now = Timestamp.now
         let time = Date(timeIntervalSince1970: Double(now.seconds)).ISO8601Format(.init(timeSeparator: .omitted))
         let prefix = trial == nil ? Self.prefix : Self.testPrefix
@@ -36,10 +48,10 @@ struct UndoFolder {
         let descriptor = try Descriptor(path: place, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o600)
         do throws(VolumeError) {
             let file = try UndoFile(creating: descriptor, isOfWholeDisk: isOfWholeDisk, trial: trial)
-            for folder in folders { try Descriptor(path: folder, flags: O_RDONLY | O_DIRECTORY).flush() }
+            try Descriptor(path: path, flags: O_RDONLY | O_DIRECTORY).flush()
             return (place, file)
         } catch {
-            unlink(place)
+            SystemFiles.remove(place)
             throw error
         }
     }
@@ -55,6 +67,6 @@ struct UndoFolder {
     /// Removes all but the newest files. `latest` stays even if the clock has gone back.
     func prune(keeping latest: String) {
         let others = files(startingWith: Self.prefix).filter { $0 != latest }
-        for old in others.dropLast(Self.keptCount - 1) { unlink(old) }
+        for old in others.dropLast(Self.keptCount - 1) { SystemFiles.remove(old) }
     }
 }

@@ -84,7 +84,7 @@ private struct TestJob {
                 return (
                     file,
                     {
-                        unlink(path)
+                        SystemFiles.remove(path)
                         kept = nil
                     }
                 )
@@ -109,7 +109,7 @@ private struct TestJob {
             guard let file = try? UndoFile(reading: Descriptor(path: path, flags: O_RDONLY | O_NONBLOCK)),
                 try concerning(path, { () throws(VolumeError) in try Loan.settle(file, on: device) })
             else { continue }
-            unlink(path)
+            SystemFiles.remove(path)
             log("an earlier test was cut short, and what it had written over is now back")
         }
     }

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -17,6 +18,8 @@ enum AttribCommand: AsyncCommand {
             Example:
               swiftfat attrib boot.img ldlinux.sys --set rhs --clear a
             """)
+
+    static func reach(of call: Invocation) -> Reach? { call.reach(.writing) }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let (added, removed) = (try attributes(for: set, in: call), try attributes(for: clear, in: call))

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import Glibc
 import SwiftFATCore
@@ -37,6 +38,12 @@ enum GetCommand: AsyncCommand {
 
     private static func stream(of call: Invocation) -> Int32? {
         Int32(streamNamed: call[destination], dash: STDOUT_FILENO)
+    }
+
+    static func reach(of call: Invocation) -> Reach? {
+        var reach = call.reach(.reading)
+        if stream(of: call) == nil { reach.output = call[destination] }
+        return reach
     }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {

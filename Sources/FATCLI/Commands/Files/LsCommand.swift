@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -30,6 +31,8 @@ enum LsCommand: AsyncCommand {
         let target: String?
         let pieces: Int?
     }
+
+    static func reach(of call: Invocation) -> Reach? { call.reach(.reading) }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let (isRecursive, isLong, pattern) = (call.has(recursive), call.has(long), call.value(of: path) ?? "/")

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -10,6 +11,8 @@ enum MkdirCommand: AsyncCommand {
         name: "mkdir", summary: "Make folders on a volume, with no mount.", arguments: [.source, paths],
         options: [parents, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
         details: "Folders on the way are made too, and one that exists is no error.")
+
+    static func reach(of call: Invocation) -> Reach? { call.reach(.writing) }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         try await call.withVolume(writing: true) { volume throws(VolumeError) in

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -12,6 +13,8 @@ enum MvCommand: AsyncCommand {
         options: [.partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
         details:
             "A file at TO is replaced, unless FROM matches several. A name can be changed in its letter case alone.")
+
+    static func reach(of call: Invocation) -> Reach? { call.reach(.writing) }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let target = call[to]

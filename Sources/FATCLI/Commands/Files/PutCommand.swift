@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import Glibc
 import SwiftFATCore
@@ -36,6 +37,12 @@ enum PutCommand: AsyncCommand {
     static func tidiesUp(after call: Invocation) -> Bool { stream(named: call[files]) == nil }
 
     private static func stream(named word: String) -> Int32? { Int32(streamNamed: word, dash: STDIN_FILENO) }
+
+    static func reach(of call: Invocation) -> Reach? {
+        var reach = call.reach(.writing)
+        reach.inputs += call.values(of: files).filter { stream(named: $0) == nil }
+        return reach
+    }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let sources = call.values(of: files)

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -17,6 +18,8 @@ enum RmCommand: AsyncCommand {
             """)
 
     static func tidiesUp(after call: Invocation) -> Bool { true }
+
+    static func reach(of call: Invocation) -> Reach? { call.reach(.writing) }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         try await call.withVolume(writing: true) { volume throws(VolumeError) in

@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -16,6 +17,8 @@ enum DefragmentCommand: AsyncCommand {
             """)
 
     static func tidiesUp(after call: Invocation) -> Bool { true }
+
+    static func reach(of call: Invocation) -> Reach? { call.reach(call.has(.dryRun) ? .reading : .writing) }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let report = try await call.reshape { options throws(VolumeError) in

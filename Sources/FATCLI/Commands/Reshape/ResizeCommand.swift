@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -25,6 +26,8 @@ enum ResizeCommand: AsyncCommand {
             """)
 
     static func tidiesUp(after call: Invocation) -> Bool { true }
+
+    static func reach(of call: Invocation) -> Reach? { call.reach(call.has(.dryRun) ? .reading : .relisting) }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let wanted = call.size(of: size).map(Volume.NewSize.bytes) ?? (call.value(of: size) == "min" ? .smallest : .all)

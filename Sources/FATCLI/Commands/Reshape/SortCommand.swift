@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import SwiftFATCore
 
@@ -20,6 +21,8 @@ enum SortCommand: AsyncCommand {
             """)
 
     static func tidiesUp(after call: Invocation) -> Bool { true }
+
+    static func reach(of call: Invocation) -> Reach? { call.reach(call.has(.dryRun) ? .reading : .writing) }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let order = RecordOrder(

@@ -11,6 +11,8 @@ final class HostSink: Sink {
     private let device: dev_t
     private let image: FileIdentity?
     private let backlog: HostBacklog
+    /// Nil unless the folder is out of a confined command's reach.
+    private var stage: Stage?
     private var number: Int32 { descriptor.number }
 
     /// The folder that a copy goes into as with cp, and the copy's new name unless that folder is `path` itself.
@@ -27,7 +29,23 @@ final class HostSink: Sink {
                 (folder, name) = (place.pathBeforeName, place.lastPathName)
             }
             let descriptor = try Descriptor(name: folder.appendingPathName("."), flags: linux_o_path)
-            return (try HostSink(descriptor, folder, image, HostBacklog()), name)
+            let sink = try HostSink(descriptor, folder, image, HostBacklog())
+            if name != nil { sink.stage = .current }
+            return (sink, name)
+        }
+    }
+
+    /// A folder that is made if need be, with any that lead to it.
+    static func making(_ path: String) throws(VolumeError) -> HostSink {
+        try concerning(path) { () throws(VolumeError) in
+            if let stage = Stage.current, SystemFiles.status(of: path) == nil {
+                return try HostSink(stage.becomeFolder(named: stage.targetName), path, nil, HostBacklog())
+            }
+            try makeHostFolders(path, mode: 0o777)
+            guard faccessat(AT_FDCWD, path + "/", W_OK, AT_EACCESS) == 0 else {
+                throw .system("cannot save in this folder")
+            }
+            return try HostSink(Descriptor(name: path, flags: linux_o_path), path, nil, HostBacklog())
         }
     }
 
@@ -57,22 +75,32 @@ final class HostSink: Sink {
         status(of: name).map { FileIdentity($0) == status(of: other).map(FileIdentity.init) } == true
     }
 
-    func open(_ name: FileName) -> CopyReader? { open(name.hostName) }
+    func open(_ name: FileName) -> CopyReader? {
+        guard let stage else { return Self.reader(of: name.hostName, in: descriptor) }
+        return (try? stage.porter.fetch(.open, "\(name.asPathComponent)")).map(Self.reader)
+    }
+
+    private static func reader(of name: UnsafePointer<CChar>, in folder: Descriptor) -> CopyReader? {
+        (try? Descriptor(name: name, in: folder.number, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)).map(reader)
+    }
 
     /// What is compared should be what the disk has.
-    private func open(_ name: [CChar]) -> CopyReader? {
-        let file = try? Descriptor(name: name, in: number, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
-        file?.forgetCache()
-        return file?.read
+    private static func reader(of file: Descriptor) -> CopyReader {
+        file.forgetCache()
+        return file.read
     }
 
     func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink {
+        let inner = path.appendingPathName("\(name)")
+        if isNew, let stage {
+            return try HostSink(stage.becomeFolder(named: "\(name.asPathComponent)"), inner, image, backlog)
+        }
         if isNew {
             guard mkdirat(number, name.hostName, 0o777) == 0 || errno == EEXIST else { throw VolumeError(errno) }
             didChange()
         }
         let descriptor = try Descriptor(name: name.hostName, in: number, flags: O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
-        return try HostSink(descriptor, path.appendingPathName("\(name)"), image, backlog)
+        return try HostSink(descriptor, inner, image, backlog)
     }
 
     func draft(for entry: Entry) throws(VolumeError) -> any Draft { try File(for: entry, in: self) }
@@ -83,14 +111,7 @@ final class HostSink: Sink {
         didChange()
     }
 
-    func removeAbandonedDrafts() {
-        guard let listing = try? HostListing(".", in: number) else { return }
-        while let name = try? listing.nextName() {
-            if name[0] == UInt8(ascii: "."), DraftName(String(cString: name))?.hasLostAuthor == true {
-                unlinkat(number, name, 0)
-            }
-        }
-    }
+    func removeAbandonedDrafts() { removeAbandonedHostDrafts(in: number) }
 
     func flush() throws(VolumeError) { try backlog.flush() }
 
@@ -98,7 +119,8 @@ final class HostSink: Sink {
         SystemFiles.status(of: name.hostName, in: number, followingLink: false)
     }
 
-    private func didChange() { backlog.note(descriptor, on: device) }
+    /// A stage's porter flushes what it changes.
+    private func didChange() { if stage == nil { backlog.note(descriptor, on: device) } }
 
     private final class File: Draft {
         /// The disk is set to work after so many bytes, so that the flush does not start from nothing.
@@ -106,26 +128,28 @@ final class HostSink: Sink {
 
         private let entry: Entry
         private let folder: HostSink
-        private let name = Array(DraftName.make().utf8CString)
+        /// The folder in which it lies until it has its name.
+        private let place: Descriptor
+        private let name = DraftName.make()
         private var file: Descriptor?
         private var (size, sentSize, isPublished) = (0, 0, false)
 
         init(for entry: Entry, in folder: HostSink) throws(VolumeError) {
-            (self.entry, self.folder) = (entry, folder)
+            (self.entry, self.folder, place) = (entry, folder, folder.stage?.folder ?? folder.descriptor)
             if let link = entry.link {
                 let target = link.target.map(CChar.init(truncatingIfNeeded:)) + [0]
-                if symlinkat(target, folder.number, name) == 0 { return } else { throw VolumeError(errno) }
+                if symlinkat(target, place.number, name) == 0 { return } else { throw VolumeError(errno) }
             }
             let mode: mode_t = entry.attributes.contains(.readOnly) ? 0o444 : 0o666
-            file = try Descriptor(name: name, in: folder.number, flags: O_WRONLY | O_CREAT | O_EXCL, mode: mode)
+            file = try Descriptor(name: name, in: place.number, flags: O_WRONLY | O_CREAT | O_EXCL, mode: mode)
             // The file that it replaces may be private.
             if entry.fate == .overExisting, let old = folder.status(of: entry.name), old.isRegularFile {
                 fchmod(file!.number, old.st_mode & 0o777)
             }
-            folder.backlog.note(folder.descriptor, on: folder.device, file: name)
+            folder.backlog.note(place, on: folder.device, file: Array(name.utf8CString))
         }
 
-        deinit { if !isPublished { unlinkat(folder.number, name, 0) } }
+        deinit { if !isPublished { unlinkat(place.number, name, 0) } }
 
         func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(VolumeError) {
             guard let file else { return }
@@ -139,15 +163,19 @@ final class HostSink: Sink {
             if let file {
                 futimens(file.number, times)
             } else {
-                utimensat(folder.number, name, times, AT_SYMLINK_NOFOLLOW)
+                utimensat(place.number, name, times, AT_SYMLINK_NOFOLLOW)
             }
             if let file = file.take(), size >= mebibyte { send(file) }
         }
 
-        func open() -> CopyReader? { folder.open(name) }
+        func open() -> CopyReader? { HostSink.reader(of: name, in: place) }
 
         func publish(as target: FileName, replacing: Bool) throws(VolumeError) {
-            try renameOnHost(name, to: target.hostName, in: folder.number, replacing: replacing)
+            if let stage = folder.stage {
+                try stage.porter.ask(.publish, "\(target.asPathComponent)", name, replacing)
+            } else {
+                try renameOnHost(name, in: place.number, to: target.hostName, in: place.number, replacing: replacing)
+            }
             isPublished = true
             folder.didChange()
         }
@@ -161,15 +189,16 @@ final class HostSink: Sink {
 }
 
 func renameOnHost(
-    _ name: UnsafePointer<CChar>, to newName: UnsafePointer<CChar>, in folder: Int32 = AT_FDCWD, replacing: Bool
+    _ name: UnsafePointer<CChar>, in folder: Int32 = AT_FDCWD, to newName: UnsafePointer<CChar>,
+    in newFolder: Int32 = AT_FDCWD, replacing: Bool
 ) throws(VolumeError) {
     if !replacing {
-        if linux_rename_without_replacing(folder, name, folder, newName) == 0 { return }
+        if linux_rename_without_replacing(folder, name, newFolder, newName) == 0 { return }
         // Some file systems cannot do it in one step.
         guard errno == EINVAL else { throw VolumeError(errno) }
-        guard faccessat(folder, newName, F_OK, AT_SYMLINK_NOFOLLOW) != 0 else { throw VolumeError(EEXIST) }
+        guard faccessat(newFolder, newName, F_OK, AT_SYMLINK_NOFOLLOW) != 0 else { throw VolumeError(EEXIST) }
     }
-    guard renameat(folder, name, folder, newName) == 0 else { throw VolumeError(errno) }
+    guard renameat(folder, name, newFolder, newName) == 0 else { throw VolumeError(errno) }
 }
 
 extension SymbolicLink {

@@ -18,7 +18,7 @@ final class HostSource: Source {
     private let exclusions: Exclusions
     /// What the paths that are being listed start with, and their copies' do not.
     private var base = ""
-    private var current: (folder: Manifest, descriptor: Descriptor)?
+    private var current: (folder: Manifest, descriptor: Descriptor?)?
 
     /// `image` is the file that is being written. It is left out, wherever it is met.
     init(keepingLinks: Bool, image: FileIdentity?, excluding exclusions: Exclusions, cancellation: Cancellation) {
@@ -41,7 +41,7 @@ final class HostSource: Source {
     func content(of path: String, isTop: Bool = true) throws(VolumeError) -> Manifest {
         let (manifest, folder) = (Manifest(origin: path), try HostListing(path))
         if isTop { base = path }
-        ancestors.append(SystemFiles.status(of: ".", in: folder.number, followingLink: true).map(FileIdentity.init))
+        ancestors.append(SystemFiles.status(of: path).map(FileIdentity.init))
         defer { ancestors.removeLast() }
         while let name = try folder.nextName() {
             try cancellation.check()
@@ -64,15 +64,22 @@ final class HostSource: Source {
     private func add(_ name: String, from folder: Int32?, to manifest: Manifest, keepingLink: Bool) throws(VolumeError)
     {
         var path: String { manifest.origin.appendingPathName(name) }
-        let (place, base) = (folder == nil ? path : name, folder ?? AT_FDCWD)
         guard !isExcluded(path, isFolder: false) else { return }
-        if isExcluded(path, isFolder: true),
-            SystemFiles.status(of: place, in: base, followingLink: !keepingLink)?.isFolder == true
-        {
-            return
+        var (place, base) = (folder == nil ? path : name, folder ?? AT_FDCWD)
+        var (found, handle) = (SystemFiles.status(of: place, in: base, followingLink: !keepingLink), Descriptor?.none)
+        defer { withExtendedLifetime(handle) {} }
+        if found == nil, let porter = Porter.afterRefusal {
+            handle = try? porter.fetch(.open, path, flags: linux_o_path | (keepingLink ? O_NOFOLLOW : 0))
+            if let handle { (place, base, found) = ("", handle.number, try? handle.status()) }
         }
+        let code = errno
+        if found?.isFolder == true, isExcluded(path, isFolder: true) { return }
         do throws(VolumeError) {
-            let status = try Self.status(of: place, in: base, keepingLink: keepingLink)
+            guard let status = found else { throw Self.absence(of: place, in: base, code: code) }
+            guard status.isRegularFile || status.isFolder || status.isLink else {
+                throw VolumeError(EPERM, "FAT cannot hold a pipe, a socket or a device")
+            }
+            if status.isRegularFile, status.st_mode & 0o444 != 0o444 { _ = try Self.open(place, in: base, or: path) }
             guard FileIdentity(status) != image else {
                 if folder == nil { throw VolumeError(EINVAL, "an image cannot hold itself") } else { return }
             }
@@ -95,23 +102,21 @@ final class HostSource: Source {
         exclusions.has(path(), below: base, isFolder: isFolder, ignoringCase: false)
     }
 
-    /// Of something that can be copied.
-    private static func status(of name: String, in folder: Int32, keepingLink: Bool) throws(VolumeError) -> stat {
-        guard let status = SystemFiles.status(of: name, in: folder, followingLink: !keepingLink) else {
-            let code = errno
-            guard code == ENOENT || code == ELOOP, faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 else {
-                throw VolumeError(code)
-            }
-            throw VolumeError(code, code == ELOOP ? "the link leads round in a circle" : "the link leads nowhere")
-                .advising(.storeLinks)
+    private static func absence(of name: String, in folder: Int32, code: Int32) -> VolumeError {
+        guard code == ENOENT || code == ELOOP, SystemFiles.status(of: name, in: folder, followingLink: false) != nil
+        else { return VolumeError(code) }
+        return VolumeError(code, code == ELOOP ? "the link leads round in a circle" : "the link leads nowhere")
+            .advising(.storeLinks)
+    }
+
+    /// A confined command's porter opens what only its caller may read, and what a link leads out to.
+    private static func open(_ name: String, in folder: Int32, or path: @autoclosure () -> String) throws(VolumeError)
+        -> Descriptor
+    {
+        do { return try Descriptor(name: name, in: folder, flags: O_RDONLY | O_NONBLOCK) } catch {
+            guard let porter = Porter.current else { throw error }
+            return try porter.fetch(.open, path(), flags: O_RDONLY | O_NONBLOCK)
         }
-        guard status.isRegularFile || status.isFolder || status.isLink else {
-            throw VolumeError(EPERM, "FAT cannot hold a pipe, a socket or a device")
-        }
-        guard status.st_mode & 0o444 == 0o444 || faccessat(folder, name, R_OK, AT_EACCESS) == 0 else {
-            throw VolumeError(errno)
-        }
-        return status
     }
 
     // MARK: Reading
@@ -126,9 +131,11 @@ final class HostSource: Source {
     func read(_ entry: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
         if current?.folder !== entry.folder {
             let path = entry.folder.origin.appendingPathName(".")
-            current = (entry.folder, try Descriptor(name: path, flags: linux_o_path | O_DIRECTORY))
+            current = (entry.folder, try? Descriptor(path: path, flags: linux_o_path | O_DIRECTORY))
         }
-        let file = try Descriptor(name: entry.sourceName, in: current!.descriptor.number, flags: O_RDONLY | O_NONBLOCK)
+        let folder = current?.descriptor?.number
+        let file = try Self.open(
+            folder == nil ? entry.sourcePath : entry.sourceName, in: folder ?? AT_FDCWD, or: entry.sourcePath)
         defer { withExtendedLifetime(file) {} }
         let before = try Self.status(of: file, listedAs: entry)
         if case .afresh = style { file.forgetCache() }

@@ -31,7 +31,7 @@ package enum ChildProcess {
     }
 
     /// Runs `body` in a copy of this process, which must have one thread. Each gets its ends of the ports between them.
-    static func fork(withPorts count: Int, _ body: ([MessagePort]) -> Void) throws(VolumeError) -> (
+    package static func fork(withPorts count: Int, _ body: ([MessagePort]) -> Void) throws(VolumeError) -> (
         child: pid_t, ports: [MessagePort]
     ) {
         let attempt = "cannot start a process"
@@ -47,7 +47,9 @@ package enum ChildProcess {
     }
 
     /// Two connected descriptors, which close on exec.
-    static func socketPair(of type: __socket_type = SOCK_STREAM, for attempt: String) throws(VolumeError) -> [Int32] {
+    package static func socketPair(of type: __socket_type = SOCK_STREAM, for attempt: String) throws(VolumeError)
+        -> [Int32]
+    {
         var ends: [Int32] = [0, 0]
         guard socketpair(AF_UNIX, Int32(type.rawValue | SOCK_CLOEXEC.rawValue), 0, &ends) == 0 else {
             throw .system(attempt)
@@ -56,7 +58,7 @@ package enum ChildProcess {
     }
 
     /// Waits for a child to end. A signal counts as 128 and its number, as in a shell.
-    static func status(of child: pid_t) -> Int32 {
+    package static func status(of child: pid_t) -> Int32 {
         var status: Int32 = 0
         _ = retryingInterrupts { waitpid(child, &status, 0) }
         return status & 0x7F == 0 ? status >> 8 & 0xFF : 128 + status & 0x7F

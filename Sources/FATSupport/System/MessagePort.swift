@@ -1,27 +1,30 @@
 import CFATLinux
-import FATSupport
 import Glibc
 
 /// What passes between a confined process and a privileged one: a few words, and perhaps an open file.
-struct Message {
-    var words: [String] = []
-    var file: Descriptor?
+package struct Message {
+    package var words: [String]
+    package var file: Descriptor?
+
+    package init(words: [String] = [], file: Descriptor? = nil) { (self.words, self.file) = (words, file) }
 
     /// A word that is missing is empty.
-    subscript(index: Int) -> String { words.indices.contains(index) ? words[index] : "" }
+    package subscript(index: Int) -> String { words.indices.contains(index) ? words[index] : "" }
 }
 
 /// One end of a connection between two of our processes.
-struct MessagePort: Sendable {
+package struct MessagePort: Sendable {
     private static let longestMessage = 16 * kibibyte
     /// No UTF-8 has this byte. It comes before each word.
     private static let separator: UInt8 = 0xFF
 
-    let socket: Descriptor
+    package let socket: Descriptor
+
+    package init(socket: Descriptor) { self.socket = socket }
 
     /// False if the other end has gone.
     @discardableResult
-    func send(_ message: Message) -> Bool {
+    package func send(_ message: Message) -> Bool {
         let bytes = message.words.flatMap { [Self.separator] + $0.utf8 }
         let length = min(bytes.count, Self.longestMessage)
         return withExtendedLifetime(message) {
@@ -30,7 +33,7 @@ struct MessagePort: Sendable {
     }
 
     /// Nil if the other end has gone.
-    func receive() -> Message? {
+    package func receive() -> Message? {
         var (bytes, file): ([UInt8], Int32) = ([UInt8](zeros: Self.longestMessage), -1)
         let length = retryingInterrupts { linux_receive_with_file(socket.number, &bytes, Self.longestMessage, &file) }
         let descriptor = file < 0 ? nil : Descriptor(owning: file)
@@ -40,7 +43,7 @@ struct MessagePort: Sendable {
     }
 
     /// Sends what `work` returns or throws, for ``awaitAnswer(from:)``.
-    func answer(with work: () throws(VolumeError) -> Message) {
+    package func answer(with work: () throws(VolumeError) -> Message) {
         do {
             let answer = try work()
             send(Message(words: ["done"] + answer.words, file: answer.file))
@@ -49,7 +52,7 @@ struct MessagePort: Sendable {
         }
     }
 
-    func awaitAnswer(from sender: String) throws(VolumeError) -> Message {
+    package func awaitAnswer(from sender: String) throws(VolumeError) -> Message {
         guard var answer = receive() else { throw VolumeError(EIO, "\(sender) has ended without an answer") }
         guard answer.words.removeFirst() == "done" else { throw VolumeError(answer) }
         return answer
@@ -57,10 +60,10 @@ struct MessagePort: Sendable {
 }
 
 extension VolumeError {
-    var words: [String] { ["\(errno)", context, forCommands.remedy ?? ""] }
+    package var words: [String] { ["\(errno)", context, forCommands.remedy ?? ""] }
 
     /// The sender of these ``words`` may have been taken over, so they are made harmless here.
-    init(_ message: Message) {
+    package init(_ message: Message) {
         self.init(
             Int32(message[0]) ?? EIO, message[1].printable, remedy: message[2].isEmpty ? nil : message[2].printable)
     }
