@@ -221,7 +221,7 @@ import Testing
         try play(
             on: medium,
             #"""
-            noise 1M >kept; up; noise 16M >m/a; cp kept m/; sync m/a; rm m/a; sync m
+            noise 1M >kept; up -o nodiscard; noise 16M >m/a; cp kept m/; sync m/a; rm m/a; sync m
             (($(kibibytes_stored) > 16000))
             fstrim m; (($(kibibytes_stored) < 5000))
             remount -o discard; noise 16M >m/a; sync m/a

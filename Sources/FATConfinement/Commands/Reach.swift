@@ -2,6 +2,7 @@ import CFATLinux
 import FATFormat
 import FATSupport
 import Glibc
+import SwiftFATCore
 
 /// All that a command may get at, which is what its command line names.
 package struct Reach {
@@ -33,8 +34,9 @@ package struct Reach {
 
     /// Confines this process, which must have one thread, for good. `body` may start others.
     package func confine<Value>(_ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
-        // iconv could not load them later.
+        // glibc could not load them later.
         let codePages = [CodePage.standard, try? CodePage(codePage)]
+        Wildcards.keepLoaded()
         let porter = try PorterProcess.start(for: self)
         defer { porter.dismiss() }
         ProcessFiles.closeInherited(but: streams)

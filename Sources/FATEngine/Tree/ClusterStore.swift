@@ -139,16 +139,12 @@ final class ClusterStore {
         storage.checkedCount = extents.clusterCount
     }
 
-    /// A removed file that is not open has only a forget to come.
-    func reclaimUnlessOpen(_ id: NodeID) {
-        guard let storage = lingering[id], !storage.isOpen else { return }
-        cut(storage, to: 0)
-        (storage.isReclaimed, lingering[id]) = (true, nil)
-    }
-
-    /// Space that is on its way back is waited for.
+    /// Space that is on its way back is waited for. A removed file that is not open has only a forget to come.
     private func lackOfSpace() -> Halt {
-        lingering.keys.forEach(reclaimUnlessOpen)
+        for (id, storage) in lingering where !storage.isOpen {
+            cut(storage, to: 0)
+            (storage.isReclaimed, lingering[id]) = (true, nil)
+        }
         if returningCount > 0 { return .wait(.commit) }
         return lingering.values.contains(where: \.isGettingZeros)
             ? .wait(.otherThread) : Halt(kind: .noSpace, "the volume is full")

@@ -203,7 +203,5 @@ extension Tree {
             changes.removedFolders.append((storage.extents.runs(in: 0..<storage.storedClusterCount), byteCount))
         }
         clusters.didRemove(node, storage)
-        // The kernel may forget it only after the image has been passed on.
-        if residue != nil { clusters.reclaimUnlessOpen(node.id) }
     }
 }

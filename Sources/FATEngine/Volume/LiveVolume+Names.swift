@@ -24,7 +24,10 @@ extension LiveVolume {
             guard !lock.isClosed else { return }
             guard let node = tree.nodes[id] else { return tree.nodes.releaseDormant(id, count: count) }
             tree.release(node, count: count)
-            if node.isRemoved { try? committer.didChange() }
+            guard node.isRemoved else { return }
+            try? committer.didChange()
+            // Only now can its bytes be wiped, and the image may be about to be passed on.
+            if options.wipes, committer.policy.changeSettles { committer.hurry() }
         }
     }
 
