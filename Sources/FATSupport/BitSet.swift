@@ -63,6 +63,12 @@ package struct BitSet: Sendable {
         first(value, in: range).map { $0..<(first(!value, in: $0..<range.upperBound) ?? range.upperBound) }
     }
 
+    package func runs(of value: Bool, in range: Range<Int>) -> [Range<Int>] {
+        var runs: [Range<Int>] = []
+        forEachRun(of: value, in: range) { runs.append($0) }
+        return runs
+    }
+
     package func forEachRun<Failure>(
         of value: Bool, in range: Range<Int>, _ visit: (Range<Int>) throws(Failure) -> Void
     ) throws(Failure) {

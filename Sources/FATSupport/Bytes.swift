@@ -23,15 +23,24 @@ extension [UInt8] {
     package mutating func put(_ bytes: some Collection<UInt8>, at offset: Int) {
         replaceSubrange(offset..<offset + bytes.count, with: bytes)
     }
+
+    /// Each of `ranges` with the next bytes that go into it.
+    package func spread(over ranges: [Range<Int>]) -> [(range: Range<Int>, bytes: ArraySlice<UInt8>)] {
+        var rest = self[...]
+        return ranges.map { range in
+            defer { rest = rest.dropFirst(range.count) }
+            return (range, rest.prefix(range.count))
+        }
+    }
 }
 
-extension Array {
+extension RandomAccessCollection where Index == Int {
     /// The end of the leading elements that pass a test which no later one passes, found by halving.
     @inlinable
     package func firstIndex(past isLeading: (Element) -> Bool) -> Int {
-        var (low, high) = (0, count)
+        var (low, high) = (startIndex, endIndex)
         while low < high {
-            let middle = (low + high) / 2
+            let middle = (low + high - 1) / 2
             if isLeading(self[middle]) { low = middle + 1 } else { high = middle }
         }
         return low
@@ -62,6 +71,14 @@ extension Int {
 extension Range<Int> {
     @inlinable
     package init(start: Int, count: Int) { self = start..<start + count }
+
+    @inlinable
+    package func shifted(by distance: Int) -> Self { lowerBound + distance..<upperBound + distance }
+
+    /// Pieces of `length`, counted from its own start. The last may be shorter.
+    package func pieces(of length: Int) -> some Sequence<Self> {
+        stride(from: lowerBound, to: upperBound, by: length).lazy.map { ($0..<upperBound).prefix(length) }
+    }
 
     /// Visits the pieces that are left when the range is cut at every multiple of `unit`.
     @inlinable

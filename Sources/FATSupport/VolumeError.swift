@@ -39,9 +39,8 @@ public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
 
     /// Errors are equal if they say the same.
     public static func == (left: Self, right: Self) -> Bool {
-        (left.kind, left.errno, left.context, left.remedy, left.mountPoint) == (
-            right.kind, right.errno, right.context, right.remedy, right.mountPoint
-        )
+        (left.kind, left.errno, left.context, left.remedy, left.mountPoint)
+            == (right.kind, right.errno, right.context, right.remedy, right.mountPoint)
     }
 }
 
@@ -77,9 +76,8 @@ extension VolumeError {
 
     package var withoutSubject: Self {
         var error = self
-        (error.subject, error.context) = (
-            nil, String(decoding: context.utf8.dropFirst(subject.map { $0.utf8.count + 2 } ?? 0), as: UTF8.self)
-        )
+        error.subject = nil
+        error.context = String(decoding: context.utf8.dropFirst(subject.map { $0.utf8.count + 2 } ?? 0), as: UTF8.self)
         return error
     }
 

@@ -9,25 +9,16 @@ import Glibc
 package final class DataCache: @unchecked Sendable {
     /// Two, so that the device has its next command before it has finished the last.
     private static let pumpCount = 2
-    private static let hugePage = 2 * mebibyte
 
     private let device: any BlockDevice
     private let sectorSize: Int
     private let willWait: @Sendable () -> Void
     private let now: @Sendable () -> Uptime
-    /// Memory for windows. It is only taken from the system as it is touched.
-    private let arena: AlignedBuffer
-    private let dirtyWindowLimit: Int
 
     private let monitor = Monitor()
     private let work = Condition()
-    private var windows: [Int: DataWindow] = [:]
-    /// Oldest first.
-    private var dirtyWindows: [DataWindow] = []
-    private var leavingWindows: [DataWindow] = []
-    private var backlog = Backlog()
-    private var uses = 0
-    private var tickets = 0
+    private var windows: WindowPool
+    private var queue: WriteQueue
     private var frozenSectors: [Int] = []
     private var failure: VolumeError?
     private var readAhead: ReadAhead
@@ -41,24 +32,20 @@ package final class DataCache: @unchecked Sendable {
         now: @escaping @Sendable () -> Uptime = { .now }
     ) {
         let windowCount = max(byteLimit / DataWindow.size, 2)
-        self.device = device
-        self.willWait = willWait
-        self.now = now
-        sectorSize = device.sectorSize
-        arena = AlignedBuffer(count: windowCount * DataWindow.size, alignment: Self.hugePage)
-        arena.preferHugePages()
-        dirtyWindowLimit = max(windowCount * 3 / 4, 1)
+        (self.device, self.willWait, self.now, sectorSize) = (device, willWait, now, device.sectorSize)
+        windows = WindowPool(count: windowCount, sectorSize: sectorSize)
+        queue = WriteQueue(windowLimit: max(windowCount * 3 / 4, 1))
         readAhead = ReadAhead(reach: min(3 * DataWindow.size, windowCount * DataWindow.size / 5))
     }
 
     /// A number that grows with every write, for ``drain(upTo:)``.
-    package var ticket: Int { monitor.withLock { tickets } }
+    package var ticket: Int { monitor.withLock { queue.ticket } }
 
     /// The device has refused data that was accepted.
     package var hasFailed: Bool { monitor.withLock { failure != nil } }
 
     package var statistics: (unwrittenBytes: Int, cachedBytes: Int) {
-        monitor.withLock { (backlog.bytes, cachedBytes) }
+        monitor.withLock { (queue.backlog.bytes, windows.byteCount) }
     }
 
     // MARK: Reading
@@ -66,15 +53,10 @@ package final class DataCache: @unchecked Sendable {
     /// Reading ahead from here does not pass `fence`.
     package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int, fence: Int? = nil) throws(VolumeError)
     {
-        let range = Range(start: offset, count: buffer.count)
-        try device.requireWithin(range)
         monitor.lock()
         defer { monitor.unlock() }
-        if !pumps.isEmpty, let ahead = readAhead.advice(after: range, fence: fence) { want(ahead) }
-        try range.forEachPiece(of: DataWindow.size) { piece throws(VolumeError) in
-            let window = try loadedWindow(for: piece)
-            buffer.part(from: piece.lowerBound - offset, count: piece.count)
-                .copyMemory(from: .init(window.bytes.part(from: piece.lowerBound - window.start, count: piece.count)))
+        try load(Range(start: offset, count: buffer.count), fence: fence) { window, piece in
+            buffer.part(from: piece.lowerBound - offset, count: piece.count).copyMemory(from: .init(window[piece]))
         }
     }
 
@@ -82,22 +64,14 @@ package final class DataCache: @unchecked Sendable {
     package func lend(_ range: Range<Int>, fence: Int?, to use: ([UnsafeRawBufferPointer]) -> Void) throws(VolumeError)
         -> Bool
     {
-        try device.requireWithin(range)
         monitor.lock()
         defer { monitor.unlock() }
-        if !pumps.isEmpty, let ahead = readAhead.advice(after: range, fence: fence) { want(ahead) }
         var parts: [(window: DataWindow, piece: Range<Int>)] = []
-        try range.forEachPiece(of: DataWindow.size) { piece throws(VolumeError) in
-            parts.append((try loadedWindow(for: piece), piece))
-        }
+        try load(range, fence: fence) { parts.append(($0, $1)) }
         // Loading one may have cost us another. Keeping each while waiting for the next could leave nobody enough.
-        func isThere(_ window: DataWindow, _ piece: Range<Int>) -> Bool {
-            window.start == piece.lowerBound.roundedDown(to: DataWindow.size)
-                && window.valid.first(false, in: sectors(of: piece)) == nil
-        }
-        guard parts.allSatisfy(isThere) else { return false }
+        guard parts.allSatisfy({ $0.holds($1) }) else { return false }
         for (window, _) in parts { window.borrowerCount += 1 }
-        let bytes = parts.map { UnsafeRawBufferPointer($0.bytes.part(from: $1.lowerBound - $0.start, count: $1.count)) }
+        let bytes = parts.map { UnsafeRawBufferPointer($0[$1]) }
         monitor.withoutLock { use(bytes) }
         for (window, _) in parts { window.borrowerCount -= 1 }
         monitor.wakeAll()
@@ -110,22 +84,29 @@ package final class DataCache: @unchecked Sendable {
         monitor.withLock {
             wanted = []
             readAhead.reset()
-            while windows.values.contains(where: { !$0.moving.isEmpty || $0.borrowerCount > 0 }) { wait() }
-            for window in windows.values where window.isReusable { window.valid.set(window.allSectors, to: false) }
+            while !windows.all.allSatisfy(\.isIdle) { wait() }
+            for window in windows.all where window.isReusable { window.invalidate() }
         }
     }
 
-    private func want(_ range: Range<Int>) {
-        range.clamped(to: 0..<device.size).forEachPiece(of: DataWindow.size) { piece in
-            if wanted.count < dirtyWindowLimit { wanted.append(piece) }
-            work.wakeOne()
+    /// Visits each piece of `range` as soon as its window has it, and has the pumps read ahead.
+    private func load(_ range: Range<Int>, fence: Int?, _ visit: (DataWindow, Range<Int>) -> Void) throws(VolumeError) {
+        try device.requireWithin(range)
+        if !pumps.isEmpty, let ahead = readAhead.advice(after: range, fence: fence) {
+            ahead.clamped(to: 0..<device.size).forEachPiece(of: DataWindow.size) { piece in
+                if wanted.count < queue.windowLimit { wanted.append(piece) }
+                work.wakeOne()
+            }
+        }
+        try range.forEachPiece(of: DataWindow.size) { piece throws(VolumeError) in
+            visit(try loadedWindow(for: piece), piece)
         }
     }
 
     private func loadedWindow(for piece: Range<Int>) throws(VolumeError) -> DataWindow {
         while true {
             let window = try window(around: piece.lowerBound)
-            guard let missing = window.valid.firstRun(of: false, in: sectors(of: piece)) else { return window }
+            guard let missing = window.valid.firstRun(of: false, in: window.sectors(of: piece)) else { return window }
             try load(missing, of: window)
         }
     }
@@ -140,8 +121,8 @@ package final class DataCache: @unchecked Sendable {
             if window.isRipe { work.wakeOne() }
         }
         willWait()
-        let (bytes, offset) = place(of: sectors, in: window)
-        try monitor.withoutLock { () throws(VolumeError) in try device.read(into: bytes, at: offset) }
+        let place = window.place(of: sectors)
+        try monitor.withoutLock { () throws(VolumeError) in try device.read(into: window[place], at: place.lowerBound) }
         window.valid.set(sectors, to: true)
     }
 
@@ -157,28 +138,22 @@ package final class DataCache: @unchecked Sendable {
         while !rest.isEmpty {
             let (window, piece) = try writableWindow(forStartOf: rest)
             rest = piece.upperBound..<rest.upperBound
-            let target = window.bytes.part(from: piece.lowerBound - window.start, count: piece.count)
-            let source = Range(start: piece.lowerBound - offset, count: piece.count).clamped(to: bytes.indices)
+            let (target, sectors) = (window[piece], window.sectors(of: piece))
+            let source = piece.shifted(by: -offset).clamped(to: bytes.indices)
             target.copyMemory(from: bytes.part(from: source.lowerBound, count: source.count))
             target.part(from: source.count, count: piece.count - source.count).clear()
 
-            tickets += 1
-            window.valid.set(sectors(of: piece), to: true)
-            backlog.runs += 1 - window.dirtyRunCount(touching: sectors(of: piece))
-            backlog.bytes += window.dirty.set(sectors(of: piece), to: true) * sectorSize
-            if window.dirtySince == nil {
-                window.dirtySince = tickets
-                dirtyWindows.append(window)
-            }
-            if window.isRipe || isPressed { work.wakeOne() }
+            window.valid.set(sectors, to: true)
+            queue.add(sectors, of: window)
+            if window.isRipe || queue.isPressed { work.wakeOne() }
         }
     }
 
     /// Whether a write of this size is unlikely to wait for the device.
     package func hasRoom(for count: Int) -> Bool {
         monitor.withLock {
-            failure == nil && backlog.isWithinLimit(adding: count)
-                && dirtyWindows.count + leavingWindows.count + count.units(of: DataWindow.size) <= dirtyWindowLimit
+            failure == nil && queue.backlog.isWithinLimit(adding: count)
+                && count.units(of: DataWindow.size) <= queue.spareCount
         }
     }
 
@@ -192,7 +167,10 @@ package final class DataCache: @unchecked Sendable {
         try write(nothing, at: range.lowerBound, padding: start - range.lowerBound)
         willWait()
         try forget(start..<end)
-        do { try device.writeZeros(start..<end) } catch { throw monitor.withLock { fail(error) } }
+        do { try device.writeZeros(start..<end) } catch {
+            monitor.withLock { failure = failure ?? error }
+            throw error
+        }
         try forget(start..<end)  // Reading ahead may have brought the old bytes back.
         try write(nothing, at: end, padding: range.upperBound - end)
     }
@@ -201,18 +179,10 @@ package final class DataCache: @unchecked Sendable {
     package func drain(upTo ticket: Int) throws(VolumeError) {
         monitor.lock()
         defer { monitor.unlock() }
-        func isDue(_ since: Int?) -> Bool { since.map { $0 <= ticket } ?? false }
         while true {
             if let failure { throw failure }
-            if let window = dirtyWindows.first(where: { isDue($0.dirtySince) && $0.canLeave }) {
-                writeOut(window)
-            } else if isDue(dirtyWindows.first?.dirtySince)
-                || leavingWindows.contains(where: { isDue($0.leavingSince) })
-            {
-                wait()
-            } else {
-                return
-            }
+            guard queue.holdsWrites(upTo: ticket) else { return }
+            if let window = queue.next(upTo: ticket) { writeOut(window) } else { wait() }
         }
     }
 
@@ -223,12 +193,10 @@ package final class DataCache: @unchecked Sendable {
         frozenSectors = offsets
         return try offsets.map { offset throws(VolumeError) in
             let range = Range(start: offset, count: sectorSize)
-            let sector = sectors(of: range)
-            while let window = windows[offset.roundedDown(to: DataWindow.size)], window.valid[sector.lowerBound] {
+            while let window = windows[around: offset], window.holds(range) {
                 if let failure { throw failure }
-                guard window.dirty[sector.lowerBound] || window.isMoving(sector) else {
-                    return Array(place(of: sector, in: window).bytes)
-                }
+                let sector = window.sectors(of: range)
+                guard window.dirty[sector.lowerBound] || window.isMoving(sector) else { return Array(window[range]) }
                 if window.canLeave { writeOut(window) } else { wait() }
             }
             return monitor.withoutLock { try? device.bytes(in: range) }
@@ -246,17 +214,15 @@ package final class DataCache: @unchecked Sendable {
     private func writableWindow(forStartOf range: Range<Int>) throws(VolumeError) -> (DataWindow, Range<Int>) {
         while true {
             if let failure { throw failure }
-            let portion = pumps.isEmpty ? DataWindow.size : max(backlog.portion, sectorSize)
+            let portion = pumps.isEmpty ? DataWindow.size : max(queue.backlog.portion, sectorSize)
             let piece = range.clamped(to: Range(start: range.lowerBound.roundedDown(to: portion), count: portion))
-            let sectors = sectors(of: piece)
-            let isDirty = windows[piece.lowerBound.roundedDown(to: DataWindow.size)]?.dirtySince != nil
-            if !pumps.isEmpty && !backlog.hasRoom(for: piece.count)
-                || !isDirty && dirtyWindows.count + leavingWindows.count >= dirtyWindowLimit
-            {
+            let isDirty = windows[around: piece.lowerBound]?.dirtySince != nil
+            if !pumps.isEmpty && !queue.backlog.hasRoom(for: piece.count) || !isDirty && queue.spareCount <= 0 {
                 makeRoom()
                 continue
             }
             let window = try window(around: piece.lowerBound)
+            let sectors = window.sectors(of: piece)
             if window.isMoving(sectors)
                 || frozenSectors.contains(where: { piece.overlaps(Range(start: $0, count: sectorSize)) })
             {
@@ -271,109 +237,46 @@ package final class DataCache: @unchecked Sendable {
         }
     }
 
-    /// The device is idle, although much is waiting.
-    private var isPressed: Bool { leavingWindows.isEmpty && backlog.isHalfFull }
-
     private func makeRoom() {
-        guard leavingWindows.isEmpty, let oldest = dirtyWindows.first(where: \.canLeave) else { return wait() }
+        guard let oldest = queue.nextInTurn else { return wait() }
         willWait()
         writeOut(oldest)
     }
 
     private func writeOut(_ window: DataWindow) {
-        window.dirty.forEachRun(of: true, in: window.allSectors) { window.moving.append($0) }
-        window.dirty.set(window.allSectors, to: false)
-        (window.leavingSince, window.dirtySince) = (window.dirtySince, nil)
-        dirtyWindows.removeAll { $0 === window }
-        leavingWindows.append(window)
-        defer { monitor.wakeAll() }
-
-        let writes = window.moving.map { place(of: $0, in: window) }
-        let byteCount = writes.reduce(0) { $0 + $1.bytes.count }
-        let start = now()
+        let (places, start) = (queue.depart(window), now())
         do throws(VolumeError) {
             try monitor.withoutLock { () throws(VolumeError) in
-                for (bytes, offset) in writes { try device.write(UnsafeRawBufferPointer(bytes), at: offset) }
+                for place in places { try device.write(UnsafeRawBufferPointer(window[place]), at: place.lowerBound) }
             }
-            backlog.bytes -= byteCount
-            backlog.runs -= writes.count
-            backlog.learn(bytes: byteCount, runs: writes.count, took: now() - start)
+            queue.arrive(window, after: now() - start)
         } catch {
-            // The window keeps the data, so that it can still be read and saved elsewhere.
-            window.dirtySince = window.leavingSince
-            _ = fail(error)
+            failure = failure ?? error
+            queue.arrive(window, after: nil)
         }
-        (window.moving, window.leavingSince) = ([], nil)
-        leavingWindows.removeAll { $0 === window }
-        if window.isRipe || isPressed { work.wakeOne() }
-    }
-
-    private func fail(_ error: VolumeError) -> VolumeError {
-        failure = failure ?? error
-        return error
+        if window.isRipe || queue.isPressed { work.wakeOne() }
+        monitor.wakeAll()
     }
 
     // MARK: Windows
 
-    /// A window is never dropped, only put to another use, so this much of the arena is taken.
-    private var cachedBytes: Int { windows.count * DataWindow.size }
-
     private func window(around offset: Int) throws(VolumeError) -> DataWindow {
-        let start = offset.roundedDown(to: DataWindow.size)
         while true {
-            if let window = windows[start] ?? spareWindow(for: start) {
-                uses += 1
-                window.lastUse = uses
-                return window
-            }
-            if let failure, windows.values.allSatisfy({ $0.moving.isEmpty && $0.borrowerCount == 0 }) { throw failure }
+            if let window = windows.use(around: offset) { return window }
+            if let failure, windows.all.allSatisfy(\.isIdle) { throw failure }
             if failure == nil { makeRoom() } else { wait() }
         }
-    }
-
-    private func spareWindow(for start: Int) -> DataWindow? {
-        let window: DataWindow
-        if cachedBytes < arena.bytes.count {
-            window = DataWindow(
-                bytes: arena.bytes.part(from: cachedBytes, count: DataWindow.size), sectorSize: sectorSize)
-        } else if let oldest = windows.values.lazy.filter(\.isReusable).min(by: { $0.lastUse < $1.lastUse }) {
-            (window, windows[oldest.start]) = (oldest, nil)
-        } else {
-            return nil
-        }
-        window.start = start
-        window.valid.set(window.allSectors, to: false)
-        windows[start] = window
-        return window
     }
 
     /// Empties the windows within `range`, as the device is about to hold something newer.
     private func forget(_ range: Range<Int>) throws(VolumeError) {
         monitor.lock()
         defer { monitor.unlock() }
-        while windows.values.contains(where: { range.contains($0.start) && !$0.moving.isEmpty }) { wait() }
+        while windows.all.contains(where: { range.contains($0.start) && !$0.moving.isEmpty }) { wait() }
         if let failure { throw failure }
-        tickets += 1
-        dirtyWindows.removeAll { range.contains($0.start) }
-        for window in windows.values where range.contains(window.start) {
-            backlog.runs -= window.dirtyRunCount(touching: window.allSectors)
-            backlog.bytes -= window.dirty.set(window.allSectors, to: false) * sectorSize
-            window.valid.set(window.allSectors, to: false)
-            window.dirtySince = nil
-        }
+        queue.drop(range)
+        for window in windows.all where range.contains(window.start) { window.invalidate() }
         monitor.wakeAll()
-    }
-
-    private func sectors(of piece: Range<Int>) -> Range<Int> {
-        let start = piece.lowerBound % DataWindow.size
-        return start / sectorSize..<(start + piece.count).units(of: sectorSize)
-    }
-
-    private func place(
-        of sectors: Range<Int>, in window: DataWindow
-    ) -> (bytes: UnsafeMutableRawBufferPointer, offset: Int) {
-        let start = sectors.lowerBound * sectorSize
-        return (window.bytes.part(from: start, count: sectors.count * sectorSize), window.start + start)
     }
 
     private func wait() {
@@ -395,8 +298,7 @@ package final class DataCache: @unchecked Sendable {
         let threads = monitor.withLock {
             isStopping = true
             work.wakeAll()
-            defer { pumps = [] }
-            return pumps
+            return exchange(&pumps, with: [])
         }
         for thread in threads { thread.join() }
     }
@@ -408,10 +310,8 @@ package final class DataCache: @unchecked Sendable {
             if !wanted.isEmpty {
                 // If this fails, a reader that does need the bytes will try again and hear of it.
                 _ = try? loadedWindow(for: wanted.removeFirst())
-            } else if failure == nil, let window = dirtyWindows.first(where: \.isRipe) {
+            } else if failure == nil, let window = queue.nextUnasked {
                 writeOut(window)
-            } else if failure == nil, isPressed, let oldest = dirtyWindows.first(where: \.canLeave) {
-                writeOut(oldest)
             } else {
                 monitor.wait(for: work)
             }

@@ -4,7 +4,8 @@ import FATSupport
 final class DataWindow {
     static let size = mebibyte
 
-    let bytes: UnsafeMutableRawBufferPointer
+    private let bytes: UnsafeMutableRawBufferPointer
+    let sectorSize: Int
     /// Where on the device it starts.
     var start = 0
     var valid: BitSet
@@ -19,16 +20,36 @@ final class DataWindow {
     var borrowerCount = 0
 
     init(bytes: UnsafeMutableRawBufferPointer, sectorSize: Int) {
-        self.bytes = bytes
+        (self.bytes, self.sectorSize) = (bytes, sectorSize)
         valid = BitSet(count: Self.size / sectorSize)
         dirty = valid
     }
 
     var allSectors: Range<Int> { 0..<valid.count }
-    var isReusable: Bool { moving.isEmpty && dirtySince == nil && borrowerCount == 0 }
+    var isIdle: Bool { moving.isEmpty && borrowerCount == 0 }
+    var isReusable: Bool { isIdle && dirtySince == nil }
     var canLeave: Bool { moving.isEmpty && dirtySince != nil }
     /// A writer has reached the end, and so has probably moved on.
     var isRipe: Bool { canLeave && dirty[dirty.count - 1] }
+
+    /// Those that `piece` of the device touches.
+    func sectors(of piece: Range<Int>) -> Range<Int> {
+        (piece.lowerBound - start) / sectorSize..<(piece.upperBound - start).units(of: sectorSize)
+    }
+
+    func place(of sectors: Range<Int>) -> Range<Int> {
+        Range(start: start + sectors.lowerBound * sectorSize, count: sectors.count * sectorSize)
+    }
+
+    subscript(piece: Range<Int>) -> UnsafeMutableRawBufferPointer {
+        bytes.part(from: piece.lowerBound - start, count: piece.count)
+    }
+
+    func holds(_ piece: Range<Int>) -> Bool {
+        start == piece.lowerBound.roundedDown(to: Self.size) && valid.first(false, in: sectors(of: piece)) == nil
+    }
+
+    func invalidate() { valid.set(allSectors, to: false) }
 
     func isMoving(_ sectors: Range<Int>) -> Bool { moving.contains { $0.overlaps(sectors) } }
 
@@ -39,5 +60,47 @@ final class DataWindow {
             count += 1
         }
         return count
+    }
+}
+
+/// A cache's windows. None is ever dropped: the one that was used longest ago is put to another use.
+struct WindowPool {
+    /// It is only taken from the system as it is touched.
+    private let arena: AlignedBuffer
+    private let sectorSize: Int
+    private var windows: [Int: DataWindow] = [:]
+    private var uses = 0
+
+    init(count: Int, sectorSize: Int) {
+        (arena, self.sectorSize) = (AlignedBuffer(count: count * DataWindow.size, alignment: 2 * mebibyte), sectorSize)
+        arena.preferHugePages()
+    }
+
+    var all: [Int: DataWindow].Values { windows.values }
+    var byteCount: Int { windows.count * DataWindow.size }
+
+    subscript(around offset: Int) -> DataWindow? { windows[offset.roundedDown(to: DataWindow.size)] }
+
+    /// Nil if there is none yet, and none can be spared.
+    mutating func use(around offset: Int) -> DataWindow? {
+        let window = self[around: offset] ?? spare(for: offset.roundedDown(to: DataWindow.size))
+        uses += 1
+        window?.lastUse = uses
+        return window
+    }
+
+    private mutating func spare(for start: Int) -> DataWindow? {
+        let window: DataWindow
+        if byteCount < arena.bytes.count {
+            window = DataWindow(
+                bytes: arena.bytes.part(from: byteCount, count: DataWindow.size), sectorSize: sectorSize)
+        } else if let oldest = all.lazy.filter(\.isReusable).min(by: { $0.lastUse < $1.lastUse }) {
+            (window, windows[oldest.start]) = (oldest, nil)
+        } else {
+            return nil
+        }
+        (window.start, windows[start]) = (start, window)
+        window.invalidate()
+        return window
     }
 }
