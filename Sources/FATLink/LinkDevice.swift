@@ -62,12 +62,10 @@ package final class LinkDevice: BlockDevice {
     private func perform(
         _ range: Range<Int>, inPiecesOf unit: Int, _ request: (SectorRange, Range<Int>) -> LinkRequest
     ) throws(VolumeError) {
-        try connection.perform(
-            stride(from: range.lowerBound, to: range.upperBound, by: unit).map { start in
-                let piece = start..<min(start + unit, range.upperBound)
-                return request(
-                    SectorRange(first: UInt64(start / sectorSize), count: UInt32(piece.count / sectorSize)), piece)
-            })
+        let requests = range.pieces(of: unit).map {
+            request(SectorRange(first: UInt64($0.lowerBound / sectorSize), count: UInt32($0.count / sectorSize)), $0)
+        }
+        try connection.perform(requests)
     }
 
     /// Identify brings an offer, and any request takes it up. A repeat of the identify withdraws it; then ask again.

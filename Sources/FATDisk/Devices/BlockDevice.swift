@@ -63,6 +63,18 @@ extension BlockDevice {
         return Array(buffer.bytes.part(from: range.lowerBound - start, count: range.count))
     }
 
+    /// The bytes of all `ranges`, joined.
+    package func bytes(in ranges: [Range<Int>]) throws(VolumeError) -> [UInt8] {
+        var joined: [UInt8] = []
+        for range in ranges { joined += try bytes(in: range) }
+        return joined
+    }
+
+    /// Writes zeros after `bytes`, up to the end of a sector.
+    package func writePadded(_ bytes: [UInt8], at offset: Int) throws(VolumeError) {
+        try write(bytes + [UInt8](zeros: bytes.count.roundedUp(to: sectorSize) - bytes.count), at: offset)
+    }
+
     /// Fills `buffer` from any place, aligned or not.
     package func fill(_ buffer: UnsafeMutableRawBufferPointer, startingAt offset: Int) throws(VolumeError) {
         guard offset % sectorSize != 0 || buffer.count % sectorSize != 0 else {

@@ -28,11 +28,11 @@ package class DeviceLayer: BlockDevice, @unchecked Sendable {
     package func flush() throws(VolumeError) { try base.flush() }
 
     package func discard(_ range: Range<Int>) throws(VolumeError) {
-        try base.discard(Range(start: start + range.lowerBound, count: range.count))
+        try base.discard(range.shifted(by: start))
     }
 
     package func writeZeros(_ range: Range<Int>) throws(VolumeError) {
-        try base.writeZeros(Range(start: start + range.lowerBound, count: range.count))
+        try base.writeZeros(range.shifted(by: start))
     }
 }
 

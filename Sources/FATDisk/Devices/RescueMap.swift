@@ -67,12 +67,8 @@ package struct RescueMap: Sendable {
 
     /// The first byte of `range` that is not done.
     fileprivate func firstHole(in range: Range<Int>) -> Int? {
-        var rest = done.indices
-        while !rest.isEmpty {
-            let middle = rest.lowerBound + rest.count / 2
-            rest = done[middle].upperBound <= range.lowerBound ? middle + 1..<rest.upperBound : rest.lowerBound..<middle
-        }
-        guard let found = done[rest.lowerBound...].first, found.contains(range.lowerBound) else { return range.first }
+        let next = done.firstIndex(past: { $0.upperBound <= range.lowerBound })
+        guard let found = done[next...].first, found.contains(range.lowerBound) else { return range.first }
         return found.upperBound < range.upperBound ? found.upperBound : nil
     }
 

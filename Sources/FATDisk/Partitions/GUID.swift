@@ -20,10 +20,7 @@ package struct GUID: Hashable, Sendable, CustomStringConvertible {
     var bytes: [UInt8] { Self.storedOrder.map { UInt8(truncatingIfNeeded: value >> (120 - 8 * $0)) } }
 
     package var description: String {
-        (0..<32).map { place in
-            ([8, 12, 16, 20].contains(place) ? "-" : "")
-                + String(value >> (124 - 4 * place) & 0xF, radix: 16, uppercase: true)
-        }
-        .joined()
+        let digits = Array(String(hex: value, digits: 32))
+        return [0..<8, 8..<12, 12..<16, 16..<20, 20..<32].map { String(digits[$0]) }.joined(separator: "-")
     }
 }

@@ -18,31 +18,26 @@ extension GUIDPartitionTable {
         copy.array[at: Entry.firstSector, as: UInt64.self] = UInt64(sectors.lowerBound)
         copy.array[at: Entry.lastSector, as: UInt64.self] = UInt64(sectors.upperBound - 1)
 
-        let (last, arraySectors) = (device.size / unit - 1, arraySize / unit)
+        let (last, arraySectors) = (device.size / unit - 1, copy.arraySectorCount)
         copy.header.put(Header.signature, at: 0)
         copy.header.put(names.disk.bytes, at: Header.diskGUID)
         (copy[long: Header.revision], copy[long: Header.size]) = (0x1_0000, Header.leastSize)
         (copy[quad: Header.firstUsable], copy[quad: Header.lastUsable]) = (2 + arraySectors, last - arraySectors - 1)
         copy[long: Header.entryCount] = arraySize / Entry.leastSize
         copy[long: Header.entrySize] = Entry.leastSize
-        for (own, other, array) in [(last, 1, last - arraySectors), (1, last, 2)] {
-            (copy[quad: Header.ownSector], copy[quad: Header.otherSector]) = (own, other)
-            copy[quad: Header.arraySector] = array
-            try copy.write(to: device)
-        }
+        try copy.placed(at: last, facing: 1).write(to: device)
+        try copy.placed(at: 1, facing: last).write(to: device)
     }
 
     /// Writes the primary copy from the backup if it is damaged, and returns the unit in which both count.
     static func restorePrimary(on device: any BlockDevice) throws(VolumeError) -> Int {
-        var copy = try soundCopy(on: device)
+        let copy = try soundCopy(on: device)
         guard copy[quad: Header.ownSector] != 1 else { return copy.unit }
         let place = Range(start: 2 * copy.unit, count: copy.array.count)
         guard try device.bytes(in: place) == copy.array ? true : device.isBlank(place) else {
             throw VolumeError(EIO, "something else lies where the GPT belongs")
         }
-        copy[quad: Header.otherSector] = copy[quad: Header.ownSector]
-        (copy[quad: Header.ownSector], copy[quad: Header.arraySector]) = (1, 2)
-        try copy.write(to: device)
+        try copy.placed(at: 1, facing: copy[quad: Header.ownSector]).write(to: device)
         return copy.unit
     }
 
@@ -62,38 +57,27 @@ extension GUIDPartitionTable {
         guard old[quad: Header.ownSector] == 1, let home = try old.arrayHome(on: device) else {
             throw refusal("one copy of the GPT is damaged")
         }
-        var primary = old
+        var primary = old.withArray(at: home)
         var entry = Array(old.array[Range(start: index * size, count: size)])
         change(&entry)
         primary.array.put(entry, at: index * size)
-        primary[quad: Header.arraySector] = home
         if let diskSize {
             primary[quad: Header.lastUsable] = old.lastUsable(onDiskOf: diskSize)
             primary[quad: Header.otherSector] = diskSize / unit - 1
         }
         guard (primary.header, primary.array) != (old.header, old.array) else { return }
-        var backup = primary
-        (backup[quad: Header.ownSector], backup[quad: Header.otherSector]) = (primary[quad: Header.otherSector], 1)
-        backup[quad: Header.arraySector] = backup[quad: Header.ownSector] - old.array.count.units(of: unit)
-        guard backup[quad: Header.ownSector] < (diskSize ?? device.size) / unit,
-            backup[quad: Header.arraySector] > primary[quad: Header.lastUsable],
-            primary.partitions.allSatisfy({ $0.range.upperBound / unit <= backup[quad: Header.arraySector] })
+        let (end, count) = (primary[quad: Header.otherSector], old.arraySectorCount)
+        guard end < (diskSize ?? device.size) / unit, end - count > primary[quad: Header.lastUsable],
+            primary.partitions.allSatisfy({ $0.range.upperBound / unit <= end - count })
         else { throw refusal("the disk is too short for the GPT's backup to follow its partitions") }
         guard !isRehearsal else { return }
-        if old[quad: Header.arraySector] != home {
-            var resumed = old
-            resumed[quad: Header.arraySector] = home
-            try resumed.write(to: device)
-        }
-        try backup.write(to: device)
+        if old[quad: Header.arraySector] != home { try old.withArray(at: home).write(to: device) }
+        try primary.placed(at: end, facing: 1).write(to: device)
 
         // Linux ignores the backup, so the primary header borrows the backup's array while its own is rewritten.
-        var interim = primary
-        interim[quad: Header.arraySector] = backup[quad: Header.arraySector]
-        try interim.writeHeader(to: device)
+        try primary.withArray(at: end - count).writeHeader(to: device)
         try primary.write(to: device)
-        if oldEnd < backup[quad: Header.arraySector], try Copy(on: device, headerSector: oldEnd, unit: unit) != nil {
-            let count = old.array.count.units(of: unit)
+        if oldEnd < end - count, try Copy(on: device, headerSector: oldEnd, unit: unit) != nil {
             try device.overwrite([UInt8](zeros: (count + 1) * unit), at: max(oldEnd - count, home + count) * unit)
         }
     }
@@ -102,26 +86,36 @@ extension GUIDPartitionTable {
 extension GUIDPartitionTable.Copy {
     private typealias Header = GUIDPartitionTable.Header
 
+    fileprivate var arraySectorCount: Int { array.count.units(of: unit) }
+
+    fileprivate func withArray(at sector: Int) -> Self {
+        var copy = self
+        copy[quad: Header.arraySector] = sector
+        return copy
+    }
+
+    /// With its header in `sector`, and its array where every tool puts that.
+    fileprivate func placed(at sector: Int, facing other: Int) -> Self {
+        var copy = withArray(at: sector == 1 ? 2 : sector - arraySectorCount)
+        (copy[quad: Header.ownSector], copy[quad: Header.otherSector]) = (sector, other)
+        return copy
+    }
+
     /// Of a primary copy, once the backup lies at the end of `diskSize` bytes.
     func lastUsable(onDiskOf diskSize: Int) -> Int {
-        let most = diskSize / unit - 2 - array.count.units(of: unit)
+        let most = diskSize / unit - 2 - arraySectorCount
         return self[quad: Header.otherSector] == diskSize / unit - 1 ? min(self[quad: Header.lastUsable], most) : most
     }
 
     /// Where a primary copy's array belongs. While it borrows the backup's, the old array still lies there.
     fileprivate func arrayHome(on device: any BlockDevice) throws(VolumeError) -> Int? {
-        let (first, count) = (self[quad: Header.firstUsable], array.count.units(of: unit))
+        let (first, count) = (self[quad: Header.firstUsable], arraySectorCount)
         guard self[quad: Header.arraySector] >= first else { return self[quad: Header.arraySector] }
         for sector in [2, first - count] where sector >= 2 && sector + count <= first {
             let names = GUIDPartitionTable.Entry.guid..<GUIDPartitionTable.Entry.firstSector
             let found = try device.bytes(in: Range(start: sector * unit, count: array.count))
-            let entries = stride(from: 0, to: array.count, by: self[long: Header.entrySize])
-            if entries.allSatisfy({
-                found[$0...].dropFirst(names.lowerBound).starts(
-                    with: array[$0...].dropFirst(names.lowerBound).prefix(names.count))
-            }) {
-                return sector
-            }
+            let places = stride(from: 0, to: array.count, by: self[long: Header.entrySize]).map(names.shifted)
+            if places.allSatisfy({ found[$0] == array[$0] }) { return sector }
         }
         return nil
     }

@@ -79,9 +79,8 @@ extension GUIDPartitionTable.Copy {
 
     /// Sector 0 and both copies. The other copy is taken to lie where every tool puts it.
     var ownRanges: [Range<Int>] {
-        let (arraySize, last) = (
-            array.count.roundedUp(to: unit), max(self[quad: Header.ownSector], self[quad: Header.otherSector])
-        )
+        let arraySize = array.count.roundedUp(to: unit)
+        let last = max(self[quad: Header.ownSector], self[quad: Header.otherSector])
         let (start, end) = (self[quad: Header.arraySector] * unit, (min(last, Int.max / 4 / unit) + 1) * unit)
         // A boot loader may lie between the header and an array that was moved out of its way.
         let front = self[quad: Header.ownSector] == 1 ? 2 * unit : 2 * unit + arraySize

@@ -7,12 +7,10 @@ package struct Partition: Equatable, Sendable {
     package let range: Range<Int>
     package let type: PartitionType
     /// The byte of the disk at which the type was found.
-    var typeOffset = 0
-}
+    let typeOffset: Int
 
-extension Partition {
-    package init(number: Int, range: Range<Int>, type: PartitionType) {
-        (self.number, self.range, self.type) = (number, range, type)
+    package init(number: Int, range: Range<Int>, type: PartitionType, typeOffset: Int = 0) {
+        (self.number, self.range, self.type, self.typeOffset) = (number, range, type, typeOffset)
     }
 }
 

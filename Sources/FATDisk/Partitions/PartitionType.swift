@@ -6,7 +6,7 @@ package enum PartitionType: Hashable, Sendable, CustomStringConvertible {
     /// As sfdisk takes it.
     package var description: String {
         switch self {
-        case .mbr(let code): (code < 16 ? "0x0" : "0x") + String(code, radix: 16, uppercase: true)
+        case .mbr(let code): "0x" + String(hex: code, digits: 2)
         case .gpt(let guid): guid.description
         }
     }

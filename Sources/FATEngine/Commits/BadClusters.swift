@@ -19,7 +19,7 @@ enum BadClusters {
         var bad: [Cluster] = []
         for cluster in suspects.merged().joined() where bad.count < mostFailures {
             guard try !ledger.isUsed(cluster) else { continue }
-            let range = layout.range(of: Run(start: cluster, count: 1))
+            let range = layout.range(of: Run(cluster))
             // A disk image fails for want of room on its host, and nothing is wrong with the cluster.
             do { try device.write([UInt8](zeros: range.count), at: range.lowerBound) } catch {
                 if error.kind == .inputOutput { bad.append(cluster) } else { return 0 }
@@ -28,7 +28,7 @@ enum BadClusters {
         // In this order, a cut leaves no cluster that is used and is neither bad nor a file's.
         for cluster in bad { try structures.table.set(cluster, to: structures.table.format.badMark) }
         try structures.cache.barrier()
-        for cluster in bad { try ledger.markUsed(Run(start: cluster, count: 1)) }
+        for cluster in bad { try ledger.markUsed(Run(cluster)) }
         try structures.cache.barrier()
         return bad.count
     }

@@ -15,7 +15,7 @@ struct MovePlanner {
             guard let folder = move.node.parent, let index = folder.storage?.index else { continue }
             let slot = Int(move.node.slot)
             let record = try index.record(at: slot)
-            guard !move.sharesSector(with: Range(start: slot, count: record.slotCount), in: index) else {
+            guard !move.sharesSector(with: record.slots(at: slot), in: index) else {
                 move.index.vacancies[move.slot]?.phase = .publish
                 continue
             }

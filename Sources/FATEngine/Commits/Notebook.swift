@@ -69,8 +69,7 @@ package final class Notebook {
         if !heading.overflow.isEmpty {
             let extents = Extents(heading.overflow)
             guard extents.clusterCount == layout.clusters(holding: heading.byteCount) else { return nil }
-            bytes = []
-            for range in extents.locate(0..<heading.byteCount, in: layout) { bytes += try device.bytes(in: range) }
+            bytes = try device.bytes(in: extents.locate(0..<heading.byteCount, in: layout))
         }
         guard CRC32.of(bytes) == heading.checksum else { return nil }
         return CommitNote(bytes: bytes, version: heading.version, layout: layout)
@@ -82,10 +81,8 @@ package final class Notebook {
     package func write(_ note: [UInt8], in area: Range<Int>?, overflow: [Run] = []) throws(VolumeError) {
         erase(sparing: area ?? 0..<0)
         guard let area, !unwritableEnds.contains(area.upperBound) else { return }
-        var rest = (note + [UInt8](zeros: note.count.roundedUp(to: device.sectorSize) - note.count))[...]
-        for range in overflow.isEmpty ? [] : Extents(overflow).locate(rest.indices, in: layout) {
-            try device.write(Array(rest.prefix(range.count)), at: range.lowerBound)
-            rest = rest.dropFirst(range.count)
+        for (range, part) in overflow.isEmpty ? [] : note.spread(over: overflow.map(layout.range)) {
+            try device.writePadded(Array(part), at: range.lowerBound)
         }
         let sectors = NotePages.sectors(for: note, overflow: overflow, layout: layout)
         let range = (area.upperBound - sectors.count).roundedDown(to: device.sectorSize)..<area.upperBound

@@ -184,9 +184,8 @@ extension LiveFile {
             throw VolumeError(kind: error.asLoss.kind, error.context)
         }
         if case let end = plan.range.upperBound, end > node.metadata.validSize {
-            (node.metadata.validSize, node.metadata.size, storage.wasResized) = (
-                end, max(node.metadata.size, end), true
-            )
+            (node.metadata.validSize, node.metadata.size) = (end, max(node.metadata.size, end))
+            storage.wasResized = true
             tree.changes.note(node)
         }
         if !bytes.isEmpty { storage.writtenEnd = max(storage.writtenEnd, plan.range.upperBound) }

@@ -36,13 +36,9 @@ final class SparedSpace {
     /// Old records often name clusters that a later file has had since. Those are that file's, and go when it does.
     private func add(older: [Run]) {
         var own: [Run] = []
-        for var rest in older.reversed() {
-            while let start = clusters.first(false, in: rest) {
-                let part = start..<(clusters.firstMember(in: start..<rest.upperBound) ?? rest.upperBound)
-                count += clusters.insert(part)
-                own.append(part)
-                rest = part.upperBound..<rest.upperBound
-            }
+        for run in older.reversed() {
+            own += clusters.runs(false, in: run)
+            count += clusters.insert(run)
         }
         runs = own.reversed() + runs
         limitRuns()

@@ -119,7 +119,7 @@ package struct ClusterTable {
         for base in layout.tableOffsets {
             try numbers.forEachPiece(of: 16_384) { piece throws(Halt) in
                 let span = format.span(of: piece)
-                try cache.edit(Range(start: base + span.lowerBound, count: span.count)) {
+                try cache.edit(span.shifted(by: base)) {
                     format.store(piece, in: &$0, value: value)
                 }
             }

@@ -49,10 +49,14 @@ package struct FolderSlots {
 
     /// Visits every item before the end mark, and returns the slot of that mark, or ``count`` if there is none.
     @discardableResult
-    package func forEachItem(_ visit: (Int, FolderItem) throws(Halt) -> Void) throws(Halt) -> Int {
+    package func forEachItem(
+        while goesOn: (_ slot: Int) -> Bool = { _ in true }, _ visit: (Int, FolderItem) throws(Halt) -> Void
+    )
+        throws(Halt) -> Int
+    {
         var slot = 0
         let count = count
-        while slot < count {
+        while slot < count, goesOn(slot) {
             let item = try item(at: slot)
             if case .end = item { break }
             try visit(slot, item)

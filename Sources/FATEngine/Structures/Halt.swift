@@ -19,7 +19,9 @@ package enum Halt: Error {
     case failure(VolumeError)
     case wait(Wait)
 
-    package init(kind: VolumeError.Kind, _ context: String? = nil) { self = .failure(VolumeError(kind: kind, context)) }
+    package init(kind: VolumeError.Kind, _ context: String? = nil, remedy: String? = nil) {
+        self = .failure(VolumeError(kind: kind, context, remedy: remedy))
+    }
     package static func damaged(_ finding: String) -> Self { .failure(.damaged(finding)) }
 
     /// For code that can get around a failure. A wait goes on to whoever runs the operation.

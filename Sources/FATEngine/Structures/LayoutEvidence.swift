@@ -110,7 +110,7 @@ struct LayoutEvidence {
 
     /// Returns the first few files.
     private mutating func weighFolders() -> [(FileName, Metadata, Cluster)] {
-        let root = layout.rootRegion ?? layout.rootCluster.map { layout.range(of: Run(start: $0, count: 1)) } ?? 0..<0
+        let root = layout.rootRegion ?? layout.rootCluster.map { layout.range(of: Run($0)) } ?? 0..<0
         guard let slots = bytes(at: root.lowerBound, count: min(root.count, 2048)), slots.count >= 3 * slotSize else {
             return []
         }
@@ -151,7 +151,7 @@ struct LayoutEvidence {
         let needed = layout.clusters(holding: metadata.size)
         var extents = Extents([layout.run(from: first, count: needed)])
         var fits: Bool?
-        let sector = table.format.span(of: Run(start: first, count: 1)).lowerBound.roundedDown(to: Layout.atomicSize)
+        let sector = table.format.span(of: Run(first)).lowerBound.roundedDown(to: Layout.atomicSize)
         for (copy, start) in layout.tableOffsets.enumerated() where fits != true && tableStarts > 0 {
             guard let entries = bytes(at: start + sector), !Self.isErased(entries[8...]),
                 let chain = try? table.chain(from: first, limit: min(needed, Self.longestChain), copy: copy),

@@ -81,7 +81,7 @@ extension Structures {
             guard let cluster, !owned.contains(cluster), try ledger?.isUsed(cluster) == true,
                 try reader.entry(of: cluster) != .bad
             else { return nil }
-            owned.insert(Run(start: cluster, count: 1))
+            owned.insert(Run(cluster))
             return cluster
         }
         while let start = starts.popLast() {

@@ -167,7 +167,7 @@ package final class PhasedEdits {
     package func move(_ record: Record, owning runs: [Run], from old: Int, to new: Int, in slots: FolderSlots)
         -> NotedMove?
     {
-        let (from, to) = (Range(start: old, count: record.slotCount), Range(start: new, count: record.slotCount))
+        let (from, to) = (record.slots(at: old), record.slots(at: new))
         let isOneWrite = slots.decisiveSector(of: from) == slots.decisiveSector(of: to)
         if !isOneWrite { protect(at: old, in: slots) }
         insert(record.bytes, at: new, in: slots)

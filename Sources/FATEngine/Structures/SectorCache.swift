@@ -155,11 +155,7 @@ package final class SectorCache {
 
     /// Spreads `bytes` over `ranges`, in order.
     package func write(_ bytes: [UInt8], over ranges: [Range<Int>]) throws(Halt) {
-        var rest = bytes[...]
-        for range in ranges {
-            try write(Array(rest.prefix(range.count)), at: range.lowerBound)
-            rest = rest.dropFirst(range.count)
-        }
+        for (range, part) in bytes.spread(over: ranges) { try write(Array(part), at: range.lowerBound) }
     }
 
     package func writeZeros(_ range: Range<Int>) throws(Halt) { try replace(range) { piece, _ in piece.clear() } }

@@ -34,14 +34,14 @@ package struct SpaceLedger {
             let start = piece.lowerBound.roundedDown(to: 8)
             let bits = try usage(of: Run(indexes: start..<piece.upperBound))
             bits.forEachRun(of: true, in: piece.lowerBound - start..<bits.count) {
-                used.append(Run(indexes: Range(start: start + $0.lowerBound, count: $0.count)))
+                used.append(Run(indexes: $0.shifted(by: start)))
             }
         }
         return used.runs
     }
 
     package func isUsed(_ cluster: Cluster) throws(Halt) -> Bool {
-        try !usedRuns(in: Run(start: cluster, count: 1)).isEmpty
+        try !usedRuns(in: Run(cluster)).isEmpty
     }
 
     /// Notes that `run` is in use, if writing its chain does not already say so.

@@ -55,9 +55,8 @@ package final class Structures {
 
     /// The same, but a sector of the FAT that cannot be read only ends the chain.
     func readableChain(of allocation: Allocation, copy: Int = 0) throws(Halt) -> ClusterTable.Chain {
-        let (needed, first) = (
-            layout.clusters(holding: allocation.size), layout.cluster(numbered: allocation.firstCluster)
-        )
+        let needed = layout.clusters(holding: allocation.size)
+        let first = layout.cluster(numbered: allocation.firstCluster)
         guard needed > 0 else {
             let start = allocation.isContiguous ? nil : first
             return .init(
@@ -97,30 +96,25 @@ package final class Structures {
         layout.rootCluster.map { Allocation(firstCluster: $0.number, size: layout.largestFolder) }
     }
 
-    /// The root's, and those of exFAT's bitmap and up-case table.
-    package var systemAllocations: [Allocation] {
-        [rootAllocation, bitmapFile?.allocation, upcaseFile?.allocation].compactMap(\.self)
-    }
+    /// exFAT's bitmap and up-case table, in that order.
+    package var systemFiles: [SystemFile] { [bitmapFile, upcaseFile].compactMap(\.self) }
+
+    /// Theirs, after the root's.
+    package var systemAllocations: [Allocation] { [rootAllocation].compactMap(\.self) + systemFiles.map(\.allocation) }
 
     /// The root folder, as far as its chain can be followed.
     package func rootSlots() throws(Halt) -> FolderSlots {
-        guard let rootAllocation else { return FolderSlots(structures: self, extents: nil) }
-        return slots(in: try chain(of: rootAllocation).extents)
+        slots(in: try rootAllocation.map { root throws(Halt) in try chain(of: root).extents })
     }
 
     package func slots(in extents: Extents?) -> FolderSlots { FolderSlots(structures: self, extents: extents) }
-    package func slots(of cluster: Cluster) -> FolderSlots { slots(in: Extents([Run(start: cluster, count: 1)])) }
+    package func slots(of cluster: Cluster) -> FolderSlots { slots(in: Extents([Run(cluster)])) }
 
     private func findSystemFiles() throws(Halt) {
-        let root = try rootSlots()
-        var slot = 0
-        while slot < root.count, bitmapFile == nil || upcaseFile == nil {
-            let item = try root.item(at: slot)
-            if case .end = item { break }
-            if case .reserved(let bytes) = item, let file = SystemFile(bytes, at: slot), file.isActive(in: layout) {
-                if file.kind == .bitmap { bitmapFile = file } else { upcaseFile = file }
-            }
-            slot += item.slotCount
+        try rootSlots().forEachItem(while: { _ in bitmapFile == nil || upcaseFile == nil }) { slot, item in
+            guard case .reserved(let bytes) = item, let file = SystemFile(bytes, at: slot), file.isActive(in: layout)
+            else { return }
+            if file.kind == .bitmap { bitmapFile = file } else { upcaseFile = file }
         }
     }
 

@@ -23,13 +23,10 @@ package struct Reach {
         stepsLeft -= chain.extents.clusterCount
         var (fresh, isShared) = (Extents(), false)
         for run in chain.extents.runs {
-            if !isShared { fresh.append(run.lowerBound..<(owned.firstMember(in: run) ?? run.upperBound)) }
-            var rest = run
-            while let first = owned.firstMember(in: rest) {
-                rest = (owned.first(false, in: first..<rest.upperBound) ?? rest.upperBound)..<rest.upperBound
-                shared.insert(first..<rest.lowerBound)
-                isShared = true
-            }
+            let taken = owned.runs(true, in: run)
+            if !isShared { fresh.append(run.lowerBound..<(taken.first?.lowerBound ?? run.upperBound)) }
+            for part in taken { shared.insert(part) }
+            isShared = isShared || !taken.isEmpty
             owned.insert(run)
         }
         if let failure = chain.failure { throw .failure(failure) }

@@ -61,6 +61,14 @@ package struct VolumeHeader {
         }
     }
 
+    /// Makes the backup boot record the same as the main one, but clean. Writing one that cannot be read may cure it.
+    package func renewBackup() throws(Halt) {
+        guard let backup = layout.backupPlace else { return }
+        let record = try cache.bytes(in: 0..<backup.count)
+        if (try? cache.bytes(in: backup)) != record { try cache.write(record, at: backup.lowerBound) }
+        try setBootFlag(.clean, from: backup.lowerBound)
+    }
+
     /// Brings the flags' sectors into the cache.
     package func load() throws(Halt) {
         for offset in [0] + layout.tableFlags.map(\.offset) { try cache.load(offset..<offset + 1) }

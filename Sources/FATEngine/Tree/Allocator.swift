@@ -76,6 +76,10 @@ package final class Allocator {
         return nil
     }
 
+    private func finder(sparing: Bool) -> FreeClusters.Finder<Halt> {
+        { start, limit throws(Halt) in try self.firstFree(from: start, limit: limit, sparing: sparing) }
+    }
+
     /// Searches again and again, each time with fewer clusters spared.
     private func sparingMost(_ search: () throws(Halt) -> Run?) throws(Halt) -> Run? {
         repeat {
@@ -113,7 +117,7 @@ package final class Allocator {
     /// Takes in what a census has read. Groups that were loaded meanwhile know better.
     func noteUsage(_ bits: BitSet, of run: Run) {
         run.indexes.forEachPiece(of: Self.groupLength) { piece in
-            let used = bits.setCount(in: Range(start: piece.lowerBound - run.lowerBound.index, count: piece.count))
+            let used = bits.setCount(in: piece.shifted(by: -run.lowerBound.index))
             noteCount(piece.count - used, of: piece.lowerBound / Self.groupLength)
         }
     }
@@ -154,16 +158,6 @@ package final class Allocator {
         return try !bits(of: cluster.index / Self.groupLength)[cluster.index % Self.groupLength]
     }
 
-    /// The first `count` free clusters that lie side by side, from `start` on.
-    private func firstGap(of count: Int, from start: Cluster, sparing: Bool) throws(Halt) -> Run? {
-        var gap = start..<start
-        while let next = try firstFree(from: gap.upperBound, limit: count, sparing: sparing) {
-            gap = (next.lowerBound == gap.upperBound ? gap.lowerBound : next.lowerBound)..<next.upperBound
-            if gap.count >= count { return gap.prefix(count) }
-        }
-        return nil
-    }
-
     // MARK: Taking and giving back
 
     /// Takes up to `count` clusters, straight after `tail` if they are free. Nil means that the volume is full.
@@ -192,8 +186,8 @@ package final class Allocator {
         // A file in pieces is the lesser evil, for as long as they need be none of a deleted one.
         let mustSpare = spared.count > 0 && (freeCount ?? layout.clusterCount) - spared.count >= count
         for start in [tail?.advanced(by: 1) ?? cursor, Cluster(index: 0)] {
-            guard let gap = try firstGap(of: count, from: start, sparing: mustSpare) else { continue }
-            return try grant(gap, cursor: max(cursor, gap.upperBound))
+            let gap = try FreeClusters.gap(of: count, from: start, by: finder(sparing: mustSpare))
+            if let gap { return try grant(gap, cursor: max(cursor, gap.upperBound)) }
         }
         return nil
     }
@@ -204,7 +198,7 @@ package final class Allocator {
         let found = try sparingMost { () throws(Halt) in
             var start = Cluster(index: 0)
             while let run = try firstFree(from: start, limit: Self.groupLength, sparing: true) {
-                if let cluster = run.first(where: isSuitable) { return Run(start: cluster, count: 1) }
+                if let cluster = run.first(where: isSuitable) { return Run(cluster) }
                 start = run.upperBound
             }
             return nil
@@ -219,47 +213,31 @@ package final class Allocator {
     /// that data would get next: a file that has lost its start shows it, and one that has lost its end may not.
     func borrow(_ count: Int, inAtMost limit: Int, mayTakeSpared: Bool) throws(Halt) -> [Run]? {
         try completeSpared()
-        func isEnough(_ runs: [Run]) -> Bool { runs.clusterCount == count && runs.count <= limit }
-        var runs =
-            spared.hasGivenUp ? try next(count, inAtMost: limit, sparing: true) : try last(count, inAtMost: limit)
-        if !isEnough(runs), mayTakeSpared { runs = try next(count, inAtMost: limit, sparing: false) }
+        func next(sparing: Bool) throws(Halt) -> [Run]? {
+            let end = Cluster(index: layout.clusterCount)
+            return try FreeClusters.next(count, inAtMost: limit, from: cursor, end: end, by: finder(sparing: sparing))
+        }
+        var found = spared.hasGivenUp ? try next(sparing: true) : try last(count, inAtMost: limit)
+        if found == nil, mayTakeSpared { found = try next(sparing: false) }
         // Where the way ahead is in small pieces, the note counts for more.
-        if !isEnough(runs), spared.hasGivenUp { runs = try last(count, inAtMost: limit) }
-        guard isEnough(runs) else { return nil }
+        if found == nil, spared.hasGivenUp { found = try last(count, inAtMost: limit) }
+        guard let runs = found else { return nil }
         for run in runs { try keepInMemory(run) }
         for run in runs { mark(run, asUsed: true) }
         return runs.merged()
     }
 
-    private func last(_ count: Int, inAtMost limit: Int) throws(Halt) -> [Run] {
+    private func last(_ count: Int, inAtMost limit: Int) throws(Halt) -> [Run]? {
         var (runs, rest) = ([Run](), count)
         for group in freeCounts.indices.reversed() where freeCounts[group] != 0 && rest > 0 && runs.count <= limit {
-            var gaps: [Range<Int>] = []
             var bits = try bits(of: group)
             spared.clusters.mark(in: &bits, from: clusters(in: group).lowerBound)
-            bits.forEachRun(of: false, in: 0..<bits.count) { gaps.append($0) }
-            for gap in gaps.reversed() where rest > 0 {
-                let part = gap.suffix(rest)
-                runs.append(Run(indexes: Range(start: group * Self.groupLength + part.lowerBound, count: part.count)))
-                rest -= part.count
+            for gap in bits.runs(of: false, in: 0..<bits.count).reversed() where rest > 0 {
+                runs.append(Run(indexes: gap.suffix(rest).shifted(by: group * Self.groupLength)))
+                rest -= min(gap.count, rest)
             }
         }
-        return runs
-    }
-
-    private func next(_ count: Int, inAtMost limit: Int, sparing: Bool) throws(Halt) -> [Run] {
-        var (runs, rest) = ([Run](), count)
-        for var stretch in [cursor..<Cluster(index: layout.clusterCount), Cluster(index: 0)..<cursor] {
-            while rest > 0, runs.count <= limit,
-                let run = try firstFree(from: stretch.lowerBound, limit: rest, sparing: sparing),
-                stretch.contains(run.lowerBound)
-            {
-                let part = run.clamped(to: stretch)
-                runs.append(part)
-                (rest, stretch) = (rest - part.count, part.upperBound..<stretch.upperBound)
-            }
-        }
-        return runs
+        return rest == 0 && runs.count <= limit ? runs : nil
     }
 
     /// Takes exactly these clusters, which are free.

@@ -49,9 +49,8 @@ final class ClusterStore {
         guard old.fault?.isDamage == false else { return }
         let new = try readChain(of: node)
         if let fault = new.fault, !fault.isDamage { throw .failure(fault) }
-        (old.extents, old.storedClusterCount, old.checkedCount) = (
-            new.extents, new.storedClusterCount, new.checkedCount
-        )
+        (old.extents, old.storedClusterCount) = (new.extents, new.storedClusterCount)
+        old.checkedCount = new.checkedCount
         (old.fault, old.lacksEndMark, old.surplusStart) = (new.fault, new.lacksEndMark, new.surplusStart)
     }
 
@@ -78,9 +77,8 @@ final class ClusterStore {
         }
         if let fault, fault.isDamage { damage.note(fault) }
         let storage = NodeStorage(extents: best.extents, size: node.metadata.size)
-        (storage.fault, storage.lacksEndMark, storage.surplusStart) = (
-            fault, best.ending == .beyondLimit, best.surplusStart
-        )
+        (storage.fault, storage.lacksEndMark) = (fault, best.ending == .beyondLimit)
+        storage.surplusStart = best.surplusStart
         return storage
     }
 

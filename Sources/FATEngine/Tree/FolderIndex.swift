@@ -159,7 +159,7 @@ final class FolderIndex {
         }
         starts[slot] = true
         recordCount += 1
-        occupy(Range(start: slot, count: record.slotCount))
+        occupy(record.slots(at: slot))
     }
 
     /// Takes a record out of the listing. If it is on the disk, its slots and names stay taken until the commit.
@@ -174,7 +174,7 @@ final class FolderIndex {
         starts[slot] = false
         recordCount -= 1
         drafts[slot] = nil
-        guard isStored else { return freeUnlessInherited(Range(start: slot, count: record.slotCount)) }
+        guard isStored else { return freeUnlessInherited(record.slots(at: slot)) }
         // A long name that a DOS rename left behind goes with its short entry.
         let start = orphanStarts.isEmpty ? slot : orphanStarts[slot] ?? slot
         vacancies[slot] = Vacancy(

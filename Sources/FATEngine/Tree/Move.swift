@@ -13,7 +13,7 @@ struct Move {
     /// It takes the name of a file that is on the disk.
     var replaces = false
 
-    var slots: Range<Int> { Range(start: slot, count: record.slotCount) }
+    var slots: Range<Int> { record.slots(at: slot) }
 
     /// Whether one sector write can both remove the old record and make one in `newSlots` of a folder.
     func sharesSector(with newSlots: Range<Int>, in other: FolderIndex) -> Bool {

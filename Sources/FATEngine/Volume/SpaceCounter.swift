@@ -52,9 +52,7 @@ final class SpaceCounter {
         let groupCount = mebibyte * 8 / (ledger.bitmap == nil ? 32 : 1) / Allocator.groupLength
         guard let run = allocator.uncounted(from: start, groupCount: groupCount) else { return nil }
         let usage = try lock.whileDeviceWorks { () throws(VolumeError) in
-            var bytes: [UInt8] = []
-            for range in ledger.storage(of: run) { bytes += try ledger.table.cache.device.bytes(in: range) }
-            return ledger.usage(of: run, from: bytes)
+            ledger.usage(of: run, from: try ledger.table.cache.device.bytes(in: ledger.storage(of: run)))
         }
         allocator.noteUsage(usage, of: run)
         return run.upperBound

@@ -4,7 +4,7 @@ extension Blueprint {
     /// The sector of the boot region in which a card's maker describes its flash.
     private static let oemSector = 9
 
-    package init(exFAT geometry: Geometry, serial: UInt32, labelSlot: [UInt8]?, usedCount: Int, oldRegion: [UInt8]?) {
+    init(exFAT geometry: Geometry, serial: UInt32, labelSlot: [UInt8]?, usedCount: Int, oldRegion: [UInt8]?) {
         let (bitmap, upcase) = (geometry.systemRuns[0].lowerBound, geometry.systemRuns[1].lowerBound)
         let upcaseBytes = UpcaseTable.standardBytes
         let (fullBytes, spareBits) = usedCount.quotientAndRemainder(dividingBy: 8)
@@ -48,12 +48,7 @@ extension Blueprint {
         var region = [UInt8](zeros: Boot.sectorCount * sectorSize)
         region.put([0xEB, 0x76, 0x90] + "EXFAT   ".utf8, at: 0)
         region[int: Boot.partitionStart] = geometry.space.start / sectorSize
-        region[int: Boot.volumeSectors] = geometry.volumeSize / sectorSize
-        region[int: Boot.tableStart] = geometry.tableOffset / sectorSize
-        region[int: Boot.tableSectors] = geometry.tableSize / sectorSize
-        region[int: Boot.heapStart] = geometry.heapOffset / sectorSize
-        region[int: Boot.clusterCount] = geometry.clusterCount
-        region[Boot.rootCluster] = geometry.systemRuns[2].lowerBound.number
+        geometry.outline.store(inExFAT: &region)
         (region[Boot.serial], region[Boot.majorVersion], region[Boot.tableCount]) = (serial, 1, 1)
         region[int: Boot.sectorShift] = sectorSize.trailingZeroBitCount
         region[int: Boot.clusterShift] = (geometry.clusterSize / sectorSize).trailingZeroBitCount

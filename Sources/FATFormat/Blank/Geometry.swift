@@ -1,6 +1,7 @@
 import FATSupport
 
-/// The sizes and places of a new volume's parts, in bytes.
+/// A new volume: its ``Outline``, whose numbers it shows as its own, and the room that it is in.
+@dynamicMemberLookup
 package struct Geometry {
     /// The room that a volume is to fill.
     package struct Space {
@@ -55,24 +56,19 @@ package struct Geometry {
         }
     }
 
-    package let format: VolumeFormat
     package let space: Space
-    package let clusterSize: Int
-    package let clusterCount: Int
-    package let volumeSize: Int
-    let tableOffset: Int
-    package let tableSize: Int
-    /// The fixed root folder of FAT12 and FAT16, which ends where the heap starts.
-    package let rootSize: Int
-    package let heapOffset: Int
+    let outline: Outline
     /// The clusters in use from the start: exFAT's bitmap and up-case table, and then the root folder if it is a chain.
     let systemRuns: [Run]
 
-    package var sectorSize: Int { space.sectorSize }
+    package subscript<Value>(dynamicMember path: KeyPath<Outline, Value>) -> Value { outline[keyPath: path] }
+
+    package var format: VolumeFormat { outline.format }
+    package var clusterSize: Int { outline.clusterSize }
     var floppy: Floppy? { format == .fat12 ? space.floppy : nil }
     package var media: UInt8 { floppy?.media ?? 0xF8 }
     package var usedClusterCount: Int { systemRuns.last?.upperBound.index ?? 0 }
-    var rootOffset: Int { systemRuns.last.map { offset(of: $0.lowerBound) } ?? heapOffset - rootSize }
+    var rootOffset: Int { systemRuns.last.map { offset(of: $0.lowerBound) } ?? outline.heapOffset - outline.rootSize }
 
     package static let usualRootEntries = 512
 
@@ -80,29 +76,22 @@ package struct Geometry {
         Floppy(size: size, sectorSize: sectorSize) != nil
     }
 
-    package func offset(of cluster: Cluster) -> Int { heapOffset + cluster.index * clusterSize }
+    package func offset(of cluster: Cluster) -> Int { outline.heapOffset + cluster.index * clusterSize }
 
     init(_ format: VolumeFormat, clusterSize: Int, rootEntries: Int?, in offered: Space) throws(Misfit) {
-        let parts = Arrangement(format, clusterSize: clusterSize, rootEntries: rootEntries, in: offered)
-        (self.format, self.clusterSize, space) = (format, clusterSize, parts.space)
-        (tableOffset, tableSize) = (parts.tableOffset, parts.tableSize)
-        (rootSize, heapOffset) = (parts.rootSize, parts.heapOffset)
+        var space = offered
+        var outline = Outline(format, clusterSize: clusterSize, rootEntries: rootEntries, in: &space)
+        guard outline.fill(space.size, counts: Range(format.clusterCounts)) else { throw .tooSmall }
+        guard space.size - outline.volumeSize <= space.size / 200 else { throw .tooLarge }
 
-        let (sectorSize, legal) = (space.sectorSize, format.clusterCounts)
-        let usable = format == .exfat ? space.size : min(space.size, Int(UInt32.max) * sectorSize)
-        let room = (usable - heapOffset) / clusterSize
-        clusterCount = min(room, legal.upperBound)
-        guard clusterCount >= legal.lowerBound, format != .exfat || usable >= mebibyte else { throw .tooSmall }
-        // Round sizes such as 2 GiB and 2 TiB lie just past a limit. Leaving a sliver unused is better than refusing.
-        volumeSize = room == clusterCount ? usable : heapOffset + clusterCount * clusterSize
-        guard space.size - volumeSize <= space.size / 200 else { throw .tooLarge }
-
-        let exFATSizes = [clusterCount.units(of: 8), UpcaseTable.standardBytes.count, clusterSize]
+        let exFATSizes = [outline.clusterCount.units(of: 8), UpcaseTable.standardBytes.count, clusterSize]
         let sizes = format == .exfat ? exFATSizes : format == .fat32 ? [clusterSize] : []
         systemRuns = sizes.reduce(into: []) { runs, size in
             runs.append(Run(start: runs.last?.upperBound ?? Cluster(index: 0), count: size.units(of: clusterSize)))
         }
-        guard usedClusterCount < clusterCount else { throw .tooSmall }
+        outline.rootCluster = systemRuns.last?.lowerBound
+        (self.space, self.outline) = (space, outline)
+        guard usedClusterCount < outline.clusterCount else { throw .tooSmall }
     }
 }
 

@@ -19,9 +19,24 @@ extension Layout {
         return true
     }
 
+    /// Whether a sector is FAT's boot sector by its looks, whatever its numbers say.
+    package static func resemblesBootSector(_ sector: [UInt8]) -> Bool {
+        FATBootSector.plausibleFields(in: sector).count { !$0 } <= 1
+    }
+
+    /// Whether a FAT starts with these bytes. The media byte FF is left out, since blank flash reads like that.
+    package static func startsTable(_ bytes: ArraySlice<UInt8>) -> Bool {
+        bytes.count >= 3 && bytes.first != 0xFF && BootVariants.startsTable(bytes)
+    }
+
+    /// The sector of its disk at which its own boot sector says that the volume starts. Many say 0.
+    package func statedStart(in boot: [UInt8]) -> Int {
+        format == .exfat ? boot[int: ExFATBootRegion.partitionStart] : boot[int: FATBootSector.hiddenSectors]
+    }
+
     package static func bootRecordSize(startingWith sector: [UInt8], deviceSize: Int) -> Int {
         if ExFATBootRegion.isAnnounced(by: sector) { return ExFATBootRegion.size(startingWith: sector) ?? atomicSize }
-        return FATBootSector.earlyFloppies[deviceSize / kibibyte] == nil ? atomicSize : 2 * atomicSize
+        return FATBootSector.earlyFloppy(ofSize: deviceSize) == nil ? atomicSize : 2 * atomicSize
     }
 
     package init(bootRecord: [UInt8], deviceSize: Int) throws(VolumeError) {
@@ -56,8 +71,8 @@ extension Layout {
             record[ExFATBootRegion.serial] = number
             ExFATBootRegion.seal(&record)
         } else {
-            record[FATBootSector.Extended.serial, from: FATBootSector.Extended.start(isFAT32: format == .fat32)] =
-                number
+            let extended = FATBootSector.Extended.start(isFAT32: format == .fat32)
+            record[FATBootSector.Extended.serial, from: extended] = number
         }
         return record
     }

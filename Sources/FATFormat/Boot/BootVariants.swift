@@ -92,10 +92,7 @@ package struct BootVariants {
                 var clusters = max(table * unit * 8 / (isFAT32 ? 32 : format.entryBits) - 2, 0)
                 if format == .fat12, !isFAT32 { clusters = min(clusters, Boot.largestFAT12) }
                 let count = min(heap + clusters * sector[int: Boot.clusterSectors], deviceSize / unit)
-                let short = isFAT32 ? nil : UInt16(exactly: count)
-                (sector[Boot.shortSectorCount], sector[Boot.sectorCount]) = (
-                    short ?? 0, short == nil ? UInt32(clamping: count) : 0
-                )
+                Boot.store(sectorCount: count, in: &sector, isFAT32: isFAT32)
             }
         }
         return [{ $0[Boot.shortSectorCount] = 0 }] + widths
@@ -118,31 +115,19 @@ package struct BootVariants {
             else { return nil }
             return { sector in
                 sector[Boot.reservedSectors] = reserved
-                sector[int: Boot.shortTableSectors] = isFAT32 ? 0 : size / unit
-                if isFAT32 { sector[int: Boot.tableSectors] = size / unit }
+                Boot.store(tableSectors: size / unit, in: &sector, isFAT32: isFAT32)
             }
         }
     }
 
-    /// A boot sector that has all but a geometry.
     private func blank(sectorSize: Int, serial: UInt32) -> [UInt8] {
-        var sector = [UInt8](zeros: 510) + [0x55, 0xAA]
-        let extended = Boot.Extended.start(isFAT32: landmarks.isFAT32)
-        let code = extended + Boot.Extended.codeOffset
-        sector.put([0xEB, UInt8(code - 2), 0x90] + "MSWIN4.1".utf8, at: 0)
-        (sector[int: Boot.sectorSize], sector[Boot.tableCount], sector[Boot.media]) = (sectorSize, 2, 0xF8)
-        (sector[int: Boot.sectorsPerTrack], sector[int: Boot.headCount]) = (
-            Firmware.sectorsPerTrack, Firmware.headCount
-        )
-        if landmarks.isFAT32 {
-            (sector[Boot.rootCluster], sector[Boot.infoSector]) = (2, 1)
-            if landmarks.tables.first ?? 0 > 7 * sectorSize { sector[int: Boot.backupSector] = Boot.usualBackupSector }
-        } else {
+        var sector = Boot.blank(
+            isFAT32: landmarks.isFAT32, sectorSize: sectorSize, serial: serial, labelSlot: nil, type: "FAT     ")
+        if !landmarks.isFAT32 {
             sector[int: Boot.rootSlots] = Self.usualRootSlots[0]
+        } else if landmarks.tables.first ?? 0 <= 7 * sectorSize {
+            sector[Boot.backupSector] = 0
         }
-        (sector[Boot.Extended.signature, from: extended], sector[Boot.Extended.serial, from: extended]) = (0x29, serial)
-        sector.put(Layout.bootLabel(for: nil) + "FAT     ".utf8, at: extended + Boot.Extended.labelOffset)
-        sector.put(Firmware.declineToBoot, at: code)
         return sector
     }
 
@@ -152,20 +137,12 @@ package struct BootVariants {
             return nil
         }
         var sealed = region
-        let sum = ExFATBootRegion.checksum(of: region)
-        for offset in stride(from: region.count - region.count / ExFATBootRegion.sectorCount, to: region.count, by: 4) {
-            sealed[at: offset, as: UInt32.self] = sum
-        }
+        ExFATBootRegion.seal(&sealed)
         return sealed
     }
 }
 
 extension Layout {
-    /// Whether a sector is FAT's boot sector by its looks, whatever its numbers say.
-    package static func resemblesBootSector(_ sector: [UInt8]) -> Bool {
-        FATBootSector.plausibleFields(in: sector).count { !$0 } <= 1
-    }
-
     /// Whether two boot sectors of FAT32 or exFAT agree in all that says where things lie.
     package static func statesSameGeometry(_ one: [UInt8], _ other: [UInt8]) -> Bool {
         let fields =

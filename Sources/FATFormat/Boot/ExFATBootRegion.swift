@@ -54,12 +54,10 @@ enum ExFATBootRegion {
                 kind: .unsupported, "this is exFAT version \(region[majorVersion]), and only version 1 is known")
         }
 
-        let (sectors, heapStart, clusterCount) = (
-            region[int: volumeSectors], region[int: heapStart], region[int: clusterCount]
-        )
-        let (tableStart, tableSectors, tableCount) = (
-            region[int: tableStart], region[int: tableSectors], region[int: tableCount]
-        )
+        let (sectors, heapStart) = (region[int: volumeSectors], region[int: heapStart])
+        let clusterCount = region[int: clusterCount]
+        let (tableStart, tableSectors) = (region[int: tableStart], region[int: tableSectors])
+        let tableCount = region[int: tableCount]
         guard (1...2).contains(tableCount), tableStart >= 2 * sectorCount,
             tableStart + tableCount * tableSectors <= heapStart,
             (1...largestClusterCount).contains(clusterCount), (clusterCount + 2) * 4 <= tableSectors * sectorSize,

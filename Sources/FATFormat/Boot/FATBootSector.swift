@@ -81,19 +81,46 @@ enum FATBootSector {
             infoOffset: reservedSector(infoSector), backupOffset: reservedSector(backupSector))
     }
 
-    /// DOS 1 floppies have no BPB. By their size in kibibytes, this is what it would say.
-    static let earlyFloppies: [Int: (media: UInt8, clusterSectors: Int, rootSlots: Int, tableSectors: Int)] = [
-        160: (0xFE, 1, 64, 1), 180: (0xFC, 1, 64, 2), 320: (0xFF, 2, 112, 1), 360: (0xFD, 2, 112, 2),
-    ]
+    /// Both kinds of field for the size, of which FAT32 uses only the long one.
+    static func store(sectorCount count: Int, in sector: inout [UInt8], isFAT32: Bool) {
+        let short = isFAT32 ? nil : UInt16(exactly: count)
+        (sector[shortSectorCount], sector[sectorCount]) = (short ?? 0, short == nil ? UInt32(clamping: count) : 0)
+    }
+
+    static func store(tableSectors count: Int, in sector: inout [UInt8], isFAT32: Bool) {
+        sector[int: shortTableSectors] = isFAT32 ? 0 : count
+        if isFAT32 { sector[int: tableSectors] = count }
+    }
+
+    /// One that has all but a geometry. `type` is only for people to read.
+    static func blank(isFAT32: Bool, sectorSize size: Int, serial: UInt32, labelSlot: [UInt8]?, type: String) -> [UInt8]
+    {
+        var sector = [UInt8](zeros: 510) + [0x55, 0xAA]
+        let extended = Extended.start(isFAT32: isFAT32)
+        // A jump to the code, and the maker's name that the fewest drivers object to.
+        sector.put([0xEB, UInt8(extended + Extended.codeOffset - 2), 0x90] + "MSWIN4.1".utf8, at: 0)
+        (sector[int: sectorSize], sector[tableCount], sector[media]) = (size, 2, 0xF8)
+        (sector[int: sectorsPerTrack], sector[int: headCount]) = (Firmware.sectorsPerTrack, Firmware.headCount)
+        if isFAT32 { (sector[rootCluster], sector[infoSector], sector[int: backupSector]) = (2, 1, usualBackupSector) }
+        (sector[Extended.signature, from: extended], sector[Extended.serial, from: extended]) = (0x29, serial)
+        sector.put(Layout.bootLabel(for: labelSlot) + type.utf8, at: extended + Extended.labelOffset)
+        sector.put(Firmware.declineToBoot, at: extended + Extended.codeOffset)
+        return sector
+    }
+
+    /// DOS 1 floppies have no BPB, and are known by their size.
+    static func earlyFloppy(ofSize size: Int) -> Geometry.Floppy? {
+        size / kibibyte <= 360 ? Geometry.Floppy(size: size.roundedDown(to: kibibyte), sectorSize: 512) : nil
+    }
 
     /// The boot sector that the size and the start of the FAT, in the second of `sectors`, imply.
     static func implied(by sectors: [UInt8], deviceSize: Int) -> [UInt8]? {
-        guard let model = earlyFloppies[deviceSize / kibibyte],
+        guard let model = earlyFloppy(ofSize: deviceSize),
             sectors.dropFirst(512).starts(with: [model.media, 0xFF, 0xFF])
         else { return nil }
         var sector = [UInt8](zeros: 512)
         (sector[sectorSize], sector[reservedSectors], sector[tableCount], sector[media]) = (512, 1, 2, model.media)
-        (sector[int: clusterSectors], sector[int: rootSlots]) = (model.clusterSectors, model.rootSlots)
+        (sector[int: clusterSectors], sector[int: rootSlots]) = (model.clusterSize / 512, model.rootSlots)
         (sector[int: shortSectorCount], sector[int: shortTableSectors]) = (deviceSize / 512, model.tableSectors)
         return sector
     }

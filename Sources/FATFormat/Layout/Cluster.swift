@@ -21,6 +21,7 @@ package typealias Run = Range<Cluster>
 
 extension Run {
     package init(start: Cluster, count: Int) { self = start..<start.advanced(by: count) }
+    package init(_ cluster: Cluster) { self.init(start: cluster, count: 1) }
     package init(indexes: Range<Int>) { self = Cluster(index: indexes.lowerBound)..<Cluster(index: indexes.upperBound) }
 
     package var indexes: Range<Int> { lowerBound.index..<upperBound.index }
@@ -56,6 +57,17 @@ package struct ClusterSet {
 
     package func firstMember(in run: Run) -> Cluster? { first(true, in: run) }
 
+    package func overlaps(_ run: Run) -> Bool { firstMember(in: run) != nil }
+
+    /// The parts of `run` that are members, or those that are none.
+    package func runs(_ areMembers: Bool, in run: Run) -> [Run] {
+        var runs: [Run] = []
+        while let start = first(areMembers, in: (runs.last?.upperBound ?? run.lowerBound)..<run.upperBound) {
+            runs.append(start..<(first(!areMembers, in: start..<run.upperBound) ?? run.upperBound))
+        }
+        return runs
+    }
+
     /// The first cluster of `run` that is a member, or the first that is none.
     package func first(_ isMember: Bool, in run: Run) -> Cluster? {
         var index = run.lowerBound.index
@@ -73,32 +85,26 @@ package struct ClusterSet {
 
     /// Sets the bit of each member in `bits`, which stand for the clusters from `start` on.
     package func mark(in bits: inout BitSet, from start: Cluster) {
-        var rest = Run(start: start, count: bits.count)
-        while let first = firstMember(in: rest) {
-            rest = (self.first(false, in: first..<rest.upperBound) ?? rest.upperBound)..<rest.upperBound
-            bits.set(start.distance(to: first)..<start.distance(to: rest.lowerBound), to: true)
+        for run in runs(true, in: Run(start: start, count: bits.count)) {
+            bits.set(run.indexes.shifted(by: -start.index), to: true)
         }
     }
 
     /// Returns how many are new.
     @discardableResult
-    package mutating func insert(_ run: Run) -> Int {
-        var added = 0
-        run.indexes.forEachPiece(of: Self.pageLength) { piece in
-            let (number, start) = piece.lowerBound.quotientAndRemainder(dividingBy: Self.pageLength)
-            added += pages[number, default: BitSet(count: Self.pageLength)].set(
-                Range(start: start, count: piece.count), to: true)
-        }
-        return added
-    }
+    package mutating func insert(_ run: Run) -> Int { set(run, to: true) }
 
     /// Returns how many were members.
-    package mutating func remove(_ run: Run) -> Int {
-        var removed = 0
+    package mutating func remove(_ run: Run) -> Int { set(run, to: false) }
+
+    private mutating func set(_ run: Run, to isMember: Bool) -> Int {
+        var changed = 0
         run.indexes.forEachPiece(of: Self.pageLength) { piece in
             let (number, start) = piece.lowerBound.quotientAndRemainder(dividingBy: Self.pageLength)
-            removed += pages[number]?.set(Range(start: start, count: piece.count), to: false) ?? 0
+            guard isMember || pages[number] != nil else { return }
+            let bits = Range(start: start, count: piece.count)
+            changed += pages[number, default: BitSet(count: Self.pageLength)].set(bits, to: isMember)
         }
-        return removed
+        return changed
     }
 }

@@ -12,7 +12,8 @@ public enum VolumeFormat: String, CaseIterable, Codable, Sendable {
     case exfat
 
     /// The name as people write it, such as "exFAT".
-    package var title: String { self == .exfat ? "exFAT" : rawValue.uppercased() }
+    public var displayName: String { self == .exfat ? "exFAT" : rawValue.uppercased() }
+    package var title: String { displayName }
     package var titleWithArticle: String { (self == .exfat ? "an " : "a ") + title }
     package var largestFile: Int { self == .exfat ? .max : Int(UInt32.max) }
     package var largestFolder: Int { self == .exfat ? 256 * mebibyte : 2 * mebibyte }

@@ -79,7 +79,7 @@ package struct TableFormat {
 
     /// Whether a cut could leave half of this cluster's entry written. Only FAT12 has such entries.
     package func canTear(_ cluster: Cluster) -> Bool {
-        (span(of: Run(start: cluster, count: 1)).lowerBound + 1) % Layout.atomicSize == 0
+        (span(of: Run(cluster)).lowerBound + 1) % Layout.atomicSize == 0
     }
 
     package var hasTearingEntries: Bool { entryBits == 12 }

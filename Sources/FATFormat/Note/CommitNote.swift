@@ -24,9 +24,8 @@ package struct CommitNote: Equatable {
         package var checksum: UInt32
 
         package init(cluster: Cluster, byteCount: Int = Layout.atomicSize, sectorCount: Int = 0, checksum: UInt32 = 0) {
-            (self.cluster, self.byteCount, self.sectorCount, self.checksum) = (
-                cluster, byteCount, sectorCount, checksum
-            )
+            (self.cluster, self.byteCount) = (cluster, byteCount)
+            (self.sectorCount, self.checksum) = (sectorCount, checksum)
         }
 
         /// Those whose first ``byteCount`` bytes are summed.
@@ -196,9 +195,8 @@ extension CommitNote {
             for _ in 0..<(try reader.number(upTo: bytes.count)) {
                 let index = try reader.number(upTo: layout.clusterCount - 1)
                 let room = min((layout.clusterCount - index) * layout.clusterSize, layout.largestFolder)
-                let (cluster, count, sum) = (
-                    Cluster(index: index), try reader.number(upTo: room), try reader.checksum()
-                )
+                let (cluster, count) = (Cluster(index: index), try reader.number(upTo: room))
+                let sum = try reader.checksum()
                 witnesses.append(
                     count % 2 == 0
                         ? Witness(cluster: cluster, byteCount: count, checksum: sum)

@@ -207,12 +207,10 @@ struct ExFATRecordFormat: RecordFormat {
         bytes[Entry.created] = metadata.created.packed
         bytes[Entry.modified] = metadata.modified.packed
         bytes[Entry.accessed] = metadata.accessed.packed
-        (bytes[Entry.createdHundredths], bytes[Entry.modifiedHundredths]) = (
-            metadata.created.hundredths, metadata.modified.hundredths
-        )
-        (bytes[Entry.createdZone], bytes[Entry.modifiedZone], bytes[Entry.accessedZone]) = (
-            metadata.created.zone, metadata.modified.zone, metadata.accessed.zone
-        )
+        bytes[Entry.createdHundredths] = metadata.created.hundredths
+        bytes[Entry.modifiedHundredths] = metadata.modified.hundredths
+        (bytes[Entry.createdZone], bytes[Entry.modifiedZone]) = (metadata.created.zone, metadata.modified.zone)
+        bytes[Entry.accessedZone] = metadata.accessed.zone
         let old = Self.metadata(bytes)
         // The stream entry may lie in another sector, so a change of times or attributes must leave it alone.
         if old != metadata {

@@ -43,9 +43,8 @@ package struct Metadata: Equatable {
         size: Int = 0, validSize: Int = 0, firstCluster: UInt32 = 0, created: Stamp = .unset, modified: Stamp = .unset,
         accessed: Stamp = .unset, attributes: FileAttributes = [], isContiguous: Bool = false
     ) {
-        (self.size, self.validSize, self.firstCluster, self.isContiguous) = (
-            size, validSize, firstCluster, isContiguous
-        )
+        (self.size, self.validSize) = (size, validSize)
+        (self.firstCluster, self.isContiguous) = (firstCluster, isContiguous)
         (self.created, self.modified, self.accessed, self.attributes) = (created, modified, accessed, attributes)
     }
 
@@ -65,6 +64,7 @@ package struct Record {
     package var bytes: [UInt8]
 
     package var slotCount: Int { bytes.count / slotSize }
+    package func slots(at first: Int) -> Range<Int> { Range(start: first, count: slotCount) }
 
     /// The record without its long name, if it has a short one.
     package var shortened: Self? { alias.map { Self(name: $0, metadata: metadata, bytes: bytes.suffix(slotSize)) } }

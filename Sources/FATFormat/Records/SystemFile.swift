@@ -23,6 +23,12 @@ package struct SystemFile {
     package static func entry(_ kind: Kind, at first: Cluster, size: Int) -> [UInt8] {
         var slot = [kind.rawValue] + [UInt8](zeros: slotSize - 1)
         if kind == .upcaseTable { slot[checksum] = UpcaseTable.standardChecksum }
+        return entry(slot, at: first, size: size)
+    }
+
+    /// An entry like `old`, for other clusters or another size.
+    package static func entry(_ old: [UInt8], at first: Cluster, size: Int) -> [UInt8] {
+        var slot = old
         (slot[ExFATEntry.firstCluster], slot[int: ExFATEntry.size]) = (first.number, size)
         return slot
     }

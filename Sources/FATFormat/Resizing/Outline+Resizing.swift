@@ -119,16 +119,21 @@ extension Outline {
     }
 
     private func fitted(to size: Int, counts: Range<Int>) -> Self? {
-        let usable = format == .exfat ? size : min(size, Int(UInt32.max) * sectorSize)
-        let room = (usable - heapOffset) / clusterSize
         var new = self
-        new.clusterCount = min(room, counts.upperBound - 1)
-        new.volumeSize = room == new.clusterCount ? usable : new.heapEnd
-        // Round sizes such as 2 GiB and 2 TiB lie just past a limit. Leaving a little unused is better than refusing.
-        let isAtLimit = new.clusterCount == format.clusterCounts.upperBound || room == new.clusterCount
-        guard counts.contains(new.clusterCount), format != .exfat || usable >= mebibyte,
-            size - new.volumeSize <= min(size / 200, isAtLimit ? .max : Self.sliver)
-        else { return nil }
-        return new
+        guard new.fill(size, counts: counts) else { return nil }
+        let isAtLimit = new.clusterCount == format.clusterCounts.upperBound || usable(of: size) == new.volumeSize
+        return size - new.volumeSize <= min(size / 200, isAtLimit ? .max : Self.sliver) ? new : nil
+    }
+
+    private func usable(of size: Int) -> Int { format == .exfat ? size : min(size, Int(UInt32.max) * sectorSize) }
+
+    /// Takes as much of `size` as the most of `counts` allows. False if that is too little.
+    ///
+    /// Round sizes such as 2 GiB and 2 TiB lie just past a limit. Leaving a little unused is better than refusing.
+    mutating func fill(_ size: Int, counts: Range<Int>) -> Bool {
+        let room = (usable(of: size) - heapOffset) / clusterSize
+        clusterCount = min(room, counts.upperBound - 1)
+        volumeSize = room == clusterCount ? usable(of: size) : heapEnd
+        return counts.contains(clusterCount) && (format != .exfat || size >= mebibyte)
     }
 }

@@ -13,17 +13,19 @@ package struct Outline: Equatable {
     package internal(set) var format: VolumeFormat
     package let sectorSize: Int
     package let clusterSize: Int
-    package internal(set) var volumeSize: Int
-    package internal(set) var tableOffset: Int
-    package internal(set) var tableSize: Int
+    package internal(set) var volumeSize = 0
+    package internal(set) var tableOffset = 0
+    package internal(set) var tableSize = 0
     package internal(set) var tableCount: Int
     /// The fixed root folder, in whole sectors. It ends where the heap starts.
-    package internal(set) var rootSize: Int
-    package internal(set) var heapOffset: Int
-    package internal(set) var clusterCount: Int
+    package internal(set) var rootSize = 0
+    package internal(set) var heapOffset = 0
+    package internal(set) var clusterCount = 0
     package internal(set) var missingTable: MissingTable?
     package var rootCluster: Cluster?
+}
 
+extension Outline {
     package init(_ layout: Layout, bootSector: [UInt8]) {
         (format, sectorSize, clusterSize) = (layout.format, layout.sectorSize, layout.clusterSize)
         (volumeSize, heapOffset, clusterCount) = (layout.volumeSize, layout.heapOffset, layout.clusterCount)
@@ -45,19 +47,19 @@ package struct Outline: Equatable {
     ///
     /// Nil if they cannot stand in for `sector`, because exFAT's boot code has no padding that could keep its checksum.
     package func bootSector(replacing sector: [UInt8]) -> [UInt8]? {
-        format == .exfat ? exFATSector(replacing: sector) : fatSector(replacing: sector)
+        guard format == .exfat else { return fatSector(replacing: sector) }
+        var new = sector
+        store(inExFAT: &new)
+        return Counterweight(in: sector)?.balancing(new)
     }
 
-    private func exFATSector(replacing old: [UInt8]) -> [UInt8]? {
+    func store(inExFAT sector: inout [UInt8]) {
         typealias Boot = ExFATBootRegion
-        var sector = old
         sector[int: Boot.volumeSectors] = volumeSize / sectorSize
-        (sector[int: Boot.tableStart], sector[int: Boot.tableSectors]) = (
-            tableOffset / sectorSize, tableSize / sectorSize
-        )
+        sector[int: Boot.tableStart] = tableOffset / sectorSize
+        sector[int: Boot.tableSectors] = tableSize / sectorSize
         (sector[int: Boot.heapStart], sector[int: Boot.clusterCount]) = (heapOffset / sectorSize, clusterCount)
         sector[Boot.rootCluster] = rootCluster?.number ?? 0
-        return Counterweight(in: old)?.balancing(sector)
     }
 
     private func fatSector(replacing old: [UInt8]) -> [UInt8]? {
@@ -66,14 +68,12 @@ package struct Outline: Equatable {
         let isFAT32 = format == .fat32
         var sector = isFAT32 && stated.format != .fat32 ? Self.widened(old) : old
         if volumeSize != stated.volumeSize || format != stated.format {
-            let short = isFAT32 ? nil : UInt16(exactly: volumeSize / sectorSize)
-            sector[Boot.shortSectorCount] = short ?? 0
-            sector[int: Boot.sectorCount] = short == nil ? volumeSize / sectorSize : 0
+            Boot.store(sectorCount: volumeSize / sectorSize, in: &sector, isFAT32: isFAT32)
         }
         if (tableOffset, tableSize, tableCount) != (stated.tableOffset, stated.tableSize, stated.tableCount) {
             (sector[int: Boot.reservedSectors], sector[int: Boot.tableCount]) = (tableOffset / sectorSize, tableCount)
-            sector[int: Boot.shortTableSectors] = isFAT32 ? 0 : tableSize / sectorSize
-            if isFAT32 { (sector[int: Boot.tableSectors], sector[Boot.mirroring]) = (tableSize / sectorSize, 0) }
+            Boot.store(tableSectors: tableSize / sectorSize, in: &sector, isFAT32: isFAT32)
+            if isFAT32 { sector[Boot.mirroring] = 0 }
         }
         if let rootCluster { sector[Boot.rootCluster] = rootCluster.number }
 
@@ -93,25 +93,13 @@ package struct Outline: Equatable {
     private static func widened(_ old: [UInt8]) -> [UInt8] {
         typealias Boot = FATBootSector
         let (narrow, wide) = (Boot.Extended.start(isFAT32: false), Boot.Extended.start(isFAT32: true))
-        var sector = Array(old[..<narrow]) + [UInt8](zeros: 510 - narrow) + [0x55, 0xAA]
-        sector.put([0xEB, UInt8(wide + Boot.Extended.codeOffset - 2), 0x90], at: 0)
-        sector.put(Firmware.declineToBoot, at: wide + Boot.Extended.codeOffset)
-        (sector[Boot.rootSlots], sector[Boot.infoSector]) = (0, 1)
-        sector[int: Boot.backupSector] = Boot.usualBackupSector
+        var sector = Boot.blank(isFAT32: true, sectorSize: 0, serial: 0, labelSlot: nil, type: "")
+        sector.put(old[3..<narrow], at: 3)
+        sector[Boot.rootSlots] = 0
         let signature = old[Boot.Extended.signature, from: narrow]
         let kept = signature == 0x29 ? Boot.Extended.codeOffset : signature == 0x28 ? Boot.Extended.labelOffset : 0
-        sector.put(Layout.bootLabel(for: nil), at: wide + Boot.Extended.labelOffset)
         sector.put(old[narrow..<narrow + kept], at: wide)
         sector[Boot.Extended.signature, from: wide] = 0x29
         return sector
-    }
-}
-
-extension SystemFile {
-    /// Its entry, for other clusters or another size.
-    package func entry(at first: Cluster, size: Int) -> [UInt8] {
-        var slot = bytes
-        (slot[ExFATEntry.firstCluster], slot[int: ExFATEntry.size]) = (first.number, size)
-        return slot
     }
 }

@@ -89,9 +89,7 @@ package struct Checker {
                 log.tell(nil, "sectors of the FAT that could not be read were written anew; the device may be failing")
             }
         }
-        if survey.obstacle == nil, !survey.layout.isFromBackup, survey.structures.ledger != nil,
-            try survey.structures.header.hasMark() || Notebook(survey.structures).hasNote
-        {
+        if survey.obstacle == nil, try Mending.isDue(on: survey.structures) {
             let structures = survey.structures
             _ = consume survey
             _ = try Mending(of: structures)

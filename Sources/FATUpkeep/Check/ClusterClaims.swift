@@ -7,7 +7,7 @@ import FATSupport
 ///
 /// Each is claimed by the first record to reach it and is not followed again, so the time is linear however chains
 /// are tangled.
-final class ClusterClaims {
+final class ClusterClaims: StructuresUser {
     private struct Claim {
         var extents = Extents()
         var tableCopy = 0
@@ -21,14 +21,12 @@ final class ClusterClaims {
     private var spareSteps: Int
     private let tree: FolderTree
     private let faults: FaultList
-    private var structures: Structures { tree.structures }
-    private var layout: Layout { structures.layout }
+    var structures: Structures { tree.structures }
 
     init(_ tree: FolderTree, faults: FaultList) {
         (self.tree, self.faults) = (tree, faults)
-        (owned, spareSteps) = (
-            BitSet(count: tree.structures.layout.clusterCount), 2 * tree.structures.layout.clusterCount
-        )
+        owned = BitSet(count: tree.structures.layout.clusterCount)
+        spareSteps = 2 * tree.structures.layout.clusterCount
     }
 
     func claimRoot() throws(Halt) {
@@ -63,7 +61,7 @@ final class ClusterClaims {
         var allocation = structures.allocation(of: metadata)
         let trueSize = metadata.isFolder ? try sizeOfInflatedFolder(allocation) : nil
         allocation.size = trueSize ?? allocation.size
-        var claim = try claim(allocation, isOpenEnded: metadata.isFolder && !structures.records.foldersHaveSizes)
+        var claim = try claim(allocation, isOpenEnded: metadata.isFolder && !records.foldersHaveSizes)
         if trueSize != nil, claim.fault == nil { claim.fault = .inflatedFolder }
         if metadata.isFolder { adopt(claim, at: place, isContiguous: metadata.isContiguous) }
         report(claim, at: place)
@@ -95,8 +93,8 @@ final class ClusterClaims {
                 hasEnded = try structures.holdsEndMark(cluster)
                 continue
             }
-            let first = try structures.cache.bytes(at: layout.offset(of: cluster), count: slotSize)
-            if first.withUnsafeBytes(structures.records.mayBeInFolder) { continue }
+            let first = try cache.bytes(at: layout.offset(of: cluster), count: slotSize)
+            if first.withUnsafeBytes(records.mayBeInFolder) { continue }
             if first.allSatisfy({ $0 == 0 }), try structures.ledger?.isUsed(cluster) != false { continue }
             return run.lowerBound.distance(to: cluster) * layout.clusterSize
         }
@@ -155,7 +153,7 @@ final class ClusterClaims {
     private func claimChain(from first: Cluster, needed: Int, isOpenEnded: Bool) throws(Halt) -> (Claim, VolumeError?) {
         var contested: Cluster?
         owned[first.index] = true
-        let chain = try structures.table.chain(from: first, limit: needed) { _, entry in
+        let chain = try table.chain(from: first, limit: needed) { _, entry in
             guard let next = entry.successor else { return nil }
             if owned[next.index] { contested = next }
             owned[next.index] = true
@@ -166,8 +164,8 @@ final class ClusterClaims {
         if let contested {
             claim.fault = chain.extents.runs.contains { $0.contains(contested) } ? .loopingChain : .crossLink
         } else if chain.ending == .mark, isWhole || isOpenEnded, let last = chain.extents.last {
-            var reader = ClusterTable.Reader(structures.table)
-            if try !structures.table.format.isProperEnd(reader.value(at: Int(last.number))) { claim.fault = .longChain }
+            var reader = ClusterTable.Reader(table)
+            if try !table.format.isProperEnd(reader.value(at: Int(last.number))) { claim.fault = .longChain }
         } else {
             claim.fault = !isWhole ? .shortChain : isOpenEnded ? .folderTooLong : .longChain
         }
@@ -177,7 +175,7 @@ final class ClusterClaims {
     /// Trades a broken claim for the chain in another FAT, if that one has all the clusters and crosses no other.
     private func spareChain(for broken: Claim, from first: Cluster, needed: Int, isOpenEnded: Bool) -> Claim? {
         for copy in layout.tableOffsets.indices.dropFirst() where spareSteps > 0 {
-            guard let chain = try? structures.table.chain(from: first, limit: needed, copy: copy), chain.failure == nil
+            guard let chain = try? table.chain(from: first, limit: needed, copy: copy), chain.failure == nil
             else { continue }
             let count = chain.extents.clusterCount
             spareSteps -= count

@@ -17,7 +17,7 @@ extension FolderSlots {
     func entry(for item: FolderItem, at slot: Int) throws(Halt) -> Entry? {
         switch item {
         case .record(let record):
-            return Entry(record: record, slots: Range(start: slot, count: record.slotCount))
+            return Entry(record: record, slots: record.slots(at: slot))
         case .damaged(let count, let flaw):
             let bytes = try bytes(of: slot..<min(slot + max(count, longestRecord), self.count))
             return structures.records.salvage(bytes, slotCount: count, flaw: flaw).map {

@@ -3,7 +3,7 @@ import FATFormat
 import FATSupport
 
 /// Reads every folder, slot by slot. Those that its records claim join the tree, and are read in turn.
-final class FolderInspector {
+final class FolderInspector: StructuresUser {
     private(set) var fileCount = 0
     /// The label's slot in the root.
     private(set) var label: (slot: Int, bytes: [UInt8])?
@@ -13,8 +13,7 @@ final class FolderInspector {
     private let claims: ClusterClaims
     private let faults: FaultList
     private let progress: (String) -> Void
-    private var structures: Structures { tree.structures }
-    private var layout: Layout { structures.layout }
+    var structures: Structures { tree.structures }
 
     init(_ tree: FolderTree, claims: ClusterClaims, faults: FaultList, progress: @escaping (String) -> Void) {
         (self.tree, self.claims, self.faults, self.progress) = (tree, claims, faults, progress)
@@ -53,7 +52,7 @@ final class FolderInspector {
             }
             slot = entry.slots.upperBound
             let place = Place(folder: folder, slots: entry.slots)
-            let (name, alias) = structures.records.comparableNames(of: entry.record)
+            let (name, alias) = records.comparableNames(of: entry.record)
             let isAliasTaken = alias.map { names.contains($0) || !aliases.insert($0).inserted } ?? false
             if !names.insert(name).inserted || aliases.contains(name) || isAliasTaken {
                 faults.note(.duplicateName, at: place)
@@ -76,17 +75,16 @@ final class FolderInspector {
         }
         try faults.reading(place) { () throws(Halt) in
             try claims.claim(entry.metadata, at: place)
-            try claims.claimVendorData(structures.records.extraAllocations(of: entry.record), at: place)
+            try claims.claimVendorData(records.extraAllocations(of: entry.record), at: place)
         }
     }
 
     private func requireRoom() throws(Halt) {
         guard max(faults.all.count, tree.folders.count, doubtful.endIndex) > Survey.limit else { return }
-        throw .failure(
-            VolumeError(
-                kind: .tooLarge,
-                "the volume has more than \(Survey.limit) folders or faults, which is more than can be checked",
-                remedy: "Mount it read-only and copy your files off."))
+        throw Halt(
+            kind: .tooLarge,
+            "the volume has more than \(Survey.limit) folders or faults, which is more than can be checked",
+            remedy: "Mount it read-only and copy your files off.")
     }
 
     /// Returns the file or folder that `item` stands for. Anything else is dealt with here.
@@ -99,15 +97,15 @@ final class FolderInspector {
         case .fragment: faults.extend(.fragment, over: place)
         case .label: try inspectLabel(slots.bytes(of: place.slots), at: place)
         case .reserved(let bytes): try inspectReserved(bytes, at: place)
-        case .record(let record) where structures.records.isGarbage(record, in: layout):
+        case .record(let record) where records.isGarbage(record, in: layout):
             faults.extend(.garbage, over: place)
         case .record(let record):
             // A driver that knows no long names has renamed this file, or reused its slot.
-            if structures.records.adoptsFragments, record.alias == nil {
+            if records.adoptsFragments, record.alias == nil {
                 faults.reclassify(before: place, .fragment, as: .staleLongName)
             }
             return try slots.entry(for: item, at: slot)
-        case .damaged(_, .cutOff) where try structures.records.mayOutgrowFolder(slots.bytes(of: slot..<slot + 1)):
+        case .damaged(_, .cutOff) where try records.mayOutgrowFolder(slots.bytes(of: slot..<slot + 1)):
             faults.note(.unfinishedRecord, at: place)
         case .damaged:
             if let entry = try slots.entry(for: item, at: slot) { return entry }
@@ -123,21 +121,19 @@ final class FolderInspector {
         } else if metadata.isSuperseded {
             faults.note(.renameMark, at: place)
         }
-        if !structures.records.hasLegalName(record) {
+        if !records.hasLegalName(record) {
             faults.note(.badName, at: place)
-        } else if structures.records.rehashed(record) != record.bytes {
+        } else if records.rehashed(record) != record.bytes {
             faults.note(.wrongNameHash, at: place)
         }
         if structures.withConsistentSizes(metadata) != metadata { faults.note(.badSize, at: place) }
-        if structures.records.withPossibleDates(metadata) != metadata { faults.note(.badDate, at: place) }
+        if records.withPossibleDates(metadata) != metadata { faults.note(.badDate, at: place) }
     }
 
     private func inspectDots(of folder: Int, in slots: FolderSlots) throws(Halt) {
-        let records = structures.records
         guard records.dotCount > 0, let place = tree.folders[folder].place else { return }
-        let (first, dots) = (
-            tree.folders[folder].first, records.clusters(inDots: try slots.bytes(of: 0..<records.dotCount))
-        )
+        let first = tree.folders[folder].first
+        let dots = records.clusters(inDots: try slots.bytes(of: 0..<records.dotCount))
         if dots.own != first?.number || dots.parent == nil {
             faults.note(.badDots, at: Place(folder: folder), cluster: first)
         } else if dots.parent != tree.dotDotValue(forChildOf: place.folder) {
@@ -147,8 +143,8 @@ final class FolderInspector {
 
     /// Looks behind the end mark, where some systems read on.
     private func inspectTail(of folder: Int, in slots: FolderSlots, from end: Int) throws(Halt) {
-        guard let tail = try slots.span(from: end, toLast: { !structures.records.isEnd($0) }) else { return }
-        let hasEntries = try slots.span(from: end, toLast: structures.records.isInUse) != nil
+        guard let tail = try slots.span(from: end, toLast: { !records.isEnd($0) }) else { return }
+        let hasEntries = try slots.span(from: end, toLast: records.isInUse) != nil
         faults.note(hasEntries ? .entriesPastEnd : .debrisPastEnd, at: Place(folder: folder, slots: tail))
     }
 
@@ -157,7 +153,7 @@ final class FolderInspector {
         guard bytes.contains(where: { $0 != 0xFF }) else { return faults.extend(.garbage, over: place) }
         let isFirst = place.folder == FolderTree.root && label == nil
         if isFirst { label = (place.slots.lowerBound, bytes) }
-        if !structures.records.allocations(ofOther: bytes).isEmpty {
+        if !records.allocations(ofOther: bytes).isEmpty {
             if isFirst { faults.note(.labelWithClusters, at: place) } else { faults.extend(.garbage, over: place) }
         } else if !isFirst {
             faults.extend(.strayEntry, over: place)
@@ -166,7 +162,6 @@ final class FolderInspector {
 
     private func inspectReserved(_ bytes: [UInt8], at place: Place) throws(Halt) {
         let (isRoot, slot) = (place.folder == FolderTree.root, place.slots.lowerBound)
-        let records = structures.records
         if records.dotCount > 0 {
             if isRoot || slot >= records.dotCount { faults.extend(.strayEntry, over: place) }
         } else if isRoot, slot == structures.bitmapFile?.slot || slot == structures.upcaseFile?.slot {

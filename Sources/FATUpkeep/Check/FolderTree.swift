@@ -2,7 +2,7 @@ import FATEngine
 import FATFormat
 
 /// Every folder that a survey has reached, in a few bytes each. Names and extents are read again when needed.
-final class FolderTree {
+final class FolderTree: StructuresUser {
     struct Folder {
         /// Where its record is. The root has none.
         var place: Place?
@@ -35,7 +35,7 @@ final class FolderTree {
         let folder = folders[number]
         guard let first = folder.first else { return Extents() }
         let allocation = Allocation(
-            firstCluster: first.number, size: Int(folder.clusterCount) * structures.layout.clusterSize,
+            firstCluster: first.number, size: Int(folder.clusterCount) * layout.clusterSize,
             isContiguous: folder.isContiguous)
         return try structures.chain(of: allocation, copy: Int(folder.tableCopy)).extents
     }

@@ -61,16 +61,25 @@ final class Survey {
     }
 }
 
+/// What works on a volume's structures, and has their parts at hand.
+protocol StructuresUser {
+    var structures: Structures { get }
+}
+
+extension StructuresUser {
+    var layout: Layout { structures.layout }
+    var cache: SectorCache { structures.cache }
+    var table: ClusterTable { structures.table }
+    var header: VolumeHeader { structures.header }
+    var records: any RecordFormat { structures.records }
+}
+
 /// What goes by a survey, and reaches the volume through it.
-protocol SurveyUser {
+protocol SurveyUser: StructuresUser {
     var survey: Survey { get }
 }
 
 extension SurveyUser {
     var structures: Structures { survey.structures }
     var tree: FolderTree { survey.tree }
-    var layout: Layout { structures.layout }
-    var cache: SectorCache { structures.cache }
-    var table: ClusterTable { structures.table }
-    var records: any RecordFormat { structures.records }
 }

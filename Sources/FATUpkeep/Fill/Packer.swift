@@ -6,7 +6,7 @@ import FATSupport
 /// Writes a manifest into a volume that has no boot sector yet, and so needs no order of writes.
 ///
 /// All folders come first and then all files, each in one piece. The same manifest always gives the same bytes.
-struct Packer {
+struct Packer: StructuresUser {
     private struct Folder {
         let manifest: Manifest
         /// Nil for the root.
@@ -18,7 +18,7 @@ struct Packer {
     /// Zeros up to this much keep neighbouring files in one write.
     private static let joinableSlack = 32 * kibibyte
 
-    private let structures: Structures
+    let structures: Structures
     private let data: DataCache
     private let filling: Filling
     private let geometry: Geometry
@@ -29,9 +29,6 @@ struct Packer {
     private var waiting: ArraySlice<Folder> = []
     private var nextFolderCluster: Cluster
     private var nextFileCluster: Cluster
-
-    private var layout: Layout { structures.layout }
-    private var records: any RecordFormat { structures.records }
 
     /// `image` is where the volume starts, if that is in a file. With a `fixedTime`, later times are stored as that, and all in UTC.
     init(
@@ -57,7 +54,7 @@ struct Packer {
         waiting = [Folder(manifest: filling.root, metadata: nil, parentCluster: 0, place: root)]
         while let folder = waiting.popFirst() { try write(folder) }
         try data.drain(upTo: data.ticket)
-        try withoutWaiting(structures.cache.barrier)
+        try withoutWaiting(cache.barrier)
     }
 
     private mutating func write(_ folder: Folder) throws(VolumeError) {
@@ -131,7 +128,7 @@ struct Packer {
     }
 
     private func copy(_ item: Manifest.Entry, to place: Range<Int>) throws(VolumeError) {
-        let (end, sectorSize) = (place.lowerBound + item.size, structures.cache.device.sectorSize)
+        let (end, sectorSize) = (place.lowerBound + item.size, cache.device.sectorSize)
         let paddedEnd = place.upperBound - end <= Self.joinableSlack ? place.upperBound : end.roundedUp(to: sectorSize)
         try filling.read(item, image?.advanced(by: place.lowerBound)) {
             bytes, offset throws(VolumeError) in
@@ -148,11 +145,10 @@ struct Packer {
 
     /// In pieces, since the edits of a long chain would take much memory.
     private func chain(_ run: Run) throws(VolumeError) {
-        let table = structures.table
         try withoutWaiting { () throws(Halt) in
             try run.numbers.forEachPiece(of: 1 << 16) { piece throws(Halt) in
                 try table.store(piece) { $0 + 1 == run.upperBound.number ? table.format.endMark : UInt32($0 + 1) }
-                try structures.cache.spill()
+                try cache.spill()
             }
         }
     }

@@ -111,11 +111,7 @@ package struct VolumeFormatter {
         var low = high - 1
         while high < (1 << 48) / unit, !fits(high) { (low, high) = (high, high + high / 32 + 1) }
         guard high < (1 << 48) / unit else { return nil }
-        while high - low > 1 {
-            let middle = (low + high) / 2
-            if fits(middle) { high = middle } else { low = middle }
-        }
-        return high * unit
+        return (low + 1..<high).firstIndex(past: { !fits($0) }) * unit
     }
 
     /// The most capacious format that a medium of this size can get.

@@ -20,6 +20,12 @@ struct Mending {
     private let notebook: Notebook
     private var header: VolumeHeader { structures.header }
 
+    /// Whether a volume that can be written bears traces of a commit of ours.
+    static func isDue(on structures: Structures) throws(Halt) -> Bool {
+        guard !structures.layout.isFromBackup, structures.ledger != nil else { return false }
+        return try structures.header.hasMark() || Notebook(structures).hasNote
+    }
+
     /// Throws only if the device fails while it is being changed. A cut at any write leaves what this can mend.
     init(of structures: Structures) throws(Halt) {
         (self.structures, notebook) = (structures, Notebook(structures))

@@ -129,8 +129,8 @@ struct Replay {
             guard isSound, let first = layout.cluster(numbered: metadata.firstCluster) else { return }
             let run = layout.run(
                 from: first, count: metadata.isContiguous ? layout.clusters(holding: metadata.size) : 1)
-            if watched.firstMember(in: run) != nil, reached.insert(run) < run.count { isSound = false }
-            if doomed.firstMember(in: run) != nil { isSound = false }
+            if watched.overlaps(run), reached.insert(run) < run.count { isSound = false }
+            if doomed.overlaps(run) { isSound = false }
             if isEdited, try structures.ledger?.isUsed(first) == false { isSound = false }
         } willEnterFolder: {
             names.removeAll()

@@ -40,9 +40,8 @@ final class Reunion: SurveyUser {
     init(in survey: Survey, note: CommitNote? = nil) throws(Halt) {
         (self.survey, moves, spareSteps) = (survey, note?.moves ?? [], 16 * survey.layout.clusterCount)
         let samples = note?.witnesses.filter { $0.byteCount == Layout.atomicSize && $0.sectorCount == 0 } ?? []
-        (witnesses, taken) = (
-            Dictionary(samples.map { ($0.cluster, $0) }) { _, last in last }, ClusterSet(note?.taken ?? [])
-        )
+        witnesses = Dictionary(samples.map { ($0.cluster, $0) }) { _, last in last }
+        taken = ClusterSet(note?.taken ?? [])
         sightings = try Sightings(in: survey, moves: moves)
         withNamesakes = Set(sightings.namesakes.joined().map(\.place))
         for side in moves.flatMap({ [$0.leftover, $0.keeper] }) where sightings.byOffset[side.offset]?.is(side) == true
@@ -100,7 +99,7 @@ final class Reunion: SurveyUser {
         {
             // Another system may have moved it, and it must not count against itself.
             if untouched.insert(best.offset).inserted {
-                (othersClusters, spareSteps) = (nil, spareSteps - survey.layout.clusterCount)
+                (othersClusters, spareSteps) = (nil, spareSteps - layout.clusterCount)
             }
             if isUnchanged != false, try mayReclaim(move.runs) {
                 reclaims.append((move.runs, original, best))
@@ -216,7 +215,7 @@ final class Reunion: SurveyUser {
     private func mayReclaim(_ runs: [Run]) throws(Halt) -> Bool {
         guard try !othersHave(runs) else { return false }
         guard structures.ledger?.bitmap == nil else { return true }
-        var (reader, expected) = (ClusterTable.Reader(structures.table), ClusterTable.Entry.end)
+        var (reader, expected) = (ClusterTable.Reader(table), ClusterTable.Entry.end)
         for cluster in runs.reversed().lazy.flatMap({ $0.reversed() }) {
             let entry = try reader.entry(of: cluster)
             // The commit may have been growing the file as well.
@@ -313,7 +312,7 @@ final class Reunion: SurveyUser {
             let folder = layout.cluster(holding: offset).flatMap { owners[$0] } ?? FolderTree.root
             var names =
                 if let known = books.removeValue(forKey: folder) { known } else { try NameBook(tree.slots(of: folder)) }
-            _ = try editor.insert(structures.records.bytes(of: halting(try names.admit(original))), into: folder)
+            _ = try editor.insert(records.bytes(of: halting(try names.admit(original))), into: folder)
             books[folder] = names
         }
     }

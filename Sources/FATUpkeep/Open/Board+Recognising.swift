@@ -56,16 +56,10 @@ extension Board {
     /// The first cluster of each, by its name as that is stored, whatever `shortname=` makes of it.
     private static func files(in structures: Structures) throws(Halt) -> [FileName: UInt32] {
         let (root, plain) = (try structures.rootSlots(), structures.layout.format.recordFormat())
-        var (files, slot) = ([FileName: UInt32](), 0)
-        while slot < min(root.count, searchedSlots) {
-            let item = try root.item(at: slot)
-            if case .end = item { break }
-            if case .record(let shown) = item, case .record(let record) = plain.item(shown.bytes),
-                !record.metadata.isFolder
-            {
-                files[record.name] = record.metadata.firstCluster
-            }
-            slot += item.slotCount
+        var files: [FileName: UInt32] = [:]
+        try root.forEachItem(while: { $0 < searchedSlots }) { _, item in
+            guard case .record(let shown) = item, case .record(let record) = plain.item(shown.bytes) else { return }
+            if !record.metadata.isFolder { files[record.name] = record.metadata.firstCluster }
         }
         return files
     }

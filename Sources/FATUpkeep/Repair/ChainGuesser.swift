@@ -48,13 +48,13 @@ final class ChainGuesser: SurveyUser {
     private func isBlank(_ cluster: Cluster) throws(Halt) -> Bool { try reader.entry(of: cluster).isBlank }
 
     private func extend(_ broken: Break, by rest: Extents) throws(Halt) {
-        try table.writeChain([Run(start: broken.last, count: 1)] + rest.runs)
+        try table.writeChain([Run(broken.last)] + rest.runs)
         try noteEdit()
     }
 
     private func noteEdit() throws(Halt) {
         reader = ClusterTable.Reader(table)
-        try structures.cache.spill()
+        try cache.spill()
     }
 
     // MARK: Folders
@@ -65,7 +65,7 @@ final class ChainGuesser: SurveyUser {
         for broken in breaks where broken.isFolder {
             tails.append((broken, try FolderPiece(broken.last, in: structures)))
         }
-        let lacksRoot = survey.folders.fileCount == 0 && survey.tree.folders.count == 1 || survey.has(.entriesPastEnd)
+        let lacksRoot = survey.folders.fileCount == 0 && tree.folders.count == 1 || survey.has(.entriesPastEnd)
         if tails.contains(where: \.piece.isFull) || log.hasBlankTable && lacksRoot { try findPieces() }
         guard !tails.isEmpty else { return false }
 
@@ -77,11 +77,11 @@ final class ChainGuesser: SurveyUser {
                 !survey.claims.owned[next.index]
             {
                 survey.claims.owned[next.index] = true
-                rest.append(Run(start: next, count: 1))
+                rest.append(Run(next))
                 last = next
             }
             if rest.clusterCount > 0 {
-                let path = survey.tree.path(of: broken.place)
+                let path = tree.path(of: broken.place)
                 log.tellGuess(path, "was rebuilt from clusters that hold records; some may be another folder's")
             }
             try extend(broken, by: rest)
@@ -127,7 +127,7 @@ final class ChainGuesser: SurveyUser {
         var (open, placed) = ([FolderPiece](), ClusterSet())
         for piece in tails + pieces {
             let entry = try reader.entry(of: piece.cluster)
-            if let next = entry.successor { placed.insert(Run(start: next, count: 1)) }
+            if let next = entry.successor { placed.insert(Run(next)) }
             if piece.isFull, entry.isBlank { open.append(piece) }
             for (run, child) in piece.children where child.isFolder {
                 placed.insert(child.isContiguous ? run : run.prefix(1))
@@ -146,7 +146,7 @@ final class ChainGuesser: SurveyUser {
             if try isBlank(piece.cluster) {
                 try table.set(piece.cluster, to: successors[piece.cluster]?.number ?? table.format.endMark)
             }
-            try structures.ledger?.markUsed(Run(start: piece.cluster, count: 1))
+            try structures.ledger?.markUsed(Run(piece.cluster))
             try noteEdit()
         }
         for (run, child) in pieces.flatMap(\.children) where stepsLeft > 0 {
@@ -190,7 +190,7 @@ final class ChainGuesser: SurveyUser {
                 continue
             }
             try extend(broken, by: rest)
-            log.tellGuess(survey.tree.path(of: broken.place), words + "; see whether its content is right")
+            log.tellGuess(tree.path(of: broken.place), words + "; see whether its content is right")
         }
         return failed
     }
@@ -219,7 +219,7 @@ final class ChainGuesser: SurveyUser {
             }
             guard try mayFollow(next) else { break }
             survey.claims.owned[next.index] = true
-            rest.append(Run(start: next, count: 1))
+            rest.append(Run(next))
             (cluster, stepsLeft) = (next, stepsLeft - 1)
         }
         for run in rest.runs { survey.claims.owned.set(run.indexes, to: false) }

@@ -19,7 +19,7 @@ final class FolderEditor: SurveyUser {
         allocator = Allocator(survey.layout) { run throws(Halt) in
             var bits = try survey.structures.ledger?.usage(of: run) ?? BitSet(count: run.count)
             survey.claims.owned.forEachRun(of: true, in: run.indexes) {
-                bits.set(Range(start: $0.lowerBound - run.lowerBound.index, count: $0.count), to: true)
+                bits.set($0.shifted(by: -run.lowerBound.index), to: true)
             }
             spared.mark(in: &bits, from: run.lowerBound)
             return bits
@@ -34,7 +34,7 @@ final class FolderEditor: SurveyUser {
         while case let rest = count - extents.clusterCount, rest > 0 {
             let run =
                 try forFolder
-                ? allocator.takeOne { structures.table.format.suitsFolder($0, after: tail) }
+                ? allocator.takeOne { table.format.suitsFolder($0, after: tail) }
                 : allocator.take(upTo: rest, after: extents.last)
             guard let run else {
                 extents.runs.forEach(allocator.release)
@@ -43,7 +43,7 @@ final class FolderEditor: SurveyUser {
             extents.append(run)
         }
         try structures.occupy(extents)
-        for run in extents.runs where forFolder { try structures.zero(survey.layout.range(of: run)) }
+        for run in extents.runs where forFolder { try structures.zero(layout.range(of: run)) }
         return extents
     }
 
@@ -150,7 +150,7 @@ final class FolderEditor: SurveyUser {
             (record.metadata.size, record.metadata.validSize, record.metadata.isContiguous) = (size, size, false)
             // The parent may not grow in turn, or there would be no end to the recursion.
             guard try replace(at: place, with: record, mayGrow: false) else { return false }
-            try structures.cache.barrier()
+            try cache.barrier()
         }
         tree.update(number, to: folder)
         return true

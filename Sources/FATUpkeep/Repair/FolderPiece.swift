@@ -61,24 +61,23 @@ struct FolderPiece {
 }
 
 /// Tells folders' clusters from files' data, quickly enough to try a whole volume in ascending order.
-struct FolderSieve {
+struct FolderSieve: StructuresUser {
     /// Below this size, reading many clusters whole is quicker than reading the start of each.
     private static let largeCluster = 32 * kibibyte
 
-    private let structures: Structures
+    let structures: Structures
     private var window: (start: Int, bytes: [UInt8]) = (0, [])
 
     init(_ structures: Structures) { self.structures = structures }
 
     /// What cannot be read is no folder.
     mutating func passes(_ cluster: Cluster) throws(Halt) -> Bool {
-        let (layout, records) = (structures.layout, structures.records)
         let offset = layout.offset(of: cluster)
         if !Range(start: window.start, count: window.bytes.count).contains(offset) {
             let isSweep = layout.clusterSize < Self.largeCluster && offset == window.start + window.bytes.count
             let wanted = Range(start: offset, count: isSweep ? 256 * kibibyte : min(layout.clusterSize, 16 * kibibyte))
             let range = layout.clusterSize < Self.largeCluster ? wanted : wanted.prefix(Layout.atomicSize)
-            window = (offset, (try? structures.cache.uncachedBytes(in: range.clamped(to: layout.heap))) ?? [])
+            window = (offset, (try? cache.uncachedBytes(in: range.clamped(to: layout.heap))) ?? [])
         }
         let first = window.bytes.dropFirst(offset - window.start).prefix(Layout.atomicSize)
         guard !first.isEmpty, first.withUnsafeBytes(records.mayBeInFolder) else { return false }

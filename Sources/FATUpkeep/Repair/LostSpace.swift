@@ -19,7 +19,7 @@ struct LostSpace: SurveyUser {
         try survey.volume.compareSpace { run throws(Halt) in
             lost.set(run.indexes, to: true)
             for cluster in run {
-                if case .next(let next) = try reader.entry(of: cluster) { followers.insert(Run(start: next, count: 1)) }
+                if case .next(let next) = try reader.entry(of: cluster) { followers.insert(Run(next)) }
             }
         }
     }
@@ -134,7 +134,7 @@ struct LostSpace: SurveyUser {
     private mutating func takeFolder(at first: Cluster) throws(Halt) -> Extents? {
         guard lost[first.index] else { return nil }
         let (structures, limit) = (structures, layout.largestFolder / layout.clusterSize)
-        if structures.records.dotCount > 0 {
+        if records.dotCount > 0 {
             // The rest of a folder whose start is gone has no dots, and only its files vouch for it.
             let piece = try FolderPiece(first, in: structures)
             let isPart =
@@ -155,7 +155,7 @@ struct LostSpace: SurveyUser {
         from first: Cluster, limit: Int, goesOn: (Cluster, Cluster) throws(Halt) -> Bool = { _, _ in true }
     ) throws(Halt) -> Extents {
         lost[first.index] = false
-        let chain = try structures.table.chain(from: first, limit: limit) { cluster, entry throws(Halt) in
+        let chain = try table.chain(from: first, limit: limit) { cluster, entry throws(Halt) in
             guard let next = successor(of: cluster, entry: entry), try goesOn(cluster, next) else { return nil }
             lost[next.index] = false
             return next

@@ -17,14 +17,7 @@ struct SystemRepairer: RepairPart {
         } else if let backup = layout.backupPlace {
             try cache.write(cache.bytes(in: backup), at: 0)
         }
-        try structures.header.setBootFlag(.dirtyElsewhere)
-    }
-
-    /// A backup is kept clean.
-    private func renewBackup() throws(Halt) {
-        guard let backup = layout.backupPlace else { return }
-        try cache.write(cache.bytes(in: 0..<backup.count), at: backup.lowerBound)
-        try structures.header.setBootFlag(.clean, from: backup.lowerBound)
+        try header.setBootFlag(.dirtyElsewhere)
     }
 
     /// Finds the old bitmap, if only its entry or chain is wrong. It knows of lost clusters, which a new one would not.
@@ -118,16 +111,16 @@ struct SystemRepairer: RepairPart {
         if survey.has(.badTableStart) {
             let start = table.format.soundStart(bootSector: try cache.bytes(in: 0..<Layout.atomicSize))
             try table.store(0..<2) { $0 == 0 ? start : table.format.endMark }
-            try structures.header.setTableFlag(isDirty: true)
+            try header.setTableFlag(isDirty: true)
         }
         if survey.has(.wrongFreeCount) || survey.has(.staleHint) {
-            structures.header.store(freeCount: survey.freeCount, isRepair: true)
+            header.store(freeCount: survey.freeCount, isRepair: true)
         }
         let label = survey.folders.label.map { (slot: $0.slot, bytes: records.withLegalLabel($0.bytes)) }
         if let label { try tree.slots(of: FolderTree.root).write(label.bytes, at: label.slot) }
         if survey.has(.labelsDiffer) || survey.has(.oddLabel) {
-            try structures.header.storeLabel(from: label?.bytes)
+            try header.storeLabel(from: label?.bytes)
         }
-        if survey.has(.badBackup) || survey.has(.backupDiffers) { try renewBackup() }
+        if survey.has(.badBackup) || survey.has(.backupDiffers) { try header.renewBackup() }
     }
 }

@@ -20,7 +20,7 @@ struct FixedRootSort {
         listing = try Listing(slots)
         let sorted = order.sorted(listing.records, isRoot: true)
         records = sorted.map(\.record)
-        places = sorted.map { Range(start: $0.slot, count: $0.record.slotCount) }
+        places = sorted.map { $0.record.slots(at: $0.slot) }
         used = BitSet(count: slots.count)
         for range in places + listing.fixtures { used.set(range, to: true) }
         for place in places {
@@ -31,10 +31,9 @@ struct FixedRootSort {
         while places != targets {
             let hops = targets.last?.upperBound ?? 0 <= used.count ? nextRound() : []
             guard !hops.isEmpty else {
-                throw .failure(
-                    VolumeError(
-                        kind: .noSpace, "the root folder is too full for its records to be moved safely",
-                        remedy: "Move some of its files into a folder."))
+                throw Halt(
+                    kind: .noSpace, "the root folder is too full for its records to be moved safely",
+                    remedy: "Move some of its files into a folder.")
             }
             for hop in hops { used.set(hop.from, to: false) }
             rounds.append(hops)
@@ -65,12 +64,7 @@ struct FixedRootSort {
     }
 
     private func freeSlots(_ count: Int, from start: Int) -> Range<Int>? {
-        var rest = start..<used.count
-        while let run = used.firstRun(of: false, in: rest) {
-            if run.count >= count { return run.prefix(count) }
-            rest = run.upperBound..<used.count
-        }
-        return nil
+        used.runs(of: false, in: start..<used.count).first { $0.count >= count }?.prefix(count)
     }
 
     func perform(with mover: Mover) throws(Halt) {
@@ -83,9 +77,7 @@ struct FixedRootSort {
         var children = Dictionary(
             uniqueKeysWithValues: holdings[Holdings.root].children.map { (holdings[$0].slot, $0) })
         // No end mark may stand before a record, and no piece of an old name.
-        try clear(
-            0..<reach, in: slots, keeping: listing.records.map { Range(start: $0.slot, count: $0.record.slotCount) }
-        ) {
+        try clear(0..<reach, in: slots, keeping: listing.records.map { $0.record.slots(at: $0.slot) }) {
             format.isInUse($0) || format.isEnd($0) ? format.filler : $0
         }
         for hops in rounds {
@@ -94,10 +86,8 @@ struct FixedRootSort {
                     let (record, child) = (records[index], children.removeValue(forKey: from.lowerBound))
                     if let child { (children[to.lowerBound], holdings[child].slot) = (child, to.lowerBound) }
                     let runs = child.map { holdings[$0].runs } ?? []
-                    if let move = edits.move(record, owning: runs, from: from.lowerBound, to: to.lowerBound, in: slots)
-                    {
-                        note.moves?.append(move)
-                    }
+                    let move = edits.move(record, owning: runs, from: from.lowerBound, to: to.lowerBound, in: slots)
+                    if let move { note.moves?.append(move) }
                 }
             }
         }

@@ -23,7 +23,7 @@ struct Holding {
 }
 
 /// Who has which clusters of a sound volume. A holding is known by its index, and follows its folder.
-final class Holdings {
+final class Holdings: StructuresUser {
     static let root = 0
 
     /// Replace them when the volume's boot sector has changed.
@@ -32,12 +32,13 @@ final class Holdings {
     var space: SpaceMap
     /// Clusters that are in use and are no holding's: bad ones, exFAT's system files and what vendors keep.
     let strays: [Run]
+    /// Those of them that exFAT's bitmap and up-case table have, and the others.
+    let systemRuns: [Run]
+    let badRuns: [Run]
     /// Whether any record names clusters in a way that we do not understand.
     private(set) var hasForeignParts = false
     /// Where the end mark of a fixed root is.
     var rootSlotCount = 0
-
-    var layout: Layout { structures.layout }
 
     init(_ structures: Structures) throws(Halt) {
         self.structures = structures
@@ -74,7 +75,11 @@ final class Holdings {
         space = SpaceMap(count: structures.layout.clusterCount, taken: used)
         var rest = space
         for holding in all { rest.release(holding.runs) }
-        strays = rest.takenRuns
+        var system: [Run] = []
+        for file in structures.systemFiles { system += try structures.chain(of: file.allocation).extents.runs }
+        (strays, systemRuns) = (rest.takenRuns, system)
+        rest.release(system)
+        badRuns = rest.takenRuns
     }
 
     subscript(id: Int) -> Holding {
@@ -113,9 +118,9 @@ final class Holdings {
         for name in names.map({ NameMapping.plain.stored(FileName($0)) }) {
             guard let folder = id, all[folder].isFolder else { throw Halt(kind: .notAFolder) }
             var found: Int?
-            try slots(of: folder).forEachItem { [upcase = structures.records.upcase] slot, item in
+            try slots(of: folder).forEachItem { [upcase = records.upcase] slot, item in
                 guard case .record(let record) = item else { return }
-                if upcase.matches(record.name, name) || record.alias.map({ upcase.matches($0, name) }) == true {
+                if [record.name, record.alias ?? record.name].contains(where: { upcase.matches($0, name) }) {
                     found = slot
                 }
             }

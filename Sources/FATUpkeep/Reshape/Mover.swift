@@ -6,7 +6,7 @@ import FATSupport
 /// Moves clusters of files and folders: it copies them to free ones, switches to those with one sector, and frees the old.
 ///
 /// Many moves share a commit, as long as a cut may land any of their switches without the others.
-final class Mover {
+final class Mover: StructuresUser {
     /// A holding's clusters from `position` on are to be those of `run`.
     struct Piece {
         let position: Int
@@ -40,18 +40,18 @@ final class Mover {
     private(set) var movedBytes = 0
     private var freedRuns: [Run] = []
     private let wipes: Bool
-    private let watcher: Reshaper.Watcher
+    private let watcher: Watcher
     private var committer: DirectCommitter
     private var batch: Batch
     /// As of the last commit.
     private var storedFreeCount: Int
     private let copier: RunCopier
 
-    private var structures: Structures { holdings.structures }
+    var structures: Structures { holdings.structures }
     private var layout: Layout { holdings.layout }
 
     /// If it `wipes`, what has been moved is zeroed in its old place.
-    init(_ holdings: Holdings, wipes: Bool, watcher: Reshaper.Watcher) {
+    init(_ holdings: Holdings, wipes: Bool, watcher: Watcher) {
         (self.holdings, self.wipes, self.watcher) = (holdings, wipes, watcher)
         copier = RunCopier(holdings, watcher: watcher)
         committer = DirectCommitter(holdings.structures, rootSlotCount: holdings.rootSlotCount)
@@ -62,18 +62,18 @@ final class Mover {
     func move(_ id: Int, _ pieces: [Piece]) throws(Halt) {
         holdings.space.take(pieces.map(\.run))
         // On FAT12, the cut between two parts could fall on such an entry.
-        guard !structures.table.format.hasTearingEntries else { return try moveAtOnce(id, pieces) }
+        guard !table.format.hasTearingEntries else { return try moveAtOnce(id, pieces) }
         var (part, weight) = ([Piece](), 0)
         let mostClusters = max(Self.largestWeight / self.weight(of: 1, in: id), 1)
         for piece in pieces {
-            try (0..<piece.run.count).forEachPiece(of: mostClusters) { span throws(Halt) in
+            for span in piece.positions.pieces(of: mostClusters) {
                 // Mending goes by the layout that it has found, so the boot sector must be the only switch.
                 let isFull = id == Holdings.root || part.count >= mostPieces || weight + span.count > mostClusters
                 if isFull, !part.isEmpty {
                     try moveAtOnce(id, part)
                     (part, weight) = ([], 0)
                 }
-                part.append(piece.part(Range(start: piece.position + span.lowerBound, count: span.count)))
+                part.append(piece.part(span))
                 weight += span.count
             }
         }
@@ -92,7 +92,7 @@ final class Mover {
         }
         bytes += [UInt8](zeros: count * layout.clusterSize - bytes.count)
         try store(bytes, in: runs, of: folder, isStart: true)
-        for run in old { witness(try structures.cache.bytes(in: layout.range(of: run)), in: [run]) }
+        for run in old { witness(try cache.bytes(in: layout.range(of: run)), in: [run]) }
         try redirect(folder, to: Extents(runs), segments: nil, taken: runs, freed: old)
     }
 
@@ -118,11 +118,11 @@ final class Mover {
         note.witnesses += try copier.finish()
         edits.free(note.freed)
         storedFreeCount += note.freed.clusterCount - note.taken.clusterCount
-        (note.freeCount, note.statedFreeCount) = (storedFreeCount, structures.header.summary()?.freeCount)
+        (note.freeCount, note.statedFreeCount) = (storedFreeCount, header.summary()?.freeCount)
         try committer.commit(edits, note: note, borrow: holdings.space.find)
         holdings.space.release(note.freed)
         freedRuns += note.freed
-        for run in note.freed where wipes { try halting(try structures.cache.device.writeZeros(layout.range(of: run))) }
+        for run in note.freed where wipes { try halting(try cache.device.writeZeros(layout.range(of: run))) }
     }
 
     /// What commits have freed since this was last called.
@@ -189,19 +189,19 @@ final class Mover {
             movedBytes += piece.run.count * layout.clusterSize
             return try copier.copy(source, to: piece.run.lowerBound, of: id)
         }
-        let bytes = try structures.cache.bytes(in: source.map(layout.range))
+        let bytes = try cache.bytes(in: source.map(layout.range))
         witness(bytes, in: source)
         try store(bytes, in: [piece.run], of: id, isStart: piece.position == 0)
     }
 
     private func store(_ content: [UInt8], in runs: [Run], of folder: Int, isStart: Bool) throws(Halt) {
         var bytes = content
-        if isStart, folder != Holdings.root, structures.records.dotCount > 0 {
+        if isStart, folder != Holdings.root, records.dotCount > 0 {
             var metadata = try holdings.record(of: folder).metadata
             metadata.firstCluster = runs[0].lowerBound.number
-            bytes.put(structures.records.dots(of: metadata, parent: 0).prefix(slotSize), at: 0)
+            bytes.put(records.dots(of: metadata, parent: 0).prefix(slotSize), at: 0)
         }
-        try structures.cache.write(bytes, over: runs.map(layout.range))
+        try cache.write(bytes, over: runs.map(layout.range))
         witness(bytes, in: runs)
         movedBytes += bytes.count
         try halting(try watcher.advance(bytes.count) { holdings.path(of: folder) })
@@ -209,18 +209,8 @@ final class Mover {
 
     /// If another system changes one copy after a cut, mending must not go on with the other.
     private func witness(_ bytes: [UInt8], in runs: [Run]) {
-        var rest = bytes[...]
-        for range in runs.map(layout.range) {
-            (0..<range.count).forEachPiece(of: mebibyte) { part in
-                let (place, checksum) = (
-                    Range(start: range.lowerBound + part.lowerBound, count: part.count),
-                    CRC32.of(rest.prefix(part.count))
-                )
-                if let witness = CommitNote.Witness(of: place, checksum: checksum, in: layout) {
-                    batch.note.witnesses.append(witness)
-                }
-                rest = rest.dropFirst(part.count)
-            }
+        for (place, part) in bytes.spread(over: runs.flatMap { layout.range(of: $0).pieces(of: mebibyte) }) {
+            copier.witness(place, checksum: CRC32.of(part))
         }
     }
 
@@ -241,14 +231,14 @@ final class Mover {
             try structures.plan(switchTo: outline, in: edits)
         } else if id != Holdings.root, hasNewStart || isContiguous || holding.isContiguous {
             let size =
-                holding.isFolder && structures.records.foldersHaveSizes ? new.clusterCount * layout.clusterSize : nil
+                holding.isFolder && records.foldersHaveSizes ? new.clusterCount * layout.clusterSize : nil
             edits.change(at: holding.slot, in: holdings.slots(of: holding.parent)) {
                 ($0.metadata.firstCluster, $0.metadata.isContiguous) = (new[0].number, isContiguous)
                 if let size { ($0.metadata.size, $0.metadata.validSize) = (size, size) }
             }
             batch.editedFolders.insert(holding.parent)
         }
-        if hasNewStart, id != Holdings.root, structures.records.dotCount > 0 {
+        if hasNewStart, id != Holdings.root, records.dotCount > 0 {
             for child in holding.children where holdings[child].isFolder {
                 edits.setParent(new[0].number, in: holdings.slots(of: child))
                 batch.editedFolders.insert(child)

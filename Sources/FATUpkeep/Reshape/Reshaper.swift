@@ -26,18 +26,6 @@ public struct ReshapeReport: Hashable, Codable, Sendable {
 ///
 /// It writes nothing until a job has been found possible. After a cut, the same job simply starts again.
 package final class Reshaper {
-    /// Hears how the work goes, and stops it by throwing.
-    package struct Watcher {
-        let expect: (_ byteCount: Int) -> Void
-        let advance: (_ byteCount: Int, _ path: () -> String) throws(VolumeError) -> Void
-
-        package init(
-            expect: @escaping (Int) -> Void, advance: @escaping (Int, () -> String) throws(VolumeError) -> Void
-        ) {
-            (self.expect, self.advance) = (expect, advance)
-        }
-    }
-
     static let cacheSize = 8 * mebibyte
     /// A cut around a change of the boot sector leaves these, and every job ends by putting them right.
     private static let ownFaults = [FaultKind.badBackup, .wrongFreeCount].map(\.rawValue)
@@ -70,9 +58,7 @@ package final class Reshaper {
         }
         needsMending = try withoutWaiting { () throws(Halt) in
             let found = structures()
-            guard !layout.isFromBackup, layout.volumeSize <= device.size, found.ledger != nil,
-                try found.header.hasMark() || Notebook(found).hasNote
-            else { return false }
+            guard layout.volumeSize <= device.size, try Mending.isDue(on: found) else { return false }
             _ = try Mending(of: found)
             return true
         }
@@ -146,9 +132,8 @@ package final class Reshaper {
         try withoutWaiting { () throws(Halt) in
             for folder in holdings.subtree(of: top) where holdings[folder].isFolder {
                 let records = try Listing(holdings.slots(of: folder)).records
-                guard order.sorted(records, isRoot: folder == Holdings.root).map(\.slot) != records.map(\.slot) else {
-                    continue
-                }
+                let sorted = order.sorted(records, isRoot: folder == Holdings.root)
+                guard sorted.map(\.slot) != records.map(\.slot) else { continue }
                 if holdings[folder].isPinned {
                     report.unfinished.append(holdings.path(of: folder))
                 } else {
@@ -198,7 +183,7 @@ package final class Reshaper {
             guard hasOwnFaults || metered.bytesWritten > 0 else { return }
             result.structures.header.store(freeCount: result.space.freeCount, isRepair: true)
             try result.structures.cache.barrier()
-            try result.structures.renewBackup()
+            try result.structures.header.renewBackup()
             try result.structures.cache.barrier()
             try halting(try metered.flush())
         }

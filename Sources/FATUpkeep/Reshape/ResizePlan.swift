@@ -37,20 +37,22 @@ package struct ResizePlan {
     init(_ holdings: Holdings, start: Int, size wanted: Int?, format wantedFormat: VolumeFormat?) throws(Halt) {
         let (structures, layout) = (holdings.structures, holdings.layout)
         (self.holdings, self.start, format) = (holdings, start, wantedFormat ?? layout.format)
-        let (outline, system) = (try structures.outline(), try structures.systemRuns())
+        let outline = try structures.outline()
         let rootStart = layout.bitmapSize == nil ? [] : holdings[Holdings.root].runs.prefix(1)
         first = Stage(
-            outline: outline.completed ?? outline, system: (system + rootStart).map(layout.range),
+            outline: outline.completed ?? outline, system: (holdings.systemRuns + rootStart).map(layout.range),
             bitmapRoom: structures.bitmapFile.map { $0.allocation.size.roundedUp(to: layout.clusterSize) * 8 } ?? .max)
-        var others = SpaceMap(count: layout.clusterCount, taken: holdings.strays)
-        others.release(system)
-        badRanges = others.takenRuns.map(layout.range)
+        badRanges = holdings.badRuns.map(layout.range)
         folderClusterCount = holdings.all.lazy.filter(\.isFolder).reduce(0) { $0 + $1.clusterCount }
         usedCount = layout.clusterCount - holdings.space.freeCount + Self.workingRoom(in: holdings)
-        leastSize = try first.outline.leastSize(
-            for: Self.leastCount(of: holdings, system: system, usedCount: usedCount))
-
-        try requireWidening(from: layout.format)
+        // A bad cluster that comes to lie past the end is no loss.
+        let fixed = holdings.hasForeignParts ? holdings.strays : holdings.systemRuns
+        let pinned = holdings.all.filter(\.isPinned).flatMap(\.runs) + fixed
+        leastSize = first.outline.leastSize(for: pinned.reduce(usedCount) { max($0, $1.upperBound.index) })
+        guard format == layout.format || layout.format.hasFixedRoot && [.fat16, .fat32].contains(format) else {
+            let finding = "\(layout.format.title) cannot be changed into \(format.title) where it lies"
+            throw .failure(VolumeError(kind: .invalidArgument, finding).advising(.moveToNewVolume))
+        }
         size =
             wanted?.roundedDown(to: layout.sectorSize)
             ?? (format == layout.format ? min(leastSize, layout.volumeSize) : smallest(in: kibibyte) ?? 0)
@@ -87,21 +89,6 @@ package struct ResizePlan {
         let folders = Set(holdings.all.lazy.filter(\.isStraddling).map(\.parent)).map { holdings[$0].clusterCount }
         let growth = folders.reduce(0) { $0 + $1.units(of: slotsPerAtom - 1) }
         return growth + (folders.max() ?? 0) + (holdings.structures.table.format.hasTearingEntries ? 2 : 0)
-    }
-
-    private static func leastCount(of holdings: Holdings, system: [Run], usedCount: Int) throws(Halt) -> Int {
-        // A bad cluster that comes to lie past the end is no loss.
-        let pinned =
-            holdings.all.filter(\.isPinned).flatMap(\.runs) + (holdings.hasForeignParts ? holdings.strays : system)
-        return pinned.reduce(usedCount) { max($0, $1.upperBound.index) }
-    }
-
-    private func requireWidening(from old: VolumeFormat) throws(Halt) {
-        guard format != old, !old.hasFixedRoot || format == .fat12 || format == .exfat else { return }
-        throw .failure(
-            VolumeError(
-                kind: .invalidArgument, "\(old.title) cannot be changed into \(format.title) where it lies"
-            ).advising(.moveToNewVolume))
     }
 
     private func route(to size: Int) -> [Outline]? {
@@ -152,10 +139,8 @@ package struct ResizePlan {
             let new = old.shifted(
                 to: size, as: format, start: start, obstacles: stage.system + badRanges,
                 front: { front($0) * clusterSize }),
-            case (let frontCount, let shift) = (
-                front(new.clusterCount), (new.heapOffset - old.heapOffset) / clusterSize
-            ),
-            usedCount + shift + frontCount <= old.clusterCount,
+            case let frontCount = front(new.clusterCount),
+            usedCount + (new.heapOffset - old.heapOffset) / clusterSize + frontCount <= old.clusterCount,
             usedCount + folderClusterCount + frontCount <= new.clusterCount
         else { return nil }
         let merged = new.tableOffset < old.heapOffset ? old.merged : nil
@@ -189,12 +174,9 @@ package struct ResizePlan {
                 kind: .noSpace, "\(String(byteCount: size)) is too small for \(isByFormat ? kind : "its files")",
                 remedy: smallest.map { "The nearest size that it can have is \(offer($0))." })
         }
-        var possible = (smallest.map { max($0, layout.volumeSize) } ?? layout.volumeSize) / unit..<size / unit + 1
-        while possible.count > 1 {
-            let middle = possible.lowerBound + possible.count / 2
-            possible = route(to: middle * unit) == nil ? possible.lowerBound..<middle : middle..<possible.upperBound
-        }
-        let largest = possible.lowerBound * unit
+        let start = max(smallest ?? 0, layout.volumeSize) / unit
+        let beyond = (start + 1..<max(size / unit, start) + 1).firstIndex(past: { route(to: $0 * unit) != nil })
+        let largest = (beyond - 1) * unit
         let nearest = largest > layout.volumeSize ? "The nearest size that it can have is \(offer(largest))." : nil
         let wider = [VolumeFormat.fat12, .fat16, .fat32].first {
             size / layout.clusterSize <= $0.clusterCounts.upperBound && size / layout.sectorSize <= UInt32.max
@@ -214,14 +196,5 @@ package struct ResizePlan {
                     ? "its FAT is too long for a new one to be written behind it"
                     : "it is too full to move files out of the larger FAT's way"
         return VolumeError(kind: .noSpace, "it cannot grow to \(String(byteCount: size)): \(cause)", remedy: nearest)
-    }
-}
-
-extension Structures {
-    /// The clusters of exFAT's bitmap and up-case table.
-    func systemRuns() throws(Halt) -> [Run] {
-        var runs: [Run] = []
-        for case let file? in [bitmapFile, upcaseFile] { runs += try chain(of: file.allocation).extents.runs }
-        return runs
     }
 }

@@ -7,16 +7,16 @@ import FATSupport
 ///
 /// Before each switch, all that the new outline needs is written where the old one does not look. That takes no note:
 /// a cut leaves the old volume or the new, and nothing to mend.
-struct Resizer {
+struct Resizer: StructuresUser {
     private var holdings: Holdings
     private let formerTables: Range<Int>
     private let wipes: Bool
-    private let watcher: Reshaper.Watcher
+    private let watcher: Watcher
 
-    private var structures: Structures { holdings.structures }
+    var structures: Structures { holdings.structures }
     private var layout: Layout { holdings.layout }
 
-    init(_ holdings: Holdings, wipes: Bool, watcher: Reshaper.Watcher) {
+    init(_ holdings: Holdings, wipes: Bool, watcher: Watcher) {
         (self.holdings, self.wipes, self.watcher) = (holdings, wipes, watcher)
         let tables = holdings.layout.tables
         formerTables = tables[0].lowerBound..<tables[tables.count - 1].upperBound
@@ -32,31 +32,31 @@ struct Resizer {
             } else {
                 if new.clusterCount < old.clusterCount {
                     let tail = Run(indexes: new.clusterCount..<old.clusterCount)
-                    try move { shuffler throws(Halt) in try shuffler.vacate(tail, folderZones: [tail]) }
+                    try vacate(tail, folderZones: [tail])
                     // After a cut, that tells the tail from another's data.
-                    if wipes { try halting(try structures.cache.device.writeZeros(new.volumeSize..<old.volumeSize)) }
+                    if wipes { try halting(try cache.device.writeZeros(new.volumeSize..<old.volumeSize)) }
                 }
                 new.rootCluster = layout.rootCluster
                 if new.clusterCount > old.clusterCount { try blankEntries(for: new) }
                 if new.tableCount > old.tableCount { try writeMissingTable(of: new, from: old) }
             }
             try switchOver(to: new)
-            for range in obsolete { try halting(try structures.cache.device.writeZeros(range)) }
+            for range in obsolete { try halting(try cache.device.writeZeros(range)) }
         }
         try fitBitmap()
         return holdings
     }
 
-    private func move(_ work: (Shuffler) throws(Halt) -> Void) throws(Halt) {
+    private func vacate(_ zone: Run, folderZones: [Run]) throws(Halt) {
         let mover = Mover(holdings, wipes: wipes, watcher: watcher)
-        try mover.settling { () throws(Halt) in try work(Shuffler(mover: mover)) }
+        try mover.settling { () throws(Halt) in try Shuffler(mover: mover).vacate(zone, folderZones: folderZones) }
     }
 
     private mutating func switchOver(to new: Outline) throws(Halt) {
-        let (edits, header) = (PhasedEdits(structures), structures.header)
-        try halting(try structures.cache.device.flush())
+        let edits = PhasedEdits(structures)
+        try halting(try cache.device.flush())
         if new.clusterCount != layout.clusterCount {
-            edits.add(in: .prepare) { header.store(SpaceSummary(), isRepair: true) }
+            edits.add(in: .prepare) { [header] in header.store(SpaceSummary(), isRepair: true) }
         }
         try structures.plan(switchTo: new, in: edits)
         try edits.write()
@@ -75,7 +75,7 @@ struct Resizer {
             Range(start: new.tableOffset, count: new.tableCount * new.tableSize), new.heapOffset - new.rootSize..<end,
         ]
         let (zone, folderZones) = (layout.clusters(touching: 0..<end), written.map(layout.clusters(touching:)).merged())
-        try move { shuffler throws(Halt) in try shuffler.vacate(zone, folderZones: folderZones) }
+        try vacate(zone, folderZones: folderZones)
         let transcript = try Transcript(of: holdings, as: new, watcher: watcher)
         try transcript.write()
         new.rootCluster = transcript.rootCluster
@@ -85,40 +85,40 @@ struct Resizer {
 
     /// Makes the new clusters free, where the old volume does not look.
     private func blankEntries(for new: Outline) throws(Halt) {
-        let table = ClusterTable(layout: try structures.layout(as: new), cache: structures.cache)
-        try (layout.clusterCount..<new.clusterCount).forEachPiece(of: 1 << 18) { indexes throws(Halt) in
+        let table = ClusterTable(layout: try structures.layout(as: new), cache: cache)
+        let gained = Run(indexes: layout.clusterCount..<new.clusterCount)
+        try gained.indexes.forEachPiece(of: 1 << 18) { indexes throws(Halt) in
             try table.store(Run(indexes: indexes).numbers) { _ in 0 }
-            try structures.cache.spill()
+            try cache.spill()
         }
         if let file = structures.bitmapFile, let size = table.layout.bitmapSize {
             let extents = try structures.chain(of: file.allocation).extents
-            try SpaceLedger(table: table, bitmap: extents).markFree(
-                Run(indexes: layout.clusterCount..<new.clusterCount))
-            try structures.cache.barrier()
+            try SpaceLedger(table: table, bitmap: extents).markFree(gained)
+            try cache.barrier()
             // A bitmap may be longer than its volume needs.
-            let entry = file.entry(at: extents[0], size: max(size, file.allocation.size))
+            let entry = SystemFile.entry(file.bytes, at: extents[0], size: max(size, file.allocation.size))
             try structures.rootSlots().write(entry, at: file.slot)
         }
-        try structures.cache.barrier()
+        try cache.barrier()
     }
 
     private func writeMissingTable(of new: Outline, from old: Outline) throws(Halt) {
-        let device = structures.cache.device
+        let device = cache.device
         // FAT32's own sectors are new after a change of type, and still hold the old FAT. No other volume comes this
         // far without a summary, since the switch to the later heap has stored one.
-        if old.missingTable == .before, layout.storesFreeCount, structures.header.summary() == nil {
+        if old.missingTable == .before, layout.storesFreeCount, header.summary() == nil {
             try halting(try device.writeZeros(layout.sectorSize..<new.tableOffset))
             try halting(try device.flush())
         }
         let target = new.tableOffset == old.tableOffset ? new.tableOffset + new.tableSize : new.tableOffset
         try (0..<new.tableSize).forEachPiece(of: 256 * kibibyte) { piece throws(Halt) in
-            let stored = Range(start: old.tableOffset + piece.lowerBound, count: piece.count).clamped(to: old.usedTable)
-            let bytes = try stored.isEmpty ? [] : structures.cache.uncachedBytes(in: stored)
-            let place = Range(start: target + piece.lowerBound, count: piece.count)
+            let stored = piece.shifted(by: old.tableOffset).clamped(to: old.usedTable)
+            let bytes = try stored.isEmpty ? [] : cache.uncachedBytes(in: stored)
+            let place = piece.shifted(by: target)
             try halting(try watcher.advance(piece.count) { "the FAT" })
             // The old FATs are often blank in the same places. Flash that was never written only seems to be.
             if place.clamped(to: formerTables) == place,
-                try structures.cache.uncachedBytes(in: place)[...].matches(bytes[...])
+                try cache.uncachedBytes(in: place)[...].matches(bytes[...])
             {
                 return
             }
@@ -136,7 +136,7 @@ struct Resizer {
         let (mover, root) = (Mover(holdings, wipes: false, watcher: watcher), try structures.rootSlots())
         try mover.commit { edits, note in
             edits.add(in: .publish) { () throws(Halt) in
-                try root.write(file.entry(at: extents[0], size: size), at: file.slot)
+                try root.write(SystemFile.entry(file.bytes, at: extents[0], size: size), at: file.slot)
             }
             if count < extents.clusterCount { edits.endChain(at: extents[count - 1]) }
             note.freed = extents.runs(in: count..<extents.clusterCount)
@@ -150,7 +150,7 @@ extension BlockDevice {
     func writeSparsely(_ bytes: [UInt8], over range: Range<Int>) throws(VolumeError) {
         let isBlank = bytes[...].matches([UInt8](zeros: bytes.count)[...])
         let count = isBlank ? 0 : bytes.count.roundedUp(to: sectorSize)
-        if count > 0 { try write(bytes + [UInt8](zeros: count - bytes.count), at: range.lowerBound) }
+        if count > 0 { try writePadded(bytes, at: range.lowerBound) }
         if count < range.count { try writeZeros(range.dropFirst(count)) }
     }
 }

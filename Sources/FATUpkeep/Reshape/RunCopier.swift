@@ -12,28 +12,33 @@ final class RunCopier {
     }
 
     private let holdings: Holdings
-    private let watcher: Reshaper.Watcher
+    private let watcher: Watcher
     private let buffer = AlignedBuffer(count: mebibyte)
     private var queue: [Part] = []
     private var witnesses: [CommitNote.Witness] = []
 
-    init(_ holdings: Holdings, watcher: Reshaper.Watcher) { (self.holdings, self.watcher) = (holdings, watcher) }
+    init(_ holdings: Holdings, watcher: Watcher) { (self.holdings, self.watcher) = (holdings, watcher) }
 
     func copy(_ runs: [Run], to start: Cluster, of id: Int) throws(Halt) {
         var target = holdings.layout.offset(of: start)
-        for range in runs.map(holdings.layout.range) {
-            try (0..<range.count).forEachPiece(of: buffer.bytes.count) { piece throws(Halt) in
-                let source = Range(start: range.lowerBound + piece.lowerBound, count: piece.count)
-                if let first = queue.first, let last = queue.last,
-                    (last.source.upperBound, last.target + last.source.count) != (source.lowerBound, target)
-                        || source.upperBound - first.source.lowerBound > buffer.bytes.count
-                {
-                    try transfer()
-                }
-                queue.append(Part(source: source, target: target, id: id))
-                target += piece.count
+        for source in runs.flatMap({ holdings.layout.range(of: $0).pieces(of: buffer.bytes.count) }) {
+            if let first = queue.first, let last = queue.last,
+                (last.source.upperBound, last.target + last.source.count) != (source.lowerBound, target)
+                    || source.upperBound - first.source.lowerBound > buffer.bytes.count
+            {
+                try transfer()
             }
+            queue.append(Part(source: source, target: target, id: id))
+            target += source.count
         }
+    }
+
+    /// A witness starts at a cluster, so only the first mebibyte of a larger one has a say.
+    func witness(_ place: Range<Int>, checksum: UInt32) {
+        guard let cluster = holdings.layout.cluster(holding: place.lowerBound),
+            holdings.layout.offset(of: cluster) == place.lowerBound
+        else { return }
+        witnesses.append(.init(cluster: cluster, byteCount: place.count, checksum: checksum))
     }
 
     /// Writes what is left. Returns a witness of each place, old and new, since the last call.
@@ -54,19 +59,10 @@ final class RunCopier {
         for part in parts {
             let own = UnsafeRawBufferPointer(bytes.part(from: part.target - first.target, count: part.source.count))
             let checksum = CRC32.of(own)
-            witnesses += [part.source.lowerBound, part.target].compactMap {
-                CommitNote.Witness(of: Range(start: $0, count: own.count), checksum: checksum, in: holdings.layout)
+            for place in [part.source, Range(start: part.target, count: own.count)] {
+                witness(place, checksum: checksum)
             }
         }
         try halting(try watcher.advance(bytes.count) { holdings.path(of: last.id) })
-    }
-}
-
-extension CommitNote.Witness {
-    /// A witness starts at a cluster, so only the first mebibyte of a larger one has a say.
-    init?(of range: Range<Int>, checksum: UInt32, in layout: Layout) {
-        guard let cluster = layout.cluster(holding: range.lowerBound), layout.offset(of: cluster) == range.lowerBound
-        else { return nil }
-        self.init(cluster: cluster, byteCount: range.count, checksum: checksum)
     }
 }

@@ -141,7 +141,7 @@ struct Shuffler {
 extension Holdings {
     /// An entry of FAT12 that spans two sectors cannot be a switch, so its cluster moves with the next.
     fileprivate func safeStart(of position: Int, in extents: Extents) -> Int {
-        (0...position).last { $0 == 0 || !structures.table.format.canTear(extents[$0 - 1]) } ?? 0
+        (0...position).last { $0 == 0 || !table.format.canTear(extents[$0 - 1]) } ?? 0
     }
 
     /// The parts of `pieces` whose clusters lie elsewhere yet.

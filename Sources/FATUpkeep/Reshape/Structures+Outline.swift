@@ -12,11 +12,10 @@ extension Structures {
     func layout(as outline: Outline) throws(Halt) -> Layout {
         var record = try halting(try cache.device.bootRecord())
         guard let sector = outline.bootSector(replacing: Array(record[Self.bootSector])) else {
-            throw .failure(
-                VolumeError(
-                    kind: .unsupported,
-                    "the boot sector cannot be changed in one write, as it has no padding or no geometry",
-                    remedy: "Copy the files to a new volume."))
+            throw Halt(
+                kind: .unsupported,
+                "the boot sector cannot be changed in one write, as it has no padding or no geometry",
+                remedy: "Copy the files to a new volume.")
         }
         record.put(sector, at: 0)
         return try halting(try Layout(bootRecord: record, deviceSize: 0))
@@ -31,14 +30,7 @@ extension Structures {
         edits.add(in: .publish) { () throws(Halt) in
             try self.cache.edit(Self.bootSector) { $0 = outline.bootSector(replacing: $0) ?? $0 }
         }
-        edits.add(in: .withdraw, renewBackup)
-    }
-
-    func renewBackup() throws(Halt) {
-        guard let backup = layout.backupPlace else { return }
-        let record = try cache.bytes(in: 0..<backup.count)
-        try cache.edit(backup) { $0 = record }
-        try header.setBootFlag(.clean, from: backup.lowerBound)
+        edits.add(in: .withdraw, header.renewBackup)
     }
 
     /// The volume as its boot sector now describes it, on this device or on one with the same bytes.

@@ -8,29 +8,28 @@ import FATSupport
 /// Files stay where they are, under lower numbers. The rest goes to clusters that are free under both outlines.
 struct Transcript {
     private let holdings: Holdings
-    private let watcher: Reshaper.Watcher
+    private let watcher: Watcher
     private let layout: Layout
     private let records: any RecordFormat
     /// How much lower the numbers are.
     private let shift: Int
     private var folders: [Int: [Run]] = [:]
     private var systemFiles: [(file: SystemFile, runs: [Run], size: Int)] = []
-    private var bad: [Run] = []
 
     var rootCluster: Cluster? { folders[Holdings.root]?.first?.lowerBound }
 
     private var old: Structures { holdings.structures }
+    private var bad: [Run] { renumbered(holdings.badRuns) }
     private var device: any BlockDevice { old.cache.device }
 
     /// No file lies before the new heap, or in the clusters that the root and the system files get at its start.
-    init(of holdings: Holdings, as outline: Outline, watcher: Reshaper.Watcher) throws(Halt) {
+    init(of holdings: Holdings, as outline: Outline, watcher: Watcher) throws(Halt) {
         let old = holdings.structures
         var outline = outline
         outline.rootCluster = outline.format.hasFixedRoot ? nil : Cluster(index: 0)
         (self.holdings, self.watcher, layout) = (holdings, watcher, try old.layout(as: outline))
-        (records, shift) = (
-            layout.format.recordFormat(), (layout.heapOffset - old.layout.heapOffset) / layout.clusterSize
-        )
+        records = layout.format.recordFormat()
+        shift = (layout.heapOffset - old.layout.heapOffset) / layout.clusterSize
 
         var space = SpaceMap(count: layout.clusterCount, taken: renumbered(holdings.space.takenRuns))
         func take(_ byteCount: Int) throws(Halt) -> [Run] {
@@ -40,7 +39,7 @@ struct Transcript {
             return runs
         }
         // In this order, since small systems take the bitmap to be in the first cluster.
-        for case let file? in [old.bitmapFile, old.upcaseFile] {
+        for file in old.systemFiles {
             let size = file.kind == .bitmap ? layout.bitmapSize ?? 0 : file.allocation.size
             systemFiles.append((file, try take(size), size))
         }
@@ -50,9 +49,6 @@ struct Transcript {
                 folder.runs.isEmpty ? holdings.rootSlotCount * slotSize : folder.clusterCount * layout.clusterSize
             folders[id] = try take(size)
         }
-        var others = SpaceMap(count: old.layout.clusterCount, taken: holdings.strays)
-        others.release(try old.systemRuns())
-        bad = renumbered(others.takenRuns)
     }
 
     func write() throws(Halt) {
@@ -82,11 +78,9 @@ struct Transcript {
     }
 
     private func write(_ bytes: [UInt8], over ranges: [Range<Int>], of name: () -> String) throws(Halt) {
-        var rest = bytes[...]
-        for range in ranges {
-            try halting(try device.writeSparsely(Array(rest.prefix(range.count)), over: range))
+        for (range, part) in bytes.spread(over: ranges) {
+            try halting(try device.writeSparsely(Array(part), over: range))
             try halting(try watcher.advance(range.count, name))
-            rest = rest.dropFirst(range.count)
         }
     }
 
@@ -106,7 +100,7 @@ struct Transcript {
             } else if folder == Holdings.root,
                 let (file, runs, size) = systemFiles.first(where: { $0.file.slot == slot })
             {
-                bytes += file.entry(at: runs[0].lowerBound, size: size)
+                bytes += SystemFile.entry(file.bytes, at: runs[0].lowerBound, size: size)
             } else {
                 bytes += stored
             }
@@ -121,11 +115,8 @@ struct Transcript {
     }
 
     private func bitmap() -> [UInt8] {
-        var bits = BitSet(count: layout.clusterCount)
-        for run in holdings.all.indices.flatMap(runs) + systemFiles.flatMap(\.runs) + bad {
-            bits.set(run.indexes, to: true)
-        }
-        return bits.bytes
+        let used = holdings.all.indices.flatMap(runs) + systemFiles.flatMap(\.runs) + bad
+        return SpaceMap(count: layout.clusterCount, taken: used).bits.bytes
     }
 
     private func writeTables() throws(Halt) {

@@ -104,7 +104,7 @@ package struct CardContents {
             // It refuses a volume that has errors.
             _ = try Reshaper(
                 on: device.slice(site.range), codePage: codePage, wipes: false, isDryRun: true,
-                watcher: Reshaper.Watcher(expect: { _ in }, advance: { _, _ in }))
+                watcher: Watcher(expect: { _ in }, advance: { _, _ in }))
             return nil
         } catch {
             return error.context

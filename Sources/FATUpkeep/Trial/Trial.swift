@@ -32,7 +32,7 @@ package final class Trial {
     private let contents: CardContents
     private let effort: Effort
     private let keeper: Loan.Keeper
-    private let watcher: Reshaper.Watcher
+    private let watcher: Watcher
     private let warn: () -> Void
     private var report: TestReport
     private var echoes = Echoes()
@@ -52,7 +52,7 @@ package final class Trial {
     /// It calls `warn` before it writes on anything but free space.
     package init(
         of device: any BlockDevice, holding contents: CardContents, effort: Effort = Effort(),
-        keeper: @escaping Loan.Keeper, watcher: Reshaper.Watcher, warn: @escaping () -> Void
+        keeper: @escaping Loan.Keeper, watcher: Watcher, warn: @escaping () -> Void
     ) {
         (card, limit) = (SuspectCard(device), device.size.roundedDown(to: device.sectorSize))
         (self.contents, self.effort, self.keeper, self.watcher, self.warn) = (contents, effort, keeper, watcher, warn)

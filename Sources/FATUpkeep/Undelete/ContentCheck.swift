@@ -4,14 +4,13 @@ import FATFormat
 import FATSupport
 
 /// Judges a place for a deleted file by the first and last bytes there.
-struct ContentCheck {
+struct ContentCheck: StructuresUser {
     /// Fewer bytes than this say nothing by being blank, or by looking like text.
     static let leastSample = 16
 
-    private let structures: Structures
+    let structures: Structures
     /// Those of which some file on this volume starts as it should. None does on a card that a phone has encrypted.
     private var typesInUse: Set<FileType> = []
-    private var layout: Layout { structures.layout }
 
     init(_ structures: Structures, liveSamples: [FileType: [Cluster]]) {
         self.structures = structures
@@ -40,7 +39,7 @@ struct ContentCheck {
         if size >= Self.leastSample ? head.isBlank : sector.isBlank {
             return (type.map(typesInUse.contains) == true && type != .text ? .erased : .blankStart, false)
         }
-        if sector.withUnsafeBytes(structures.records.mayBeInFolder),
+        if sector.withUnsafeBytes(records.mayBeInFolder),
             structures.folderCluster(start, startingWith: sector) != nil
         {
             return (.folderInside, false)
@@ -54,9 +53,7 @@ struct ContentCheck {
     func judgeEnd(of runs: [Run], for find: Find, isGuess: Bool) -> (doubt: Doubt?, isConfirmed: Bool) {
         let (size, extents) = (min(find.metadata.validSize, find.metadata.size), Extents(runs))
         guard size > 0, extents.clusterCount >= layout.clusters(holding: size) else { return (nil, false) }
-        func read(_ range: Range<Int>) -> [UInt8]? {
-            try? extents.locate(range, in: layout).flatMap(structures.cache.device.bytes(in:))
-        }
+        func read(_ range: Range<Int>) -> [UInt8]? { try? cache.device.bytes(in: extents.locate(range, in: layout)) }
         guard let tail = read(max(size - FileType.tailSize, 0)..<size) else { return (.unreadable, false) }
         if find.isConfirmed, let type = FileType(named: find.name),
             let isRight = type.endsRight(at: size, tail: tail, read: read)
@@ -68,7 +65,7 @@ struct ContentCheck {
     }
 
     private func head(at cluster: Cluster, count: Int) -> [UInt8]? {
-        try? structures.cache.device.bytes(
+        try? cache.device.bytes(
             in: Range(start: layout.offset(of: cluster), count: min(count, Layout.atomicSize)))
     }
 }

@@ -3,7 +3,7 @@ import FATFormat
 import FATSupport
 
 /// Reads the folders that lie in free space. All that they list counts as deleted, marked so or not.
-struct DeletedFolderWalk {
+struct DeletedFolderWalk: StructuresUser {
     /// How many clusters are tried for the rest of a folder, where no scan has shown the likely ones.
     private static let reach = 2048
 
@@ -13,13 +13,12 @@ struct DeletedFolderWalk {
     private(set) var strayClusters = ClusterSet()
 
     private let finds: Finds
-    private let structures: Structures
+    let structures: Structures
     private let free: FreeSpace
     private let checkpoint: () throws(VolumeError) -> Void
     private var nextFind = 0
     /// A folder may be looked for in a thousand places.
     private var probesLeft = 1 << 20
-    private var layout: Layout { structures.layout }
 
     init(
         _ finds: Finds, on structures: Structures, free: FreeSpace, checkpoint: @escaping () throws(VolumeError) -> Void
@@ -82,7 +81,7 @@ struct DeletedFolderWalk {
             let (first, name) = (clusters[index], FileName("lost-folder-\(clusters[index].number)"))
             guard let folder = finds.addFolder(Remnant(name: name), in: parent, modified: .unset) else { return }
             _ = read(
-                from: Extents([Run(start: first, count: 1)]), size: nil, as: folder, isStray: true,
+                from: Extents([Run(first)]), size: nil, as: folder, isStray: true,
                 isCertain: kinds[index] != .part)
             try followRecords()
         }
@@ -101,14 +100,14 @@ struct DeletedFolderWalk {
         guard let folder = finds.addFolder(remnant, in: Int(find.folder), modified: find.metadata.modified) else {
             return
         }
-        var (known, size) = (Extents([Run(start: first, count: 1)]), nil as Int?)
-        if structures.records.foldersHaveSizes {
+        var (known, size) = (Extents([Run(first)]), nil as Int?)
+        if records.foldersHaveSizes {
             size = layout.clusters(holding: structures.allocation(of: find.metadata).size)
             // Whatever follows a cluster that has been reused is somebody else's.
             let chain = (try? structures.extents(of: find.metadata).runs) ?? []
             for cluster in chain.joined().dropFirst() {
                 guard isUnread(cluster), (try? structures.folderCluster(cluster)) == .part else { break }
-                known.append(Run(start: cluster, count: 1))
+                known.append(Run(cluster))
             }
         }
         finds.items[index].isConfirmed = true
@@ -127,10 +126,10 @@ struct DeletedFolderWalk {
 
     /// In a format without dots, a folder that never held anything is all zeros.
     private func isEmptied(_ folder: Find) -> Bool {
-        guard structures.records.dotCount == 0, let first = folder.possibleStarts(on: structures).first,
+        guard records.dotCount == 0, let first = folder.possibleStarts(on: structures).first,
             isUnread(first)
         else { return false }
-        let sector = try? structures.cache.bytes(at: layout.offset(of: first), count: Layout.atomicSize)
+        let sector = try? cache.bytes(at: layout.offset(of: first), count: Layout.atomicSize)
         return sector?.allSatisfy { $0 == 0 } == true
     }
 
@@ -154,12 +153,12 @@ struct DeletedFolderWalk {
                 doubt = .folderCutShort
                 break
             }
-            note(Run(start: next, count: 1), isCertain: isCertain)
-            extents.append(Run(start: next, count: 1))
+            note(Run(next), isCertain: isCertain)
+            extents.append(Run(next))
             (searched, doubt) = (slots.count, .folderGuessed)
         }
 
-        let (slots, records) = (structures.slots(in: extents), structures.records)
+        let slots = structures.slots(in: extents)
         let noteLoss = { (_: VolumeError) in doubt = .unreadable }
         _ = try? slots.forEachTrace(in: 0..<slots.count, passingOver: noteLoss) {
             [layout] trace, window, _, _ in
@@ -187,12 +186,7 @@ struct DeletedFolderWalk {
                 probes = run.count
                 return Array(run)
             }
-            var range = scanned.indices
-            while !range.isEmpty {
-                let middle = range.lowerBound + range.count / 2
-                range = scanned[middle] < start ? middle + 1..<range.upperBound : range.lowerBound..<middle
-            }
-            return Array(scanned[range.lowerBound...].prefix(4))
+            return Array(scanned[scanned.firstIndex(past: { $0 < start })...].prefix(4))
         }
     }
 }

@@ -21,7 +21,7 @@ final class FreeSpace {
         isFull = Array(repeating: nil, count: end.index.units(of: Self.partLength))
     }
 
-    func contains(_ cluster: Cluster) -> Bool { contains(Run(start: cluster, count: 1)) }
+    func contains(_ cluster: Cluster) -> Bool { contains(Run(cluster)) }
     func contains(_ run: Run) -> Bool { run.upperBound <= end && first(isFree: false, in: run) == nil }
 
     /// The first free clusters from `start` on, at most `limit` of them.

@@ -4,7 +4,7 @@ import FATFormat
 import FATSupport
 
 /// Reads all free space for clusters that look like a folder's.
-struct FreeSpaceScan {
+struct FreeSpaceScan: StructuresUser {
     private static let pieceSize = mebibyte
     /// From this size on, it is quicker to read only the start of each cluster.
     private static let largeCluster = 128 * kibibyte
@@ -16,7 +16,7 @@ struct FreeSpaceScan {
     /// The first error, if some free space could not be read.
     private(set) var failure: VolumeError?
 
-    private let structures: Structures
+    let structures: Structures
     private let buffer = AlignedBuffer(count: pieceSize)
     private var failuresLeft = mostFailures
 
@@ -53,7 +53,7 @@ struct FreeSpaceScan {
     }
 
     private mutating func scan(_ run: Run) throws(VolumeError) {
-        let (layout, records, device) = (structures.layout, structures.records, structures.cache.device)
+        let device = cache.device
         let start = layout.offset(of: run.lowerBound)
         let wanted = start..<layout.offset(of: run.upperBound) - layout.clusterSize + layout.folderSampleSize
         // A device may have larger sectors than its volume.

@@ -3,7 +3,7 @@ import FATFormat
 import FATSupport
 
 /// Goes through the folders that still exist, for the deleted records in them and for what their live ones own.
-struct LiveWalk {
+struct LiveWalk: StructuresUser {
     private static let samplesPerType = 8
 
     var owned: ClusterSet { walker.reach.owned }
@@ -14,15 +14,13 @@ struct LiveWalk {
     private(set) var failures: [(folder: Int, error: VolumeError)] = []
 
     private let finds: Finds
-    private let structures: Structures
+    let structures: Structures
     private var walker: TreeWalker<Int>
 
     init(_ structures: Structures, into finds: Finds, checkpoint: () throws(VolumeError) -> Void) throws(VolumeError) {
         (self.structures, self.finds, order) = (structures, finds, WritingOrder(structures.layout))
         walker = try withoutWaiting { () throws(Halt) in try TreeWalker(structures, root: Finds.root) }
-        for case let file? in [structures.bitmapFile, structures.upcaseFile] {
-            _ = try? walker.reach.own(file.allocation)
-        }
+        for file in structures.systemFiles { _ = try? walker.reach.own(file.allocation) }
         if let root = structures.layout.rootCluster { finds.folderIndexes[root.number] = Finds.root }
         while let (folder, slots) = walker.next() {
             try checkpoint()
@@ -33,7 +31,6 @@ struct LiveWalk {
     }
 
     private mutating func read(_ slots: FolderSlots, as folder: Int) throws(Halt) {
-        let (records, layout) = (structures.records, structures.layout)
         var failure: Halt?
         var initials = Initials()
         let start = finds.items.count

@@ -3,12 +3,12 @@ import FATFormat
 import FATSupport
 
 /// Works out where each deleted file lay, and what speaks against that.
-struct Locator {
+struct Locator: StructuresUser {
     /// A guess is worth little by then.
     private static let mostFilesToGoAround = 64
 
     private let finds: Finds
-    private let structures: Structures
+    let structures: Structures
     private let free: FreeSpace
     private var content: ContentCheck
     private var claims = Claims()
@@ -19,7 +19,6 @@ struct Locator {
     private var probesLeft = 1 << 20
     private var runsLeft = 1 << 21
     private var stepsLeft: Int
-    private var layout: Layout { structures.layout }
 
     init(_ finds: Finds, on structures: Structures, free: FreeSpace, content: ContentCheck) {
         (self.finds, self.structures, self.free, self.content) = (finds, structures, free, content)
@@ -52,7 +51,7 @@ struct Locator {
                 let first = layout.cluster(numbered: folder.metadata.firstCluster),
                 free.contains(first), intact[first] == nil
             else { continue }
-            claims.add([Run(start: first, count: 1)], for: index)
+            claims.add([Run(first)], for: index)
         }
         claims.forEachRivalry { [finds] in finds.items[$0].note(.rival($1)) }
     }
@@ -84,7 +83,7 @@ struct Locator {
         finds.items[index].isConfirmed = isConfirmed
         if isConfirmed, !isGuess, free.contains(start), intact[start] == nil {
             intact[start] = Int32(index)
-            intactStarts.insert(Run(start: start, count: 1))
+            intactStarts.insert(Run(start))
         }
         return start
     }

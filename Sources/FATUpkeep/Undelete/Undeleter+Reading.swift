@@ -21,32 +21,27 @@ extension Undeleter {
     package func read(_ number: Int, into take: (UnsafeRawBufferPointer) throws(VolumeError) -> Void)
         throws(VolumeError) -> VolumeError?
     {
-        let (find, layout) = (finds.items[number], structures.layout)
+        let find = finds.items[number]
         let extents = Extents(find.runs)
         let size = min(find.metadata.size, extents.clusterCount * layout.clusterSize)
         let buffer = AlignedBuffer(count: min(size.roundedUp(to: Layout.atomicSize), mebibyte))
         defer { withExtendedLifetime(buffer) {} }
         var (position, failures) = (0, [VolumeError]())
-        for range in extents.locate(0..<size, in: layout) {
-            // Cut so that each cluster's first sector lies within one piece.
-            try (0..<range.count).forEachPiece(of: mebibyte) { piece throws(VolumeError) in
-                let (offset, bytes) = (
-                    range.lowerBound + piece.lowerBound, buffer.bytes.part(from: 0, count: piece.count)
-                )
-                try fill(
-                    buffer.bytes.part(from: 0, count: piece.count.roundedUp(to: Layout.atomicSize)), from: offset,
-                    &failures)
-                let valid = min(max(find.metadata.validSize - position, 0), bytes.count)
-                bytes.part(from: valid, count: bytes.count - valid).clear()
-                if find.verdict == .overwritten { blankOthers(in: bytes, from: offset) }
-                if finds.items[number].verdict == .whole,
-                    let doubt = doubt(in: UnsafeRawBufferPointer(bytes), from: offset, isStart: position == 0)
-                {
-                    finds.items[number].note(doubt)
-                }
-                try take(UnsafeRawBufferPointer(bytes))
-                position += piece.count
+        // Cut so that each cluster's first sector lies within one piece.
+        for piece in extents.locate(0..<size, in: layout).flatMap({ $0.pieces(of: mebibyte) }) {
+            let sectors = buffer.bytes.part(from: 0, count: piece.count.roundedUp(to: Layout.atomicSize))
+            let (offset, bytes) = (piece.lowerBound, sectors.part(from: 0, count: piece.count))
+            try fill(sectors, from: offset, &failures)
+            let valid = min(max(find.metadata.validSize - position, 0), bytes.count)
+            bytes.part(from: valid, count: bytes.count - valid).clear()
+            if find.verdict == .overwritten { blankOthers(in: bytes, from: offset) }
+            if finds.items[number].verdict == .whole,
+                let doubt = doubt(in: UnsafeRawBufferPointer(bytes), from: offset, isStart: position == 0)
+            {
+                finds.items[number].note(doubt)
             }
+            try take(UnsafeRawBufferPointer(bytes))
+            position += piece.count
         }
         if !failures.isEmpty { finds.items[number].note(.unreadable) }
         return failures.first
@@ -55,7 +50,7 @@ extension Undeleter {
     private func fill(_ buffer: UnsafeMutableRawBufferPointer, from offset: Int, _ failures: inout [VolumeError])
         throws(VolumeError)
     {
-        let device = structures.cache.device
+        let device = cache.device
         guard failures.count < Self.badSectorLimit else { return buffer.clear() }
         do { try device.fill(buffer, startingAt: offset) } catch {
             guard error.kind == .inputOutput else { throw error }
@@ -72,22 +67,21 @@ extension Undeleter {
     }
 
     private func blankOthers(in bytes: UnsafeMutableRawBufferPointer, from offset: Int) {
-        let (layout, whole) = (structures.layout, Range(start: offset, count: bytes.count))
+        let whole = Range(start: offset, count: bytes.count)
         for cluster in layout.clusters(touching: whole) where !free.contains(cluster) {
-            let part = layout.range(of: Run(start: cluster, count: 1)).clamped(to: whole)
+            let part = layout.range(of: Run(cluster)).clamped(to: whole)
             bytes.part(from: part.lowerBound - offset, count: part.count).clear()
         }
     }
 
     /// A file or folder that came and went may have left no record, but it started where a cluster does.
     private func doubt(in bytes: UnsafeRawBufferPointer, from offset: Int, isStart: Bool) -> Doubt? {
-        let layout = structures.layout
         for cluster in layout.clusters(touching: Range(start: offset, count: bytes.count)).dropFirst(isStart ? 1 : 0) {
             let start = layout.offset(of: cluster) - offset
             guard start >= 0 else { continue }
             let sample = bytes.part(from: start, count: min(bytes.count - start, layout.folderSampleSize))
             if let type = FileType(unmistakablyAt: sample) { return .fileInside(type) }
-            if sample.count >= Layout.atomicSize, structures.records.mayBeInFolder(sample),
+            if sample.count >= Layout.atomicSize, records.mayBeInFolder(sample),
                 structures.folderCluster(
                     cluster, startingWith: Array(sample.prefix(sample.count.roundedDown(to: slotSize)))) != nil
             {

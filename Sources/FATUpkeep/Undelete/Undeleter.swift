@@ -4,7 +4,7 @@ import FATFormat
 import FATSupport
 
 /// Finds what has been deleted from a volume, and judges it. It only reads.
-package final class Undeleter {
+package final class Undeleter: StructuresUser {
     package struct Options {
         /// Free space is scanned for folders too.
         package var isDeep = false
@@ -76,7 +76,7 @@ package final class Undeleter {
     private func noteDoubtsOfRecords(strayFolders: ClusterSet, isIncomplete: Bool, isDraft: (FileName) -> Bool) {
         for index in finds.items.indices where finds.items[index].verdict == .whole {
             let find = finds.items[index]
-            if find.runs.contains(where: { strayFolders.firstMember(in: $0) != nil }) {
+            if find.runs.contains(where: { strayFolders.overlaps($0) }) {
                 finds.items[index].note(.folderInside)
             }
             if find.metadata.isSuperseded { finds.items[index].note(.superseded) }
@@ -129,7 +129,7 @@ package final class Undeleter {
 
     /// Those of `paths` that lead to a find, or to a folder that it is in. Any first letter fits one that is lost.
     package func matches(of number: Int, among paths: [[FileName]]) -> [(index: Int, endsThere: Bool)] {
-        let (find, upcase) = (finds.items[number], structures.records.upcase)
+        let (find, upcase) = (finds.items[number], records.upcase)
         let own =
             finds.lineage(of: Int(find.folder)).map { (shown($0.name).units, $0.lacksFirstLetter ? 1 : 0) }
             + [(shown(find.name).units, find.lacksFirstLetter ? 1 : 0)]

@@ -20,6 +20,12 @@ final class Meter {
         report?(CopyProgress(path: path(), copiedBytes: copiedBytes, totalBytes: max(totalBytes, copiedBytes)))
     }
 
+    var watcher: Watcher {
+        Watcher(expect: { self.totalBytes = $0 }) { count, path throws(VolumeError) in
+            try self.advance(by: count, in: path())
+        }
+    }
+
     /// For a scan, which has no path.
     func scanned(_ count: Int, of total: Int) throws(VolumeError) {
         guard count > 0 else { return try cancellation.check() }

@@ -36,11 +36,7 @@ extension FileSystem {
 
     /// Whether there is a file or folder at `path`. It throws if that cannot be told.
     public func exists(_ path: String) async throws(VolumeError) -> Bool {
-        do {
-            return try await existing(Path(path)) != nil
-        } catch {
-            if error.kind == .notAFolder { return false } else { throw error }
-        }
+        try await unless(ENOTDIR) { () throws(VolumeError) in try await existing(Path(path)) != nil } ?? false
     }
 
     /// Makes a folder, and any that lead to it. Those that exist are left as they are.
@@ -60,11 +56,7 @@ extension FileSystem {
 
     /// Removes a file, or a folder with all that is in it.
     public func removeTree(_ path: String) async throws(VolumeError) {
-        do {
-            return try await remove(path)
-        } catch {
-            guard error.errno == ENOTEMPTY else { throw error }
-        }
+        guard try await unless(ENOTEMPTY, { () throws(VolumeError) in try await remove(path) }) == nil else { return }
         for item in try await list(path) {
             try requireNotCancelled()
             try await removeTree("\(path)/\(item.name)")
@@ -87,11 +79,37 @@ extension FileSystem {
 
     /// Nil if there is no such file or folder.
     func existing(_ path: Path) async throws(VolumeError) -> FileInfo? {
-        do {
-            return try await info(at: path.description)
-        } catch {
-            guard error.errno == ENOENT else { throw error }
-            return nil
+        try await unless(ENOENT) { () throws(VolumeError) in try await info(at: path.description) }
+    }
+}
+
+extension OpenFile {
+    /// Finds the ``size()``, and writes there.
+    public func append(_ bytes: [UInt8]) async throws(VolumeError) { try await write(bytes, at: size()) }
+
+    /// Writes `Data`, a string's `utf8` or any other bytes at the end.
+    public func append(_ bytes: some Sequence<UInt8> & Sendable) async throws(VolumeError) {
+        try await append([UInt8](bytes))
+    }
+}
+
+extension FileSystem {
+    /// Adds to the end of a file, durably, and makes the file if need be. A failure or a cut may leave some of `bytes`.
+    public func append(_ bytes: some Sequence<UInt8> & Sendable, to path: String) async throws(VolumeError) {
+        let file = try await openOrCreate(path)
+        try await running { () throws(VolumeError) in
+            try await file.append(bytes)
+            try await file.sync()
+        } then: { () throws(VolumeError) in
+            try await file.close()
         }
+        // Even if it was there: whoever made it may not have come this far yet.
+        try await sync("\(Path(path).parent)")
+    }
+
+    private func openOrCreate(_ path: String) async throws(VolumeError) -> any OpenFile {
+        do { return try await open(path, for: .updating) } catch { if error.kind != .notFound { throw error } }
+        do { return try await open(path, for: .creating) } catch { if error.kind != .alreadyExists { throw error } }
+        return try await open(path, for: .updating)
     }
 }

@@ -37,12 +37,8 @@ public struct DataStore: Sendable {
     public func load<Value: Sendable>(_ id: String, _ transform: @escaping @Sendable ([UInt8]) throws -> Value)
         async throws -> Value?
     {
-        let bytes: [UInt8]
-        do throws(VolumeError) {
-            bytes = try await fileSystem.read(path(of: id))
-        } catch {
-            if error.errno == ENOENT { return nil } else { throw error }
-        }
+        let bytes = try await unless(ENOENT) { () throws(VolumeError) in try await fileSystem.read(path(of: id)) }
+        guard let bytes else { return nil }
         return try await blocking(in: .closures) { try transform(bytes) }
     }
 
@@ -68,11 +64,8 @@ public struct DataStore: Sendable {
     /// Removes an item, durably. Returns whether there was one.
     @discardableResult
     public func remove(_ id: String) async throws(VolumeError) -> Bool {
-        do {
-            try await fileSystem.remove(path(of: id))
-        } catch {
-            if error.errno == ENOENT { return false } else { throw error }
-        }
+        guard try await unless(ENOENT, { () throws(VolumeError) in try await fileSystem.remove(path(of: id)) }) != nil
+        else { return false }
         try await fileSystem.sync("\(folder)")
         return true
     }

@@ -74,6 +74,13 @@ func requireNotCancelled() throws(VolumeError) {
     if Task.isCancelled { throw .cancelled }
 }
 
+/// Nil if `body` fails with the POSIX `code`.
+nonisolated(nonsending) func unless<Value>(
+    _ code: Int32, _ body: nonisolated(nonsending) () async throws(VolumeError) -> Value
+) async throws(VolumeError) -> Value? {
+    do { return try await body() } catch { if error.errno == code { return nil } else { throw error } }
+}
+
 /// Runs `body` and then `finish`, whatever happens, on the caller's actor. An error of `body` wins.
 package nonisolated(nonsending) func running<Value, Failure>(
     _ body: nonisolated(nonsending) () async throws(Failure) -> Value,

@@ -24,3 +24,15 @@ final class Cancellation: Sendable {
         }.get()
     }
 }
+
+extension Medium {
+    /// For long work, which learns of a cancellation from its meter.
+    func perform<Value: Sendable>(
+        reporting progress: (@Sendable (CopyProgress) -> Void)?,
+        _ work: @escaping @Sendable (Meter) throws(VolumeError) -> Value
+    ) async throws(VolumeError) -> Value {
+        try await Cancellation.watching { cancellation throws(VolumeError) in
+            try await perform { () throws(VolumeError) in try work(Meter(cancellation, report: progress)) }
+        }
+    }
+}

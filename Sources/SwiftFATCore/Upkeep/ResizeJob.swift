@@ -24,7 +24,10 @@ struct ResizeJob {
         /// It is an image in which nothing follows the volume.
         var isElastic = false
 
-        var tableTail: Int { entry?.table.tailSize ?? 0 }
+        var listing: PartitionListing? {
+            guard let (partition, table) = entry else { return file?.node.flatMap(PartitionListing.init) }
+            return PartitionListing(partition: partition, table: table, disk: disk, file: file)
+        }
     }
 
     func run() throws(VolumeError) -> ReshapeReport {
@@ -56,7 +59,7 @@ struct ResizeJob {
         let (report, layout) = try reshaper.resize(by: plan, in: site.disk.slice(site.start..<max(end, oldEnd)))
         if end <= oldEnd { try setEnd(of: &site, to: end, diskSize: diskSize) }
         if let length, length < site.disk.size { try setLength(of: &site, to: length) }
-        if format != nil, let listing = try listing(at: site) {
+        if format != nil, let listing = site.listing {
             try Retyping(layout: layout, isForEFI: false, report: log).correct(listing)
         }
         return report
@@ -123,7 +126,7 @@ struct ResizeJob {
 
     /// Nil if it stays. An image is cut off after a volume that shrinks, unless something that is not ours follows that.
     private func imageLength(at site: Site, from oldEnd: Int, to end: Int) throws(VolumeError) -> Int? {
-        let length = end + site.tableTail
+        let length = end + (site.entry?.table.tailSize ?? 0)
         guard site.isElastic, size != .all else { return nil }
         guard length <= site.disk.size else { return length }
         guard end <= oldEnd, length < site.disk.size else { return nil }
@@ -135,12 +138,11 @@ struct ResizeJob {
     }
 
     private func isBlank(_ range: Range<Int>, on disk: any BlockDevice) throws(VolumeError) -> Bool {
-        var isBlank = true
-        try range.forEachPiece(of: mebibyte) { piece throws(VolumeError) in
+        for piece in range.pieces(of: mebibyte) {
             try meter.cancellation.check()
-            if isBlank { isBlank = try disk.isBlank(piece) }
+            guard try disk.isBlank(piece) else { return false }
         }
-        return isBlank
+        return true
     }
 
     private func setLength(of site: inout Site, to length: Int) throws(VolumeError) {
@@ -167,11 +169,6 @@ struct ResizeJob {
         do { try site.file?.tellKernel(ofPartition: partition.number, at: site.start..<end) } catch {
             log(error.description)
         }
-    }
-
-    private func listing(at site: Site) throws(VolumeError) -> PartitionListing? {
-        guard let (partition, table) = site.entry else { return site.file?.node.flatMap(PartitionListing.init) }
-        return PartitionListing(partition: partition, table: table, disk: site.disk, file: site.file)
     }
 
     private func log(_ line: String) { (options.log ?? Volume.Options.systemLog)("\(medium.name.printable): \(line)") }

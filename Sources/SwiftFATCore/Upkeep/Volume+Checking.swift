@@ -30,12 +30,9 @@ extension Volume {
         _ medium: some MediumConvertible, codePage: Int = 437, progress: (@Sendable (CopyProgress) -> Void)? = nil
     ) async throws(VolumeError) -> CheckReport {
         let (medium, codePage) = (medium.asMedium, try CodePage(codePage))
-        return try await Cancellation.watching { cancellation throws(VolumeError) in
-            try await medium.perform { () throws(VolumeError) in
-                try checking(medium, repairing: false, codePage: codePage, progress: { _ in }) {
-                    job throws(VolumeError) in
-                    try job.check(surface: Meter(cancellation, report: progress))
-                }
+        return try await medium.perform(reporting: progress) { meter throws(VolumeError) in
+            try checking(medium, repairing: false, codePage: codePage, progress: { _ in }) { job throws(VolumeError) in
+                try job.check(surface: meter)
             }
         }
     }

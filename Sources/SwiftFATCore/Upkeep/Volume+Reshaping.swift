@@ -32,14 +32,10 @@ extension Volume {
         var purpose: MediumOpener.Purpose { isDryRun ? .read : .write }
 
         func reshaper(for device: ClaimedDevice, meter: Meter) throws(VolumeError) -> Reshaper {
-            let watcher = Reshaper.Watcher {
-                meter.totalBytes = $0
-            } advance: { count, path throws(VolumeError) in
-                try meter.advance(by: count, in: path())
-            }
             // An image is passed on to others, who must not find old copies of what is removed from it later.
-            return try Reshaper(
-                on: device, codePage: CodePage(codePage), wipes: device.isImage, isDryRun: isDryRun, watcher: watcher)
+            try Reshaper(
+                on: device, codePage: CodePage(codePage), wipes: device.isImage, isDryRun: isDryRun,
+                watcher: meter.watcher)
         }
     }
 
@@ -51,8 +47,8 @@ extension Volume {
         _ medium: some MediumConvertible, to size: NewSize = .all, as format: VolumeFormat? = nil,
         options: ReshapeOptions = ReshapeOptions()
     ) async throws(VolumeError) -> ReshapeReport {
-        try await reshaping(medium.asMedium, options) { medium, meter throws(VolumeError) in
-            try ResizeJob(medium: medium, size: size, format: format, options: options, meter: meter).run()
+        try await medium.asMedium.perform(reporting: options.progress) { meter throws(VolumeError) in
+            try ResizeJob(medium: medium.asMedium, size: size, format: format, options: options, meter: meter).run()
         }
     }
 
@@ -81,21 +77,11 @@ extension Volume {
         _ medium: Medium, _ options: ReshapeOptions,
         _ work: @escaping @Sendable (Reshaper) throws(VolumeError) -> ReshapeReport
     ) async throws(VolumeError) -> ReshapeReport {
-        try await reshaping(medium, options) { medium, meter throws(VolumeError) in
+        try await medium.perform(reporting: options.progress) { meter throws(VolumeError) in
             let device = try MediumOpener(medium, for: options.purpose).finding().open()
             defer { device.release() }
             return try work(options.reshaper(for: device, meter: meter))
         }
     }
 
-    private static func reshaping(
-        _ medium: Medium, _ options: ReshapeOptions,
-        _ work: @escaping @Sendable (Medium, Meter) throws(VolumeError) -> ReshapeReport
-    ) async throws(VolumeError) -> ReshapeReport {
-        try await Cancellation.watching { cancellation throws(VolumeError) in
-            try await medium.perform { () throws(VolumeError) in
-                try work(medium, Meter(cancellation, report: options.progress))
-            }
-        }
-    }
 }

@@ -33,11 +33,8 @@ extension Volume {
         async throws(VolumeError) -> TestReport
     {
         let medium = medium.asMedium
-        return try await Cancellation.watching { cancellation throws(VolumeError) in
-            try await medium.perform { () throws(VolumeError) in
-                try TestJob(medium: medium, options: options, meter: Meter(cancellation, report: options.progress))
-                    .run()
-            }
+        return try await medium.perform(reporting: options.progress) { meter throws(VolumeError) in
+            try TestJob(medium: medium, options: options, meter: meter).run()
         }
     }
 }
@@ -71,11 +68,6 @@ private struct TestJob {
             throw VolumeError(EEXIST, "it holds \(valuables), and a test writes to it").advising(.testAnyway)
         }
         var (kept, hasWarned): (String?, Bool) = (nil, contents.valuables == nil)
-        let watcher = Reshaper.Watcher {
-            meter.totalBytes = $0
-        } advance: { count, activity throws(VolumeError) in
-            try meter.advance(by: count, in: activity())
-        }
         let trial = Trial(
             of: device, holding: contents, effort: options.effort,
             keeper: { trial throws(VolumeError) in
@@ -88,7 +80,7 @@ private struct TestJob {
                         kept = nil
                     }
                 )
-            }, watcher: watcher,
+            }, watcher: meter.watcher,
             warn: {
                 if !hasWarned {
                     log("free space does not suffice, so some sectors in use are borrowed. Leave the card in.")

@@ -155,7 +155,7 @@ enum Reshaping: Hashable {
     func run(on device: any BlockDevice, wipes: Bool = false, advance: @escaping () throws(VolumeError) -> Void = {})
         throws(VolumeError) -> ReshapeReport
     {
-        let watcher = Reshaper.Watcher(expect: { _ in }, advance: { _, _ throws(VolumeError) in try advance() })
+        let watcher = Watcher(expect: { _ in }, advance: { _, _ throws(VolumeError) in try advance() })
         let reshaper = try Reshaper(on: device, codePage: .standard, wipes: wipes, isDryRun: false, watcher: watcher)
         switch self {
         case .resize(let size, let format):
