@@ -50,7 +50,7 @@ struct FormatterTests {
         let (size, unit) = (mebibytes * mebibyte, unitKibibytes * kibibyte)
         let made = try VolumeFormatter().geometry(size: size, deviceSectorSize: 512, placement: .card)
         #expect(made.format == format && made.clusterSize == clusterKibibytes * kibibyte)
-        #expect((made.space.start + made.heapOffset) % unit == 0 && made.space.range.upperBound == size)
+        #expect((made.space.start + made.heapOffset) % unit == 0 && made.space.start + made.space.size == size)
         if format.hasFixedRoot {
             #expect(
                 (unit..<2 * unit).contains(made.space.start) && made.tableOffset == 512 && made.rootSize == 512 * 32)

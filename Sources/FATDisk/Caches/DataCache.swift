@@ -1,5 +1,4 @@
 import FATSupport
-import Glibc
 
 /// A bounded buffer between file data and the device: it gathers writes into large ones, and reads ahead.
 ///

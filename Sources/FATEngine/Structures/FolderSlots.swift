@@ -65,6 +65,27 @@ package struct FolderSlots {
         return slot
     }
 
+    package typealias Failures = [(slot: Int, error: VolumeError)]
+
+    /// The item at `slot`, or else the first whole one after it that the device gives, to which `slot` then moves.
+    /// Nil at the end.
+    package func readableItem(from slot: inout Int, failures: inout Failures) throws(Halt) -> FolderItem? {
+        let earlierCount = failures.count
+        // A failing card can take seconds over each.
+        while slot < count, failures.count < 256 {
+            do {
+                let item = try item(at: slot)
+                if case .end = item { break }
+                guard failures.count > earlierCount, case .fragment = item else { return item }
+                slot += item.slotCount
+            } catch {
+                failures.append((slot, try error.failureUnlessWaiting()))
+                slot = (slot + 1).roundedUp(to: slotsPerAtom)
+            }
+        }
+        return nil
+    }
+
     package func write(_ bytes: some Collection<UInt8>, at slot: Int) throws(Halt) {
         try structures.cache.write(Array(bytes), over: ranges(of: Range(start: slot, count: bytes.count / slotSize)))
     }

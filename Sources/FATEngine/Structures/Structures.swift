@@ -111,7 +111,8 @@ package final class Structures {
     package func slots(of cluster: Cluster) -> FolderSlots { slots(in: Extents([Run(cluster)])) }
 
     private func findSystemFiles() throws(Halt) {
-        try rootSlots().forEachItem(while: { _ in bitmapFile == nil || upcaseFile == nil }) { slot, item in
+        func lacksOne(at _: Int) -> Bool { bitmapFile == nil || upcaseFile == nil }
+        try rootSlots().forEachItem(while: lacksOne) { slot, item in
             guard case .reserved(let bytes) = item, let file = SystemFile(bytes, at: slot), file.isActive(in: layout)
             else { return }
             if file.kind == .bitmap { bitmapFile = file } else { upcaseFile = file }

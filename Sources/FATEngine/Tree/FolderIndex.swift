@@ -71,19 +71,12 @@ final class FolderIndex {
     /// Reads a folder. A sector that cannot be read costs only the records in it.
     convenience init(reading slots: FolderSlots, sparing spared: SparedSlots?) throws(Halt) {
         self.init(empty: slots, sparing: spared)
-        var slot = 0
-        while slot < used.count, unreadableSlots.count < 256 {
-            let item: FolderItem
-            do { item = try slots.item(at: slot) } catch {
-                fault = try error.failureUnlessWaiting()
-                unreadableSlots.append(slot)
-                slot = (slot + 1).roundedUp(to: slotsPerAtom)
-                continue
-            }
-            if case .end = item { break }
+        var (slot, failures) = (0, FolderSlots.Failures())
+        while let item = try slots.readableItem(from: &slot, failures: &failures) {
             note(item, at: slot)
             slot += item.slotCount
         }
+        (fault, unreadableSlots) = (failures.last?.error, failures.map(\.slot))
         (storedEnd, storedSlotCount) = (min(slot, used.count), used.count)
         end = storedEnd
     }

@@ -11,8 +11,6 @@ package struct Geometry {
         package internal(set) var start: Int
         private(set) var card: Card?
 
-        package var range: Range<Int> { Range(start: start, count: size) }
-
         package init(size: Int, sectorSize: Int, start: Int) {
             (self.size, self.sectorSize, self.start) = (size, sectorSize, start)
         }

@@ -27,29 +27,10 @@ extension FolderSlots {
         }
     }
 
-    /// The item at `slot`, or else the first whole one after it that the device gives, to which `slot` then moves.
-    func readableItem(from slot: inout Int, failures: inout [VolumeError]) throws(Halt) -> FolderItem {
-        let earlierCount = failures.count
-        // A failing card can take seconds over each.
-        while slot < count, failures.count < 256 {
-            do {
-                let item = try item(at: slot)
-                guard failures.count > earlierCount, case .fragment = item else { return item }
-                slot += item.slotCount
-            } catch {
-                failures.append(try error.failureUnlessWaiting())
-                slot = (slot + 1).roundedUp(to: slotsPerAtom)
-            }
-        }
-        return .end
-    }
-
     /// Visits the files and folders whose records can be read.
     func forEachReadableRecord(_ visit: (_ slot: Int, Record) throws(Halt) -> Void) throws(Halt) {
-        var (slot, failures) = (0, [VolumeError]())
-        while true {
-            let item = try readableItem(from: &slot, failures: &failures)
-            if case .end = item { return }
+        var (slot, failures) = (0, Failures())
+        while let item = try readableItem(from: &slot, failures: &failures) {
             if case .record(let record) = item { try visit(slot, record) }
             slot += item.slotCount
         }

@@ -40,12 +40,10 @@ final class FolderInspector: StructuresUser {
     private func read(folder: Int) throws(Halt) {
         let slots = try tree.slots(of: folder)
         var (names, aliases) = (Set<Int>(), Set<Int>())
-        var (slot, failures) = (0, [VolumeError]())
-        do { try inspectDots(of: folder, in: slots) } catch { failures.append(try error.failureUnlessWaiting()) }
-        while slot < slots.count {
+        var (slot, failures) = (0, FolderSlots.Failures())
+        do { try inspectDots(of: folder, in: slots) } catch { failures.append((0, try error.failureUnlessWaiting())) }
+        while let item = try slots.readableItem(from: &slot, failures: &failures) {
             try requireRoom()
-            let item = try slots.readableItem(from: &slot, failures: &failures)
-            if case .end = item { break }
             guard let entry = try recognize(item, at: slot, in: slots, of: folder) else {
                 slot += item.slotCount
                 continue
@@ -59,7 +57,7 @@ final class FolderInspector: StructuresUser {
             }
             if isDoubtful(entry) { doubtful.append(place) } else { try take(entry, at: place) }
         }
-        if let failure = failures.first { throw .failure(failure) }
+        if let failure = failures.first { throw .failure(failure.error) }
         try inspectTail(of: folder, in: slots, from: slot)
     }
 

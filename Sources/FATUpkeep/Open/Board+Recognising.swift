@@ -57,7 +57,7 @@ extension Board {
     private static func files(in structures: Structures) throws(Halt) -> [FileName: UInt32] {
         let (root, plain) = (try structures.rootSlots(), structures.layout.format.recordFormat())
         var files: [FileName: UInt32] = [:]
-        try root.forEachItem(while: { $0 < searchedSlots }) { _, item in
+        try root.forEachItem(while: (0..<searchedSlots).contains) { _, item in
             guard case .record(let shown) = item, case .record(let record) = plain.item(shown.bytes) else { return }
             if !record.metadata.isFolder { files[record.name] = record.metadata.firstCluster }
         }

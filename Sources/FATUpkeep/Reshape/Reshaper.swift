@@ -53,11 +53,8 @@ package final class Reshaper {
             throw VolumeError(kind: .unsupported, cause).advising(.moveToNewVolume)
         }
         let view = MemoryDevice(over: device)
-        func structures() -> Structures {
-            Structures(device: view, layout: layout, cacheSize: Self.cacheSize, codePage: codePage)
-        }
+        let found = Structures(device: view, layout: layout, cacheSize: Self.cacheSize, codePage: codePage)
         needsMending = try withoutWaiting { () throws(Halt) in
-            let found = structures()
             guard layout.volumeSize <= device.size, try Mending.isDue(on: found) else { return false }
             _ = try Mending(of: found)
             return true
@@ -69,7 +66,7 @@ package final class Reshaper {
             throw check.obstacle == nil ? error.advising(.repair) : error
         }
         hasOwnFaults = check.errorCount > 0
-        holdings = try withoutWaiting { () throws(Halt) in try Holdings(structures()) }
+        holdings = try withoutWaiting { () throws(Halt) in try Holdings(found.reloaded()) }
         report = ReshapeReport(format: layout.format, oldSize: layout.volumeSize, size: layout.volumeSize)
     }
 

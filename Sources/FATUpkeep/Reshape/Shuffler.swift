@@ -15,7 +15,8 @@ struct Shuffler {
     func vacate(_ zone: Run, folderZones: [Run]) throws(Halt) {
         func intruders(_ id: Int) -> [Range<Int>] {
             let zones = holdings[id].isFolder ? folderZones : [zone]
-            return positions(of: id) { run in zones.map(run.clamped).filter { !$0.isEmpty } }
+            return Self.positions(in: holdings[id].runs, from: 0) { run in zones.map(run.clamped).filter { !$0.isEmpty }
+            }
         }
         try FolderSorter(mover: mover).align(holdings.all.indices.filter { !intruders($0).isEmpty })
         while case var ids = holdings.byDepth(holdings.all.indices.filter { !intruders($0).isEmpty })[...], !ids.isEmpty
@@ -120,10 +121,6 @@ struct Shuffler {
                     return part.run.count > 1 ? piece.part(part.positions.dropLast()) : nil
                 }
         }
-    }
-
-    private func positions(of id: Int, where parts: (Run) -> [Run]) -> [Range<Int>] {
-        Self.positions(in: holdings[id].runs, from: 0, where: parts)
     }
 
     /// Where in their file the `parts` of `runs` are, if the first of those is at `start`.

@@ -21,7 +21,9 @@ final class Meter {
     }
 
     var watcher: Watcher {
-        Watcher(expect: { self.totalBytes = $0 }) { count, path throws(VolumeError) in
+        Watcher {
+            self.totalBytes = $0
+        } advance: { count, path throws(VolumeError) in
             try self.advance(by: count, in: path())
         }
     }

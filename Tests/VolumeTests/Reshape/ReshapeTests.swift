@@ -194,4 +194,19 @@ struct ReshapeTests {
         }
         #expect(Counterweight(in: random.bytes(512)) == nil)
     }
+
+    /// Moving on FAT12 takes two free clusters, so the nearest size lies beyond the one that is asked for.
+    @Test func `A full volume that is to grow by too little is told the nearest size`() throws {
+        let device = MemoryDevice(size: 2 * mebibyte)
+        let formatter = VolumeFormatter(format: .fat12, clusterSize: 4096)
+        let layout = try formatter.write(to: device.slice(0..<mebibyte))
+        let camera = try Camera(on: device)
+        #expect(try camera.add([UInt8](zeros: layout.heapSize), as: "FULL", to: camera.structures.rootSlots()))
+        try camera.structures.cache.barrier()
+
+        let error = #expect(throws: VolumeError.self) { try Reshaping.resize(mebibyte + 512).run(on: device) }
+        let nearest = try #require(error?.remedy.flatMap { Int($0.filter(\.isNumber)) }) * kibibyte
+        #expect(error?.kind == .noSpace && nearest > mebibyte + 4096)
+        #expect(try Reshaping.resize(nearest).run(on: device).size == nearest)
+    }
 }
