@@ -15,7 +15,8 @@ struct Shuffler {
     func vacate(_ zone: Run, folderZones: [Run]) throws(Halt) {
         func intruders(_ id: Int) -> [Range<Int>] {
             let zones = holdings[id].isFolder ? folderZones : [zone]
-            return positions(of: id) { run in zones.map(run.clamped).filter { !$0.isEmpty } }
+            return Self.positions(in: holdings[id].runs, from: 0) { run in zones.map(run.clamped).filter { !$0.isEmpty }
+            }
         }
         try FolderSorter(mover: mover).align(holdings.all.indices.filter { !intruders($0).isEmpty })
         while case var ids = holdings.byDepth(holdings.all.indices.filter { !intruders($0).isEmpty })[...], !ids.isEmpty
@@ -122,10 +123,6 @@ struct Shuffler {
         }
     }
 
-    private func positions(of id: Int, where parts: (Run) -> [Run]) -> [Range<Int>] {
-        Self.positions(in: holdings[id].runs, from: 0, where: parts)
-    }
-
     /// Where in their file the `parts` of `runs` are, if the first of those is at `start`.
     private static func positions(in runs: [Run], from start: Int, where parts: (Run) -> [Run]) -> [Range<Int>] {
         var position = start
@@ -141,7 +138,7 @@ struct Shuffler {
 extension Holdings {
     /// An entry of FAT12 that spans two sectors cannot be a switch, so its cluster moves with the next.
     fileprivate func safeStart(of position: Int, in extents: Extents) -> Int {
-        (0...position).last { $0 == 0 || !structures.table.format.canTear(extents[$0 - 1]) } ?? 0
+        (0...position).last { $0 == 0 || !table.format.canTear(extents[$0 - 1]) } ?? 0
     }
 
     /// The parts of `pieces` whose clusters lie elsewhere yet.
