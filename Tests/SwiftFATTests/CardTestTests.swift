@@ -57,12 +57,13 @@ struct CardTestTests {
     }
 
     private func test(
-        _ card: FakeCard, isFull: Bool = false, isForced: Bool = true,
+        _ card: FakeCard, isFull: Bool = false, isForced: Bool = true, soundedPlaces: Int = 128,
         progress: (@Sendable (CopyProgress) -> Void)? = nil
     ) async throws(VolumeError) -> TestReport {
         var options = Volume.TestOptions(isFull: isFull, isForced: isForced)
         (options.undoFolder, options.progress, options.log) = (scratch.path, progress, { _ in })
         (options.effort.cacheSize, options.effort.samplesPerRound) = (mebibyte, 32)
+        options.effort.soundedPlaces = soundedPlaces
         return try await Volume.test(.device(card), options: options)
     }
 
@@ -84,6 +85,50 @@ struct CardTestTests {
         let report = try await test(card)
         #expect(report.verdict == .fake && real.contains(report.realBytes), "\(real), \(report)")
         #expect(try bytes(of: card).matches(before) && leftovers.isEmpty)
+    }
+
+    /// Its files fill most of its flash, so nearly any write beyond that lands on one.
+    private func blindCard(realSize: Int) async throws -> FakeCard {
+        let card = try await card(files: [realSize - 512 * kibibyte], size: 8 * mebibyte)
+        _ = Lie.wraps.tell(to: card, near: realSize)
+        card.firstBlindAddress = realSize
+        return card
+    }
+
+    @Test(
+        arguments: [(2 * mebibyte, FakeCard.Cache.ofExcess), (4096 * 331, .directMapped), (4096 * 1201, .ofExcess)],
+        [0, mebibyte])
+    func `A fake that wraps its writes and reads as blank there loses nothing`(
+        kind: (size: Int, cache: FakeCard.Cache), cacheSize: Int
+    ) async throws {
+        let card = try await blindCard(realSize: kind.size)
+        (card.cache, card.cacheSize) = (kind.cache, cacheSize)
+        let before = try bytes(of: card)
+        let report = try await test(card, soundedPlaces: 2048)
+        #expect(report.verdict == .fake && report.wraps && report.realBytes == kind.size)
+        #expect(try bytes(of: card).matches(before) && leftovers.isEmpty)
+    }
+
+    @Test(arguments: 1...6) func `Nor after a kill, while its cache still has the mark`(cut: Int) async throws {
+        let card = try await blindCard(realSize: 3 * mebibyte)
+        card.cacheSize = mebibyte
+        let before = try bytes(of: card)
+        card.writesLeft = cut
+        await #expect(throws: VolumeError.self) { try await test(card) }
+        card.writesLeft = .max
+        #expect(try await test(card).realBytes == 3 * mebibyte)
+        #expect(try bytes(of: card).matches(before))
+    }
+
+    @Test func `A small cache is not overflowed as if it were the largest, round after round`() async throws {
+        let card = try await card()
+        let real = Lie.drops.tell(to: card, near: 4096 * 1301)
+        card.cacheSize = 512 * kibibyte
+        var options = Volume.TestOptions(isForced: true)
+        (options.undoFolder, options.effort.cacheSize) = (scratch.path, 8 * mebibyte)
+        (options.effort.samplesPerRound, options.effort.soundedPlaces) = (16, 128)
+        #expect(try await real.contains(Volume.test(.device(card), options: options).realBytes))
+        #expect(card.writes.map(\.count).reduce(0, +) < 20 * mebibyte)
     }
 
     @Test(arguments: FakeCard.Cache.allCases, [Volume.FormatOptions.Partitioning.bare, .gpt])
@@ -172,7 +217,7 @@ struct CardTestTests {
 
     @Test func `A second run spares what was written since, and another card`() async throws {
         let (card, other) = (try await card(size: 8 * mebibyte), try await card(size: 8 * mebibyte))
-        card.writesLeft = 2
+        card.writesLeft = 5
         await #expect(throws: VolumeError.self) { try await test(card) }
         try card.replug()
         _ = try? await test(other, isForced: false)

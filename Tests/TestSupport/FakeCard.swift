@@ -21,6 +21,8 @@ package final class FakeCard: BlockDevice, @unchecked Sendable {
     package let isReadOnly = false
     /// Where an address lies in the flash, if anywhere.
     package var map: (Int) -> Int? = { $0 }
+    /// From here on, only writes follow the map.
+    package var firstBlindAddress = Int.max
     package var gap = Gap.zeros
     package var (cache, cacheSize) = (Cache.ofExcess, 0)
     /// This sector gives back a wrong bit of whatever is written to it from now on.
@@ -51,7 +53,7 @@ package final class FakeCard: BlockDevice, @unchecked Sendable {
         for start in stride(from: offset, to: offset + buffer.byteCount, by: sectorSize) {
             if let entry = slots[start].flatMap({ cached[$0] }) {
                 bytes += entry.bytes
-            } else if let place = map(start) {
+            } else if start < firstBlindAddress, let place = map(start) {
                 bytes += try flash.bytes(in: Range(start: place, count: sectorSize))
             } else {
                 guard gap != .errors else { throw VolumeError(kind: .inputOutput) }

@@ -12,10 +12,14 @@ struct Echoes {
     mutating func listen(to bytes: [UInt8], at offset: Int, for marks: Marks) {
         for start in stride(from: 0, to: bytes.count, by: Marks.unit) {
             guard let address = marks.address(in: bytes, at: start), address != offset + start else { continue }
-            lowest = min(lowest, address, offset + start)
-            var rest = abs(address - offset - start)
-            while rest > 0 { (period, rest) = (rest, period % rest) }
+            note(address, heardAt: offset + start)
         }
+    }
+
+    mutating func note(_ address: Int, heardAt place: Int) {
+        lowest = min(lowest, address, place)
+        var rest = abs(address - place)
+        while rest > 0 { (period, rest) = (rest, period % rest) }
     }
 
     /// A size below which none of these addresses meet. They were looked for every `spacing` bytes.

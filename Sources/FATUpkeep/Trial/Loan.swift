@@ -23,7 +23,7 @@ package final class Loan {
         _ pieces: [Range<Int>], on card: SuspectCard, keeper: Keeper, advance: (Int) throws(VolumeError) -> Void,
         _ body: (Loan) throws(VolumeError) -> Value
     ) throws(VolumeError) -> Value {
-        let marks = Marks(salt: .random(in: 1...UInt64.max - 1))
+        let marks = Marks()
         let (file, remove) = try keeper(UndoFile.Trial(salt: marks.salt, cardSize: card.device.size))
         let loan = Loan(on: card, marks: marks, file: file)
         let outcome = Result<Value, VolumeError> { () throws(VolumeError) in
@@ -54,15 +54,15 @@ package final class Loan {
 
     /// `willRestore` sees each piece while it still has its marks.
     func giveBack(willRestore: (Range<Int>) throws(VolumeError) -> Void = { _ in }) throws(VolumeError) {
-        var isStuck = false
+        var (isStuck, refused) = (false, Set<Range<Int>>())
         try file.forEachSaved { range, bytes throws(VolumeError) in
             guard outstanding.contains(range) else { return }
             try willRestore(range)
-            try card.write(bytes, at: range.lowerBound)
+            if try !card.write(bytes, at: range.lowerBound) { refused.insert(range) }
         }
         try card.flush()
         for piece in outstanding.sorted(by: { $0.lowerBound < $1.lowerBound }) {
-            if try card.read(piece).map(marks.appear) == true { isStuck = true }
+            if try card.read(piece).map(marks.appear) ?? refused.contains(piece) { isStuck = true }
         }
         guard !isStuck else { throw Self.stuck }
         outstanding = []
@@ -72,13 +72,24 @@ package final class Loan {
         VolumeError(kind: .inputOutput, "the card is faulty: it no longer takes what is written")
     }
 
-    /// Ends the loan of a test that was cut short. Returns false if the card has none of its marks, and so may be another.
+    /// What the end of a loan has come across.
+    package struct Settlement {
+        /// Without any of the marks, the card may be another.
+        package fileprivate(set) var hasMarks = false
+        /// The first address that showed the mark of a higher one.
+        fileprivate(set) var landing: Int?
+    }
+
+    /// Ends a loan by the marks that the card shows, as after a test that was cut short.
     ///
     /// Only whole marks are replaced, so whatever has been written since stays.
-    package static func settle(_ file: UndoFile, on device: any BlockDevice) throws(VolumeError) -> Bool {
-        guard let trial = file.trial, trial.cardSize == device.size else { return false }
+    package static func settle(_ file: UndoFile, on device: any BlockDevice) throws(VolumeError) -> Settlement {
+        var settlement = Settlement()
+        guard let trial = file.trial, trial.cardSize == device.size else { return settlement }
         let (card, marks) = (SuspectCard(device), Marks(salt: trial.salt))
-        var isOwn = false
+        try renewLastMark(of: file, marks, on: card)
+        // A cache may still show the mark here. What was saved from here would then spoil the landing anew.
+        var origin: Int?
         try file.forEachSaved { range, old throws(VolumeError) in
             guard range.upperBound <= device.size, (range.lowerBound | range.count) % device.sectorSize == 0 else {
                 return
@@ -87,20 +98,34 @@ package final class Loan {
             let whole = try card.read(range)
             for index in 0..<isMark.count {
                 let place = card.sector(at: index * device.sectorSize)
+                let offset = range.lowerBound + place.lowerBound
                 var found = whole.map { Array($0[place]) }
-                if found == nil { found = try card.read(card.sector(at: range.lowerBound + place.lowerBound)) }
-                guard let bytes = found else { continue }
+                if found == nil { found = try card.read(card.sector(at: offset)) }
+                guard let bytes = found, offset != origin, let address = marks.address(in: bytes) else { continue }
                 isMark[index] = stride(from: 0, to: bytes.count, by: Marks.unit).allSatisfy {
                     marks.address(in: bytes, at: $0) != nil
                 }
+                if isMark[index], origin == nil, address > offset { (origin, settlement.landing) = (address, offset) }
             }
             try isMark.forEachRun(of: true, in: 0..<isMark.count) { run throws(VolumeError) in
                 let part = run.lowerBound * device.sectorSize..<run.upperBound * device.sectorSize
                 try device.write(Array(old[part]), at: range.lowerBound + part.lowerBound)
-                isOwn = true
+                settlement.hasMarks = true
             }
         }
-        if isOwn { try device.flush() }
-        return isOwn
+        if settlement.hasMarks { try device.flush() }
+        return settlement
+    }
+
+    /// The last is a ``Sounding``'s. If a cut has come just after its landing got its bytes back, only a cache still has
+    /// it, and it would pass for one that has stayed where it was put. Written again, it shows where it lands.
+    private static func renewLastMark(of file: UndoFile, _ marks: Marks, on card: SuspectCard) throws(VolumeError) {
+        var last = 0..<0
+        try file.forEachSaved { range, _ in last = range }
+        guard last == card.sector(at: last.lowerBound.roundedDown(to: card.device.sectorSize)),
+            last.upperBound <= card.device.size, case let mark = marks.bytes(for: last), try card.read(last) == mark
+        else { return }
+        try card.write(mark, at: last.lowerBound)
+        try card.flush()
     }
 }

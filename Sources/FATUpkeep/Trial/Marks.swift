@@ -9,7 +9,7 @@ struct Marks {
     let salt: UInt64
     private var noise = [UInt8](zeros: 64 * kibibyte)
 
-    init(salt: UInt64) {
+    init(salt: UInt64 = .random(in: 1...UInt64.max - 1)) {
         self.salt = salt
         var state = salt | 1
         for offset in stride(from: 0, to: noise.count, by: 8) {

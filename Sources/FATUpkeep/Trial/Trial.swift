@@ -6,13 +6,16 @@ import FATSupport
 /// A card that wraps shows a stretch of marks a second time, so one read in each such length finds it, whatever its
 /// real size. A card that drops writes loses single marks that are spread over it, and a further round spreads them
 /// between the last that held and the first that did not. Before marks are read, much else is written to push them out
-/// of any cache. That is written with the bytes that are there already, so it needs no undoing.
+/// of any cache. That is written with the bytes that are there already, so it needs no undoing. A ``Sounding`` comes
+/// first, since all this relies on a write landing where the bytes were read.
 package final class Trial {
     /// How hard it tries.
     package struct Effort: Sendable {
         /// The largest cache that it sees through, and what a full test has on loan at once.
         package var cacheSize = 768 * mebibyte
         package var samplesPerRound = 512
+        /// At how many places a ``Sounding`` looks for its mark.
+        package var soundedPlaces = 8192
 
         package init() {}
     }
@@ -27,6 +30,7 @@ package final class Trial {
     private static let seekCost = 8 * kibibyte
     /// It has room for the backup of a GPT.
     private static let tailSize = 32 * kibibyte
+    private static let sentinelCount = 64
 
     private let card: SuspectCard
     private let contents: CardContents
@@ -90,6 +94,8 @@ package final class Trial {
                 // What looked like faults were marks that had landed on each other.
                 (edge, isFirst, echoes, card.firstFault, report.wraps) = (0..<limit, true, Echoes(), nil, true)
             }
+            if isFirst { try sound() }
+            guard echoes.isEmpty else { continue }
             let samples = try samples(in: edge, isFirst: isFirst, isBold: isBold)
             guard !samples.isEmpty else { return edge }
             let stretches = isFirst ? try stretches() : []
@@ -106,6 +112,21 @@ package final class Trial {
             isBold = isBold || !isFirst && samples[first].isPrecious
             if edge.isEmpty || !isFirst && edge.count <= edge.lowerBound / 128 { return edge }
             isFirst = false
+        }
+    }
+
+    /// One echo gives a multiple of the real size. With a second, from just below that, the size itself follows.
+    private func sound() throws(VolumeError) {
+        var end = limit - Self.tailSize
+        watcher.expect(doneBytes + (effort.soundedPlaces + 3 * limit / spacing) * Self.seekCost + effort.cacheSize)
+        for _ in 0..<2 {
+            guard end > 0,
+                let sounding = try Sounding(of: card, below: end, placeCount: effort.soundedPlaces, spare: spare)
+            else { return }
+            if !spare.contains(sounding.target) { warn() }
+            guard let landing = try sounding.landing(keeper: keeper, advance: advance) else { return }
+            echoes.note(sounding.target.lowerBound, heardAt: landing)
+            end = min(try echoes.realSize(of: card, spacing: spacing), end)
         }
     }
 
@@ -179,7 +200,8 @@ package final class Trial {
         -> [Bool]
     {
         let (low, high) = (stretches.first?.pieces ?? [], stretches.dropFirst().flatMap(\.pieces))
-        let pieces = low + high + samples
+        let sentinels = try sentinels(in: min(void + sectorSize, limit)..<limit)
+        let pieces = low + high + samples + sentinels
         if !pieces.allSatisfy(spare.contains) { warn() }
         return try Loan.of(pieces, on: card, keeper: keeper, advance: advance) { loan throws(VolumeError) in
             func hearsEchoes() throws(VolumeError) -> Bool {
@@ -199,22 +221,34 @@ package final class Trial {
                 try overflowCache(around: [], of: loan, voidFrom: void)
                 return []
             }
-            for batch in [low, high + samples] {
+            for batch in [low, high + samples + sentinels] {
                 try mark(batch, of: loan)
                 if try hearsEchoes() { return try retreat(from: batch.last?.upperBound ?? 0) }
             }
             // A cache can only hide a loss, so it does not matter once the lowest sample is lost.
             if try loan.isMarked(samples[0]) {
-                try overflowCache(around: pieces, of: loan, voidFrom: void)
+                try overflowCache(around: pieces, of: loan, voidFrom: void, watching: sentinels)
                 if try hearsEchoes() { return try retreat(from: limit) }
             }
             var held: [Bool] = []
-            for piece in pieces {
+            for piece in pieces.dropLast(sentinels.count) {
                 try advance(piece.count)
                 held.append(try loan.isMarked(piece))
             }
             return held.suffix(samples.count)
         }
+    }
+
+    /// Sectors that are known to have no flash, at uneven distances. Once their marks are gone, the cache has been filled.
+    private func sentinels(in void: Range<Int>) throws(VolumeError) -> [Range<Int>] {
+        let sectors = void.lowerBound / sectorSize..<void.upperBound / sectorSize
+        guard !sectors.isEmpty else { return [] }
+        var places: Set<Range<Int>> = []
+        for _ in 0..<Self.sentinelCount {
+            let place = card.sector(at: .random(in: sectors) * sectorSize)
+            if try spare.contains(place) ? true : card.isBlank(place) { places.insert(place) }
+        }
+        return places.count < Self.sentinelCount / 2 ? [] : Array(places)
     }
 
     private func mark(_ pieces: [Range<Int>], of loan: Loan) throws(VolumeError) {
@@ -234,13 +268,22 @@ package final class Trial {
 
     /// Goes down from the end, or from within what is known to be `void`, since a fake may cache only what it has no flash for.
     ///
-    /// Besides free space it takes only what reads as blank, as the missing part of a full fake does.
-    private func overflowCache(around marked: [Range<Int>], of loan: Loan, voidFrom void: Int) throws(VolumeError) {
-        var written = 0
+    /// Besides free space it takes only what reads as blank, as the missing part of a full fake does. It writes
+    /// at most twice as much as it took to lose all `sentinels`.
+    private func overflowCache(
+        around marked: [Range<Int>], of loan: Loan, voidFrom void: Int, watching sentinels: [Range<Int>] = []
+    ) throws(VolumeError) {
+        var (written, enough, nextLook) = (0, effort.cacheSize, effort.cacheSize / 16)
+        var sentinels = sentinels[...]
         let end = min(limit, void + 2 * effort.cacheSize)
         let blankZone = max(min(void, end / 2), end - 2 * effort.cacheSize)..<limit
         for start in stride(from: (end - 1).roundedDown(to: mebibyte), through: 0, by: -mebibyte) {
-            guard written < effort.cacheSize else { break }
+            if !sentinels.isEmpty, written >= nextLook {
+                while let first = sentinels.first, try !loan.isMarked(first) { sentinels.removeFirst() }
+                if sentinels.isEmpty { enough = min(2 * written, enough) }
+                nextLook = written + effort.cacheSize / 16
+            }
+            guard written < enough else { break }
             let block = start..<min(start + mebibyte, limit)
             guard block.overlaps(blankZone) || spare.byteCount(in: block) > 0 else { continue }
             for gap in block.without(marked) {
@@ -253,12 +296,12 @@ package final class Trial {
             }
         }
         try card.flush()
-        report.cacheBytes = written
+        report.cacheBytes = max(written, report.cacheBytes)
     }
 
     /// Returns how many bytes it has tried, which are those where no mark shows.
     private func rewrite(_ part: Range<Int>, isVoid: Bool, sparing marks: Marks) throws(VolumeError) -> Int {
-        guard let bytes = try isVoid ? card.read(part) : card.readSurely(part) else { return part.count }
+        guard let bytes = try card.readSurely(part) else { return part.count }
         guard marks.appear(in: bytes) else {
             try card.write(bytes, at: part.lowerBound)
             return part.count

@@ -107,7 +107,7 @@ private struct TestJob {
     private func settleEarlierTests(of device: ClaimedDevice, in folder: UndoFolder) throws(VolumeError) {
         for path in folder.filesOfTests {
             guard let file = try? UndoFile(reading: Descriptor(path: path, flags: O_RDONLY | O_NONBLOCK)),
-                try concerning(path, { () throws(VolumeError) in try Loan.settle(file, on: device) })
+                try concerning(path, { () throws(VolumeError) in try Loan.settle(file, on: device).hasMarks })
             else { continue }
             unlink(path)
             log("an earlier test was cut short, and what it had written over is now back")
