@@ -74,6 +74,16 @@ struct CardCommandTests {
             """#)
     }
 
+    @Test func `Attributes and labels are told in JSON`() throws {
+        try sh(
+            #"""
+            touch a b; swiftfat format v.img --size 8M; swiftfat put v.img a b /; flat() { "$@" --json | tr -d ' \n'; }
+            same "$(flat swiftfat attrib v.img '*' --set h)" '[{"attributes":34,"path":"a"},{"attributes":34,"path":"b"}]'
+            same "$(flat swiftfat label v.img NEW --serial 12AB-34CD)" '{"label":"NEW","serial":"12AB-34CD"}'
+            same "$(flat swiftfat label v.img)" '{"label":"NEW","serial":"12AB-34CD"}'
+            """#)
+    }
+
     @Test func `What is excluded cannot stand in the way`() throws {
         try sh(
             #"""

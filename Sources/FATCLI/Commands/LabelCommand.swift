@@ -12,7 +12,7 @@ enum LabelCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "label", summary: "Show or set a volume's label, or set its serial or boot flag.",
         arguments: [.source, new],
-        options: [serial, boot, .partition, .offset, .codePage, .board],
+        options: [serial, boot, .json, .partition, .offset, .codePage, .board],
         details: "Unmount a volume before you set its label.")
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
@@ -22,10 +22,14 @@ enum LabelCommand: AsyncCommand {
         }
         if let label = call.value(of: new) {
             try await call.withVolume(writing: true) { volume throws(VolumeError) in try await volume.setLabel(label) }
-        } else if !call.has(serial), !call.has(boot),
+        } else if !call.has(serial), !call.has(boot), !call.has(.json),
             let label = try await Volume.label(of: call.medium, options: call.volumeOptions)
         {
             try Terminal.print(label.printable)
+        }
+        if call.has(.json) {
+            let volume = try await Volume.inspect(call.medium, options: call.volumeOptions)
+            try Terminal.printJSON(["label": volume.label ?? "", "serial": volume.shape.serial ?? ""])
         }
         return .success
     }

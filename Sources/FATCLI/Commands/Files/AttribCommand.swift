@@ -2,6 +2,11 @@ import FATSupport
 import SwiftFATCore
 
 enum AttribCommand: AsyncCommand {
+    private struct Change: Encodable {
+        let path: String
+        let attributes: FileAttributes
+    }
+
     private static let paths = Argument(
         name: "PATH", kind: .text, help: "A file or folder on the volume, or a pattern with * or ?", isRepeated: true)
     private static let set = Option(name: "set", value: ("LETTERS", .text), help: "The attributes to give it")
@@ -10,7 +15,7 @@ enum AttribCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "attrib", summary: "Set and clear the attributes of files on a volume, with no mount.",
         arguments: [.source, paths],
-        options: [set, clear, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
+        options: [set, clear, .json, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
         details: """
             The letters are those that `ls -l` shows: read-only (r), hidden (h), system (s) and archive (a).
 
@@ -25,7 +30,7 @@ enum AttribCommand: AsyncCommand {
                 kind: .invalidArgument, "give each letter to either --set or --clear",
                 remedy: "`swiftfat ls -l` shows the attributes.")
         }
-        try await call.withVolume(writing: true) { volume throws(VolumeError) in
+        let changes = try await call.withVolume(writing: true) { volume throws(VolumeError) in
             var changes: [(path: String, attributes: FileAttributes)] = []
             for path in try await volume.paths(matching: call.values(of: paths)) {
                 let item = try await volume.info(at: path)
@@ -35,7 +40,9 @@ enum AttribCommand: AsyncCommand {
                 changes.append((path, item.attributes.union(added).subtracting(removed)))
             }
             for (path, attributes) in changes { try await volume.update(path, attributes: attributes) }
+            return changes.map { Change(path: $0, attributes: $1) }
         }
+        if call.has(.json) { try Terminal.printJSON(changes) }
         return .success
     }
 
