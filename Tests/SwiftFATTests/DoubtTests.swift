@@ -119,6 +119,37 @@ struct DoubtTests {
         #expect(try await Volume.check(.device(card)).outcome == .clean)
     }
 
+    @Test(arguments: [false, true])
+    func `A fake's cache does not hide the end of a verified copy`(isThereAlready: Bool) async throws {
+        try scratch.sh("seq 500000 >film")
+        let card = FakeCard(size: 8 * mebibyte, sectorSize: 4096)
+        try await Volume.format(.device(card))
+        (card.map, card.cacheSize) = ({ $0 < 3 * mebibyte ? $0 : nil }, mebibyte)
+        if isThereAlready { try await Volume.with(.device(card)) { try await $0.copyIn([scratch["film"]], to: "/") } }
+        try await Volume.with(.device(card)) { volume in
+            await #expect(throws: VolumeError.self) {
+                try await volume.copyIn([scratch["film"]], to: "/", options: options())
+            }
+            let names = try await volume.names()
+            #expect(names == (isThereAlready ? ["film"] : []))
+        }
+    }
+
+    @Test func `Emptying a card's cache spares its deleted files`() async throws {
+        let card = try await card(.exfat, with: "seq 99999 >deleted; seq 9 >../new")
+        try await Volume.with(.device(card)) { try await $0.remove("deleted") }
+        try await Volume.with(.device(card)) { _ = try await $0.copyIn([scratch["new"]], to: "/", options: options()) }
+        try scratch.sh("grep -qa ^77777 image")
+        #expect(try await Volume.check(.device(card)).outcome == .clean)
+    }
+
+    @Test func `A name that was misread does not pass`() async throws {
+        let card = try await card(.fat16, with: "seq 9999 >FIRSTP; seq 999 >SECOND")
+        let letter = try scratch.offset(of: Array("FIRSTP".utf8), in: "image") + 5
+        card.faults.withLock { $0.weakByte = letter }
+        #expect(counts(try await get("/", from: card, options())) == [1, 0, 1, 1])
+    }
+
     @Test func `A record that was misread does not pass, though it leads to the same bytes twice`() async throws {
         let card = try await card(.fat16, with: "seq 9999 >FIRST; seq 999 >SECOND")
         let size = try scratch.offset(of: Array("FIRST".utf8), in: "image") + 29
@@ -188,7 +219,12 @@ struct DoubtTests {
         let card = try await card(format, with: "mkdir -p DCIM/INNER; seq 999 >DCIM/INNER/A.JPG")
         let bad = try sector(of: format == .exfat ? "DCIM".utf8.flatMap { [$0, 0] } : Array("DCIM".utf8))
         card.faults.withLock { $0.unreadable = bad }
-        #expect(try await get("/", from: card).copied == 1)
+        let shares = Locked<[Double]>([])
+        let watching = options {
+            $0.progress = { step in shares.withLock { $0 += [step.searchedShare].compactMap(\.self) } }
+        }
+        #expect(try await get("/", from: card, watching).copied == 1)
+        #expect(shares.withLock { !$0.isEmpty && $0 == $0.sorted() && $0.allSatisfy((0...1).contains) })
         try scratch.sh("diff -r in/DCIM out/lost-folder-*")
     }
 

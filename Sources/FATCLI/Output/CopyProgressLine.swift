@@ -4,12 +4,18 @@ import SwiftFATCore
 
 /// Shows how far a copy has come, once that has gone on for a moment.
 final class CopyProgressLine: Sendable {
+    private struct State {
+        var line = ProgressLine()
+        var (due, start, isScan) = (Uptime.now + delay, Uptime.now, true)
+        var searchStart: Uptime?
+    }
+
     private static let delay = Duration.milliseconds(500)
     private static let interval = Duration.milliseconds(200)
 
     /// What stands for the path of a scan, which has none.
     private let scanned: String
-    private let state = Locked((line: ProgressLine(), due: Uptime.now + delay, start: Uptime.now, isScan: true))
+    private let state = Locked(State())
 
     init(scanning scanned: String = "free space") { self.scanned = scanned }
 
@@ -23,18 +29,27 @@ final class CopyProgressLine: Sendable {
 
     private func show(_ progress: CopyProgress) {
         state.withLock { state in
-            // A scan has no path, and its time is not that of the copy after it. Nor is that of a check.
-            if state.isScan, !progress.path.isEmpty { state.start = Uptime.now }
-            state.isScan = progress.path.isEmpty
+            if progress.searchedShare != nil {
+                state.searchStart = state.searchStart ?? Uptime.now
+            } else {
+                // The time of a search is not that of the copy around it, nor a scan's that of what follows.
+                if let paused = state.searchStart.take() { state.start = state.start + (Uptime.now - paused) }
+                if state.isScan, !progress.path.isEmpty { state.start = Uptime.now }
+                state.isScan = progress.path.isEmpty
+            }
             guard Uptime.now >= state.due else { return }
             state.due = Uptime.now + Self.interval
-            state.line.show(text(for: progress, since: state.start))
+            state.line.show(text(for: progress, since: state.searchStart ?? state.start))
         }
     }
 
     private func text(for progress: CopyProgress, since start: Uptime) -> String {
         let (copied, total) = (progress.copiedBytes, progress.totalBytes)
         let seconds: Double = (Uptime.now - start) / Duration.seconds(1)
+        if let share = progress.searchedShare {
+            let left = share < 0.01 ? "" : ", \(Self.words(forSeconds: Int(seconds / share - seconds) + 1)) left"
+            return "Looking for lost folders: \(Int(share * 100))%\(left)"
+        }
         let rate = Int(Double(copied) / max(seconds, 0.001))
         var share = ""
         if copied < total {

@@ -47,7 +47,7 @@ package struct Checker {
     }
 
     /// The folders to which no record leads that can be read, each with its parent's first cluster if it names that.
-    package func lostFolders(checkpoint: () throws(VolumeError) -> Void) throws(VolumeError) -> [(
+    package func lostFolders(checkpoint: (Double) throws(VolumeError) -> Void) throws(VolumeError) -> [(
         folder: Metadata, parent: UInt32?
     )] {
         try withoutWaiting { () throws(Halt) in

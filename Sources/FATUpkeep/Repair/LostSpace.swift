@@ -73,8 +73,8 @@ struct LostSpace: SurveyUser {
     /// The lost folders that no other lost folder holds.
     ///
     /// It tries each cluster that no chain leads to, which on exFAT is nearly all. The files of a folder that it has
-    /// found are passed over, so few are read.
-    func folders(checkpoint: () throws(VolumeError) -> Void = {}) throws(Halt) -> [Extents] {
+    /// found are passed over, so few are read. `checkpoint` is told which share of the volume has been searched.
+    func folders(checkpoint: (Double) throws(VolumeError) -> Void = { _ in }) throws(Halt) -> [Extents] {
         var (rest, starts, cursor, sieve) = (self, [Cluster](), 0, FolderSieve(structures))
         var (found, inner) = ([Extents](), Set<Cluster>())
         func nextStart() throws(Halt) -> Cluster? {
@@ -83,7 +83,7 @@ struct LostSpace: SurveyUser {
                 if index / 4096 != cursor / 4096 {
                     survey.volume.progress("Looking for folders: \(index * 100 / lost.count)%")
                 }
-                try halting(try checkpoint())
+                try halting(try checkpoint(Double(index) / Double(lost.count)))
                 cursor = index + 1
                 let cluster = Cluster(index: index)
                 guard !followers.contains(cluster) else { continue }

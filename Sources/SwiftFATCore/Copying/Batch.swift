@@ -11,10 +11,6 @@ final class Batch {
     /// Each keeps a descriptor open.
     private static let folderLimit = 128
 
-    /// A card may answer from its cache for what it was given last. So while more is to come, a draft is not verified
-    /// before this much has been written after it.
-    private static let cardCache = 64 * mebibyte
-
     private let sink: any Sink
     /// Nil unless the steps read the drafts and this source again.
     private let verified: (any Source)?
@@ -38,8 +34,9 @@ final class Batch {
         byteCount += min(size, Self.byteLimit)
         guard steps.count < Self.stepLimit, folders.count < Self.folderLimit else { return try publish() }
         guard byteCount >= Self.byteLimit else { return }
+        // A draft is not verified while it may be in the card's cache. The next ones push it out at no cost.
         var (count, later) = (steps.count, 0)
-        while verified != nil, sink.rules != nil, count > 0, later < Self.cardCache {
+        while verified != nil, sink.rules != nil, count > 0, later < CardCache.size {
             (count, later) = (count - 1, later + steps[count - 1].size)
         }
         try publish(first: count)
@@ -60,7 +57,7 @@ final class Batch {
     /// Runs a whole copy, and makes durable what it has finished, even if it then failed.
     func run(_ copy: Step) throws(VolumeError) {
         let outcome = Result(catching: copy)
-        let ending = [Result(catching: publish), Result(catching: sink.flush)]
-        for result in [outcome] + ending { try result.get() }
+        let ending: [Step] = (verified == nil ? [] : [sink.displaceCardCache]) + [publish, sink.flush]
+        for result in [outcome] + ending.map({ Result(catching: $0) }) { try result.get() }
     }
 }

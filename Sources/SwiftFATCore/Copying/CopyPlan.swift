@@ -163,7 +163,7 @@ struct CopyPlan {
             return (false, nil)
         }
         guard policy.salvages || policy.verifies else { return (true, nil) }
-        guard let copy = folder?.open(name) else { return (false, nil) }
+        guard let copy = try folder?.open(name, afresh: policy.verifies) else { return (false, nil) }
         let comparison = try meter.compare(entry, from: source, policy.verifies ? .afresh : .plain, with: copy)
         if let failure = comparison.failure, failure.kind == .disconnected { throw failure }
         return comparison

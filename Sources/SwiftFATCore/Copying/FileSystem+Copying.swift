@@ -9,6 +9,8 @@ public struct CopyProgress: Hashable, Sendable {
     public let copiedBytes: Int
     /// The bytes of all files together.
     public let totalBytes: Int
+    /// While a failing volume is searched for lost folders: how much of it has been, from 0 to 1.
+    public internal(set) var searchedShare: Double?
 }
 
 extension FileSystem {

@@ -27,6 +27,14 @@ final class Meter {
         try advance(by: count, in: "")
     }
 
+    /// For the search for lost folders, which copies nothing.
+    func searched(_ share: Double) throws(VolumeError) {
+        try cancellation.check()
+        report?(
+            CopyProgress(
+                path: "", copiedBytes: copiedBytes, totalBytes: max(totalBytes, copiedBytes), searchedShare: share))
+    }
+
     /// Reads a file, or its start, and holds it against a copy. `failure` is the source's.
     func compare(
         _ file: Entry, from source: any Source, _ style: ReadingStyle, with copy: CopyReader, upTo limit: Int = .max

@@ -25,9 +25,18 @@ struct Verifier {
     }
 
     /// A fake card may put later writes over earlier ones, or drop a folder. So at the end, every name is looked up
-    /// again on the card itself, and the start of a file is compared every so often.
+    /// again on the card itself, and the start of a file is compared every so often, and of the last.
     func lookAgain(at entries: [Entry]) throws(VolumeError) {
         var unsampled = Self.sampleDistance
+        var last: (file: Entry, folder: any Sink)?
+        func sample() throws(VolumeError) {
+            guard let (file, folder) = last.take() else { return }
+            unsampled = 0
+            guard let copy = try folder.open(file.name, afresh: false),
+                case let sample = try meter.compare(file, from: source, .plain, with: copy, upTo: 1),
+                sample.isSame || sample.failure != nil
+            else { throw VolumeError(EIO) }
+        }
         func look(at entries: [Entry], in folder: any Sink) throws(VolumeError) {
             for entry in entries where !entry.isLeftOut {
                 try meter.cancellation.check()
@@ -36,17 +45,15 @@ struct Verifier {
                     continue
                 }
                 guard try folder.occupant(of: entry.name)?.size == entry.size else { throw VolumeError(EIO) }
-                unsampled += entry.size
-                guard unsampled >= Self.sampleDistance, entry.size > 0, entry.link == nil else { continue }
-                unsampled = 0
-                guard let copy = folder.open(entry.name),
-                    case let sample = try meter.compare(entry, from: source, .plain, with: copy, upTo: 1),
-                    sample.isSame || sample.failure != nil
-                else { throw VolumeError(EIO) }
+                guard entry.size > 0, entry.link == nil else { continue }
+                (unsampled, last) = (unsampled + entry.size, (entry, folder))
+                if unsampled >= Self.sampleDistance { try sample() }
             }
         }
         do throws(VolumeError) {
-            if let view = try top.freshView() { try look(at: entries, in: view) }
+            guard let view = try top.freshView() else { return }
+            try look(at: entries, in: view)
+            try sample()
         } catch {
             guard error.kind != .cancelled else { throw error }
             throw VolumeError(EIO, "the card has not kept what was written to it, so trust none of these copies")

@@ -57,13 +57,15 @@ final class HostSink: Sink {
         status(of: name).map { FileIdentity($0) == status(of: other).map(FileIdentity.init) } == true
     }
 
-    func open(_ name: FileName) -> CopyReader? { open(name.hostName) }
+    func open(_ name: FileName, afresh: Bool) -> CopyReader? { open(name.hostName, flushing: afresh) }
 
-    /// What is compared should be what the disk has.
-    private func open(_ name: [CChar]) -> CopyReader? {
-        let file = try? Descriptor(name: name, in: number, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
-        file?.forgetCache()
-        return file?.read
+    /// What is compared should be what the disk has. Another program may have left its file in the cache alone.
+    private func open(_ name: [CChar], flushing: Bool = false) -> CopyReader? {
+        guard let file = try? Descriptor(name: name, in: number, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK),
+            !flushing || fsync(file.number) == 0 || [EINVAL, EROFS].contains(errno)
+        else { return nil }
+        file.forgetCache()
+        return file.read
     }
 
     func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink {

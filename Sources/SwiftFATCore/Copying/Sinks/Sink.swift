@@ -17,7 +17,9 @@ protocol Sink: AnyObject {
     /// Whether both names lead to one file that is there. This is asked only if there are no `rules`.
     func takesForOne(_ name: FileName, _ other: FileName) -> Bool
     /// Opens a file that is there, to compare it. Nil if that cannot be done.
-    func open(_ name: FileName) -> CopyReader?
+    ///
+    /// With `afresh`, it is made durable, and read from no cache.
+    func open(_ name: FileName, afresh: Bool) throws(VolumeError) -> CopyReader?
 
     /// Makes a folder, or takes the one that is there.
     func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink
@@ -31,6 +33,8 @@ protocol Sink: AnyObject {
     func flush() throws(VolumeError)
     /// The same for the drafts' bytes, which are then read from their disk and from no cache.
     func forgetData() throws(VolumeError)
+    /// Pushes the drafts' bytes out of the card's own cache, which no command empties.
+    func displaceCardCache() throws(VolumeError)
     /// This folder as the next program will find it, if later writes can have spoilt earlier ones.
     func freshView() throws(VolumeError) -> (any Sink)?
 }
@@ -42,7 +46,8 @@ extension Sink {
     var rules: FileRules? { nil }
     var commitNumbers: (due: Int, done: Int)? { nil }
     func takesForOne(_ name: FileName, _ other: FileName) -> Bool { false }
-    func open(_ name: FileName) -> CopyReader? { nil }
+    func open(_ name: FileName, afresh: Bool) -> CopyReader? { nil }
+    func displaceCardCache() {}
     func forgetData() throws(VolumeError) { try flush() }
     func freshView() -> (any Sink)? { nil }
 }

@@ -11,6 +11,7 @@ final class VolumeSink: Sink {
     let id: NodeID
     private let walk: PathWalk
     private let tidies: Bool
+    fileprivate let cardCache: CardCache
     private var engine: LiveVolume { volume.engine }
 
     /// The folder that a copy goes into as with cp, and the copy's new name unless that folder is `path` itself.
@@ -34,14 +35,19 @@ final class VolumeSink: Sink {
 
     /// To look for old drafts takes a listing of each folder, and is done only with `tidying`.
     convenience init(_ volume: OpenVolume, at path: Path, tidying: Bool) throws(VolumeError) {
-        try self.init(volume, "\(path)", tidying) { walk throws(VolumeError) in try walk.folder(at: path) }
+        try self.init(volume, "\(path)", tidying, CardCache(of: volume)) { walk throws(VolumeError) in
+            try walk.folder(at: path)
+        }
     }
 
-    private init(_ volume: OpenVolume, _ path: String, _ tidies: Bool, find: (PathWalk) throws(VolumeError) -> NodeID)
+    private init(
+        _ volume: OpenVolume, _ path: String, _ tidies: Bool, _ cardCache: CardCache,
+        find: (PathWalk) throws(VolumeError) -> NodeID
+    )
         throws(VolumeError)
     {
         (self.volume, self.path, self.tidies, walk) = (volume, path, tidies, PathWalk(engine: volume.engine))
-        id = try find(walk)
+        (self.cardCache, id) = (cardCache, try find(walk))
     }
 
     var rules: FileRules? { engine.fileRules }
@@ -63,7 +69,8 @@ final class VolumeSink: Sink {
             protection: isAlias ? "this is the short name of \(path.appendingPathName("\(old.name)"))" : nil)
     }
 
-    func open(_ name: FileName) -> CopyReader? {
+    func open(_ name: FileName, afresh: Bool) throws(VolumeError) -> CopyReader? {
+        if afresh { try cardCache.displace() }
         guard let id = try? engine.lookup(name, in: id)?.status.id else { return nil }
         defer { engine.forget(id) }
         return (try? engine.open(id)).map { OpenCopy($0).read }
@@ -71,12 +78,14 @@ final class VolumeSink: Sink {
 
     func forgetData() throws(VolumeError) { try volume.forgetData() }
 
+    func displaceCardCache() throws(VolumeError) { try cardCache.displace() }
+
     func freshView() throws(VolumeError) -> (any Sink)? {
         try VolumeSink(volume.freshView(), at: Path(path), tidying: false)
     }
 
     func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink {
-        try VolumeSink(volume, path.appendingPathName("\(name)"), tidies) { walk throws(VolumeError) in
+        try VolumeSink(volume, path.appendingPathName("\(name)"), tidies, cardCache) { walk throws(VolumeError) in
             try (isNew ? walk.create(name, in: id, attributes: .folder) : walk.child(name, of: id)).status.id
         }
     }
@@ -151,6 +160,7 @@ private final class VolumeDraft: Draft {
     }
 
     func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(VolumeError) {
+        folder.cardCache.mayHoldFiles = true
         do { try file.writeAll(bytes, at: offset) } catch { throw explained(error) }
         guard (offset + bytes.count) % (Self.clustersPerStage * engine.layout.clusterSize) < bytes.count else { return }
         if stagedName == nil {

@@ -17,14 +17,14 @@ protocol Source {
     /// Whether it can go on `pastBadSectors` from where a `hasty` read has stopped.
     var canResume: Bool { get }
     /// Searches for what the incomplete folders held, and says which of those each find belongs in.
-    func findLostFolders() throws(VolumeError) -> [(home: Manifest, entries: [Entry])]
+    func findLostFolders(meter: Meter) throws(VolumeError) -> [(home: Manifest, entries: [Entry])]
 }
 
 extension Source {
     var problems: [CopyProblem] { [] }
     var canResume: Bool { false }
     func forgetData() {}
-    func findLostFolders() -> [(home: Manifest, entries: [Entry])] { [] }
+    func findLostFolders(meter: Meter) -> [(home: Manifest, entries: [Entry])] { [] }
     func isOne(_ file: Entry, _ other: Entry) -> Bool { file.sourcePath.utf8.elementsEqual(other.sourcePath.utf8) }
 }
 

@@ -14,7 +14,8 @@ final class VolumeSource: Source {
     private let exclusions: Exclusions
     /// The folders that the device would not give in full, each with the number by which its children know it.
     private var incomplete: [(content: Manifest, cluster: UInt32, base: String)] = []
-    private var listedPaths: [String] = []
+    /// What was asked for and found.
+    private var tops: [(path: String, id: NodeID, entry: Entry)] = []
     /// The files whose records or chains were not the same at a second reading. Nil until that has been done.
     private var doubted: Set<NodeID>?
     private var engine: LiveVolume { volume.engine }
@@ -29,7 +30,6 @@ final class VolumeSource: Source {
 
     /// One file, or a folder with all that is in it. Nil if it cannot be found.
     func entry(at given: String) throws(VolumeError) -> Entry? {
-        listedPaths.append(given)
         let path = given.withoutTrailingSlashes
         let top: FolderEntry
         do { top = try walk.entry(at: Path(path)) } catch {
@@ -41,16 +41,18 @@ final class VolumeSource: Source {
             problems.append(CopyProblem(.unreadable, error, at: given))
             return nil
         }
-        return try list(top, at: path, below: path.pathBeforeName)
+        let entry = try list(top, at: path, below: path.pathBeforeName)
+        if let entry { tops.append((path, top.status.id, entry)) }
+        return entry
     }
 
-    func findLostFolders() throws(VolumeError) -> [(home: Manifest, entries: [Entry])] {
+    func findLostFolders(meter: Meter) throws(VolumeError) -> [(home: Manifest, entries: [Entry])] {
         guard case let homes = incomplete, let first = homes.first else { return [] }
         if !engine.isReadOnly { try engine.sync() }
         var found: [(folder: Metadata, parent: UInt32?)] = []
         do throws(VolumeError) {
             found = try Checker(device: volume.device, codePage: CodePage(volume.options.codePage)).lostFolders(
-                checkpoint: cancellation.check)
+                checkpoint: meter.searched)
         } catch {
             var error = volume.diagnosed(error)
             guard ![.cancelled, .disconnected].contains(error.kind) else { throw error }
@@ -67,12 +69,18 @@ final class VolumeSource: Source {
         }
     }
 
-    /// `top` is the last that the walk has met.
-    private func list(_ top: FolderEntry, at path: String, below base: String) throws(VolumeError) -> Entry? {
-        var tree = TreeWalk(origin: walk, cancellation: cancellation, keepsEntries: true)
+    private func tree(from origin: PathWalk, below base: String) -> TreeWalk {
+        var tree = TreeWalk(origin: origin, cancellation: cancellation)
         tree.skips = { [exclusions] in
             exclusions.has($0.path, below: base, isFolder: $0.entry.status.isFolder, ignoringCase: true)
         }
+        return tree
+    }
+
+    /// `top` is the last that the walk has met.
+    private func list(_ top: FolderEntry, at path: String, below base: String) throws(VolumeError) -> Entry? {
+        var tree = tree(from: walk, below: base)
+        tree.keepsEntries = true
         var folders = [Manifest(origin: path.pathBeforeName)]
         try tree.run(from: top, at: path) { step in
             let (status, folder) = (step.entry.status, folders[step.depth])
@@ -106,7 +114,7 @@ final class VolumeSource: Source {
 
     func read(_ entry: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
         if case .afresh = style, doubted?.contains(walk.held[entry.token]) == true {
-            throw VolumeError(kind: .inputOutput, "its size or its place differs when that is read again").advising(
+            throw VolumeError(kind: .inputOutput, "its name, size or place differs when that is read again").advising(
                 .testCard)
         }
         try read(walk.held[entry.token], style, into: consume)
@@ -122,13 +130,39 @@ final class VolumeSource: Source {
     /// A record or a chain that was misread would lead to the same wrong bytes twice, or hide a file.
     private func listAgain() throws(VolumeError) {
         if !engine.isReadOnly { try engine.sync() }
-        let second = VolumeSource(try volume.freshView(), excluding: exclusions, cancellation: cancellation)
-        for path in listedPaths { _ = try second.entry(at: path) }
-        let placements = Set(second.walk.held.map { try? second.engine.placement(of: $0) })
-        doubted = Set(walk.held.filter { !placements.contains(try? engine.placement(of: $0)) })
-        guard second.walk.held.count != walk.held.count else { return }
-        let error = VolumeError(kind: .inputOutput, "other files are listed when it is read again").advising(.testCard)
-        problems.append(CopyProblem(.unreadable, error, at: listedPaths.count == 1 ? listedPaths[0] : "/"))
+        let view = try volume.freshView()
+        doubted = []
+        for (path, id, top) in tops {
+            let again = PathWalk(engine: view.engine)
+            // All that is kept of the second listing is a number for each item.
+            var prints: [Int] = []
+            if let entry = try? again.entry(at: Path(path)) {
+                try tree(from: again, below: path.pathBeforeName).run(from: entry, at: path) { step in
+                    let name =
+                        step.depth == 0 ? "" : String(decoding: step.entry.name.asPathComponent.utf8, as: UTF8.self)
+                    prints.append(Self.fingerprint(of: step.entry.status.id, named: name, in: view.engine))
+                } leave: { _, _ in
+                }
+            }
+            prints.sort()
+            var count = 0
+            func compare(_ id: NodeID, named name: String) {
+                if !prints.hasSorted(Self.fingerprint(of: id, named: name, in: engine)) { doubted?.insert(id) }
+                count += 1
+            }
+            compare(id, named: "")
+            for folder in top.content?.folders ?? [] {
+                try cancellation.check()
+                for entry in folder.entries { compare(walk.held[entry.token], named: entry.sourceName) }
+            }
+            guard count != prints.count else { continue }
+            let error = VolumeError(kind: .inputOutput, "other files are listed when it is read again")
+            problems.append(CopyProblem(.unreadable, error.advising(.testCard), at: path))
+        }
+    }
+
+    private static func fingerprint(of id: NodeID, named name: String, in engine: LiveVolume) -> Int {
+        [try? engine.placement(of: id), name.hashValue].hashValue
     }
 
     func metadata(of entry: Entry) throws(VolumeError) -> Metadata { try engine.metadata(of: walk.held[entry.token]) }
@@ -153,5 +187,17 @@ final class VolumeSource: Source {
         guard case let after = try engine.status(of: id), (after.size, after.modified) == (before.size, before.modified)
         else { throw .changed }
         try volume.eraser.crossLinks.requireNone(in: id)
+    }
+}
+
+extension [Int] {
+    fileprivate func hasSorted(_ value: Int) -> Bool {
+        var range = indices
+        while !range.isEmpty {
+            let middle = range.lowerBound + range.count / 2
+            if self[middle] == value { return true }
+            range = self[middle] < value ? middle + 1..<range.upperBound : range.lowerBound..<middle
+        }
+        return false
     }
 }
