@@ -21,8 +21,9 @@ groups:
   growth  ten times the work, 2 TiB, a million files, latency, fragments, idling (swiftfat alone)
   link    a large copy over `swiftfat serve`, against the link's rate (swiftfat alone)
   reshape resize beside libparted, and sort beside fatsort, on the stick
+  cards   verified copies, check --surface and test, on a stick of 64 GiB
 
-The last four make their own disks, and run only if they are named.
+The last five make their own disks, and run only if they are named.
 """
 
 import argparse
@@ -35,7 +36,21 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import charts, disks, fragments, growth, idle, image_growth, images, jobs, lineup, link, reshaping, summary
+from . import (
+    cards,
+    charts,
+    disks,
+    fragments,
+    growth,
+    idle,
+    image_growth,
+    images,
+    jobs,
+    lineup,
+    link,
+    reshaping,
+    summary,
+)
 from .comparison import Comparison, Result
 from .drivers import IMAGE, PEERS, US
 from .probes import Probe, survey
@@ -47,6 +62,7 @@ SOLOS: dict[str, list[Probe]] = {
     "growth": growth.PROBES + fragments.PROBES + idle.PROBES + image_growth.PROBES,
     "link": [link.large_copy],
     "reshape": reshaping.PROBES,
+    "cards": cards.PROBES,
 }
 # For each kind, rival and group, the programs that it needs and their packages.
 PACKAGES = {
@@ -56,6 +72,7 @@ PACKAGES = {
     "image": {"fusermount3": "fuse3"},
     "images": {"mcopy": "mtools", "time": "time"},
     "growth": {"time": "time"},
+    "cards": {"time": "time"},
     "reshape": {"fatresize": "fatresize", "fatsort": "fatsort", "mcopy": "mtools", "sfdisk": "fdisk", "time": "time"},
 }
 
