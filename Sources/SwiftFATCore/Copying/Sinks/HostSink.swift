@@ -75,13 +75,16 @@ final class HostSink: Sink {
         status(of: name).map { FileIdentity($0) == status(of: other).map(FileIdentity.init) } == true
     }
 
-    func open(_ name: FileName) -> CopyReader? {
-        guard let stage else { return Self.reader(of: name.hostName, in: descriptor) }
-        return (try? stage.porter.fetch(.open, "\(name.asPathComponent)")).map(Self.reader)
+    func open(_ name: FileName, afresh: Bool) -> CopyReader? {
+        let file =
+            try? stage?.porter.fetch(.open, "\(name.asPathComponent)") ?? Self.open(name.hostName, in: descriptor)
+        // Another program may have left its file in the cache alone.
+        guard let file, !afresh || fsync(file.number) == 0 || [EINVAL, EROFS].contains(errno) else { return nil }
+        return Self.reader(of: file)
     }
 
-    private static func reader(of name: UnsafePointer<CChar>, in folder: Descriptor) -> CopyReader? {
-        (try? Descriptor(name: name, in: folder.number, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)).map(reader)
+    private static func open(_ name: UnsafePointer<CChar>, in folder: Descriptor) throws(VolumeError) -> Descriptor {
+        try Descriptor(name: name, in: folder.number, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
     }
 
     /// What is compared should be what the disk has.
@@ -168,7 +171,7 @@ final class HostSink: Sink {
             if let file = file.take(), size >= mebibyte { send(file) }
         }
 
-        func open() -> CopyReader? { HostSink.reader(of: name, in: place) }
+        func open() -> CopyReader? { (try? HostSink.open(name, in: place)).map(HostSink.reader) }
 
         func publish(as target: FileName, replacing: Bool) throws(VolumeError) {
             if let stage = folder.stage {
