@@ -59,10 +59,12 @@ int linux_filter_calls(enum linux_calls calls) { return errno = ENOSYS, -1; }
 #define RETURN(verdict) BPF_STMT(BPF_RET | BPF_K, verdict)
 #define IF_EQUAL(value, length) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, length)
 #define ALLOW(call) IF_EQUAL(SYS_##call, 1), RETURN(SECCOMP_RET_ALLOW)
-// Allows a call if the bits `mask` of one of its arguments are `value`.
-#define ALLOW_IF(call, argument, mask, value)                                                             \
+// Decides on a call if the bits `mask` of one of its arguments are `value`.
+#define DECIDE_IF(verdict, call, argument, mask, value)                                                           \
     IF_EQUAL(SYS_##call, 5), LOAD(args[argument]), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask), IF_EQUAL(value, 1), \
-        RETURN(SECCOMP_RET_ALLOW), LOAD(nr)
+        RETURN(verdict), LOAD(nr)
+#define ALLOW_IF(...) DECIDE_IF(SECCOMP_RET_ALLOW, __VA_ARGS__)
+#define REFUSE_IF(...) DECIDE_IF(SECCOMP_RET_ERRNO | EACCES, __VA_ARGS__)
 #define ALLOW_ONLY(call, argument, value) ALLOW_IF(call, argument, ~0u, value)
 #define REFUSE(call) IF_EQUAL(SYS_##call, 1), RETURN(SECCOMP_RET_ERRNO | EACCES)
 
@@ -129,8 +131,10 @@ int linux_filter_calls(enum linux_calls calls) {
     };
 
     struct sock_filter saver[] = {
+        // Landlock misses these two, the second only before Linux 6.2. Nor does it govern a change of mode or owner.
+        REFUSE_IF(openat, 2, O_ACCMODE, O_ACCMODE), REFUSE_IF(openat, 2, O_TRUNC, O_TRUNC),
         // Nothing that it makes can run as its owner.
-        ALLOW_IF(openat, 3, S_ISUID | S_ISGID, 0), ALLOW_IF(fchmod, 1, S_ISUID | S_ISGID, 0),
+        ALLOW_IF(openat, 3, S_ISUID | S_ISGID, 0), ALLOW(umask),
         ALLOW(mkdirat), ALLOW(symlinkat), ALLOW(unlinkat), ALLOW(renameat), ALLOW(renameat2), ALLOW(utimensat),
         ALLOW(fsync), ALLOW(syncfs), ALLOW(sync),
         // To ask whether the author of a draft still lives.

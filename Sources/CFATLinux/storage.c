@@ -34,6 +34,8 @@ int linux_discard(int device, uint64_t offset, uint64_t length) {
     return ioctl(device, BLKDISCARD, range);
 }
 
+int linux_reserve(int file, off_t offset, off_t length) { return fallocate(file, FALLOC_FL_KEEP_SIZE, offset, length); }
+
 int linux_punch_hole(int file, off_t offset, off_t length) {
     return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length);
 }

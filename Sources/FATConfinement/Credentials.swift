@@ -24,17 +24,20 @@ struct Credentials {
         return Self(account: (user, group, Array(groups.prefix(Int(count)))))
     }
 
-    /// The least that may write to a file or folder. What it saves there is the invoker's, or else root's as with cp.
-    static func least(writing path: String) -> Self {
+    /// The least that may write to these files and folders. What it saves there is the invoker's, or else root's as with cp.
+    static func least(writing paths: @autoclosure () -> [String]) -> Self {
         guard geteuid() == 0 else { return .unchanged }
-        return [invoker, .unchanged].compactMap(\.self).first { $0.mayWrite(to: path) } ?? Self(overridesModes: true)
+        let paths = paths()
+        return [invoker, .unchanged].compactMap(\.self).first { $0.mayWrite(to: paths) } ?? Self(overridesModes: true)
     }
 
     /// Only the kernel knows all that counts, such as access lists, so a copy of this process tries.
-    private func mayWrite(to path: String) -> Bool {
+    private func mayWrite(to paths: [String]) -> Bool {
         let trial = try? ChildProcess.fork(withPorts: 0) { _ in
             // Unless it is asked for the effective rights, `access` gives root its capabilities back.
-            guard (try? assume()) != nil, faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 else { _exit(1) }
+            guard (try? assume()) != nil, paths.allSatisfy({ faccessat(AT_FDCWD, $0, W_OK, AT_EACCESS) == 0 }) else {
+                _exit(1)
+            }
         }
         return trial.map { ChildProcess.status(of: $0.child) } == 0
     }

@@ -31,11 +31,14 @@ private func attempt(_ verb: String, _ path: String) -> Bool {
     case "write": return (try? Descriptor(path: path, flags: O_RDWR)) != nil
     case "create": return (try? Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_EXCL)) != nil
     case "setuid": return (try? Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_EXCL, mode: 0o4755)) != nil
+    case "peek": return (try? Descriptor(name: path, flags: O_ACCMODE)) != nil
+    case "empty": return (try? Descriptor(name: path, flags: O_RDONLY | O_TRUNC)) != nil
+    case "chmod": return (try? Descriptor(path: path, flags: O_RDONLY)).map { fchmod($0.number, 0o666) } == 0
     case "remove":
         SystemFiles.remove(path)
         return SystemFiles.status(of: path, followingLink: false) == nil && errno == ENOENT
     case "point": return symlinkat("../secret", AT_FDCWD, path) == 0
-    case "name": return (try? Stage.current?.porter.ask(.becomeFolder, path)) != nil
+    case "name": return (try? Stage.current?.get().porter.ask(.becomeFolder, path)) != nil
     case "socket": return (try? Descriptor.unixSocket()) != nil
     default: return false
     }

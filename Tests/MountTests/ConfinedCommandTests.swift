@@ -21,6 +21,7 @@ import Testing
                 allows read=in/file input=in {read,write,remove}={in/file,secret,in/../secret} create=in/new
                 allows "read=out/old create=out/new remove=out/old" output=out read={out/old,secret} \
                     create={out/new,new} setuid=out/program remove={out/old,secret}
+                allows "" medium=v.img output=out {peek,empty}=secret chmod=v.img
                 """#)
     }
 
@@ -102,6 +103,8 @@ import Testing
                 mkdir -m 755 roots; mkdir -m 700 others; chown 5000 others
                 for folder in roots others; do $sudo swiftfat get v.img in $folder; swiftfat get v.img in/file $folder/one; done
                 same 0:0 "$(owners {roots,others}/{in,one})"
+                mkdir merged; mkdir -m 755 merged/in; $sudo swiftfat get v.img IN merged; cmp in/file merged/in/file
+                chown -R 5000 merged/in; rm merged/in/file; swiftfat get v.img / merged; cmp in/file merged/in/file
                 """#)
     }
 
@@ -128,6 +131,20 @@ import Testing
                 run format new.img --from in --spare 1M; run put new.img secret /; run check new.img
                 run get new.img / copy; run get new.img secret one; cmp in/file copy/file; cmp secret one
                 same "" "$(find . -name '.swiftfat*')"
+                """#)
+    }
+
+    @Test func `Odd paths and settings make no difference`() throws {
+        try play(
+            Self.setting + #"""
+                echo 1 >$'\xc3\xa9'; echo 2 >$'e\xcc\x81'; chmod 600 secret $'\xc3\xa9' $'e\xcc\x81'
+                swiftfat put v.img $'\xc3\xa9' $'e\xcc\x81' secret/ /
+                swiftfat get v.img secret /dev/fd/5/through 5<out; cmp secret out/through
+                (umask 0277; $user ./swiftfat get v.img secret masked); same 400 "$(stat -c %a masked)"
+                mkdir -m 755 roots; (trap '' CHLD; exec $sudo swiftfat get v.img secret roots); cmp secret roots/secret
+                echo old >shared; chmod 664 shared; (umask 077; swiftfat get v.img secret shared --replace)
+                same 664 "$(stat -c %a shared)"; swiftfat undelete v.img --to a/b/.. >/dev/null
+                fails 'Read-only file system' apart 'mount -t tmpfs -o ro none out; swiftfat get v.img / out/copy'
                 """#)
     }
 

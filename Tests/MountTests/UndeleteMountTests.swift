@@ -35,3 +35,19 @@ func `A mounted image keeps nothing of what is removed or replaced`(
         down; holds "$(swiftfat undelete v.img)" "Found no deleted files"
         """#)
 }
+
+@Test(.needsFuse) func `A removed file that is still open when the driver stops is wiped too`() throws {
+    try play(
+        #"""
+        make_volume fat16; up_in_foreground; seq -f secret-%g 9000 >m/key; exec 3<m/key; rm m/key
+        grep -qa secret v.img; kill $driver; wait $driver; same 0 "$(grep -ca secret v.img)"; sound
+        """#)
+}
+
+@Test(.needsFuse) func `Wiping leaves an image the room that it had set aside`() throws {
+    try play(
+        #"""
+        fallocate -l 8M v.img; make_volume fat12 8M; up; noise 6M >m/file; rm m/file; down
+        (($(kibibytes_stored) >= 8192))
+        """#)
+}

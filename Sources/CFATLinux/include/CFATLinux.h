@@ -15,6 +15,7 @@ int linux_resize_partition(int device, int number, int64_t start, int64_t length
 // Sends a SCSI drive SYNCHRONIZE CACHE. Returns 0 if the drive has carried it out.
 int linux_synchronize_cache(int device);
 int linux_discard(int device, uint64_t offset, uint64_t length);
+int linux_reserve(int file, off_t offset, off_t length);
 int linux_punch_hole(int file, off_t offset, off_t length);
 
 ssize_t linux_copy_range(int from, off_t offset, int to, off_t target, size_t length);

@@ -31,7 +31,7 @@ enum CheckCommand: AsyncCommand {
     static func reach(of call: Invocation) -> Reach? {
         var reach = call.reach(call.has(repair) || call.has(undo) ? .writing : .reading)
         reach.inputs += call.values(of: undo)
-        reach.keepsUndoFiles = call.has(repair)
+        if call.has(repair) { reach.undoFiles = .repair }
         return reach
     }
 

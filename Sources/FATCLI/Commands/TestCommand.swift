@@ -34,7 +34,7 @@ enum TestCommand: AsyncCommand {
 
     static func reach(of call: Invocation) -> Reach? {
         var reach = call.reach(.writing, of: device)
-        reach.keepsUndoFiles = true
+        reach.undoFiles = .test
         return reach
     }
 

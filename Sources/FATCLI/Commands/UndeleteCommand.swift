@@ -35,6 +35,7 @@ enum UndeleteCommand: AsyncCommand {
     static func reach(of call: Invocation) -> Reach? {
         var reach = call.reach(.reading)
         (reach.output, reach.makesOutputFolder) = (call.value(of: destination), true)
+        reach.outputNames = DeletedFile.Verdict.allCases.map(\.rawValue)
         return reach
     }
 

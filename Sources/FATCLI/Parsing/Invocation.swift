@@ -1,5 +1,6 @@
 import FATSupport
 import Glibc
+import SwiftFATCore
 
 /// A command line that fits its command's syntax. Every value has been checked against its kind.
 struct Invocation {
@@ -44,8 +45,12 @@ struct Invocation {
     func number(of option: Option) -> Int? { value(of: option).flatMap { Int($0) } }
     func size(of option: Option) -> Int? { value(of: option).flatMap { Int(size: $0) } }
 
-    /// The descriptors that any of its words stand for.
-    var streams: [Int32] { (positionals + optionValues.values.joined()).compactMap { Int32(streamNamed: $0, dash: 0) } }
+    /// The descriptors that any of its words stand for, or lead through.
+    var streams: [Int32] {
+        (positionals + optionValues.values.joined()).flatMap {
+            sequence(first: $0) { $0.count > 1 ? $0.withoutTrailingSlashes.pathBeforeName.withoutTrailingSlashes : nil }
+        }.compactMap { Int32(streamNamed: $0, dash: 0) }
+    }
     var partition: Int? { number(of: .partition) }
     var offset: Int? { size(of: .offset) }
 

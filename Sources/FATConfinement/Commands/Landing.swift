@@ -10,7 +10,7 @@ import SwiftFATCore
 /// and a second porter, who has no more rights than the command had, moves things from there to their place.
 struct Landing {
     /// The output itself, or else the folder in which it will be made.
-    let nearestPlace: String
+    private let nearestPlace: String
     /// With links resolved. Nil if it is there, and stays.
     private let target: String?
     private let reach: Reach
@@ -26,20 +26,32 @@ struct Landing {
         (nearestPlace, self.target) = (nearestHostPath(to: target.pathBeforeName), target)
     }
 
+    /// The folders that are there and will be written to, among them those that an earlier copy has left.
+    var places: [String] {
+        guard target == nil else { return [nearestPlace] }
+        let merged = SystemFiles.names(in: nearestPlace).filter { name in
+            reach.outputNames.contains { $0 == name || Wildcards.match(name, $0, ignoringCase: true) }
+        }
+        return [nearestPlace]
+            + merged.map(nearestPlace.appendingPathName).filter { SystemFiles.status(of: $0)?.isFolder == true }
+    }
+
     /// Nil if nothing can be saved there, which the command then finds out for itself.
     func prepare(in confinement: inout Confinement) throws(VolumeError) -> (folder: Descriptor, porter: Porter?)? {
         guard let place = try? Descriptor(name: nearestPlace, flags: linux_o_path) else { return nil }
-        guard let target, !isOnMedium(try place.status()) else {
+        guard let target, target.lastPathName != "..", !isOnMedium(try place.status()) else {
             confinement.allow(writing: place)
             return (place, nil)
         }
         confinement.allow(reading: target)
-        guard let keeper = try? StageKeeper(in: place, for: target, makingFolders: reach.makesOutputFolder) else {
+        let keeper: StageKeeper
+        do { keeper = try StageKeeper(in: place, for: target, makingFolders: reach.makesOutputFolder) } catch {
+            Stage.current = .failure(error)
             return nil
         }
         let porter = try Porter.start(keeping: [place, keeper.stage], serve: keeper.run, tidy: keeper.tidy)
         confinement.allow(writing: keeper.stage)
-        Stage.current = Stage(keptBy: keeper, in: porter)
+        Stage.current = .success(Stage(keptBy: keeper, in: porter))
         return (keeper.stage, porter)
     }
 

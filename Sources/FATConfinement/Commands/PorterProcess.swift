@@ -16,6 +16,7 @@ struct PorterProcess {
     private let media: [NamedMedium]
     private let inputs: NamedInputs
     private let undoFolder: UndoFolder?
+    private let undoPurpose: UndoFolder.Purpose?
     private let capture: String?
     private var madeImages: Set<String> = []
 
@@ -27,7 +28,8 @@ struct PorterProcess {
     private init(_ reach: Reach) {
         media = reach.media.map(NamedMedium.init)
         inputs = NamedInputs(reach.inputs, followingLinks: reach.followsLinks)
-        undoFolder = reach.keepsUndoFiles ? try? UndoFolder(nil) : nil
+        undoFolder = reach.undoFiles == nil ? nil : try? UndoFolder(nil)
+        undoPurpose = reach.undoFiles
         capture = media.contains(where: \.isLink) ? LinkCapture.requestedPath : nil
     }
 
@@ -43,7 +45,7 @@ struct PorterProcess {
         case .resolve where medium != nil:
             guard let real = SystemFiles.realPath(of: path) else { throw VolumeError(errno) }
             return Message(words: [real])
-        case .remove where madeImages.contains(path) || undoFolder?.holds(path) == true:
+        case .remove where madeImages.contains(path) || isUndoFile(path):
             unlink(path)
         case .makeDurableFolder where path == undoFolder?.path:
             try Self.maker.making { () throws(VolumeError) in try undoFolder?.make() }
@@ -66,6 +68,8 @@ struct PorterProcess {
         return Message()
     }
 
+    private func isUndoFile(_ path: String) -> Bool { undoPurpose.flatMap { undoFolder?.holds(path, for: $0) } == true }
+
     private static var maker: Credentials { .invoker ?? .unchanged }
 
     private mutating func open(_ path: String, _ flags: Int32, of medium: NamedMedium?) throws(VolumeError)
@@ -81,9 +85,9 @@ struct PorterProcess {
             madeImages.insert(path)
             return image
         }
-        if undoFolder?.holds(path) == true || path == capture, creates { return try create(mode: 0o600) }
+        if isUndoFile(path) && flags & O_EXCL != 0 || path == capture, creates { return try create(mode: 0o600) }
         guard !writes, !creates else { throw .refused }
-        if undoFolder?.holds(path) == true || path == undoFolder?.path {
+        if isUndoFile(path) || path == undoFolder?.path {
             return try Descriptor(name: path, flags: flags)
         }
         if let input = try inputs.open(path, flags) { return input }

@@ -23,9 +23,11 @@ package struct Reach {
     package var followsLinks = true
     /// Where it saves: a folder, a device or a pipe, or else the name of one copy.
     package var output: String?
+    /// What it may make in a folder that is its output, as patterns of the shell.
+    package var outputNames: [String] = []
     /// An output that is missing is a folder, and those that lead to it are made too.
     package var makesOutputFolder = false
-    package var keepsUndoFiles = false
+    package var undoFiles: UndoFolder.Purpose?
     /// The inherited descriptors that it uses, besides the standard streams.
     package var streams: [Int32] = []
     package var codePage = 437
@@ -34,6 +36,8 @@ package struct Reach {
 
     /// Confines this process, which must have one thread, for good. `body` may start others.
     package func confine<Value>(_ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
+        // The caller may have left children to vanish without a status.
+        signal(SIGCHLD, SIG_DFL)
         // glibc could not load them later.
         let codePages = [CodePage.standard, try? CodePage(codePage)]
         Wildcards.keepLoaded()
@@ -43,9 +47,9 @@ package struct Reach {
 
         var confinement = Confinement()
         // Claims consult these, and Swift's runtime would not survive without the second.
-        for path in ["/sys", "/proc"] + inputs { confinement.allow(reading: path) }
+        for path in ["/sys", "/proc"] + inputs.map(\.withoutTrailingSlashes) { confinement.allow(reading: path) }
         let landing = output.map { Landing(for: $0, in: self) }
-        let credentials = landing.map { Credentials.least(writing: $0.nearestPlace) } ?? .nobody
+        let credentials = landing.map { Credentials.least(writing: $0.places) } ?? .nobody
         // A container may allow root no other user.
         do { try credentials.assume() } catch { try Credentials.unchanged.assume() }
         let place = try landing?.prepare(in: &confinement)

@@ -8,11 +8,15 @@ package final class ImageFile: BlockDevice {
     package let size: Int
     package let sectorSize = 512
     package let isReadOnly: Bool
+    /// All its room on the host has been set aside, so that no write can fail for lack of that.
+    private let isReserved: Bool
 
     package init(_ descriptor: Descriptor, isReadOnly: Bool) throws(VolumeError) {
         self.descriptor = descriptor
         self.isReadOnly = isReadOnly
-        size = try descriptor.status().st_size.roundedDown(to: sectorSize)
+        let status = try descriptor.status()
+        size = status.st_size.roundedDown(to: sectorSize)
+        isReserved = status.st_blocks * 512 >= size
     }
 
     package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
@@ -31,8 +35,11 @@ package final class ImageFile: BlockDevice {
         }
     }
 
-    /// A hole reads as zeros, and keeps the image sparse.
+    /// A hole reads as zeros, and keeps a sparse image so.
     package func writeZeros(_ range: Range<Int>) throws(VolumeError) {
-        do { try discard(range) } catch { try fillWithZeros(range) }
+        do { try discard(range) } catch { return try fillWithZeros(range) }
+        if isReserved, !range.isEmpty, linux_reserve(descriptor.number, range.lowerBound, range.count) != 0 {
+            try fillWithZeros(range)
+        }
     }
 }

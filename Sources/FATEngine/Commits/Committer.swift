@@ -186,8 +186,11 @@ final class Committer {
                     isFlushed = policy.barriers.contains(phase)
                     if isFlushed { try options.barrier(device, phase) }
                 }
-                // Only a hint to the device, which need not take it.
-                if options.discards { for run in commit.released { try? device.discard(writer.layout.range(of: run)) } }
+                for range in commit.released.lazy.map(writer.layout.range) {
+                    if options.wipes { try device.writeZeros(range) }
+                    // Only a hint to the device, which need not take it.
+                    if options.discards { try? device.discard(range) }
+                }
             }
             queue.finishFirst()
             if isFlushed { flushedCount = queue.doneCount }

@@ -217,6 +217,9 @@ final class ClusterStore {
         if let storage = lingering.removeValue(forKey: node.id) { cut(storage, to: 0) }
     }
 
+    /// For the end of the volume's use, when no holder will let go any more.
+    func forgetAllRemoved() { for storage in exchange(&lingering, with: [:]).values { cut(storage, to: 0) } }
+
     /// Clusters come back that a commit has freed, or a discard has held.
     func didReturn(_ runs: [Run]) {
         for run in runs { allocator?.release(run) }

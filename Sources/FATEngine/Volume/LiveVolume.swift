@@ -34,8 +34,7 @@ package final class LiveVolume: @unchecked Sendable {
     ) {
         var options = requested
         options.isReadOnly = requested.isReadOnly || obstacle != nil
-        if options.wipes { options.discards = true }
-        if !policy.keepsWrites || options.discards { options.sparesDeleted = false }
+        if !policy.keepsWrites || options.discards || options.wipes { options.sparesDeleted = false }
         (self.options, self.device, self.wasDirty, layout) = (options, device, wasDirty, structures.layout)
         (readOnlyReason, self.board) = (requested.isReadOnly ? nil : obstacle, board)
 
@@ -125,6 +124,7 @@ package final class LiveVolume: @unchecked Sendable {
         committer.wake.wakeOne()
         lock.monitor.wakeAll()
         if let thread = thread.take() { lock.monitor.withoutLock(thread.join) }
+        if options.wipes { tree.clusters.forgetAllRemoved() }
         // There is no later try, so now even a read error loses changes.
         do { try committer.settle(flushing: true) } catch { throw committer.fail(error) }
         try wipeResidue()
@@ -132,7 +132,7 @@ package final class LiveVolume: @unchecked Sendable {
         try zeros.get()
     }
 
-    /// If other changes are under way, the end of the last of them sees to it.
+    /// Does nothing while changes are under way.
     private func wipeResidue() throws(VolumeError) {
         guard let residue = tree.residue, !residue.isEmpty else { return }
         if !options.trustsHost { try committer.flushIfOwed() }
@@ -184,6 +184,9 @@ package final class LiveVolume: @unchecked Sendable {
     /// Zeros can take minutes, so they go in pieces, and a commit that is due comes between.
     private func nextChore() -> Chore? {
         var next = committer.nextStep()
+        if next == nil, tree.residue?.isEmpty == false, committer.isSettled {
+            next = Chore(due: .now, work: wipeResidue)
+        }
         if next == nil, counter.owesCensus {
             next = Chore(due: .now) { [self] () throws(VolumeError) in
                 if counter.continueCensus() { try committer.queue.settle(force: true) }

@@ -8,7 +8,7 @@ extension LiveVolume {
     package convenience init(device base: any BlockDevice, options: VolumeOptions = VolumeOptions()) throws(VolumeError)
     {
         let layout = try Layout(probing: base)
-        let device = MeteredDevice(RetryingDevice(options.wipes ? WipingDevice(base) : base, copies: layout.tables))
+        let device = MeteredDevice(RetryingDevice(base, copies: layout.tables))
         func structures(on device: any BlockDevice) -> Structures {
             Structures(
                 device: device, layout: layout, cacheSize: options.cacheSize / 2, codePage: options.codePage,

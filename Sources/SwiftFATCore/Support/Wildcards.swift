@@ -10,7 +10,7 @@ package enum Wildcards {
     /// For a process that is about to lose sight of the locale's files.
     package static func keepLoaded() { _ = unicode }
 
-    static func match(_ name: String, _ pattern: String, ignoringCase: Bool) -> Bool {
+    package static func match(_ name: String, _ pattern: String, ignoringCase: Bool) -> Bool {
         let outer = uselocale(unicode)
         defer { uselocale(outer) }
         return fnmatch(pattern, name, ignoringCase ? foldsCase : 0) == 0

@@ -7,8 +7,13 @@ import Glibc
 ///
 /// Only their owner may read them, as they hold names and data.
 package struct UndoFolder {
-    private static let keptCount = 10
-    private static let (prefix, testPrefix, suffix) = ("repair-", "test-", ".undo")
+    /// What a file's name starts with.
+    package enum Purpose: String {
+        case repair = "repair-"
+        case test = "test-"
+    }
+
+    private static let (keptCount, suffix) = (10, ".undo")
 
     package let path: String
 
@@ -31,8 +36,9 @@ package struct UndoFolder {
     }
 
     /// Whether a path is one that an undo file has.
-    package func holds(_ file: String) -> Bool {
-        file == path.appendingPathName(file.lastPathName) && file.hasSuffix(Self.suffix)
+    package func holds(_ file: String, for purpose: Purpose) -> Bool {
+        let name = file.lastPathName
+        return file == path.appendingPathName(name) && name.hasPrefix(purpose.rawValue) && name.hasSuffix(Self.suffix)
     }
 
     /// Returns once the file would outlast a power cut.
@@ -42,7 +48,7 @@ package struct UndoFolder {
         try make()
         let now = Timestamp.now
         let time = Date(timeIntervalSince1970: Double(now.seconds)).ISO8601Format(.init(timeSeparator: .omitted))
-        let prefix = trial == nil ? Self.prefix : Self.testPrefix
+        let prefix = (trial == nil ? Purpose.repair : .test).rawValue
         let name = "\(prefix)\(time)-\(String(hex: now.nanoseconds, digits: 8))\(Self.suffix)"
         let place = path.appendingPathName(name)
         let descriptor = try Descriptor(path: place, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o600)
@@ -57,16 +63,15 @@ package struct UndoFolder {
     }
 
     /// The newest first. They are never pruned, as their card may yet come back.
-    var filesOfTests: [String] { files(startingWith: Self.testPrefix).reversed() }
+    var filesOfTests: [String] { files(for: .test).reversed() }
 
-    private func files(startingWith prefix: String) -> [String] {
-        SystemFiles.names(in: path).filter { $0.hasPrefix(prefix) && $0.hasSuffix(Self.suffix) }.sorted()
-            .map(path.appendingPathName)
+    private func files(for purpose: Purpose) -> [String] {
+        SystemFiles.names(in: path).map(path.appendingPathName).filter { holds($0, for: purpose) }.sorted()
     }
 
     /// Removes all but the newest files. `latest` stays even if the clock has gone back.
     func prune(keeping latest: String) {
-        let others = files(startingWith: Self.prefix).filter { $0 != latest }
+        let others = files(for: .repair).filter { $0 != latest }
         for old in others.dropLast(Self.keptCount - 1) { SystemFiles.remove(old) }
     }
 }

@@ -43,6 +43,9 @@ enum GetCommand: AsyncCommand {
     static func reach(of call: Invocation) -> Reach? {
         var reach = call.reach(.reading)
         if stream(of: call) == nil { reach.output = call[destination] }
+        reach.outputNames = call.values(of: paths).map(\.withoutTrailingSlashes.lastPathName).map {
+            ["", ".", ".."].contains($0) ? "*" : $0
+        }
         return reach
     }
 

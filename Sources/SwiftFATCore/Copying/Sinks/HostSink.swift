@@ -12,7 +12,7 @@ final class HostSink: Sink {
     private let image: FileIdentity?
     private let backlog: HostBacklog
     /// Nil unless the folder is out of a confined command's reach.
-    private var stage: Stage?
+    private var stage: Result<Stage, VolumeError>?
     private var number: Int32 { descriptor.number }
 
     /// The folder that a copy goes into as with cp, and the copy's new name unless that folder is `path` itself.
@@ -30,7 +30,7 @@ final class HostSink: Sink {
             }
             let descriptor = try Descriptor(name: folder.appendingPathName("."), flags: linux_o_path)
             let sink = try HostSink(descriptor, folder, image, HostBacklog())
-            if name != nil { sink.stage = .current }
+            if name != nil { sink.stage = Stage.current }
             return (sink, name)
         }
     }
@@ -38,7 +38,7 @@ final class HostSink: Sink {
     /// A folder that is made if need be, with any that lead to it.
     static func making(_ path: String) throws(VolumeError) -> HostSink {
         try concerning(path) { () throws(VolumeError) in
-            if let stage = Stage.current, SystemFiles.status(of: path) == nil {
+            if let stage = try Stage.current?.get(), SystemFiles.status(of: path) == nil {
                 return try HostSink(stage.becomeFolder(named: stage.targetName), path, nil, HostBacklog())
             }
             try makeHostFolders(path, mode: 0o777)
@@ -77,7 +77,8 @@ final class HostSink: Sink {
 
     func open(_ name: FileName, afresh: Bool) -> CopyReader? {
         let file =
-            try? stage?.porter.fetch(.open, "\(name.asPathComponent)") ?? Self.open(name.hostName, in: descriptor)
+            try? (try? stage?.get())?.porter.fetch(.open, "\(name.asPathComponent)")
+            ?? Self.open(name.hostName, in: descriptor)
         // Another program may have left its file in the cache alone.
         guard let file, !afresh || fsync(file.number) == 0 || [EINVAL, EROFS].contains(errno) else { return nil }
         return Self.reader(of: file)
@@ -95,7 +96,7 @@ final class HostSink: Sink {
 
     func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink {
         let inner = path.appendingPathName("\(name)")
-        if isNew, let stage {
+        if isNew, let stage = try stage?.get() {
             return try HostSink(stage.becomeFolder(named: "\(name.asPathComponent)"), inner, image, backlog)
         }
         if isNew {
@@ -138,16 +139,23 @@ final class HostSink: Sink {
         private var (size, sentSize, isPublished) = (0, 0, false)
 
         init(for entry: Entry, in folder: HostSink) throws(VolumeError) {
-            (self.entry, self.folder, place) = (entry, folder, folder.stage?.folder ?? folder.descriptor)
+            (self.entry, self.folder, place) = (entry, folder, try folder.stage?.get().folder ?? folder.descriptor)
             if let link = entry.link {
                 let target = link.target.map(CChar.init(truncatingIfNeeded:)) + [0]
                 if symlinkat(target, place.number, name) == 0 { return } else { throw VolumeError(errno) }
             }
-            let mode: mode_t = entry.attributes.contains(.readOnly) ? 0o444 : 0o666
-            file = try Descriptor(name: name, in: place.number, flags: O_WRONLY | O_CREAT | O_EXCL, mode: mode)
+            func create(mode: mode_t) throws(VolumeError) -> Descriptor {
+                try Descriptor(name: name, in: place.number, flags: O_WRONLY | O_CREAT | O_EXCL, mode: mode)
+            }
             // The file that it replaces may be private.
             if entry.fate == .overExisting, let old = folder.status(of: entry.name), old.isRegularFile {
+                // A confined command may change no mode, but has its process to itself.
+                let mask = Porter.current == nil ? nil : umask(0)
+                defer { if let mask { umask(mask) } }
+                file = try create(mode: old.st_mode & 0o777)
                 fchmod(file!.number, old.st_mode & 0o777)
+            } else {
+                file = try create(mode: entry.attributes.contains(.readOnly) ? 0o444 : 0o666)
             }
             folder.backlog.note(place, on: folder.device, file: Array(name.utf8CString))
         }
@@ -174,7 +182,7 @@ final class HostSink: Sink {
         func open() -> CopyReader? { (try? HostSink.open(name, in: place)).map(HostSink.reader) }
 
         func publish(as target: FileName, replacing: Bool) throws(VolumeError) {
-            if let stage = folder.stage {
+            if let stage = try folder.stage?.get() {
                 try stage.porter.ask(.publish, "\(target.asPathComponent)", name, replacing)
             } else {
                 try renameOnHost(name, in: place.number, to: target.hostName, in: place.number, replacing: replacing)

@@ -7,8 +7,8 @@ import Glibc
 ///
 /// Drafts are written in it, and its porter gives them their names. For the copy of a folder, it gets the name itself.
 package struct Stage: Sendable {
-    /// It is set before any thread starts.
-    package nonisolated(unsafe) static var current: Stage?
+    /// Or why it could not be made. It is set before any thread starts.
+    package nonisolated(unsafe) static var current: Result<Stage, VolumeError>?
 
     let folder: Descriptor
     let targetName: String
@@ -40,11 +40,17 @@ package struct StageKeeper {
         removeAbandonedHostDrafts(in: place.number)
         guard mkdirat(place.number, name, 0o777) == 0 else { throw VolumeError(errno) }
         stage = try Descriptor(name: name, in: place.number, flags: linux_o_path | O_NOFOLLOW)
+        // A umask that is meant for files may leave a folder of no use.
+        if case let mode = try stage.status().st_mode, mode & 0o700 != 0o700 {
+            fchmodat(place.number, name, mode | 0o700, 0)
+        }
     }
 
     package func run(_ errand: Porter.Errand, _ wanted: String, _ details: Message) throws(VolumeError) -> Message {
         guard isLikeTarget(wanted) else { throw VolumeError(EACCES) }
-        let (folder, replacing) = (target.pathBeforeName.appendingPathName("."), details[1] == "true")
+        let (folder, replacing) = (
+            target.pathBeforeName.appendingPathName("."), details[1] == "true" && wanted == target.lastPathName
+        )
         let path = folder.appendingPathName(wanted)
         switch errand {
         case .open:
