@@ -22,8 +22,9 @@ groups:
   link    a large copy over `swiftfat serve`, against the link's rate (swiftfat alone)
   reshape resize beside libparted, and sort beside fatsort, on the stick
   cards   verified copies, check --surface and test, on a stick of 64 GiB
+  counts  instructions, allocations and FUSE requests for each further file, by callgrind
 
-The last five make their own disks, and run only if they are named.
+The last six make their own disks, and run only if they are named.
 """
 
 import argparse
@@ -39,6 +40,7 @@ from pathlib import Path
 from . import (
     cards,
     charts,
+    counts,
     disks,
     fragments,
     growth,
@@ -63,6 +65,7 @@ SOLOS: dict[str, list[Probe]] = {
     "link": [link.large_copy],
     "reshape": reshaping.PROBES,
     "cards": cards.PROBES,
+    "counts": counts.PROBES,
 }
 # For each kind, rival and group, the programs that it needs and their packages.
 PACKAGES = {
@@ -73,6 +76,7 @@ PACKAGES = {
     "images": {"mcopy": "mtools", "time": "time"},
     "growth": {"time": "time"},
     "cards": {"time": "time"},
+    "counts": {"objcopy": "binutils", "time": "time", "valgrind": "valgrind"},
     "reshape": {"fatresize": "fatresize", "fatsort": "fatsort", "mcopy": "mtools", "sfdisk": "fdisk", "time": "time"},
 }
 
