@@ -3,7 +3,8 @@ extension String {
     package var printable: String { escapingControls { "\\u{\(String($0.value, radix: 16))}" } }
 
     package func escapingControls(as escape: (Unicode.Scalar) -> String) -> String {
-        unicodeScalars.reduce(into: "") { text, scalar in
+        guard unicodeScalars.contains(where: \.steersDisplay) else { return self }
+        return unicodeScalars.reduce(into: "") { text, scalar in
             if scalar.steersDisplay { text += escape(scalar) } else { text.unicodeScalars.append(scalar) }
         }
     }

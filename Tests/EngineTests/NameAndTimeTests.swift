@@ -33,6 +33,22 @@ import Testing
         #expect(short.text(in: codePage, caseFlags: 0) == FileName(alias) && short.bytes[0] != 0xE5)
     }
 
+    @Test func `A table of keys agrees with a dictionary, also where keys crowd and wrap around`() {
+        var (random, table, model) = (SeededRandom(seed: 3), KeyTable(), [Int: Int32]())
+        let keys = (0..<60).map { $0 << 20 &- random.below(5) } + [.min, .max]
+        for slot in 0..<Int32(3000) {
+            let key = keys[random.below(keys.count)]
+            if random.below(3) == 0 {
+                (table[key], model[key]) = (nil, nil)
+            } else {
+                let isNew = table.insert(slot, unlessTaken: key)
+                #expect(isNew == (model[key] == nil))
+                model[key] = model[key] ?? slot
+            }
+            #expect(keys.map { table[$0] } == keys.map { model[$0] })
+        }
+    }
+
     @Test func `Names with one prefix get distinct aliases after few tries`() {
         var (taken, tries) = (Set<FileName>(), 0)
         for number in 0..<2000 {

@@ -37,7 +37,7 @@ final class CommitQueue {
         let weight = tree.changes.weight
         if weight > largestWeight || waiting.count > 16 { return true }
         // On a volume with hardly a free cluster, a commit is kept so small that its note needs none.
-        guard weight / 2 > noteAreas?.map(\.count).max() ?? .max, let allocator = tree.clusters.allocator else {
+        guard weight / 2 > noteAreas?.lazy.map(\.count).max() ?? .max, let allocator = tree.clusters.allocator else {
             return false
         }
         let sparedCount = try allocator.sparedCount()

@@ -23,7 +23,7 @@ package struct FolderSlots {
     }
 
     package func bytes(of slots: Range<Int>) throws(Halt) -> [UInt8] {
-        if slots.lowerBound / slotsPerAtom == (slots.upperBound - 1) / slotsPerAtom {
+        if Self.shareSector(slots) {
             return try structures.cache.bytes(at: offset(of: slots.lowerBound), count: slots.count * slotSize)
         }
         return try structures.cache.bytes(in: ranges(of: slots))
@@ -86,8 +86,17 @@ package struct FolderSlots {
         return nil
     }
 
-    package func write(_ bytes: some Collection<UInt8>, at slot: Int) throws(Halt) {
-        try structures.cache.write(Array(bytes), over: ranges(of: Range(start: slot, count: bytes.count / slotSize)))
+    package func write(_ bytes: [UInt8], at slot: Int) throws(Halt) { try write(bytes[...], at: slot) }
+
+    package func write(_ bytes: ArraySlice<UInt8>, at slot: Int) throws(Halt) {
+        let slots = Range(start: slot, count: bytes.count / slotSize)
+        if Self.shareSector(slots) { return try structures.cache.write(bytes, at: offset(of: slot)) }
+        try structures.cache.write(Array(bytes), over: ranges(of: slots))
+    }
+
+    /// Such slots lie side by side, so their place is found with no list.
+    private static func shareSector(_ slots: Range<Int>) -> Bool {
+        !slots.isEmpty && slots.lowerBound / slotsPerAtom == (slots.upperBound - 1) / slotsPerAtom
     }
 
     /// Marks slots as unused.

@@ -147,15 +147,17 @@ package final class SectorCache {
 
     // MARK: Editing
 
-    package func write(_ bytes: [UInt8], at offset: Int) throws(Halt) {
+    package func write(_ bytes: [UInt8], at offset: Int) throws(Halt) { try write(bytes[...], at: offset) }
+
+    func write(_ bytes: ArraySlice<UInt8>, at offset: Int) throws(Halt) {
         try replace(Range(start: offset, count: bytes.count)) { piece, start in
-            piece.copyBytes(from: bytes[Range(start: start - offset, count: piece.count)])
+            bytes.withUnsafeBytes { piece.copyMemory(from: $0.part(from: start - offset, count: piece.count)) }
         }
     }
 
     /// Spreads `bytes` over `ranges`, in order.
     package func write(_ bytes: [UInt8], over ranges: [Range<Int>]) throws(Halt) {
-        for (range, part) in bytes.spread(over: ranges) { try write(Array(part), at: range.lowerBound) }
+        for (range, part) in bytes.spread(over: ranges) { try write(part, at: range.lowerBound) }
     }
 
     package func writeZeros(_ range: Range<Int>) throws(Halt) { try replace(range) { piece, _ in piece.clear() } }

@@ -19,7 +19,7 @@ final class FolderIndex {
     private(set) var recordCount = 0
     private(set) var used: BitSet
     private var starts: BitSet
-    private var slotByKey: [Int: Int32] = [:]
+    private var slotByKey = KeyTable()
     /// Further records with a key that is taken, which is all but always a duplicate name.
     private var collisions: [Int: [Int32]] = [:]
     /// Slots that have come free, oldest first.
@@ -141,13 +141,12 @@ final class FolderIndex {
     /// Whether a record has this name or alias, in memory or still on the disk.
     func isTaken(_ name: FileName) -> Bool {
         let key = key(of: name)
-        return slotByKey[key] != nil || vacatedKeys[key] != nil
+        return slotByKey[key] != nil || !vacatedKeys.isEmpty && vacatedKeys[key] != nil
     }
 
     func insert(_ record: Record, at slot: Int) {
         forEachKey(of: record) { key in
-            guard let first = slotByKey.updateValue(Int32(slot), forKey: key) else { return }
-            slotByKey[key] = first
+            guard !slotByKey.insert(Int32(slot), unlessTaken: key) else { return }
             if collisions[key, default: []].count < 16 { collisions[key, default: []].append(Int32(slot)) }
         }
         starts[slot] = true

@@ -13,8 +13,11 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
 
     /// Decodes UTF-8, also with the lone surrogates that ``utf8`` may give.
     package init?(utf8 bytes: UnsafeBufferPointer<UInt8>) {
-        guard bytes.contains(where: { $0 >= 0x80 }) else {
-            units = bytes.map(UInt16.init)
+        guard bytes.reduce(0, |) >= 0x80 else {
+            units = Array(unsafeUninitializedCapacity: bytes.count) { units, count in
+                for index in bytes.indices { units[index] = UInt16(bytes[index]) }
+                count = bytes.count
+            }
             return
         }
         var units: [UInt16] = []
@@ -38,7 +41,7 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
 
     /// UTF-8, in which a lone surrogate is spelled like any other unit so that its file stays reachable.
     package var utf8: [UInt8] {
-        guard units.contains(where: { $0 >= 0x80 }) else { return units.map(UInt8.init(truncatingIfNeeded:)) }
+        if isASCII { return units.map(UInt8.init(truncatingIfNeeded:)) }
         var bytes: [UInt8] = []
         var index = 0
         while index < units.count {
@@ -60,7 +63,16 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
         return bytes
     }
 
-    package var description: String { String(decoding: units, as: UTF16.self) }
+    package var description: String {
+        // Decoding UTF-16 takes a thousand instructions for each unit.
+        guard isASCII else { return String(decoding: units, as: UTF16.self) }
+        return String(unsafeUninitializedCapacity: units.count) { bytes in
+            for index in units.indices { bytes[index] = UInt8(truncatingIfNeeded: units[index]) }
+            return units.count
+        }
+    }
+
+    private var isASCII: Bool { units.reduce(0, |) < 0x80 }
 
     private static func utf8Length(of value: UInt32) -> Int {
         value < 0x80 ? 1 : value < 0x800 ? 2 : value < 0x10000 ? 3 : 4

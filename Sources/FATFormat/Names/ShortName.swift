@@ -13,29 +13,37 @@ package enum ShortNameStyle: String, Sendable {
 }
 
 /// The eleven bytes of an 8.3 name as they are stored, and the flags that show either half in lower case.
-struct ShortName: Equatable {
+struct ShortName: Equatable, RandomAccessCollection {
     static let length = 11
     static let lowerBase: UInt8 = 0x08
     static let lowerExtension: UInt8 = 0x10
     private static let blank = UInt8(ascii: " "), tilde = UInt8(ascii: "~")
-    private static let blanks = [UInt8](repeating: blank, count: length)
-    private static let hexDigits = Array("0123456789ABCDEF".utf8)
 
-    let bytes: [UInt8]
-    let caseFlags: UInt8
+    /// Inline, since every record that is read or made has one.
+    private var storage = SIMD16<UInt8>(repeating: blank)
+    private(set) var caseFlags: UInt8 = 0
 
-    init(slot: ArraySlice<UInt8>) {
-        bytes = Array(slot.prefix(Self.length))
-        caseFlags = slot[slot.startIndex + FATEntry.caseFlags.offset] & (Self.lowerBase | Self.lowerExtension)
+    var startIndex: Int { 0 }
+    var endIndex: Int { Self.length }
+    subscript(index: Int) -> UInt8 { storage[index] }
+    var bytes: [UInt8] { Array(self) }
+
+    /// Of the short entry that begins at `start`.
+    init(in slots: [UInt8], at start: Int = 0) {
+        for index in indices { storage[index] = slots[start + index] }
+        caseFlags = slots[FATEntry.caseFlags, from: start] & (Self.lowerBase | Self.lowerExtension)
     }
+
+    init(of record: Record) { self.init(in: record.bytes, at: record.bytes.count - slotSize) }
 
     init(base: [UInt8], extension suffix: [UInt8], caseFlags: UInt8 = 0) {
-        var bytes = Self.blanks
-        for index in base.indices { bytes[index] = base[index] }
-        for index in suffix.indices { bytes[8 + index] = suffix[index] }
-        self.bytes = Self.escaped(bytes)
+        for index in base.indices { storage[index] = base[index] }
+        for index in suffix.indices { storage[8 + index] = suffix[index] }
         self.caseFlags = caseFlags
+        escape()
     }
+
+    private mutating func escape() { if storage[0] == 0xE5 { storage[0] = 0x05 } }
 
     /// The parts before and after the dot, if they fit 8.3 and have no ASCII character that a short name cannot hold.
     private static func halves(of name: FileName) -> (base: ArraySlice<UInt16>, suffix: ArraySlice<UInt16>)? {
@@ -75,7 +83,7 @@ struct ShortName: Equatable {
         guard text(in: codePage, caseFlags: 0) == UpcaseTable.standard.folded(name) else { return nil }
     }
 
-    var checksum: UInt8 { RotatingSum<UInt8>.of(bytes) }
+    var checksum: UInt8 { RotatingSum<UInt8>.of(self) }
 
     func text(in codePage: CodePage, caseFlags: UInt8) -> FileName {
         if caseFlags == 0, let text = asciiText { return text }
@@ -96,17 +104,17 @@ struct ShortName: Equatable {
 
     /// Nearly every name is such, and needs no code page.
     private var asciiText: FileName? {
-        guard bytes.allSatisfy({ (Self.blank..<0x80).contains($0) }) else { return nil }
+        guard allSatisfy({ (Self.blank..<0x80).contains($0) }) else { return nil }
         let units = [UInt16](unsafeUninitializedCapacity: Self.length + 1) { units, count in
             for index in 0..<8 {
-                units[index] = UInt16(bytes[index])
-                if bytes[index] != Self.blank { count = index + 1 }
+                units[index] = UInt16(self[index])
+                if self[index] != Self.blank { count = index + 1 }
             }
             let dot = count
             units[dot] = FileName.dot
             for index in 1...3 {
-                units[dot + index] = UInt16(bytes[7 + index])
-                if bytes[7 + index] != Self.blank { count = dot + index + 1 }
+                units[dot + index] = UInt16(self[7 + index])
+                if self[7 + index] != Self.blank { count = dot + index + 1 }
             }
         }
         return FileName(units: units)
@@ -142,42 +150,49 @@ extension ShortName {
     init(aliasFor name: FileName, codePage: CodePage, isTaken: (FileName) -> Bool) {
         let units = name.units.drop { $0 == FileName.dot || $0 == FileName.space }
         let dot = units.lastIndex(of: FileName.dot) ?? units.endIndex
-        let suffix = Self.spell(units[dot...], room: 3, codePage: codePage)
-        var base = Self.spell(units[..<dot], room: 6, codePage: codePage)
-        base += [Self.tilde, 0]
-        for digit in "12".utf8 {
-            base[base.count - 1] = digit
-            self.init(base: base, extension: suffix)
+        spell(units[dot...], in: 8..<11, codePage: codePage)
+        var end = spell(units[..<dot], in: 0..<6, codePage: codePage)
+        storage[end] = Self.tilde
+        for digit in UInt8(ascii: "1")...UInt8(ascii: "2") {
+            storage[end + 1] = digit
             if !isTaken(text(in: codePage, caseFlags: 0)) { return }
         }
         // FNV-1a. The formats' own checksum gives numbered names too few values.
         var tail = name.units.reduce(2_166_136_261) { ($0 ^ UInt32($1)) &* 16_777_619 } >> 7
-        base = Self.spell(units[..<dot], room: 2, codePage: codePage)
-        base += [0, 0, 0, 0, Self.tilde, 0]
+        storage.lowHalf = SIMD8(repeating: Self.blank)
+        end = spell(units[..<dot], in: 0..<2, codePage: codePage) + 4
+        storage[end] = Self.tilde
+        func digit(_ value: UInt32) -> UInt8 {
+            UInt8(value) + (value < 10 ? UInt8(ascii: "0") : UInt8(ascii: "A") - 10)
+        }
         repeat {
             // This sequence visits all 2^19 tails, which is more than a folder has names.
             tail = (tail &* 1_664_525 &+ 1_013_904_223) & 0x7FFFF
-            for place in 0..<4 { base[base.count - 3 - place] = Self.hexDigits[Int(tail >> (3 + 4 * place) & 15)] }
-            base[base.count - 1] = Self.hexDigits[Int(tail & 7 + 1)]
-            self.init(base: base, extension: suffix)
+            for place in 0..<4 { storage[end - 1 - place] = digit(tail >> (3 + 4 * place) & 15) }
+            storage[end + 1] = digit(tail & 7 + 1)
         } while isTaken(text(in: codePage, caseFlags: 0))
     }
 
-    /// As many whole characters as fit, in upper case, with `_` for those that a short name cannot hold.
-    private static func spell(_ units: ArraySlice<UInt16>, room: Int, codePage: CodePage) -> [UInt8] {
-        var bytes: [UInt8] = []
-        bytes.reserveCapacity(8)
-        for unit in units where unit != FileName.dot && unit != FileName.space && !UTF16.isTrailSurrogate(unit) {
-            guard bytes.count < room else { break }
-            if unit < 0x80 {
-                bytes.append(allows(UInt8(unit)) ? UInt8(UpcaseTable.standard[unit]) : UInt8(ascii: "_"))
-                continue
-            }
-            let encoded = codePage.encode(UpcaseTable.standard[unit]).flatMap { $0.allSatisfy(allows) ? $0 : nil }
-            let character = encoded ?? [UInt8(ascii: "_")]
-            guard bytes.count + character.count <= room else { break }
-            bytes += character
+    /// Puts in as many whole characters as fit, in upper case, with `_` for those that a short name cannot hold.
+    /// Returns where they end.
+    @discardableResult
+    private mutating func spell(_ units: ArraySlice<UInt16>, in room: Range<Int>, codePage: CodePage) -> Int {
+        var end = room.lowerBound
+        func put(_ character: some Collection<UInt8>) -> Bool {
+            guard end + character.count <= room.upperBound else { return false }
+            for byte in character { (storage[end], end) = (byte, end + 1) }
+            return true
         }
-        return bytes
+        for unit in units where unit != FileName.dot && unit != FileName.space && !UTF16.isTrailSurrogate(unit) {
+            let upper = UpcaseTable.standard[unit]
+            if unit >= 0x80, let encoded = codePage.encode(upper), encoded.allSatisfy(Self.allows) {
+                guard put(encoded) else { break }
+            } else {
+                guard put(CollectionOfOne(unit < 0x80 && Self.allows(UInt8(unit)) ? UInt8(upper) : UInt8(ascii: "_")))
+                else { break }
+            }
+        }
+        escape()
+        return end
     }
 }

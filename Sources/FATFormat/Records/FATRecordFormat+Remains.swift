@@ -29,7 +29,7 @@ extension FATRecordFormat {
         else { return nil }
         if let name = longName(of: trace, in: slots, short: short) { return Remnant(name: name) }
         guard Self.isLikelyName(short) else { return nil }
-        let name = ShortName(slot: short[...])
+        let name = ShortName(in: short)
         return Remnant(name: name.text(in: codePage, caseFlags: name.caseFlags), lacksFirstLetter: trace.isErased)
     }
 

@@ -21,7 +21,7 @@ extension FATRecordFormat {
     }
 
     private func hasLegalShortName(_ record: Record) -> Bool {
-        let name = ShortName.unescaped(ShortName(slot: record.bytes.suffix(slotSize)).bytes)
+        let name = ShortName.unescaped(ShortName(of: record).bytes)
         // In a double-byte code page, the byte after a high one may look like any letter or sign.
         var (previous, isLegal): (UInt8, Bool) = (0, name[0] != UInt8(ascii: " "))
         for byte in name {

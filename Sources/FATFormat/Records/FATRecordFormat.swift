@@ -39,7 +39,7 @@ struct FATRecordFormat: RecordFormat {
         if slots[0] == Self.deleted { return .unused }
         if Self.isLongPiece(slots, at: 0) { return longRecord(slots).map(FolderItem.record) ?? .fragment }
         if slots.starts(with: Self.dot) || slots.starts(with: Self.dotDot) { return .reserved(slots) }
-        let short = ShortName(slot: slots[...])
+        let short = ShortName(in: slots)
         if FileAttributes(rawValue: UInt16(slots[Entry.attributes])).contains(.label) {
             return .label(FileName(units: codePage.decode(ShortName.trimmed(ShortName.unescaped(short.bytes)[...]))))
         }
@@ -60,7 +60,7 @@ struct FATRecordFormat: RecordFormat {
         guard pieces > 0, slots.count == entry + slotSize, slots[entry] != 0, slots[entry] != Self.deleted,
             !FileAttributes(rawValue: UInt16(slots[Entry.attributes, from: entry])).contains(.label)
         else { return nil }
-        let short = ShortName(slot: slots[entry...])
+        let short = ShortName(in: slots, at: entry)
         let checksum = short.checksum
         for ordinal in 1...pieces {
             let start = entry - ordinal * slotSize
@@ -69,16 +69,17 @@ struct FATRecordFormat: RecordFormat {
             else { return nil }
         }
         let offsets = Self.unitOffsets
-        var units = [UInt16](unsafeUninitializedCapacity: pieces * offsets.count) { units, count in
+        let units = [UInt16](unsafeUninitializedCapacity: pieces * offsets.count) { units, count in
             for start in stride(from: entry - slotSize, through: 0, by: -slotSize) {
                 for offset in offsets {
-                    units[count] = slots[at: start + offset, as: UInt16.self]
-                    count += 1
+                    guard case let unit = slots[at: start + offset, as: UInt16.self], unit != 0 else { return }
+                    (units[count], count) = (unit, count + 1)
                 }
             }
         }
-        if let end = units.firstIndex(of: 0) { units.removeLast(units.count - end) }
-        guard (1...FileName.longest).contains(units.count), short.bytes != Self.dot, short.bytes != Self.dotDot else {
+        guard (1...FileName.longest).contains(units.count), !short.elementsEqual(Self.dot),
+            !short.elementsEqual(Self.dotDot)
+        else {
             return nil
         }
         return Record(
@@ -123,13 +124,12 @@ struct FATRecordFormat: RecordFormat {
         let short =
             fitting ?? ShortName(spelling: name, in: codePage)
             ?? ShortName(aliasFor: name, codePage: codePage, isTaken: isTaken)
-        var entry = original.map { Array($0.bytes.suffix(slotSize)) } ?? [UInt8](zeros: slotSize)
-        Self.rename(&entry, to: short.bytes, caseFlags: standsAlone == true ? short.caseFlags : 0)
-        let metadata = original?.metadata ?? Metadata()
-        if standsAlone == true { return Record(name: name, metadata: metadata, bytes: entry) }
+        var bytes = standsAlone == true ? [UInt8](zeros: slotSize) : Self.longPieces(of: name, checksum: short.checksum)
+        if let original { bytes.put(original.bytes.suffix(slotSize), at: bytes.count - slotSize) }
+        Self.rename(&bytes, to: short, caseFlags: standsAlone == true ? short.caseFlags : 0)
         return Record(
-            name: name, alias: short.text(in: codePage, caseFlags: 0), metadata: metadata,
-            bytes: Self.longPieces(of: name, checksum: short.checksum) + entry)
+            name: name, alias: standsAlone == true ? nil : short.text(in: codePage, caseFlags: 0),
+            metadata: original?.metadata ?? Metadata(), bytes: bytes)
     }
 
     func slotCount(for name: FileName) -> Int {
@@ -143,23 +143,25 @@ struct FATRecordFormat: RecordFormat {
     }
 
     func graft(_ source: Record, onto target: Record) -> Record? {
-        let short = ShortName(slot: target.bytes.suffix(slotSize))
-        var entry = Array(source.bytes.suffix(slotSize))
-        Self.rename(&entry, to: short.bytes, caseFlags: short.caseFlags)
+        let short = ShortName(of: target)
         var record = target
-        record.bytes.put(entry, at: record.bytes.count - slotSize)
+        record.bytes.put(source.bytes.suffix(slotSize), at: record.bytes.count - slotSize)
+        Self.rename(&record.bytes, to: short, caseFlags: short.caseFlags)
         return record
     }
 
     /// Windows marks encrypted files in the other bits of the case byte.
-    private static func rename(_ entry: inout [UInt8], to name: [UInt8], caseFlags: UInt8) {
-        entry.put(name, at: 0)
-        entry[Entry.caseFlags] = entry[Entry.caseFlags] & ~(ShortName.lowerBase | ShortName.lowerExtension) | caseFlags
+    private static func rename(_ slots: inout [UInt8], to name: ShortName, caseFlags: UInt8) {
+        let entry = slots.count - slotSize
+        for index in name.indices { slots[entry + index] = name[index] }
+        slots[Entry.caseFlags, from: entry] &= ~(ShortName.lowerBase | ShortName.lowerExtension)
+        slots[Entry.caseFlags, from: entry] |= caseFlags
     }
 
+    /// A blank slot for the short entry follows them.
     private static func longPieces(of name: FileName, checksum: UInt8) -> [UInt8] {
         let pieces = name.units.count.units(of: unitOffsets.count)
-        var slots = [UInt8](zeros: pieces * slotSize)
+        var slots = [UInt8](zeros: (pieces + 1) * slotSize)
         for ordinal in 1...pieces {
             let start = (pieces - ordinal) * slotSize
             slots[start] = UInt8(ordinal) | (ordinal == pieces ? lastPiece : 0)

@@ -155,7 +155,7 @@ struct ReshapeTests {
         for number in 0..<slotCount / 2 {
             var record = try records.record(named: FileName("Track \(number * 37 % 256)"), like: nil) { _ in false }
             record.bytes.put(Array("T\(1000 + number)".utf8), at: slotSize)
-            record.bytes[13] = ShortName(slot: record.bytes[slotSize...]).checksum
+            record.bytes[13] = ShortName(in: record.bytes, at: slotSize).checksum
             try root.write(record.bytes, at: 2 * number)
         }
         try camera.structures.cache.barrier()
