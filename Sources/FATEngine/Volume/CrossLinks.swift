@@ -19,7 +19,7 @@ package final class CrossLinks: @unchecked Sendable {
             self.shared = shared
             guard !shared.isEmpty else { return }
             let runs = try volume.tree.clusters.storage(of: volume.tree.nodes.node(id)).extents.runs
-            guard runs.contains(where: { shared.firstMember(in: $0) != nil }) else { return }
+            guard runs.contains(where: { shared.overlaps($0) }) else { return }
             throw .damaged("it shares clusters with another file or folder")
         }
     }
