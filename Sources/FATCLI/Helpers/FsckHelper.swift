@@ -21,8 +21,15 @@ enum FsckHelper: Command {
 
     static let syntax = Syntax(
         name: "fsck.swiftfat", summary: "Check a volume for fsck(8) and at boot.", arguments: [.source],
-        options: repairing + [readOnly, codePage] + ignored, details: "The exit status is that of `swiftfat check`.",
-        failureStatuses: CheckCommand.syntax.failureStatuses)
+        options: repairing + [readOnly, codePage] + ignored,
+        details: """
+            The exit status is that of `swiftfat check`.
+
+            Of the other flags of fsck.fat and fsck.exfat, --repair, --repair-auto, --repair-yes and --repair-no \
+            work. -s and -V change nothing, as lost data is always saved and a repair always checked. These are \
+            refused: \(Dialect.fsck.refusedSpellings).
+            """,
+        failureStatuses: CheckCommand.syntax.failureStatuses, dialect: .fsck)
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         let repairs = repairing.contains(where: call.has) && !call.has(readOnly)

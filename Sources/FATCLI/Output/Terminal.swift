@@ -15,6 +15,12 @@ enum Terminal {
         guard write(text + "\n", to: STDOUT_FILENO) else { throw .system("cannot write the output") }
     }
 
+    /// From now on, only errors show.
+    static func discardOutput() {
+        guard let nothing = try? Descriptor(path: "/dev/null", flags: O_WRONLY) else { return }
+        _ = withExtendedLifetime(nothing) { dup2(nothing.number, STDOUT_FILENO) }
+    }
+
     static func printJSON(_ value: some Encodable, onOneLine: Bool = false) throws(VolumeError) {
         try print(json(value, onOneLine: onOneLine))
     }

@@ -37,6 +37,8 @@ struct Syntax {
     /// Paragraphs, which help wraps. Lines that start with a space are kept as they are.
     var details = ""
     var failureStatuses = FailureStatuses()
+    /// The flags of the programs that a helper stands in for.
+    var dialect: Dialect?
 
     /// With `--help`, which leaves its letter to a command that has another use for it.
     var optionsAndHelp: [Option] {
@@ -73,6 +75,8 @@ enum ValueKind {
     case serial
     /// One of these, in any letter case.
     case choice([String])
+    /// Words with commas between them, which the command checks. Completion offers these.
+    case list([String])
 }
 
 /// A word that is known by its position.

@@ -9,7 +9,7 @@ struct Invocation {
 
     init(_ words: ArraySlice<String>, syntax: Syntax) throws(VolumeError) {
         self.syntax = syntax
-        var rest = words
+        var rest = try syntax.dialect?.translate(words, for: syntax)[...] ?? words
         while let word = rest.popFirst() {
             if word == "--" {
                 positionals += rest
@@ -116,7 +116,7 @@ extension ValueKind {
     fileprivate func checked(_ word: String, for name: String) throws(VolumeError) -> String {
         func refusal(_ remedy: String) -> VolumeError { .unfit(word, for: name, remedy: remedy) }
         switch self {
-        case .text: break
+        case .text, .list: break
         case .file, .folder: if word.isEmpty { throw refusal("Give a path.") }
         case .command: _ = try Program.command(named: word)
         case .number: if Int(word) ?? 0 < 1 { throw refusal("Give a whole number from 1 up.") }

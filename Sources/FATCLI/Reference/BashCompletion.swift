@@ -4,7 +4,7 @@ enum BashCompletion {
         """
         # Completions for \(Program.name), from `\(Program.name) generate bash`.
         _\(Program.name)() {
-            local word=${COMP_WORDS[COMP_CWORD]} options='' kind='' further='' index position=0
+            local word=${COMP_WORDS[COMP_CWORD]} options='' kind='' further='' named='' index position=0
             local -a arguments=()
             local -A values=()
             case $((COMP_CWORD > 1)):${COMP_WORDS[1]} in
@@ -12,12 +12,19 @@ enum BashCompletion {
         \(Program.commands.map { branch(for: $0.syntax) }.joined(separator: "\n"))
             esac
 
-            # bash makes three words of --option=value.
+            # bash makes three words of --option=value, and of name=value in a list.
             for ((index = 2; index < COMP_CWORD; index++)); do
                 case ${COMP_WORDS[index]} in
                     =) ;;
                     -*) kind=${values[${COMP_WORDS[index]}]-} ;;
-                    *) [[ $kind ]] || position=$((position + 1)); kind='' ;;
+                    *)
+                        if [[ $kind == list* && ${COMP_WORDS[index + 1]} == = ]]; then
+                            named=${COMP_WORDS[index]##*,}=
+                        else
+                            [[ $kind ]] || position=$((position + 1))
+                            kind='' named=''
+                        fi
+                        ;;
                 esac
             done
             if [[ $kind ]]; then
@@ -31,6 +38,14 @@ enum BashCompletion {
             COMPREPLY=()
             case $kind in
                 words*) mapfile -t COMPREPLY < <(compgen -W "${kind#words }" -- "$word") ;;
+                list*)
+                    local last=${word##*,} offer
+                    [[ $word != *,* ]] || named=''
+                    for offer in $(compgen -W "${kind#list }" -- "$named$last"); do
+                        [[ $offer == "$named" ]] || COMPREPLY+=("${word%"$last"}${offer#"$named"}")
+                    done
+                    [[ ${COMPREPLY[*]} != *= ]] || compopt -o nospace
+                    ;;
                 file) compopt -o default ;;
                 folder) compopt -o dirnames ;;
             esac
@@ -60,6 +75,7 @@ enum BashCompletion {
         case .folder: "folder"
         case .command: code(for: .choice(Program.commands.map { $0.syntax.name }))
         case .choice(let words), .sizeOr(let words): "words " + words.joined(separator: " ")
+        case .list(let words): "list " + words.joined(separator: " ")
         case .text, .number, .size, .serial: "text"
         }
     }

@@ -41,6 +41,15 @@ enum Help {
         return ("\(term) \(value.name)", option.help + choices)
     }
 
+    /// Indented lines for a command's details. A long term gets a line of its own.
+    static func list(_ rows: [(term: String, text: String)]) -> String {
+        let indent = String(repeating: " ", count: 23)
+        return rows.map { term, text in
+            let gap = term.count + 4 <= indent.count ? String(indent.dropFirst(term.count + 2)) : "\n" + indent
+            return "  " + term + gap + wrapped(text[...], to: width - indent.count).joined(separator: "\n" + indent)
+        }.joined(separator: "\n")
+    }
+
     private static func table(_ title: String, _ rows: [(term: String, text: String)]) -> String {
         guard let widest = rows.map(\.term.count).max() else { return "" }
         let indent = String(repeating: " ", count: widest + 4)

@@ -47,8 +47,17 @@ enum ZshCompletion {
         case .folder: "_files -/"
         case .command: action(for: .choice(Program.commands.map { $0.syntax.name }))
         case .choice(let words), .sizeOr(let words): "(\(words.joined(separator: " ")))"
+        case .list(let words): escaped("_values -s , option " + values(among: words).joined(separator: " "))
         case .text, .number, .size, .serial: " "
         }
+    }
+
+    /// A word for `_values` for each name, with the values that follow its `=`.
+    private static func values(among words: [String]) -> [String] {
+        Dictionary(grouping: words) { $0.prefix { $0 != "=" } }.map { name, forms in
+            let choices = forms.map { $0.dropFirst(name.count + 1) }.joined(separator: " ")
+            return forms == [String(name)] ? forms[0] : "\"\(name):value:\(choices.isEmpty ? " " : "(\(choices))")\""
+        }.sorted()
     }
 
     private static func escaped(_ text: String) -> String {
