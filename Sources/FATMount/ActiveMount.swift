@@ -52,18 +52,32 @@ package struct ActiveMount: Sendable {
             EINVAL, "\(path.printable) is not mounted by swiftfat", remedy: "`swiftfat status` lists what is.")
     }
 
+    /// The mount that a folder shows, if that is one of ours.
+    package static func on(_ folder: String) -> Self? {
+        MountTable().entry(on: resolve(folder)).flatMap { $0.isOurs ? Self(entry: $0) : nil }
+    }
+
+    /// Whether it was mounted through the node of a partition of this disk, which starts at `offset` if that is given.
+    package func isOfPartition(on disk: String, at offset: Int?) -> Bool {
+        let partitions = BlockNode(SystemFiles.status(of: disk))?.partitions ?? []
+        return partitions.contains { $0.path == entry.source && (offset == nil || offset == $0.range.lowerBound) }
+    }
+
     /// A mount point whose driver has died, or that is another user's, cannot be examined. Its parent can.
     private static func resolve(_ path: String) -> String {
-        if let real = SystemFiles.realPath(of: path) { return real }
         var parts = path.split(separator: "/")
-        guard let name = parts.popLast(),
-            let parent = SystemFiles.realPath(of: (path.hasPrefix("/") ? "/" : "./") + parts.joined(separator: "/"))
-        else { return path }
+        var joined: String { (path.hasPrefix("/") ? "/" : "./") + parts.joined(separator: "/") }
+        // A last slash would have the driver asked whether this is a folder, and it may never answer.
+        if !path.isEmpty, let real = SystemFiles.realPath(of: joined) { return real }
+        guard let name = parts.popLast(), let parent = SystemFiles.realPath(of: joined) else { return path }
         return (parent == "/" ? "" : parent) + "/" + name
     }
 
     /// Its line in the mount table as that is now. The kernel does not tell a driver of a remount.
     var current: MountTable.Entry? { MountTable().entries.last { $0.device == entry.device } }
+
+    /// Every mount of this file system, of which this is one. The driver serves until the last has gone.
+    package var views: [Self] { Self.all.filter { $0.entry.device == entry.device } }
 
     /// Whether its mount point still leads to it.
     package var isInPlace: Bool { MountTable().entries.last { $0.isOn(mountPoint) }?.device == entry.device }
@@ -91,9 +105,14 @@ package struct ActiveMount: Sendable {
         }
     }
 
-    /// Takes the mount away even from programs that are using it, once what they have mapped is written back.
+    /// Takes the volume off all its folders, even if programs are using it.
     package func unmountOrDetach() {
-        guard (try? unmount()) == nil, isInPlace else { return }
+        for view in views.reversed() where (try? view.unmount()) == nil { view.detach() }
+    }
+
+    /// Takes the mount away from the programs that are using it, once what they have mapped is written back.
+    package func detach() {
+        guard isInPlace else { return }
         writeBack()
         try? unmount(lazily: true)
     }
@@ -113,8 +132,8 @@ package struct ActiveMount: Sendable {
     }
 
     /// Not even root may enter an ordinary user's mount, which then commits by its own clock.
-    private func writeBack() {
-        guard let folder = try? Descriptor(path: mountPoint, flags: O_RDONLY) else { return }
+    package func writeBack() {
+        guard !abortIfDriverIsDead(), let folder = try? Descriptor(path: mountPoint, flags: O_RDONLY) else { return }
         _ = linux_sync_file_system(folder.number)
         try? folder.flush()
     }

@@ -77,9 +77,9 @@ package final class Driver: @unchecked Sendable {
         session = Session(
             Durability(volume: volume, waitsForDevice: waits, commitsOnClose: options.commitsOnClose), options: options,
             check: plan.kernelChecksPermissions ? nil : PermissionCheck(options.permissions, broker: broker),
-            loop: loop, broker: broker)
+            loop: loop, broker: broker, volumeStart: device.offset)
         do {
-            control = ControlServer(on: try broker.listener(), volume: volume, owners: [mount.owner, options.owner])
+            control = ControlServer(on: try broker.listener(), volume: volume, options: options, mounter: mount.owner)
         } catch {
             Log.notice(error)
         }
@@ -123,7 +123,7 @@ package final class Driver: @unchecked Sendable {
                 $0.about(device.name.printable)
             }
             broker.releaseDevice()
-            device.releaseClaimOnly()
+            device.releaseDuringUnmount()
             outcome = result
             switch result {
             case .success: Log.record("\(device.name): unmounted from \(mount.folder)")

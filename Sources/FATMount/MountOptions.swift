@@ -14,6 +14,8 @@ package struct MountOptions {
     var isAsync = false
     /// What the kernel itself acts on.
     var kernelOptions: [String] = []
+    /// What the driver acts on, as it was given.
+    private(set) var driverWords: [String] = []
 
     /// False for `nosymfollow`, and nil if nothing was said. It is not among `kernelOptions`, as libfuse 3.14 refuses it.
     var followsLinks: Bool?
@@ -42,18 +44,17 @@ package struct MountOptions {
     private static let unsupported: Set<Substring> = [
         "remount", "nocase", "nonumtail", "uni_xlate", "sys_immutable", "nfs", "keep_last_dots", "zero_size_dir",
     ]
-    private static let understood = [
-        "ro", "rw", "uid", "gid", "umask", "dmask", "fmask", "codepage", "iocharset", "utf8", "shortname", "showexec",
-        "rodir", "tz", "time_offset", "flush", "sync", "async", "dirsync", "discard", "nodiscard", "errors", "quiet",
-        "strict", "check", "cache", "mfsymlinks", "mapposix", "allow_utime", "default_permissions", "board",
-        "symfollow", "nosymfollow",
+    /// Understood, but the driver serves in the same way whatever they say.
+    private static let notForDriver: Set<Substring> = [
+        "ro", "rw", "symfollow", "nosymfollow", "utf8", "iocharset", "check",
     ]
 
     /// Each list is separated by commas. A later option overrides an earlier one.
     package init(parsing lists: [String]) throws(VolumeError) {
         volume.board = .recognised()
         for word in lists.flatMap(Self.words) { try take(Word(word)) }
-        if let characterSet, !forcesUTF8, !["utf8", "utf-8"].contains(characterSet.lowercased()) {
+        // A name in ASCII is the same bytes in UTF-8.
+        if let characterSet, !forcesUTF8, !["utf8", "utf-8", "ascii"].contains(characterSet.lowercased()) {
             throw VolumeError(
                 EINVAL, "names are always UTF-8, not \(characterSet.printable)", remedy: "Use iocharset=utf8.")
         }
@@ -82,7 +83,7 @@ package struct MountOptions {
         case "quiet", "strict": permissions.isStrict = try word.flag() == "strict"
         case "symfollow", "nosymfollow": followsLinks = try word.flag() == "symfollow"
         case "board":
-            volume.board = try word.value("auto, none, daplink, uf2 or circuitpython") {
+            volume.board = try word.value("one of " + MountOptionGuide.boards.joined(separator: ", ")) {
                 ["auto": .recognised(), "none": .never][$0] ?? Board(rawValue: $0).map(Board.Choice.always)
             }
         case "flush": commitsOnClose = try word.isOn()
@@ -121,13 +122,17 @@ package struct MountOptions {
             }
         case _ where Self.forKernel.contains(word.name):
             kernelOptions.append(word.name.hasSuffix("context") ? word.text : String(try word.flag()))
-        case _ where Self.ignored.contains(word.name) || word.name.lowercased().hasPrefix("x-"): break
+            return
+        case _ where Self.ignored.contains(word.name) || word.name.lowercased().hasPrefix("x-"): return
         case _ where Self.unsupported.contains(word.name):
             throw VolumeError(EINVAL, "the mount option '\(word.name)' is not supported", remedy: "Leave it out.")
         default:
-            let known = Self.understood + Self.forKernel.union(Self.ignored).sorted().map(String.init)
+            let known =
+                MountOptionGuide.names
+                + Self.forKernel.union(Self.ignored).union(Self.notForDriver).sorted().map(String.init)
             throw .unknown("mount option", String(word.name), among: known, help: "swiftfat mount --help")
         }
+        if !Self.notForDriver.contains(word.name) { driverWords.append(word.text) }
     }
 }
 

@@ -25,6 +25,9 @@ struct Permissions {
         return mask
     }()
 
+    /// The most that a folder's mode grants, and a file's. Whoever may read a program can run a copy of it.
+    var widestModes: [mode_t] { [0o777 & ~folderMask, 0o666 & ~(fileMask ?? Self.processMask)] }
+
     func mode(of status: FileStatus) -> mode_t {
         if status.isLink { return S_IFLNK | 0o777 }
         return (status.isFolder ? S_IFDIR : S_IFREG)

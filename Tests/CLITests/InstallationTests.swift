@@ -59,7 +59,9 @@ struct InstallationTests {
     @Test(arguments: [
         ("unm", "unmount"), ("help unm", "unmount"), ("format x --ty", "--type"), ("format -t ex", "exfat"),
         ("format --table = ''", "mbr gpt none"), ("mount -f ''", "default"), ("mount -o ro x ''", "dirnames"),
-        ("mount x y ''", ""),
+        ("mount x y ''", ""), ("mount -o ro,mf", "ro,mfsymlinks"), ("mount -o ui", "nospace"),
+        ("mount -o ro,shortname = wi", "win95 winnt"), ("mount --options = uid = 5,noe", "5,noexec"),
+        ("mount -o errors =", "remount-ro continue panic"), ("mount -o uid = 5 x ''", "dirnames"),
     ])
     func `bash completes commands, options and values`(words: String, offer: String) throws {
         let script = """
@@ -71,16 +73,20 @@ struct InstallationTests {
         #expect(try scratch.sh(script) == offer)
     }
 
-    @Test func `zsh completes commands, options and values`() throws {
+    @Test(arguments: [
+        (#"form\t--ty\tex\t-L A mkfs.s\t"#, "format --type=exfat -L A mkfs.swiftfat"),
+        (#"mount -o mfs\tshortn\twinn\t "#, "mount -o mfsymlinks,shortname=winnt"),
+    ])
+    func `zsh completes commands, options and values`(keys: String, line: String) throws {
         let script = #"""
             zmodload zsh/zpty
             zpty shell zsh -f
             zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -u -D; swiftfat() { echo $* >result }'
-            zpty -w shell $'swiftfat form\t--ty\tex\t-L A mkfs.s\t; exit'
+            zpty -w shell $'swiftfat \#(keys); exit'
             while zpty -r shell line; do :; done
             """#
         try scratch.sh(
             #"swiftfat generate zsh >_swiftfat; timeout 60 zsh -fc "$S""#, environment: ["S": script])
-        #expect(try scratch.sh("cat result") == "format --type=exfat -L A mkfs.swiftfat")
+        #expect(try scratch.sh("cat result") == line)
     }
 }

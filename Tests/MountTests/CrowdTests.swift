@@ -93,33 +93,71 @@ import Testing
                 """#)
     }
 
+    /// Kills `$victims` at a moment when the driver waits for the kernel, and then runs the command `$rescue`.
+    private static let killing =
+        "export driver victims rescue; " + crowd + #"""
+            # Started now, as it would hang when it closed its copies of the files.
+            from subprocess import PIPE, Popen
+            rescuer = Popen(["bash", "-c", 'read; exec timeout 30 bash -c "$rescue"'], stdin=PIPE)
+
+            """# + traffic + #"""
+            driver = int(os.environ["driver"])
+
+            def kill():
+                # Only a thread that waits in the kernel fails to stop.
+                for attempt in range(200):
+                    os.kill(driver, signal.SIGSTOP)
+                    time.sleep(0.1)
+                    threads = [open(path).read() for path in glob.glob(f"/proc/{driver}/task/*/stat")]
+                    if is_stuck := any("(drop-pages) D" in thread for thread in threads): break
+                    os.kill(driver, signal.SIGCONT)
+                    time.sleep(0.01)
+                for victim in os.environ["victims"].split(): os.kill(int(victim), signal.SIGKILL)
+                rescuer.communicate()
+                is_freed = gone.wait(10)
+                if not is_freed: ctypes.CDLL(None).umount2(b"m", 1)
+                assert is_stuck, "the driver never waited"
+                assert rescuer.returncode != 124, "the command hangs"
+                assert is_freed, "the programs hang"
+
+            together(1, jobs + [kill])
+            END
+            wait $driver || same 137 $?
+
+            """#
+
     @Test(.needsRoot) func `A driver that is killed while it waits for the kernel ends, and frees its programs`() throws
     {
         try play(
-            on: Medium.images[1],
-            "up_in_foreground; export driver; " + Self.crowd + Self.traffic + #"""
-                driver = int(os.environ["driver"])
+            on: Medium.images[1], "up_in_foreground; victims=$driver rescue=; " + Self.killing + "umount m; up; down")
+    }
 
-                def kill():
-                    # Only a thread that waits in the kernel fails to stop.
-                    for attempt in range(200):
-                        os.kill(driver, signal.SIGSTOP)
-                        time.sleep(0.1)
-                        threads = [open(path).read() for path in glob.glob(f"/proc/{driver}/task/*/stat")]
-                        if is_stuck := any("(drop-pages) D" in thread for thread in threads): break
-                        os.kill(driver, signal.SIGCONT)
-                        time.sleep(0.01)
-                    os.kill(driver, signal.SIGKILL)
-                    is_freed = gone.wait(10)
-                    if not is_freed: ctypes.CDLL(None).umount2(b"m", 1)
-                    assert is_stuck, "the driver never waited"
-                    assert is_freed, "the programs hang"
+    @Test(.needsRoot, arguments: [false, true])
+    func `If the broker is killed too, status says so and unmount frees the programs`(isDevice: Bool) throws {
+        try play(
+            on: Medium(format: "exfat", isDevice: isDevice),
+            #"""
+            up_in_foreground; victims="$(broker) $driver"
+            rescue='swiftfat status m 2>status; swiftfat unmount --lazy m/ 2>/dev/null'
 
-                together(1, jobs + [kill])
-                END
-                wait $driver || same 137 $?
-                umount m; up; down
-                """#)
+            """# + Self.killing + #"holds "$(cat status)" "does not answer"; is_unmounted; up; down"#)
+    }
+
+    @Test(.needsRoot, arguments: ["victims=$driver rescue=", #"victims="$(broker) $driver" rescue="$user unmount m""#])
+    func `An ordinary user's programs are freed too`(plan: String) throws {
+        try play(
+            on: Medium.images[1], isApart: true,
+            #"""
+            # As a system with systemd and udev has them.
+            mountpoint -q /sys/fs/fuse/connections || mount -t fusectl fusectl /sys/fs/fuse/connections
+            mkdir dev; mount -t tmpfs tmpfs dev; mknod -m 666 dev/fuse c 10 229; mount --bind dev/fuse /dev/fuse
+            echo user_allow_other >fuse.conf; mount --bind fuse.conf /etc/fuse.conf
+            chown nobody v.img m; chmod 755 .; cp "$(command -v swiftfat)" .
+            user="setpriv --reuid 65534 --regid 65534 --clear-groups ./swiftfat"
+            $user mount -f v.img m -o allow_other & driver=$!
+            eventually is_mounted; \#(plan); \#(Self.killing)
+            is_unmounted || umount m; up; down
+            """#)
     }
 
     @Test func `Folders that are made, moved and removed under mixed spellings never give ESTALE`() throws {

@@ -21,6 +21,28 @@ import Testing
     }
 
     @Test(arguments: Medium.bothFamilies)
+    func `A driver goes on without its broker`(medium: Medium) throws {
+        try play(
+            on: medium,
+            #"""
+            make_tree; up_in_foreground -o umask=002; cp -r tree m/before & copy=$!
+            kill -KILL "$(broker)"; wait $copy; cp -r tree m/after; fatattr +h m/after; down; wait $driver
+            up; diff -r tree m/before; diff -r tree m/after; down
+            """#)
+    }
+
+    @Test(arguments: Medium.bothFamilies)
+    func `A driver that is only slow is waited for, and not cut off`(medium: Medium) throws {
+        try play(
+            on: medium,
+            #"""
+            up_in_foreground; echo text >m/a; kill -STOP $driver; trap 'kill -CONT $driver' EXIT
+            status=0; timeout 2 swiftfat unmount m || status=$?; kill -CONT $driver; trap - EXIT
+            same 124 $status; echo more >>m/a; down
+            """#)
+    }
+
+    @Test(arguments: Medium.bothFamilies)
     func `Changes reach the device unasked, and then the driver neither writes nor wakes`(medium: Medium) throws {
         try play(
             on: medium,

@@ -23,6 +23,28 @@ import Testing
                 """#)
     }
 
+    @Test func `nofail excuses an absent device, and nothing else`() throws {
+        try play(
+            helpers + #"""
+                for source in none none/a v.img/a link:none; do
+                    same "" "$(./mount.swiftfat $source m -o rw,nofail 2>&1)"; fails swiftfat: ./mount.swiftfat $source m
+                done
+                fails "Make the folder" ./mount.swiftfat none folder -o nofail
+                truncate -s 1M blank; fails FAT ./mount.swiftfat blank m -o nofail; is_unmounted
+                ./mount.swiftfat v.img m -o nofail,iocharset=ascii; touch m/é; down
+                """#)
+    }
+
+    @Test(.needsRoot, arguments: ["rw", "ro"])
+    func `A line for a whole disk is mounted once, however often it is asked for`(access: String) throws {
+        try play(
+            helpers + #"""
+                swiftfat format v.img --table mbr --force >/dev/null; attach --partscan; partx -u $volume
+                for turn in 1 2; do ./mount.swiftfat $volume m -o \#(access); done
+                same "${volume}p1" "$(findmnt -no SOURCE m)"; umount m; is_unmounted
+                """#)
+    }
+
     @Test(.needsRoot) func `With nosymfollow, a link can be read and not followed`() throws {
         try play(
             helpers + #"""

@@ -19,6 +19,26 @@ import Testing
             """#)
     }
 
+    @Test(.needsRoot, arguments: Medium.devices)
+    func `The driver has closed the device when umount returns`(medium: Medium) throws {
+        try play(
+            on: medium, isApart: true,
+            #"""
+            # A client that says nothing keeps the driver from ending for a moment.
+            up_in_foreground; echo text >m/a
+            calls $driver $volume "$(findmnt -no MAJ:MIN m | xargs)" <<'END'
+            import glob, socket
+            driver, volume, number = sys.argv[1:]
+            name = next(word for word in open("/proc/net/unix").read().split() if word.startswith(f"@swiftfat/{number}/"))
+            (client := socket.socket(socket.AF_UNIX)).connect("\0" + name[1:])
+            def is_open(): return volume in map(os.path.realpath, glob.glob(f"/proc/{driver}/fd/*"))
+            assert is_open() and os.system("swiftfat status m >/dev/null") == 0
+            assert os.system("umount m") == 0 and not is_open()
+            END
+            wait $driver; sound
+            """#)
+    }
+
     @Test(arguments: Medium.bothFamilies)
     func `A volume mounts again straight after an unmount`(medium: Medium) throws {
         try play(
@@ -51,7 +71,8 @@ import Testing
             #"""
             up; echo a >m/a; mkdir n; ln -s v.img link
             for name in $volume link; do
-                refused "$PWD/m" mount $name n; refused "$PWD/m" mount $name n -o ro
+                [[ -b $name ]] || refused "$PWD/m" mount $name n
+                refused "$PWD/m" mount $name n -o ro
                 refused "$PWD/m" format $name --force; refused "$PWD/m" label $name NEW
             done
             remount -o ro; swiftfat mount $volume n -o ro; same a "$(cat n/a)"

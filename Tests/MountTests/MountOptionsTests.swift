@@ -41,6 +41,12 @@ struct MountOptionsTests {
         #expect(try MountOptions(parsing: [list]).kernelOptions.isEmpty)
     }
 
+    @Test(arguments: MountOptionGuide.completions)
+    func `Every option that is offered is understood`(offer: String) throws {
+        let samples = ["cache=": "8M", "codepage=": "850"]
+        _ = try MountRequest(parsing: [offer + (offer.hasSuffix("=") ? samples[offer] ?? "0" : "")])
+    }
+
     @Test func `A comma within quotes does not end an option`() throws {
         let context = #"context="system_u:object_r:a_t:s0:c1,c2""#
         #expect(try MountOptions(parsing: [context + ",nodev"]).kernelOptions == [context, "nodev"])

@@ -28,7 +28,10 @@ extension Trait where Self == ConditionTrait {
 /// Runs a script in the terms of helpers.sh, and then takes away the mounts and loop devices that it has left.
 ///
 /// With a medium, `$format` is its format. Bash ignores a failure before `&&` and after `!`, so scripts use neither.
-func play(on medium: Medium? = nil, _ script: String, sourceLocation: SourceLocation = #_sourceLocation) throws {
+/// A script that is apart has a mount namespace of its own, so no other test's keeps a copy of its mounts.
+func play(
+    on medium: Medium? = nil, isApart: Bool = false, _ script: String, sourceLocation: SourceLocation = #_sourceLocation
+) throws {
     let scratch = try Scratch()
     defer { #expect(throws: Never.self, sourceLocation: sourceLocation) { try scratch.sh(clearing) } }
     var opening = ["source \"$HELPERS\"", "mkdir m"]
@@ -39,8 +42,10 @@ func play(on medium: Medium? = nil, _ script: String, sourceLocation: SourceLoca
     try (opening.joined(separator: "; ") + "; " + script + "\n")
         .write(toFile: scratch["script"], atomically: false, encoding: .utf8)
     let helpers = URL(filePath: #filePath).deletingLastPathComponent().path + "/helpers.sh"
+    let command = "timeout --kill-after 5 180 bash -euo pipefail script"
     let outcome = try scratch.run(
-        "cd -P .; timeout --kill-after 5 180 bash -euo pipefail script", environment: ["HELPERS": helpers])
+        "cd -P .; " + (isApart ? "source \"$HELPERS\"; apart '\(command)'" : command), environment: ["HELPERS": helpers]
+    )
     if outcome.status != 0 { Issue.record("exit \(outcome.status): \(outcome.output)", sourceLocation: sourceLocation) }
 }
 

@@ -70,6 +70,9 @@ up_in_foreground() {
     stat m >/dev/null
 }
 
+# The process of the broker of a driver in the foreground.
+broker() { grep -lx "PPid:.$driver" /proc/[0-9]*/status 2>/dev/null | cut -d/ -f3 || true; }
+
 # Unmounts, and has fsck judge the volume.
 down() {
     swiftfat unmount m

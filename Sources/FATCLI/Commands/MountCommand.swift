@@ -1,12 +1,13 @@
 import FATMount
 import FATSupport
+import Glibc
 import SwiftFATCore
 
 enum MountCommand: Command {
     private static let folder = Argument(name: "DIR", kind: .folder, help: "The folder to mount it on")
     private static let options = Option(
-        name: "options", letter: "o", value: ("OPTIONS", .text), help: "Mount options, separated by commas",
-        isRepeatable: true)
+        name: "options", letter: "o", value: ("OPTIONS", .list(MountOptionGuide.completions)),
+        help: "Mount options, separated by commas", isRepeatable: true)
     private static let foreground = Option(
         name: "foreground", letter: "f", help: "Stay in the foreground until unmounted")
     private static let readOnly = Option(name: "read-only", letter: "r", help: "The same as -o ro")
@@ -18,36 +19,13 @@ enum MountCommand: Command {
             Returns once the volume is mounted. `swiftfat unmount`, `umount` or `fusermount3 -u` ends the mount, \
             and so does SIGTERM or Ctrl-C. An image needs no root.
 
-            Mount options:
-              ro                   Change nothing
-              remount              With ro or rw, change a mount that is there
-              offset=BYTES         Where in SOURCE the volume starts
-              uid=, gid=           The owner of all files (default: you)
-              umask=, dmask=, fmask=
-                                   Octal masks for all, for folders, for files
-              allow_utime=MASK     Who else may set times: 20 the group, 2 others
-              showexec             Make .EXE, .COM and .BAT files executable
-              rodir                Honour the read-only attribute on folders
-              strict               Refuse owners and modes that FAT cannot hold
-              mfsymlinks           Store symbolic links, as macOS and Samba do
-              mapposix             Allow in names what FAT forbids, such as : and ?
-              allow_other          Let other users in (always so for root)
-              codepage=N           Character set of short names (default: 437)
-              shortname=STYLE      lower, win95, winnt or mixed (default)
-              tz=UTC, time_offset=MINUTES
-                                   A fixed zone for times (default: local)
-              flush                Start writing when a file is closed
-              sync                 Make each operation durable before it returns
-              async                Let close return early even where umount cannot
-                                   wait: on an image, a link or a user's mount
-              discard              Tell the device about freed space
-              errors=continue      Go on writing after finding damage
-              cache=SIZE           Memory for caches (default: 32M)
-              board=KIND           For a board that poses as a stick: daplink, uf2,
-                                   circuitpython, none or auto (default)
+            If root mounts a device that root has mounted already, both folders show the same volume, with the \
+            options of the first.
 
-            The generic options (nosuid, nodev, noexec, nosymfollow, noatime and so on), utf8 and iocharset=utf8 are \
-            accepted too.
+            Mount options:
+            \(Help.list(MountOptionGuide.rows.map { ($0.forms.joined(separator: ", "), $0.help) }))
+
+            Those of mount(8) itself, such as noatime, are accepted too.
             """)
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
@@ -64,7 +42,15 @@ enum MountCommand: Command {
         let options = request.options
         let site = try ChosenFolder(call[folder])
         let source = request.offset.map { .path(call[.source], offset: $0) } ?? call.medium
-        let medium = try Scout(source, for: options.purpose).medium
+        let medium: ReservedMedium
+        do { medium = try Scout(source, for: options.purpose).medium } catch {
+            // With a place given, the volume that is meant may only overlap the one that is mounted.
+            guard request.offset == nil, ![Option.partition, .offset, foreground].contains(where: call.has),
+                geteuid() == 0, let first = ActiveMount(of: call[.source], behind: error)
+            else { throw error }
+            try first.show(at: site, options: options)
+            return .success
+        }
         let daemon = call.has(foreground) ? nil : try Daemon()
         let driver = try Driver.start(on: medium, at: site, options: options)
         daemon?.detach()

@@ -21,7 +21,7 @@ enum UnmountCommand: Command {
         _ = chdir("/")
         do { return try unmount(mount) } catch {
             guard error.errno == EBUSY, call.has(lazy) else { throw error }
-            mount.unmountOrDetach()
+            mount.detach()
             guard !mount.isInPlace else { throw error }
             Terminal.report("\(error.context). It is detached, but do not remove the device until that has ended.")
             return .success
@@ -30,14 +30,19 @@ enum UnmountCommand: Command {
 
     private static func unmount(_ mount: ActiveMount) throws(VolumeError) -> ExitStatus {
         guard let reports = try? mount.reports() else {
-            try mount.unmount()
+            try mount.abortIfDriverIsDead() ? unmountOnceLeft(mount) : mount.unmount()
             throw unconfirmed(mount)
         }
 
         // Unmounting may itself take until all is written, and progress is to show meanwhile.
         let refusal = Locked<VolumeError?>(nil)
+        let isUnmounted = Locked(false)
         let unmounting = try SystemThread(name: "unmount") {
-            do throws(VolumeError) { try mount.unmount() } catch { refusal.withLock { $0 = error } }
+            do throws(VolumeError) {
+                if mount.views.count > 1 { mount.writeBack() }
+                try mount.unmount()
+                isUnmounted.withLock { $0 = true }
+            } catch { refusal.withLock { $0 = error } }
         }
         var progress = ProgressLine()
         var final: Report?
@@ -46,19 +51,36 @@ enum UnmountCommand: Command {
             // A driver that has written everything and goes on is serving a copy of the mount, as in a container.
             let isCopied =
                 count > 5 && (report.activity.isSettled || report.activity.failure != nil) && !mount.isInPlace
-            if report.isFinal || isCopied {
+            // On another folder, programs may go on writing for ever.
+            let isElsewhere = isUnmounted.withLock { $0 } && !mount.views.isEmpty
+            if report.isFinal || isCopied || isElsewhere {
                 final = report
                 break
             }
             if count > 0 { progress.show("Writing: \(String(byteCount: report.activity.unwrittenBytes)) to go") }
         }
         progress.clear()
+        if final == nil { mount.abortIfDriverIsDead() }
         unmounting.join()
         if let refusal = refusal.withLock({ $0 }) { throw refusal }
         guard let final else { throw unconfirmed(mount) }
         for line in final.lostFiles?.lines(under: mount.mountPoint) ?? [] { Terminal.report(line) }
         if let loss = final.loss ?? final.activity.failure { throw VolumeError(EIO, loss) }
+        if !final.isFinal, let other = mount.views.first {
+            Terminal.report("the volume is still mounted on \(other.mountPoint.printable)")
+        }
         return .success
+    }
+
+    /// Programs that have just been freed need a moment to fail, and to close their files.
+    private static func unmountOnceLeft(_ mount: ActiveMount) throws(VolumeError) {
+        let deadline = Uptime.now + .seconds(2)
+        while mount.isInPlace {
+            do { return try mount.unmount() } catch {
+                guard error.errno == EBUSY, Uptime.now < deadline else { throw error }
+                usleep(20_000)
+            }
+        }
     }
 
     private static func unconfirmed(_ mount: ActiveMount) -> VolumeError {

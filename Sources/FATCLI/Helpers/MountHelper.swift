@@ -1,3 +1,4 @@
+import FATLink
 import FATMount
 import FATSupport
 import Glibc
@@ -30,15 +31,42 @@ enum MountHelper: Command {
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         var words = call.values(of: options).flatMap(MountOptions.words).map(String.init)
         if call.has(sloppy) { words.removeAll { (try? MountRequest(parsing: [$0])) == nil } }
-        _ = try MountRequest(parsing: words)
+        let request = try MountRequest(parsing: words)
         if call.has(verbose) {
             try Terminal.print("Mounting \(call[.source].printable) on \(call[folder].printable).")
         }
         guard !call.has(fake) else { return .success }
         if let name = call.values(of: namespace).last { try MountNamespace.enter(name) }
-        if words.contains(where: admitsUsers), !words.contains("remount") { try requireOwnAccess(call) }
+        if !request.isRemount {
+            if isMountedUnderAnotherName(call, at: request.offset) { return .success }
+            if words.contains(where: admitsUsers) { try requireOwnAccess(call) }
+            if words.contains("nofail"), isAbsent(call[.source]) {
+                // As for mount(8), that excuses the device and not the folder.
+                _ = try ChosenFolder(call[folder])
+                return .success
+            }
+        }
         let status = try MountCommand.run(with: words.map { "--options=\($0)" } + ["--", call[.source], call[folder]])
         return status == .success ? status : syntax.failureStatuses.other
+    }
+
+    /// `mount -a` skips a line only if the mount table has its source. That has a disk's partition, and a link's real path.
+    private static func isMountedUnderAnotherName(_ call: Invocation, at offset: Int?) -> Bool {
+        guard let mount = ActiveMount.on(call[folder]), mount.entry.source != call[.source] else { return false }
+        return mount.isOfPartition(on: call[.source], at: offset)
+            || mount.entry.source == LinkPort.standardName(of: call[.source])
+    }
+
+    /// mount(8) leaves `nofail` to a helper. A reader with no card has a node, which cannot be opened.
+    private static func isAbsent(_ source: String) -> Bool {
+        guard let status = SystemFiles.status(of: LinkPort.path(in: source) ?? source) else {
+            return errno == ENOENT || errno == ENOTDIR
+        }
+        guard status.isBlockDevice else { return false }
+        do { _ = try Descriptor(path: source, flags: O_RDONLY) } catch {
+            return error.errno == ENOMEDIUM || error.errno == ENXIO
+        }
+        return false
     }
 
     private static func admitsUsers(_ word: String) -> Bool {

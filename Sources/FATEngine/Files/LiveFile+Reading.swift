@@ -41,6 +41,15 @@ extension LiveFile {
         }
     }
 
+    /// Where on the device these bytes start. Nil unless they have been written, and lie side by side.
+    package func place(of count: Int, at offset: Int) throws(VolumeError) -> Int? {
+        var start: Int?
+        _ = try reading(count, at: offset) { plan in
+            if let piece = plan.pieces.first, piece.count == plan.count { start = piece.lowerBound }
+        }
+        return start
+    }
+
     /// The file's size, but only the first time while it is held: a cache above will have its content from then on.
     package func sizeIfNewToReaders() -> Int? {
         runner.lock.monitor.withLock {

@@ -5,18 +5,17 @@ import Glibc
 
 /// One end of a connection between a driver and a command. Each message is a line of JSON.
 ///
-/// The sockets are in the abstract namespace, so they need no folder and leave nothing behind. Anyone may
-/// connect to such a socket, or make one, so each end checks who the other is.
+/// Anyone may connect to a ``ControlAddress``, or make one, so each end checks who the other is.
 final class Channel: @unchecked Sendable {
     private static let longestMessage = 8 * mebibyte
+    private static let pulseMilliseconds: Int32 = 500
 
     let socket: Descriptor
+    /// Nil at the driver's end.
+    private let address: ControlAddress?
     private var pending: [UInt8] = []
 
-    init(_ socket: Descriptor) { self.socket = socket }
-
-    /// How the names of a mount's sockets begin. The rest is random, so that nobody can take the name first.
-    static func namePrefix(for mount: ActiveMount) -> String { "swiftfat/\(mount.entry.device)/" }
+    init(_ socket: Descriptor, to address: ControlAddress? = nil) { (self.socket, self.address) = (socket, address) }
 
     /// Makes a socket, and passes it with the address of `name` to `bind` or `connect`.
     static func socket(
@@ -48,11 +47,22 @@ final class Channel: @unchecked Sendable {
                 return try? JSONDecoder().decode(type, from: Data(pending[..<end]))
             }
             searched = pending.count
+            guard awaitDriver() else { break }
             let count = retryingInterrupts { read(socket.number, &chunk, 4096) }
             guard count > 0 else { break }
             pending += chunk[..<count]
         }
         return nil
+    }
+
+    /// False if the driver has died without hanging up.
+    private func awaitDriver() -> Bool {
+        guard let address else { return true }
+        var event = pollfd(fd: socket.number, events: Int16(POLLIN), revents: 0)
+        while retryingInterrupts({ poll(&event, 1, Self.pulseMilliseconds) }) == 0 {
+            if address.isDeserted { return false }
+        }
+        return true
     }
 }
 
@@ -62,6 +72,8 @@ enum Query: String, Codable {
     case reports
     /// A ``TraceMessage`` for each operation.
     case trace
+    /// The mount's ``MountTerms``.
+    case terms
 }
 
 /// How a driver is doing.

@@ -9,18 +9,16 @@ extension ActiveMount {
     /// The driver's operations as they happen, until it is unmounted.
     package func trace() throws(VolumeError) -> some Sequence<TraceMessage> { try ask(.trace, for: TraceMessage.self) }
 
+    /// Nil if the driver does not say.
+    var terms: MountTerms? { try? ask(.terms, for: MountTerms.self).next() }
+
     private func ask<Message: Decodable>(_ query: Query, for type: Message.Type) throws(VolumeError) -> AnyIterator<
         Message
     > {
-        let prefix = "@" + Channel.namePrefix(for: self)
-        let words = (SystemFiles.text(at: "/proc/net/unix") ?? "").split { $0 == " " || $0 == "\n" }
         var wasRefused = false
-        for name in Set(words.filter { $0.hasPrefix(prefix) }) {
-            guard let socket = try? Channel.socket(named: String(name.dropFirst()), { connect($0, $1, $2) }) else {
-                continue
-            }
-            let channel = Channel(socket)
-            guard socket.peer == owner || socket.peer == 0 else { continue }
+        for address in ControlAddress.all(for: self) where !address.isDeserted {
+            guard let socket = address.connect(trusting: owner) else { continue }
+            let channel = Channel(socket, to: address)
             var first = channel.send(query) ? channel.receive(type) : nil
             if first != nil { return AnyIterator { first.take() ?? channel.receive(type) } }
             wasRefused = true

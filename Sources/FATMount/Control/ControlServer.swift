@@ -12,18 +12,22 @@ final class ControlServer: @unchecked Sendable {
     private let volume: LiveVolume
     private let listener: Descriptor
     private let trustedUsers: [uid_t]
+    private let terms: MountTerms
     private let monitor = Monitor()
     private var clientCount = 0
     private var outcome: Result<Void, VolumeError>?
 
     /// A command trusts the socket for the user who called this, so that must be root or the mount's owner.
+    ///
+    /// The caller is the driver's broker, and so its child.
     static func listener(for mount: ActiveMount) throws(VolumeError) -> Descriptor {
-        let name = Channel.namePrefix(for: mount) + String(hex: UInt64.random(in: 0 ... .max), digits: 16)
+        let name = ControlAddress.new(for: mount, servedBy: ProcessIdentity(of: getppid())).name
         return try Channel.socket(named: name) { bind($0, $1, $2) == 0 ? listen($0, 16) : -1 }
     }
 
-    init(on listener: Descriptor, volume: LiveVolume, owners: [uid_t]) {
-        (self.listener, self.volume, trustedUsers) = (listener, volume, [0] + owners)
+    init(on listener: Descriptor, volume: LiveVolume, options: MountOptions, mounter: uid_t) {
+        (self.listener, self.volume) = (listener, volume)
+        (trustedUsers, terms) = ([0, mounter, options.owner], MountTerms(options))
     }
 
     func start() throws(VolumeError) { _ = try SystemThread(name: "control") { self.acceptClients() } }
@@ -64,6 +68,7 @@ final class ControlServer: @unchecked Sendable {
         switch channel.receive(Query.self) {
         case .reports: sendReports(over: channel)
         case .trace: sendTrace(over: channel)
+        case .terms: _ = channel.send(terms)
         case nil: break
         }
         monitor.withLock {

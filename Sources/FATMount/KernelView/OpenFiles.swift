@@ -21,6 +21,7 @@ struct Handle: OptionSet {
 final class OpenFiles: Sendable {
     private struct Usage {
         var handles = 0
+        var writers = 0
         var hasUsedCache = false
         /// A handle has been opened for writing since the last flush request, so another is sure to come.
         var awaitsFlush = false
@@ -54,6 +55,7 @@ final class OpenFiles: Sendable {
             var usage = state.usage[node, default: Usage()]
             let isDirect = isAlias || !reads && !usage.hasUsedCache
             usage.handles += 1
+            if writes { usage.writers += 1 }
             if !isDirect { usage.hasUsedCache = true }
             if writes { (usage.awaitsFlush, state.writerCount) = (true, state.writerCount + 1) }
             state.usage[node] = usage
@@ -79,6 +81,7 @@ final class OpenFiles: Sendable {
     func close(_ node: NodeID, asWriter: Bool = false) {
         state.withLock {
             if asWriter { $0.writerCount -= 1 }
+            if asWriter { $0.usage[node]?.writers -= 1 }
             $0.usage[node]?.handles -= 1
             if $0.usage[node]?.handles == 0 { $0.usage[node] = nil }
         }
@@ -86,6 +89,7 @@ final class OpenFiles: Sendable {
 
     func handleCount(of node: NodeID) -> Int { state.withLock { $0.usage[node]?.handles ?? 0 } }
     func isOpen(_ node: NodeID) -> Bool { state.withLock { $0.usage[node] != nil } }
+    func hasWriter(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.writers ?? 0 > 0 } }
     func awaitsFlush(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.awaitsFlush ?? false } }
     func mayHavePages(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.hasUsedCache ?? false } }
 }

@@ -96,6 +96,8 @@ final class BrokerProcess {
         // No sooner: autofs knows the mount that it has asked for by its process group, and makes all others wait.
         setsid()
         ProcessFiles.redirect(ProcessFiles.standardStreams, to: ProcessFiles.nothing)
+        let abortSwitch = AbortSwitch(of: mount)
+        defer { watchDriver(with: abortSwitch) }
         guard !site.isManaged else {
             try? Confinement.dropPrivileges()
             shutdown(unmounting.socket.number, Int32(SHUT_RDWR))
@@ -108,18 +110,15 @@ final class BrokerProcess {
             shutdown(unmounting.socket.number, Int32(SHUT_RDWR))
         }
         if unmounter == nil { shutdown(unmounting.socket.number, Int32(SHUT_RDWR)) }
+    }
+
+    private func watchDriver(with abortSwitch: AbortSwitch) {
         nonisolated(unsafe) let life = driverLife
         _ = try? SystemThread(name: "driver watch") {
             linux_await_thread_death(life)
-            Self.freeKilledDriver(of: mount)
+            // A driver that is not stuck closes its port meanwhile, which ends this process.
+            sleep(1)
+            abortSwitch.pull()
         }
-    }
-
-    /// A thread that waits in the kernel to drop pages outlives even SIGKILL. It keeps /dev/fuse open, and so the
-    /// request that it waits for never fails. Forcing an unmount fails them all, even if the mount is too busy to go.
-    private static func freeKilledDriver(of mount: ActiveMount) {
-        // A driver that is not stuck closes its port meanwhile, which ends this process.
-        sleep(1)
-        if mount.isInPlace { umount2(mount.mountPoint, Int32(MNT_FORCE | UMOUNT_NOFOLLOW)) }
     }
 }

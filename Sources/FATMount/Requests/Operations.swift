@@ -102,6 +102,9 @@ extension Session {
         table.fallocate = { request, inode, mode, offset, count, file in
             serve(request) { try $0.data.allocate($1, inode, mode: mode, upTo: offset + count, file!.pointee) }
         }
+        table.bmap = { request, inode, size, block in
+            serve(request) { try $0.blocks.locate($1, inode, block: block, size: size) }
+        }
         table.flush = { request, inode, file in serve(request) { try $0.files.flush($1, inode, file!.pointee) } }
         table.release = { request, inode, file in serve(request) { try $0.files.release($1, inode, file!.pointee) } }
         table.fsync = { request, _, _, _ in serve(request) { try $0.files.sync($1) } }

@@ -12,6 +12,7 @@ final class Session: @unchecked Sendable {
     let data: DataRequests
     let attributes: AttributeRequests
     let controls: VolumeRequests
+    let blocks: BlockMap
     let hints: Hints
     private(set) var onDestroy: @Sendable () -> Void = {}
     private let loop: RequestLoop
@@ -19,7 +20,10 @@ final class Session: @unchecked Sendable {
     private let permissionCheck: PermissionCheck?
     private var readAheadSetting: Descriptor?
 
-    init(_ durability: Durability, options: MountOptions, check: PermissionCheck?, loop: RequestLoop, broker: Broker) {
+    init(
+        _ durability: Durability, options: MountOptions, check: PermissionCheck?, loop: RequestLoop, broker: Broker,
+        volumeStart: Int
+    ) {
         let volume = durability.volume
         (self.loop, permissionCheck, hints) = (loop, check, Hints(log: options.volume.log))
         view = KernelView(of: volume, permissions: options.permissions, check: check, loop: loop)
@@ -30,6 +34,7 @@ final class Session: @unchecked Sendable {
             volume: volume, view: view, clashes: clashes, durability: durability, names: names, data: data)
         attributes = AttributeRequests(volume: volume, view: view, clashes: clashes, durability: durability, data: data)
         controls = VolumeRequests(volume: volume, view: view, durability: durability, loop: loop, broker: broker)
+        blocks = BlockMap(volume: volume, view: view, volumeStart: volumeStart)
     }
 
     /// Returns when the file system has been unmounted, or after ``stop()``.

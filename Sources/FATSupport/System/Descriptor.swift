@@ -1,3 +1,4 @@
+import CFATLinux
 import Glibc
 
 /// An open file descriptor, closed when the last reference goes.
@@ -29,6 +30,12 @@ package final class Descriptor: Sendable {
         var status = stat()
         guard fstat(number, &status) == 0 else { throw .system("cannot examine the file") }
         return status
+    }
+
+    /// Closes the file now, whoever still refers to this. The number stays taken, so that it leads to no other file.
+    package func revoke() {
+        let standIn = Descriptor(owning: eventfd(0, Int32(EFD_CLOEXEC)))
+        withExtendedLifetime(standIn) { _ = dup2(standIn.number, number) }
     }
 
     /// Whether a read would return at once.

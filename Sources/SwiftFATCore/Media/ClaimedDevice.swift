@@ -20,7 +20,7 @@ package final class ClaimedDevice: BlockDevice {
     /// The vendor and the model that its drive reports, if any.
     let identity: String
     /// Where it starts within what was opened.
-    let offset: Int
+    package let offset: Int
     private let access: Locked<Access?>
 
     init(_ found: MediumOpener.Part, of whole: any BlockDevice, from opener: MediumOpener) {
@@ -53,8 +53,19 @@ package final class ClaimedDevice: BlockDevice {
         if isImage { access.withLock { $0?.opener.file?.descriptor }?.forgetCache() }
     }
 
-    /// Lets others in, but closes nothing: closing a disk can wait for the kernel, which may be waiting for a mount.
-    package func releaseClaimOnly() { access.withLock { $0?.opener.claim }?.release() }
+    /// Lets others in and closes the disk, for a driver that the kernel is waiting for.
+    ///
+    /// While a disk is being removed, closing it waits for that unmount in turn. So this waits only for a moment.
+    package func releaseDuringUnmount() {
+        guard let opener = access.withLock({ $0?.opener }) else { return }
+        opener.claim.release()
+        guard let descriptor = opener.file?.descriptor, let closed = try? WakeEvent() else { return }
+        let closing = try? SystemThread(name: "close") {
+            descriptor.revoke()
+            closed.signal()
+        }
+        if closing != nil { _ = closed.wait(until: .now + .seconds(2)) }
+    }
 
     package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
         try part(with: Range(start: offset, count: buffer.byteCount)).read(into: &buffer, at: offset)
