@@ -35,7 +35,11 @@ extension ActiveMount {
         try site.withFolder { folder throws(VolumeError) in
             // With no connection among the options, the kernel cannot make a new file system if ours has just gone.
             guard mount(entry.source, folder, entry.type, flags, labels.joined(separator: ",")) != 0 else { return }
-            guard errno == EBUSY else { throw .system("cannot mount on \(folder.printable)") }
+            guard errno == EBUSY else {
+                throw .system(
+                    "cannot mount on \(folder.printable)",
+                    remedy: [EINVAL: "On an old kernel, use `mount --bind`."][errno])
+            }
             throw VolumeError(EBUSY, "\(entry.source.printable) is mounted on \(folder.printable) already")
         }
     }

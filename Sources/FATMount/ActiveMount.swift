@@ -78,7 +78,9 @@ package struct ActiveMount: Sendable {
     var current: MountTable.Entry? { MountTable().entries.last { $0.device == entry.device } }
 
     /// Every mount of this file system, of which this is one. The driver serves until the last has gone.
-    package var views: [Self] { Self.all.filter { $0.entry.device == entry.device } }
+    ///
+    /// The number alone may have gone to another volume since.
+    package var views: [Self] { Self.all.filter { $0.entry.device == entry.device && $0.entry.source == entry.source } }
 
     /// Whether its mount point still leads to it.
     package var isInPlace: Bool { MountTable().entries.last { $0.isOn(mountPoint) }?.device == entry.device }

@@ -36,27 +36,31 @@ enum UnmountCommand: Command {
 
         // Unmounting may itself take until all is written, and progress is to show meanwhile.
         let refusal = Locked<VolumeError?>(nil)
+        let others = mount.views.map(\.entry).filter { $0 != mount.entry }
+        // Unmounting takes with it those that were propagated from this one.
+        var remaining: ActiveMount? { mount.views.first { others.contains($0.entry) } }
         let isUnmounted = Locked(false)
         let unmounting = try SystemThread(name: "unmount") {
             do throws(VolumeError) {
-                if mount.views.count > 1 { mount.writeBack() }
+                if !others.isEmpty { mount.writeBack() }
                 try mount.unmount()
                 isUnmounted.withLock { $0 = true }
             } catch { refusal.withLock { $0 = error } }
         }
         var progress = ProgressLine()
         var final: Report?
+        var isElsewhere = false
         for (count, report) in reports.enumerated() {
             if refusal.withLock({ $0 != nil }) { break }
             // A driver that has written everything and goes on is serving a copy of the mount, as in a container.
             let isCopied =
                 count > 5 && (report.activity.isSettled || report.activity.failure != nil) && !mount.isInPlace
-            // On another folder, programs may go on writing for ever.
-            let isElsewhere = isUnmounted.withLock { $0 } && !mount.views.isEmpty
             if report.isFinal || isCopied || isElsewhere {
                 final = report
                 break
             }
+            // On another folder, programs may go on writing for ever. The next report covers what was written here.
+            isElsewhere = isUnmounted.withLock { $0 } && remaining != nil
             if count > 0 { progress.show("Writing: \(String(byteCount: report.activity.unwrittenBytes)) to go") }
         }
         progress.clear()
@@ -66,7 +70,7 @@ enum UnmountCommand: Command {
         guard let final else { throw unconfirmed(mount) }
         for line in final.lostFiles?.lines(under: mount.mountPoint) ?? [] { Terminal.report(line) }
         if let loss = final.loss ?? final.activity.failure { throw VolumeError(EIO, loss) }
-        if !final.isFinal, let other = mount.views.first {
+        if !final.isFinal, let other = remaining {
             Terminal.report("the volume is still mounted on \(other.mountPoint.printable)")
         }
         return .success

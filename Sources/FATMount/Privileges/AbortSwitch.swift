@@ -19,9 +19,9 @@ struct AbortSwitch {
     func pull() {
         if let control {
             _ = withExtendedLifetime(control) { write(control.number, "1", 1) }
-        } else if let view = mount.views.first(where: \.isInPlace) {
+        } else if mount.isInPlace {
             // This takes root. It has the same effect, even if the mount is too busy to go.
-            umount2(view.mountPoint, Int32(MNT_FORCE | UMOUNT_NOFOLLOW))
+            umount2(mount.mountPoint, Int32(MNT_FORCE | UMOUNT_NOFOLLOW))
         }
     }
 }
