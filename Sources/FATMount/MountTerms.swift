@@ -25,8 +25,10 @@ struct MountTerms: Codable {
             return granted & 0o077 & ~(forGroup | forOthers) != 0
         }
         guard isWider else { return }
+        let causes = words.filter { ["gid", "umask", "dmask", "fmask"].contains($0.prefix { $0 != "=" }) }
+        let same = causes.isEmpty ? "the first mount's umask" : causes.joined(separator: ",").printable
         throw VolumeError(
             EBUSY, "it is mounted with modes that let in more users than was asked for now",
-            remedy: "Give the same gid= and masks, or unmount it first.")
+            remedy: "Mount with \(same), or unmount it first.")
     }
 }

@@ -33,7 +33,7 @@ import Testing
             #"""
             mkdir n; up -o uid=500,gid=500,umask=007
             refused "without uid=501" mount $volume n -o uid=501; refused "without sync" mount $volume n -o sync
-            refused "for writing" mount $volume n -o ro; refused "more users" mount $volume n
+            refused "for writing" mount $volume n -o ro; refused "with gid=500,umask=007," mount $volume n
             refused "more users" mount $volume n -o umask=007; refused "in use" mount $volume n -o offset=0
             swiftfat mount $volume n -o gid=500,umask=007,nofail,utf8; same 500:770 "$(stat -c %u:%a n)"; umount n
             remount -o uid=500,umask=077; swiftfat mount $volume n; same 500:700 "$(stat -c %u:%a n)"; umount n; down
