@@ -109,7 +109,14 @@ struct CardTestTests {
         #expect(try bytes(of: card).matches(before) && leftovers.isEmpty)
     }
 
-    @Test(arguments: 1...6) func `Nor after a kill, while its cache still has the mark`(cut: Int) async throws {
+    @Test func `So does one with little flash, whose size is less round`() async throws {
+        let card = try await blindCard(realSize: 4096 * 201)
+        let before = try bytes(of: card)
+        #expect(try await test(card, soundedPlaces: 256).realBytes == 4096 * 201)
+        #expect(try bytes(of: card).matches(before))
+    }
+
+    @Test(arguments: 3...9) func `Nor after a kill, while its cache still has the mark`(cut: Int) async throws {
         let card = try await blindCard(realSize: 3 * mebibyte)
         card.cacheSize = mebibyte
         let before = try bytes(of: card)
@@ -217,7 +224,7 @@ struct CardTestTests {
 
     @Test func `A second run spares what was written since, and another card`() async throws {
         let (card, other) = (try await card(size: 8 * mebibyte), try await card(size: 8 * mebibyte))
-        card.writesLeft = 5
+        card.writesLeft = 8
         await #expect(throws: VolumeError.self) { try await test(card) }
         try card.replug()
         _ = try? await test(other, isForced: false)

@@ -32,6 +32,8 @@ package final class FakeCard: BlockDevice, @unchecked Sendable {
     package private(set) var writes: [Range<Int>] = []
     private var cached: [Int: (offset: Int, bytes: [UInt8])] = [:]
     private var (slots, sequence) = ([Int: Int](), 0)
+    /// A volume reads and writes from several threads.
+    private let turn = Monitor()
     private var random = SeededRandom(seed: 1)
 
     package init(size: Int, sectorSize: Int = 512) { flash = MemoryDevice(size: size, sectorSize: sectorSize) }
@@ -48,6 +50,8 @@ package final class FakeCard: BlockDevice, @unchecked Sendable {
     }
 
     package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
+        turn.lock()
+        defer { turn.unlock() }
         try flush()
         var bytes: [UInt8] = []
         for start in stride(from: offset, to: offset + buffer.byteCount, by: sectorSize) {
@@ -65,6 +69,8 @@ package final class FakeCard: BlockDevice, @unchecked Sendable {
     }
 
     package func write(_ span: RawSpan, at offset: Int) throws(VolumeError) {
+        turn.lock()
+        defer { turn.unlock() }
         try flush()
         let all = span.withUnsafeBytes { Array($0) }
         writesLeft -= 1

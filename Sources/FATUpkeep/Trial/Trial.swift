@@ -115,15 +115,24 @@ package final class Trial {
         }
     }
 
-    /// One echo gives a multiple of the real size. With a second, from just below that, the size itself follows.
+    /// Most fakes have little flash, and a sounding of a smaller part can look at smaller blocks.
     private func sound() throws(VolumeError) {
-        var end = limit - Self.tailSize
-        watcher.expect(doneBytes + (effort.soundedPlaces + 3 * limit / spacing) * Self.seekCost + effort.cacheSize)
-        for _ in 0..<2 {
-            guard end > 0,
-                let sounding = try Sounding(of: card, below: end, placeCount: effort.soundedPlaces, spare: spare)
+        watcher.expect(doneBytes + (2 * effort.soundedPlaces + 3 * limit / spacing) * Self.seekCost + effort.cacheSize)
+        let end = limit - Self.tailSize
+        try sound(below: end / 8, mayBorrow: false)
+        if echoes.isEmpty { try sound(below: end, mayBorrow: true) }
+    }
+
+    /// One echo gives a multiple of the real size. With a second, from just below that, the size itself follows.
+    private func sound(below top: Int, mayBorrow: Bool) throws(VolumeError) {
+        var end = top
+        for _ in 0..<2 where end > 0 {
+            guard let sounding = try Sounding(of: card, below: end, placeCount: effort.soundedPlaces, spare: spare)
             else { return }
-            if !spare.contains(sounding.target) { warn() }
+            if !spare.contains(sounding.target) {
+                guard mayBorrow else { return }
+                warn()
+            }
             guard let landing = try sounding.landing(keeper: keeper, advance: advance) else { return }
             echoes.note(sounding.target.lowerBound, heardAt: landing)
             end = min(try echoes.realSize(of: card, spacing: spacing), end)
@@ -200,7 +209,7 @@ package final class Trial {
         -> [Bool]
     {
         let (low, high) = (stretches.first?.pieces ?? [], stretches.dropFirst().flatMap(\.pieces))
-        let sentinels = try sentinels(in: min(void + sectorSize, limit)..<limit)
+        let sentinels = try sentinels(from: void, besides: low + high + samples)
         let pieces = low + high + samples + sentinels
         if !pieces.allSatisfy(spare.contains) { warn() }
         return try Loan.of(pieces, on: card, keeper: keeper, advance: advance) { loan throws(VolumeError) in
@@ -239,13 +248,14 @@ package final class Trial {
         }
     }
 
-    /// Sectors that are known to have no flash, at uneven distances. Once their marks are gone, the cache has been filled.
-    private func sentinels(in void: Range<Int>) throws(VolumeError) -> [Range<Int>] {
-        let sectors = void.lowerBound / sectorSize..<void.upperBound / sectorSize
-        guard !sectors.isEmpty else { return [] }
+    /// Sectors that a fake has no flash for, at uneven distances. Once their marks are gone, its cache has been filled.
+    private func sentinels(from void: Int, besides taken: [Range<Int>]) throws(VolumeError) -> [Range<Int>] {
+        let (first, end) = (min(void, limit - limit / 16) / sectorSize, (limit - Self.tailSize) / sectorSize)
+        guard first < end else { return [] }
         var places: Set<Range<Int>> = []
         for _ in 0..<Self.sentinelCount {
-            let place = card.sector(at: .random(in: sectors) * sectorSize)
+            let place = card.sector(at: .random(in: first..<end) * sectorSize)
+            guard !taken.contains(where: place.overlaps) else { continue }
             if try spare.contains(place) ? true : card.isBlank(place) { places.insert(place) }
         }
         return places.count < Self.sentinelCount / 2 ? [] : Array(places)
