@@ -11,7 +11,7 @@ final class NodeTable {
     }
 
     /// Past this many, an unused node that is away from home is dropped, and later gets another id.
-    private static let awayLimit = 65_536
+    private let awayLimit: Int
 
     let root: Node
     private var nodes: [NodeID: Node]
@@ -26,8 +26,8 @@ final class NodeTable {
     }
 
     /// Past `awakeLimit` nodes, files that are merely held become ``DormantFiles``.
-    init(root: Node, volumeSize: Int, awakeLimit: Int) {
-        (self.root, nodes, self.awakeLimit) = (root, [root.id: root], awakeLimit)
+    init(root: Node, volumeSize: Int, awakeLimit: Int, awayLimit: Int) {
+        (self.root, nodes, self.awakeLimit, self.awayLimit) = (root, [root.id: root], awakeLimit, awayLimit)
         nextSpareID = Self.home(at: volumeSize).rawValue
     }
 
@@ -130,7 +130,7 @@ final class NodeTable {
     }
 
     private func isKeptForItsID(_ node: Node) -> Bool {
-        guard let folder = node.parent, !away.isEmpty, away.count <= Self.awayLimit else { return false }
+        guard let folder = node.parent, !away.isEmpty, away.count <= awayLimit else { return false }
         return away[Place(folder: folder.id, slot: node.slot)] != nil
     }
 

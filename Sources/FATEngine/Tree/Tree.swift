@@ -39,7 +39,9 @@ final class Tree {
         let root = Node(
             id: .root,
             metadata: Metadata(firstCluster: first, created: now, modified: now, accessed: now, attributes: .folder))
-        nodes = NodeTable(root: root, volumeSize: structures.layout.volumeSize, awakeLimit: options.awakeNodeLimit)
+        nodes = NodeTable(
+            root: root, volumeSize: structures.layout.volumeSize, awakeLimit: options.awakeNodeLimit,
+            awayLimit: options.awayNodeLimit)
         var hint = structures.header.summary()
         if !isClean { hint?.freeCount = nil }
         clusters = ClusterStore(structures, hint: hint, changes: changes, damage: damage, options: options)

@@ -28,6 +28,8 @@ package struct VolumeOptions: Sendable {
     package var cacheSize = 32 * mebibyte
     /// Beyond so many nodes in memory, a file that is merely held is read from its record again when it is used.
     package var awakeNodeLimit = 32_768
+    /// So many nodes that nobody holds are kept, so that a file which has moved keeps its id.
+    package var awayNodeLimit = 65_536
     package var codePage = CodePage.standard
     package var shortNames = ShortNameStyle.mixed
     package var zone = Zone.local

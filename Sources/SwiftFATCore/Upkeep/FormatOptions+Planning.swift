@@ -37,7 +37,7 @@ extension Volume.FormatOptions {
                 remedy: "Name another card, or an image.")
         }
         // Links and mapped names are copied as they are stored.
-        var options = Volume.Options(isReadOnly: true, codePage: codePage, cacheSize: 16 * mebibyte) { _ in }
+        var options = Volume.Options(isReadOnly: true, codePage: codePage, cacheSize: 8 * mebibyte) { _ in }
         options.fixedTime = fixedTime
         return try concerning(original.name) { () throws(VolumeError) in try OpenVolume(on: device, options: options) }
     }

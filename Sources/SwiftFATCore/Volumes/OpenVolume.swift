@@ -57,7 +57,7 @@ final class OpenVolume: Sendable {
     func freshView() throws(VolumeError) -> OpenVolume {
         try forgetData()
         var options = options
-        (options.isReadOnly, options.cacheSize, options.log, options.board) = (true, 8 * mebibyte, { _ in }, "none")
+        (options.isReadOnly, options.cacheSize, options.log, options.board) = (true, 4 * mebibyte, { _ in }, "none")
         return try OpenVolume(on: device, options: options, isView: true)
     }
 

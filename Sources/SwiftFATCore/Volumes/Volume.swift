@@ -51,8 +51,8 @@ public final class Volume: Sendable {
             (settings.storesLinks, settings.mapping) = (storesLinks, NameMapping(isMapping: mapsNames))
             settings.cacheSize = min(
                 max(cacheSize, VolumeOptions.cacheSizes.lowerBound), VolumeOptions.cacheSizes.upperBound)
-            // A copy holds all that it lists, and needs each file only once more.
-            settings.awakeNodeLimit = settings.cacheSize / (4 * kibibyte)
+            // A copy holds all that it lists, and needs each file only once more. No caller sees an id.
+            (settings.awakeNodeLimit, settings.awayNodeLimit) = (settings.cacheSize / (4 * kibibyte), 0)
             settings.log = log ?? Self.systemLog
             if let time = fixedTime {
                 (settings.now, settings.zone, settings.commitsByTheClock) = ({ time }, .fixed(secondsEast: 0), false)
