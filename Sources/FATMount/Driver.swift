@@ -1,3 +1,4 @@
+import FATConfinement
 import FATEngine
 import FATSupport
 import FATUpkeep
@@ -57,6 +58,7 @@ package final class Driver: @unchecked Sendable {
         device = try medium.enter()
         Signals.hold()
         options.volume.isImage = device.isImage
+        options.volume.wipes = device.isImage && !options.keepsDeleted
         options.volume.trustsHost = device.isImage && options.isAsync
         (options.volume.log, options.volume.willWait) = (log, loop.willWait)
         do { volume = try LiveVolume(device: device, options: options.volume) } catch {

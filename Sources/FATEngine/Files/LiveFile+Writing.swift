@@ -8,7 +8,7 @@ extension LiveFile {
         /// The part of the file that it covers.
         let range: Range<Int>
         /// The gap between the old end and the write.
-        let zeros: [Range<Int>]
+        var zeros: [Range<Int>]
         let pieces: [Range<Int>]
         /// Zeros to follow, where nothing of the file is.
         let padding: Int
@@ -81,6 +81,19 @@ extension LiveFile {
             try requireShrinkIsDurable()
             return end..<end
         }
+        try perform(plan, touching: false)
+    }
+
+    /// Zeroes what a shortened file has left in its last cluster, once no cut can show that again.
+    func wipeTail() throws(VolumeError) {
+        var tail: [Range<Int>] = []
+        var plan = try planning(isNewChange: false) { () throws(Halt) in
+            try requireShrinkIsDurable()
+            let size = node.metadata.size
+            tail = storage.extents.locate(size..<size.roundedUp(to: layout.clusterSize), in: layout)
+            return 0..<0
+        }
+        plan.zeros = tail
         try perform(plan, touching: false)
     }
 
@@ -184,9 +197,8 @@ extension LiveFile {
             throw VolumeError(kind: error.asLoss.kind, error.context)
         }
         if case let end = plan.range.upperBound, end > node.metadata.validSize {
-            (node.metadata.validSize, node.metadata.size, storage.wasResized) = (
-                end, max(node.metadata.size, end), true
-            )
+            (node.metadata.validSize, node.metadata.size) = (end, max(node.metadata.size, end))
+            storage.wasResized = true
             tree.changes.note(node)
         }
         if !bytes.isEmpty { storage.writtenEnd = max(storage.writtenEnd, plan.range.upperBound) }

@@ -49,16 +49,41 @@ package struct FolderSlots {
 
     /// Visits every item before the end mark, and returns the slot of that mark, or ``count`` if there is none.
     @discardableResult
-    package func forEachItem(_ visit: (Int, FolderItem) throws(Halt) -> Void) throws(Halt) -> Int {
+    package func forEachItem(
+        while goesOn: (_ slot: Int) -> Bool = { _ in true }, _ visit: (Int, FolderItem) throws(Halt) -> Void
+    )
+        throws(Halt) -> Int
+    {
         var slot = 0
         let count = count
-        while slot < count {
+        while slot < count, goesOn(slot) {
             let item = try item(at: slot)
             if case .end = item { break }
             try visit(slot, item)
             slot += item.slotCount
         }
         return slot
+    }
+
+    package typealias Failures = [(slot: Int, error: VolumeError)]
+
+    /// The item at `slot`, or else the first whole one after it that the device gives, to which `slot` then moves.
+    /// Nil at the end.
+    package func readableItem(from slot: inout Int, failures: inout Failures) throws(Halt) -> FolderItem? {
+        let earlierCount = failures.count
+        // A failing card can take seconds over each.
+        while slot < count, failures.count < 256 {
+            do {
+                let item = try item(at: slot)
+                if case .end = item { break }
+                guard failures.count > earlierCount, case .fragment = item else { return item }
+                slot += item.slotCount
+            } catch {
+                failures.append((slot, try error.failureUnlessWaiting()))
+                slot = (slot + 1).roundedUp(to: slotsPerAtom)
+            }
+        }
+        return nil
     }
 
     package func write(_ bytes: some Collection<UInt8>, at slot: Int) throws(Halt) {

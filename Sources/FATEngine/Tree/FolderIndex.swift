@@ -71,19 +71,12 @@ final class FolderIndex {
     /// Reads a folder. A sector that cannot be read costs only the records in it.
     convenience init(reading slots: FolderSlots, sparing spared: SparedSlots?) throws(Halt) {
         self.init(empty: slots, sparing: spared)
-        var slot = 0
-        while slot < used.count, unreadableSlots.count < 256 {
-            let item: FolderItem
-            do { item = try slots.item(at: slot) } catch {
-                fault = try error.failureUnlessWaiting()
-                unreadableSlots.append(slot)
-                slot = (slot + 1).roundedUp(to: slotsPerAtom)
-                continue
-            }
-            if case .end = item { break }
+        var (slot, failures) = (0, FolderSlots.Failures())
+        while let item = try slots.readableItem(from: &slot, failures: &failures) {
             note(item, at: slot)
             slot += item.slotCount
         }
+        (fault, unreadableSlots) = (failures.last?.error, failures.map(\.slot))
         (storedEnd, storedSlotCount) = (min(slot, used.count), used.count)
         end = storedEnd
     }
@@ -159,7 +152,7 @@ final class FolderIndex {
         }
         starts[slot] = true
         recordCount += 1
-        occupy(Range(start: slot, count: record.slotCount))
+        occupy(record.slots(at: slot))
     }
 
     /// Takes a record out of the listing. If it is on the disk, its slots and names stay taken until the commit.
@@ -174,7 +167,7 @@ final class FolderIndex {
         starts[slot] = false
         recordCount -= 1
         drafts[slot] = nil
-        guard isStored else { return freeUnlessInherited(Range(start: slot, count: record.slotCount)) }
+        guard isStored else { return freeUnlessInherited(record.slots(at: slot)) }
         // A long name that a DOS rename left behind goes with its short entry.
         let start = orphanStarts.isEmpty ? slot : orphanStarts[slot] ?? slot
         vacancies[slot] = Vacancy(

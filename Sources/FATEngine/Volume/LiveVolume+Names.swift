@@ -24,7 +24,10 @@ extension LiveVolume {
             guard !lock.isClosed else { return }
             guard let node = tree.nodes[id] else { return tree.nodes.releaseDormant(id, count: count) }
             tree.release(node, count: count)
-            if node.isRemoved { try? committer.didChange() }
+            guard node.isRemoved else { return }
+            try? committer.didChange()
+            // Only now can its bytes be wiped, and the image may be about to be passed on.
+            if options.wipes, committer.policy.changeSettles { committer.hurry() }
         }
     }
 
@@ -169,6 +172,13 @@ extension LiveVolume {
             let node = try tree.nodes.node(id)
             defer { tree.nodes.sleepIfCrowded(node) }
             return node.metadata
+        }
+    }
+
+    /// Throws if a file that the caller holds shares clusters with another.
+    package func requireNoCrossLink(in id: NodeID) throws(VolumeError) {
+        try runner.reading { () throws(Halt) in
+            try tree.crossLinks.requireNone(in: tree.clusters.storage(of: tree.nodes.node(id)))
         }
     }
 
