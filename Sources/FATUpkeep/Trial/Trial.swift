@@ -253,8 +253,9 @@ package final class Trial {
         let (first, end) = (min(void, limit - limit / 16) / sectorSize, (limit - Self.tailSize) / sectorSize)
         guard first < end else { return [] }
         var places: Set<Range<Int>> = []
-        for _ in 0..<Self.sentinelCount {
-            let place = card.sector(at: .random(in: first..<end) * sectorSize)
+        for number in 1...Self.sentinelCount {
+            let scattered = Int((UInt64(number) &* 0x9E37_79B9_7F4A_7C15) >> 16)
+            let place = card.sector(at: (first + scattered % (end - first)) * sectorSize)
             guard !taken.contains(where: place.overlaps) else { continue }
             if try spare.contains(place) ? true : card.isBlank(place) { places.insert(place) }
         }
