@@ -1,3 +1,4 @@
+import FATDisk
 import FATEngine
 import FATSupport
 import FATUpkeep
@@ -12,6 +13,7 @@ package final class Driver: @unchecked Sendable {
     private static let loggedLosses = 1000
 
     private let broker: Broker
+    private let alerts = Alerts()
     private let confinement: Confinement
     private let getsNoFlushes: Bool
     private let device: ClaimedDevice
@@ -31,6 +33,9 @@ package final class Driver: @unchecked Sendable {
         let plan = KernelMount(
             source: medium.name, options: options, triesBlockDevice: medium.mayBeTakenByKernel && geteuid() == 0,
             hold: medium.file?.hold, kernelChecksPermissions: !PermissionCheck.isNeeded(for: options))
+        do { try SystemScope.enter(forMountOf: medium.name, isForDesktop: options.isForDesktop) } catch {
+            Log.notice("the driver has no scope of its own, so unmount it before the machine sleeps: \(error)")
+        }
         var broker: Broker?
         do {
             let started = try Broker(for: plan, at: site, redial: medium.redial)
@@ -51,6 +56,7 @@ package final class Driver: @unchecked Sendable {
         if case .recognised = options.volume.board {
             options.volume.board = .recognised(identity: medium.file?.node?.identity ?? "")
         }
+        let isRemovable = medium.file?.node?.isRemovable == true
         confinement = try Confinement.enter()
 
         let loop = RequestLoop()
@@ -59,16 +65,21 @@ package final class Driver: @unchecked Sendable {
         options.volume.isImage = device.isImage
         options.volume.trustsHost = device.isImage && options.isAsync
         (options.volume.log, options.volume.willWait) = (log, loop.willWait)
-        do { volume = try LiveVolume(device: device, options: options.volume) } catch {
+        let card = isRemovable ? device.resuming(log: log) : nil
+        (options.volume.alert, options.volume.sums) = (alerts.raise, card?.sums)
+        do { volume = try LiveVolume(device: card ?? device, options: options.volume) } catch {
             throw error.about(medium.name.printable)
         }
         if volume.layout.hasShortNames { try options.volume.codePage.requireInstalled() }
         if let reason = volume.readOnlyReason {
             let lost = "it has no partition table. `swiftfat check --repair` can restore that."
             log("mounting read-only: \(medium.isTableLost ? lost : "\(reason)")")
+            let isDamaged = medium.isTableLost || reason.advice == .repair
+            alerts.raise(isDamaged ? .readOnlyUntilRepaired : device.isReadOnly ? .writeProtected : .readOnly)
         }
 
         mount = try broker.mount(isReadOnly: volume.isReadOnly)
+        alerts.connect(to: broker.herald())
         // An image may be copied the moment that it is unmounted, so `async` spares it only the flushes.
         let waits = !mount.isOnBlockDevice && !volume.isReadOnly && (device.isImage || !options.isAsync)
         if plan.triesBlockDevice, waits {
@@ -108,6 +119,7 @@ package final class Driver: @unchecked Sendable {
         if case .failure = served { broker.unmount() }
         let outcome = finish()
         control?.waitForClients()
+        alerts.awaitDelivery()
         try served.get()
         try outcome.get()
     }
@@ -128,6 +140,7 @@ package final class Driver: @unchecked Sendable {
             switch result {
             case .success: Log.record("\(device.name): unmounted from \(mount.folder)")
             case .failure:
+                alerts.raise(.lostChanges)
                 // `umount` cannot fail for this, and the last `close` may not have known yet.
                 Log.alarm(
                     "\(device.name): DATA LOST: not all that was written to \(mount.folder) has reached the "

@@ -12,6 +12,8 @@ package struct MountOptions {
     var commitsOnClose = false
     /// Nothing waits for the device unasked, even if `umount` cannot either.
     var isAsync = false
+    /// udisks mounts it, for the files' owner.
+    var isForDesktop = false
     /// What the kernel itself acts on.
     var kernelOptions: [String] = []
 
@@ -85,6 +87,7 @@ package struct MountOptions {
             volume.board = try word.value("auto, none, daplink, uf2 or circuitpython") {
                 ["auto": .recognised(), "none": .never][$0] ?? Board(rawValue: $0).map(Board.Choice.always)
             }
+        case "uhelper": isForDesktop = word.text == "uhelper=udisks2"
         case "flush": commitsOnClose = try word.isOn()
         case "showexec": permissions.showsPrograms = try word.isOn()
         case "mfsymlinks": volume.storesLinks = try word.isOn()

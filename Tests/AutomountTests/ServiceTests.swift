@@ -113,6 +113,37 @@ import Testing
         #expect(output == "CARD\nNEXT\nstop swiftfat@DEVICE.service\nstart --no-block swiftfat@DEVICE.service")
     }
 
+    @Test func `A reported change leaves the same card mounted, and ends the mount of one that was written to`() throws
+    {
+        let output = try play(
+            readOnly: true,
+            #"""
+            echo 1 >removable; mount --bind removable /sys/block/$name/removable
+            echo text | mcopy -i card.img - ::file; cp card.img next.img; run /media/CARD
+            has_sums() { stat /media/CARD >/dev/null && ! grep -qsx sums /proc/$(cat driver)/task/*/comm; }
+            eventually has_sums; change_card; swiftfat automount swap $name; cat /media/CARD/file asked
+            cat /run/swiftfat/$name@$(cat /sys/block/$name/diskseq); echo
+            mmd -i next.img ::DCIM; change_card; swiftfat automount swap $name 2>>log; head -1 asked
+            """#)
+        #expect(output == "text\n" + #"{"folder":"\/media\/CARD"}"# + "\nstop swiftfat@DEVICE.service")
+    }
+
+    @Test(arguments: [
+        ("options = flush", true), ("exclude = yes", false), ("exclude = perhaps", false),
+        ("[label CARD]\\nexclude = yes", false), ("[label NEXT]\\nexclude = yes", true),
+        ("exclude = yes\\n[label CARD]\\nexclude = no", true),
+    ])
+    func `The desktop mounts with our driver unless the settings exclude the card`(settings: String, isOurs: Bool)
+        throws
+    {
+        let output = try play(
+            #"""
+            printf '\#(settings)\n' >/etc/swiftfat.conf
+            if swiftfat automount admit $name 2>log; then echo true; else echo false; fi
+            """#)
+        #expect(output == "\(isOurs)")
+    }
+
     @Test func `A new card that was refused while the old one was mounted gets another try`() throws {
         let output = try play(
             readOnly: true,

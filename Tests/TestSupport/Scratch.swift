@@ -25,7 +25,9 @@ package final class Scratch: Sendable {
         // A file, not a pipe: a daemon may keep a pipe open.
         let log = self[".output-\(UUID().uuidString)"]
         defer { unlink(log) }
-        var variables = ProcessInfo.processInfo.environment.merging(environment) { $1 }
+        // No notification is to reach the desktop of whoever runs the tests.
+        let noDesktop = ["DBUS_SESSION_BUS_ADDRESS": "unix:path=/dev/null", "SUDO_UID": "", "PKEXEC_UID": ""]
+        var variables = ProcessInfo.processInfo.environment.merging(noDesktop) { $1 }.merging(environment) { $1 }
         variables["PATH"] = "\(Self.productsFolder):\(variables["PATH"] ?? "/usr/bin:/bin"):/usr/sbin:/sbin"
         variables["LC_ALL"] = "C.UTF-8"
         let words = ["bash", "-euo", "pipefail", "-c", "cd \"$0\"; exec </dev/null >\"$1\" 2>&1\n" + script, path, log]

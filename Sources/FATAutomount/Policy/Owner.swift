@@ -1,4 +1,5 @@
 import FATSupport
+import FATUdev
 import Glibc
 
 /// Whose an automounted volume is.
@@ -28,8 +29,8 @@ struct Owner: Equatable {
     }
 
     /// The owner on this machine, at this moment.
-    init(seat: String) {
-        let account = Self.user(at: seat).flatMap { Account(getpwuid($0)) }
+    init(of device: UdevDevice) {
+        let account = Self.user(at: device["ID_SEAT"] ?? "seat0").flatMap { Account(getpwuid($0)) }
         let plugdev = getgrnam("plugdev")?.pointee.gr_gid
         setpwent()
         defer { endpwent() }

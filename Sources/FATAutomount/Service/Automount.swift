@@ -55,6 +55,19 @@ package struct Automount {
         try? log.record(AutomountRecord(), medium: medium)
     }
 
+    /// Throws unless the settings let a desktop mount the volume with our driver.
+    package func requireAdmission() throws(VolumeError) {
+        let configuration = try Configuration(contentsOf: nil)
+        var settings = configuration.settings()
+        if configuration.sections.contains(where: { $0.key != .all && $0.value.isExcluded != nil }) {
+            let usual = try MountOptions(parsing: settings.options)
+            let scout = try Scout(.path(node), for: .inspect, naming: (usual, configuration.mindsLabels, false))
+            settings = configuration.settings(label: scout.label, serial: scout.serial)
+        }
+        guard settings.isExcluded == true else { return }
+        throw VolumeError(EPERM, "\(Configuration.standardPath) excludes \(node.printable)")
+    }
+
     /// Removes the folders that a power cut has left.
     package static func sweep() {
         for root in ((try? Configuration(contentsOf: nil)) ?? Configuration()).roots { MountFolder.sweep(root) }
@@ -81,7 +94,7 @@ package struct Automount {
         let settings = configuration.settings(label: scout.label, serial: scout.serial)
         if settings.isExcluded == true { return try leaveAlone(because: "\(Configuration.standardPath) excludes it") }
 
-        let owner = Owner(seat: device["ID_SEAT"] ?? "seat0")
+        let owner = Owner(of: device)
         let options = try MountOptions(parsing: [owner.mountOptions] + settings.options + ["nosuid,nodev"])
         try KernelMount.requireFuse()
         let site = Site(
@@ -98,6 +111,9 @@ package struct Automount {
         // A partition that has vanished may be back in a moment, and deserves another try.
         guard ![ENOENT, ENXIO, ENOMEDIUM].contains(error.errno) else { return }
         try? log.record(AutomountRecord(refusal: error.forCommands.description), medium: medium)
+        // The desktop leaves the volume to us, so nothing else would show that it is there.
+        guard error.errno != EBUSY, let device = try? Udev().device(atNode: node) else { return }
+        Herald.announceRefusal(of: node, to: Owner(of: device).user)
     }
 }
 

@@ -42,7 +42,7 @@ package struct CardSwap {
         let outdated = logs.filter { log in
             log.latest.map { $0.record.folder != nil && ($0.medium == nil || $0.medium != log.currentMedium) } ?? false
         }
-        if !outdated.isEmpty {
+        if !outdated.isEmpty, try !keepsCard(of: outdated) {
             // Once a mount is detached, nothing shows who is using it.
             let users = outdated.flatMap { Automount(device: $0.device).mount?.processesUsingIt ?? [] }
             let sign = try Descriptor(path: staleSign, flags: O_WRONLY | O_CREAT | O_APPEND, mode: 0o644)
@@ -62,6 +62,21 @@ package struct CardSwap {
         for log in logs where hasCard && log.current.map({ $0.refusal != nil }) ?? true {
             startMount(of: log.device)
         }
+    }
+
+    /// Some readers report a change whenever they wake. If so, all that was known of the card still holds.
+    private func keepsCard(of mounted: [AutomountLog]) throws(VolumeError) -> Bool {
+        // Taken first, so that a change which comes meanwhile is looked into as well.
+        let medium = AutomountLog(device: disk).currentMedium
+        guard medium != nil, mounted.allSatisfy({ Automount(device: $0.device).mount?.hasItsCard == true }) else {
+            return false
+        }
+        let before = mounted.compactMap { $0.latest?.medium }
+        for log in logs {
+            guard let latest = log.latest, latest.medium.map(before.contains) == true else { continue }
+            try log.record(latest.record, medium: medium)
+        }
+        return true
     }
 
     private func startMount(of device: String) {

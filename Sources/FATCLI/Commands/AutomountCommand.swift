@@ -5,7 +5,7 @@ import Glibc
 
 enum AutomountCommand: Command {
     private enum Step: String, CaseIterable {
-        case run, stop, clean, swap, sweep, sleep, owner
+        case run, stop, clean, swap, sweep, sleep, owner, admit
     }
 
     private static let step = Argument(name: "STEP", kind: .choice(Step.allCases.map(\.rawValue)), help: "What to do")
@@ -15,7 +15,7 @@ enum AutomountCommand: Command {
     static let syntax = Syntax(
         name: "automount", summary: "Carry out one step of an automatic mount.", arguments: [step, device],
         details: """
-            systemd and polkit call this. To mount a stick again without unplugging it, run \
+            udev, systemd and polkit call this. To mount a stick again without unplugging it, run \
             `systemctl start swiftfat@sdb1`.
 
             Steps:
@@ -26,6 +26,7 @@ enum AutomountCommand: Command {
               sweep  Remove the folders that a power cut has left
               sleep  Put everything on all devices, before the machine sleeps
               owner  Print the name of the user for whom DEVICE is mounted
+              admit  Fail if the settings exclude DEVICE
             """)
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
@@ -47,6 +48,7 @@ enum AutomountCommand: Command {
             case .swap: try CardSwap(disk: name()).follow()
             case .sweep: Automount.sweep()
             case .sleep: try ActiveMount.prepareForSleep()
+            case .admit: try Automount(device: name()).requireAdmission()
             case .owner: try Terminal.print(owner(of: name()))
             }
             return .success

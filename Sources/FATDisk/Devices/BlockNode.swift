@@ -54,6 +54,9 @@ package struct BlockNode: Equatable, Sendable {
             .flatMap { $0.split(separator: " ") }.joined(separator: " ")
     }
 
+    /// Whether the drive reports changes of medium, as readers and most sticks do.
+    package var isRemovable: Bool { SystemFiles.number(at: (disk ?? self).folder + "/removable") == 1 }
+
     /// Whether the kernel believes that the drive has no write cache.
     package var isWriteThrough: Bool {
         SystemFiles.text(at: (disk ?? self).folder + "/queue/write_cache") == "write through"

@@ -3,7 +3,7 @@ import FATSupport
 import Glibc
 
 /// A Linux block device, reached around the page cache so that writes leave in the order we choose.
-package final class Disk: BlockDevice {
+package final class Disk: CardInReader {
     /// To be given to `open`, besides the access mode.
     package static let openFlags = linux_o_direct
 
@@ -29,6 +29,17 @@ package final class Disk: BlockDevice {
         self.sectorSize = Int(sectorSize)
         self.isReadOnly = isReadOnly || isProtected != 0
     }
+
+    private init(after earlier: Disk, medium: UInt64) {
+        (descriptor, sectorSize, isReadOnly) = (earlier.descriptor, earlier.sectorSize, earlier.isReadOnly)
+        (self.medium, size) = (medium, max(lseek(descriptor.number, 0, SEEK_END), 0))
+    }
+
+    package var successor: (any CardInReader)? {
+        Self.medium(in: descriptor).flatMap { $0 == medium ? nil : Disk(after: self, medium: $0) }
+    }
+
+    package var isReaderGone: Bool { (try? requirePresence()) == nil && successor == nil }
 
     package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
         try buffer.withUnsafeMutableBytes { bytes throws(VolumeError) in

@@ -21,11 +21,11 @@ struct CommitWriter {
     let meter: MeteredDevice
     /// It stands before `meter`.
     let gate: (any Gate)?
+    /// The way to `meter`.
+    let device: any BlockDevice
     let layout: Layout
     let data: DataCache
     let notebook: Notebook
-
-    var device: any BlockDevice { gate?.device ?? meter }
 
     func write(_ commit: Commit, barrier: (Phase) throws(VolumeError) -> Void) throws(VolumeError) {
         defer { data.thaw() }

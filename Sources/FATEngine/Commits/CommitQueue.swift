@@ -114,6 +114,7 @@ final class CommitQueue {
         guard failure == nil else { return }
         failure = error
         tree.damage.log("\(error.context). The volume is now read-only.")
+        tree.damage.alert(.lostChanges)
         let lost = lostFiles
         guard !lost.isEmpty else { return }
         let listed = lost.prefix(20).map(\.printable).joined(separator: ", ")

@@ -4,9 +4,14 @@ import FATSupport
 final class DamageLog {
     private(set) var first: VolumeError?
     let log: @Sendable (String) -> Void
+    let alert: @Sendable (Trouble) -> Void
+    private let consequence: Trouble
     private var lastLine: String?
 
-    init(log: @escaping @Sendable (String) -> Void) { self.log = log }
+    init(_ options: VolumeOptions) {
+        (log, alert) = (options.log, options.alert)
+        consequence = options.stopsAtDamage ? .readOnlyUntilRepaired : .needsRepair
+    }
 
     func logOnce(_ line: String) {
         if line != lastLine { log(line) }
@@ -17,5 +22,6 @@ final class DamageLog {
         guard first == nil else { return }
         first = error
         log(error.description)
+        alert(consequence)
     }
 }

@@ -90,6 +90,7 @@ final class FolderStore {
         let leftovers = try leftoverRecords(in: index)
         if index.damagedRecordCount > 0 {
             damage.log(folder.damage("\(index.damagedRecordCount) damaged records are not shown").description)
+            damage.alert(.needsRepair)
         }
         (folder.storage, storage.index) = (storage, index)
         for (slot, record) in leftovers { index.remove(record, at: slot, isStored: true, isSuperseded: false) }

@@ -32,7 +32,7 @@ final class Tree {
     init(_ structures: Structures, options: VolumeOptions, isClean: Bool) {
         self.structures = structures
         mapping = options.mapping
-        damage = DamageLog(log: options.log)
+        damage = DamageLog(options)
         attributes = NodeAttributes(structures, changes: changes, options: options)
         // The root has no record, so it has no times either.
         let (now, first) = (attributes.now(), structures.layout.rootCluster?.number ?? 0)

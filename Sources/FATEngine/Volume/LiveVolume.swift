@@ -25,7 +25,7 @@ package final class LiveVolume: @unchecked Sendable {
     let counter: SpaceCounter
     let committer: Committer
     let files: FileTable
-    private var thread: SystemThread?
+    private var threads: [SystemThread] = []
 
     /// Takes over structures that need no more mending. `device` is the real one, on which file data lies.
     package init(
@@ -47,7 +47,10 @@ package final class LiveVolume: @unchecked Sendable {
         committer = Committer(
             CommitQueue(tree, notebook: notebook, policy: policy, state: state, cacheSize: options.cacheSize),
             of: tree,
-            writer: CommitWriter(meter: device, gate: policy.gate, layout: layout, data: data, notebook: notebook),
+            writer: CommitWriter(
+                meter: device, gate: policy.gate,
+                device: policy.gate?.device ?? options.sums?.watching(device) ?? device, layout: layout, data: data,
+                notebook: notebook),
             counter: counter, lock: lock, tracer: tracer, options: options)
         runner = OperationRunner(
             tree, committer: committer, lock: lock, tracer: tracer, stopsAtDamage: options.stopsAtDamage,
@@ -62,9 +65,14 @@ package final class LiveVolume: @unchecked Sendable {
     /// They keep the volume alive until ``close()``.
     package func startBackgroundWork() throws(VolumeError) {
         try files.data.startPumps()
+        if options.sums != nil { try start("sums") { self.completeSums() } }
         guard !options.isReadOnly, options.commitsByTheClock else { return }
-        let thread = try SystemThread(name: "commit") { self.lock.monitor.withLock(self.doChores) }
-        lock.monitor.withLock { self.thread = thread }
+        try start("commit") { self.lock.monitor.withLock(self.doChores) }
+    }
+
+    private func start(_ name: String, _ work: @escaping @Sendable () -> Void) throws(VolumeError) {
+        let thread = try SystemThread(name: name, work)
+        lock.monitor.withLock { threads.append(thread) }
     }
 
     /// Returns once all that has been done so far would survive a power cut.
@@ -122,7 +130,7 @@ package final class LiveVolume: @unchecked Sendable {
         while committer.writersAtWork > 0 { lock.monitor.wait() }
         committer.wake.wakeOne()
         lock.monitor.wakeAll()
-        if let thread = thread.take() { lock.monitor.withoutLock(thread.join) }
+        while let thread = threads.popLast() { lock.monitor.withoutLock(thread.join) }
         // There is no later try, so now even a read error loses changes.
         do { try committer.settle(flushing: true) } catch { throw committer.fail(error) }
         try zeros.get()

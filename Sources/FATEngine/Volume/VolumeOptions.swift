@@ -39,6 +39,10 @@ package struct VolumeOptions: Sendable {
     package var now: @Sendable () -> Timestamp = { .now }
     /// Takes a sentence for the system's log. It must not call back into the volume.
     package var log: @Sendable (String) -> Void = { _ in }
+    /// Called when there is something to tell the owner, perhaps again. It must not call back into the volume.
+    package var alert: @Sendable (Trouble) -> Void = { _ in }
+    /// Those of a ``ResumingDevice`` that the volume lies on.
+    package var sums: SectorSums?
     /// Called on a thread that is about to wait for the device. It must not call back into the volume.
     package var willWait: @Sendable () -> Void = {}
     /// Flushes the device after a phase of a commit. Tests leave phases out, to show that each flush is needed.

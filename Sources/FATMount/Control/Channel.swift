@@ -62,6 +62,8 @@ enum Query: String, Codable {
     case reports
     /// A ``TraceMessage`` for each operation.
     case trace
+    /// Whether the volume can still be read, as one `Bool`.
+    case presence
 }
 
 /// How a driver is doing.

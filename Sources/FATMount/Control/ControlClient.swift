@@ -9,6 +9,9 @@ extension ActiveMount {
     /// The driver's operations as they happen, until it is unmounted.
     package func trace() throws(VolumeError) -> some Sequence<TraceMessage> { try ask(.trace, for: TraceMessage.self) }
 
+    /// Whether the driver finds its own card in the reader, as it left it.
+    package var hasItsCard: Bool { (try? ask(.presence, for: Bool.self))?.next() == true }
+
     private func ask<Message: Decodable>(_ query: Query, for type: Message.Type) throws(VolumeError) -> AnyIterator<
         Message
     > {

@@ -8,7 +8,7 @@ import Glibc
 final class Broker: Sendable {
     /// The first word of each message. None takes a path.
     enum Request: String {
-        case mount, giveUp, listener, readAhead, log, isMember, isReadOnly, redial, job, releaseDevice
+        case mount, giveUp, listener, readAhead, herald, log, isMember, isReadOnly, redial, job, releaseDevice
     }
 
     /// What the driver is told of its mount.
@@ -54,6 +54,9 @@ final class Broker: Sendable {
 
     /// The mount's read-ahead in sysfs, if root has mounted.
     func readAheadSetting() -> Descriptor? { try? ask(.readAhead).file }
+
+    /// The socket of the mount's ``Herald``, if there is anybody to tell.
+    func herald() -> Descriptor? { try? ask(.herald).file }
 
     func log(_ message: String, isAlarm: Bool) { _ = try? ask(.log, ["\(isAlarm)", message]) }
 

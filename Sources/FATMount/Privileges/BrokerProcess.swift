@@ -21,6 +21,7 @@ final class BrokerProcess {
     /// Made while there are privileges for it, and handed over once.
     private var listener: Result<Descriptor, VolumeError>?
     private var readAheadSetting: Descriptor?
+    private var herald: Descriptor?
 
     init(
         plan: KernelMount, site: any MountSite, redial: (() throws(VolumeError) -> Descriptor)?,
@@ -52,6 +53,7 @@ final class BrokerProcess {
             return Message()
         case (.listener, _): return Message(file: try listener.take()?.get())
         case (.readAhead, _): return Message(file: readAheadSetting.take())
+        case (.herald, _): return Message(file: herald.take())
         case (.redial, _): return Message(file: try redial?())
         case (.isMember, .mounted):
             let groups = pid_t(message[0]).flatMap(Caller.init)?.groups ?? []
@@ -76,7 +78,7 @@ final class BrokerProcess {
         try site.withFolder { folder throws(VolumeError) in
             made = try plan.make(
                 on: folder, isReadOnly: isReadOnly || plan.options.volume.isReadOnly,
-                as: site.isManaged ? plan.options.owner : getuid())
+                as: site.isManaged || plan.options.isForDesktop ? plan.options.owner : getuid())
         }
         guard let (mount, connection) = made else { throw VolumeError(EINVAL) }
         stage = .mounted(mount)
@@ -96,6 +98,7 @@ final class BrokerProcess {
         // No sooner: autofs knows the mount that it has asked for by its process group, and makes all others wait.
         setsid()
         ProcessFiles.redirect(ProcessFiles.standardStreams, to: ProcessFiles.nothing)
+        herald = Herald.start(for: plan.options.owner, place: mount.mountPoint, source: plan.source)
         guard !site.isManaged else {
             try? Confinement.dropPrivileges()
             shutdown(unmounting.socket.number, Int32(SHUT_RDWR))

@@ -15,6 +15,8 @@ struct Mending {
     var remarks: [String] = []
     /// Why writing could make things worse, as a phrase.
     var hazard: String?
+    /// There is more for a repair to do than to clear a flag.
+    var leavesFaults = false
 
     private let structures: Structures
     private let notebook: Notebook
@@ -80,6 +82,7 @@ struct Mending {
         guard !survey.has(.unreadable) else { return }
 
         let isSound = survey.faults.allSatisfy { $0.kind.isRemark || $0.kind.gravity == .cosmetic }
+        leavesFaults = !isSound
         switch state {
         case .interruptedHere where isSound, .clean where isSound:
             if state != .clean { remarks.append("The volume was not unmounted last time, and is sound.") }

@@ -23,8 +23,11 @@ extension LiveVolume {
             ).advising(backupFits ? .repair : .readOnly)
         }
 
-        var current = structures(on: device)
+        let watched = options.sums?.watching(device) ?? device
+        var current = structures(on: watched)
         let board = Board(of: current, options: options)
+        // A board that restarts may look the same, and yet has forgotten what it was sent.
+        if board != nil { options.sums?.abandon() }
         if let board, !options.isReadOnly, !base.isReadOnly { options.log(board.greeting) }
         var (obstacle, notebook) = (current.obstacleToWriting, Notebook(current))
         let state = (try? current.header.state()) ?? .unknown
@@ -36,12 +39,13 @@ extension LiveVolume {
             // Readers deserve a mended view too, so without leave to write we mend a copy in memory.
             let mayWrite = !options.isReadOnly && obstacle == nil
             if mayWrite || bearsTraces && options.mendsView {
-                let target: any BlockDevice = mayWrite ? device : MemoryDevice(over: device)
+                let target: any BlockDevice = mayWrite ? watched : MemoryDevice(over: watched)
                 do throws(VolumeError) {
                     let mending = try withoutWaiting { () throws(Halt) in
                         try Mending(of: mayWrite ? current : structures(on: target))
                     }
                     if mayWrite { mending.remarks.forEach(options.log) }
+                    if mayWrite, mending.leavesFaults, mending.hazard == nil { options.alert(.needsRepair) }
                     obstacle = obstacle ?? mending.hazard.map { .obstacle($0).advising(.repair) }
                 } catch {
                     obstacle = obstacle ?? .obstacle("it could not be mended: \(error.context)")

@@ -36,6 +36,11 @@ package final class ClaimedDevice: BlockDevice {
 
     var whole: (any BlockDevice)? { access.withLock { $0?.whole } }
 
+    /// The same bytes, for a mount that is to outlast a reader's false report of a change. Nil unless it is a disk.
+    package func resuming(log: @escaping @Sendable (String) -> Void) -> ResumingDevice? {
+        (whole as? Disk).map { ResumingDevice($0, range: Range(start: offset, count: size), log: log) }
+    }
+
     /// Hangs up first, so that the next holder finds a link free however long this object lives.
     package func release() {
         let claim = access.withLock { $0.take()?.opener.claim }

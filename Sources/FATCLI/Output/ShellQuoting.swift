@@ -1,4 +1,0 @@
-extension String {
-    /// One word to a shell, which expands nothing in it.
-    var shellQuoted: String { "'" + map { $0 == "'" ? #"'\''"# : "\($0)" }.joined() + "'" }
-}

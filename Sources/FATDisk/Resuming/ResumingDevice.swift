@@ -1,0 +1,115 @@
+import FATSupport
+import Glibc
+
+/// One stay of a card in a reader. Once the reader reports a change, every transfer fails for good.
+package protocol CardInReader: BlockDevice {
+    /// The stay that is under way now, if that is a later one.
+    var successor: (any CardInReader)? { get }
+    /// Whether the reader itself has been unplugged.
+    var isReaderGone: Bool { get }
+}
+
+/// A volume in a reader that may report a change of card when it has merely slept.
+///
+/// After such a report it goes on only if its ``SectorSums`` prove that the card is the same, and as it was left.
+package final class ResumingDevice: BlockDevice {
+    private struct Stay {
+        let card: any CardInReader
+        let volume: any BlockDevice
+    }
+
+    package let sums = SectorSums()
+    package let size: Int
+    package let sectorSize: Int
+    package let isReadOnly: Bool
+    private let range: Range<Int>
+    private let patience: Duration
+    private let log: @Sendable (String) -> Void
+    private let stay: Locked<Stay>
+    /// The writes that a card which lost its power may have dropped, after so many that it cannot have.
+    private let unflushed = Locked<(earlierCount: Int, ranges: [Range<Int>])>((0, []))
+    /// Held while a failure is looked into, which one thread does for all.
+    private let inquiry = Locked<(hasWaited: Bool, isOver: Bool)>((false, false))
+
+    /// Linux fails every transfer from a reader's report until it next polls the reader, which it does every 2 s.
+    /// `patience` must outlast that.
+    package init(
+        _ card: any CardInReader, range: Range<Int>, patience: Duration = .seconds(4),
+        log: @escaping @Sendable (String) -> Void
+    ) {
+        (self.range, self.patience, self.log) = (range, patience, log)
+        (size, sectorSize, isReadOnly) = (range.count, card.sectorSize, card.isReadOnly)
+        stay = Locked(Stay(card: card, volume: card.slice(range)))
+    }
+
+    package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
+        try resuming { volume throws(VolumeError) in try volume.read(into: &buffer, at: offset) }
+    }
+
+    package func write(_ bytes: RawSpan, at offset: Int) throws(VolumeError) {
+        let place = Range(start: offset, count: bytes.byteCount)
+        try resuming { volume throws(VolumeError) in try volume.write(bytes, at: offset) }
+        sums.forget(place)
+        unflushed.withLock { $0.ranges.append(place) }
+    }
+
+    package func flush() throws(VolumeError) {
+        let count = unflushed.withLock { $0.earlierCount + $0.ranges.count }
+        try resuming { volume throws(VolumeError) in try volume.flush() }
+        unflushed.withLock {
+            $0.ranges.removeFirst(max(count - $0.earlierCount, 0))
+            $0.earlierCount = max(count, $0.earlierCount)
+        }
+    }
+
+    package func discard(_ range: Range<Int>) throws(VolumeError) {
+        try stay.withLock { $0 }.volume.discard(range)
+        sums.forget(range)
+    }
+
+    private func resuming(_ transfer: (any BlockDevice) throws(VolumeError) -> Void) throws(VolumeError) {
+        let tried = stay.withLock { $0 }
+        do { try transfer(tried.volume) } catch {
+            guard let next = stay(after: tried) else { throw error }
+            try transfer(next.volume)
+        }
+    }
+
+    /// Nil if the failure stands.
+    private func stay(after failed: Stay) -> Stay? {
+        inquiry.withLock { inquiry in
+            if case let current = stay.withLock({ $0 }), current.card !== failed.card { return current }
+            guard !inquiry.isOver, sums.canRecognise else { return nil }
+            let deadline = Uptime.now + (inquiry.hasWaited ? .zero : patience)
+            repeat {
+                if let card = failed.card.successor {
+                    let next = Stay(card: card, volume: card.slice(range))
+                    // A reader that has just woken may not be ready.
+                    if let isSame = try? recognises(next, as: failed) {
+                        inquiry = (hasWaited: false, isOver: !isSame)
+                        log(isSame ? Self.sameCard : Self.otherCard)
+                        if isSame { stay.withLock { $0 = next } }
+                        return isSame ? next : nil
+                    }
+                } else if failed.card.isReaderGone || !failed.volume.hasGone(trying: []) && failed.card.successor == nil
+                {
+                    return nil
+                }
+            } while Uptime.now < deadline && usleep(100_000) == 0
+            inquiry = (hasWaited: true, isOver: failed.card.successor != nil)
+            return nil
+        }
+    }
+
+    private func recognises(_ next: Stay, as old: Stay) throws(VolumeError) -> Bool {
+        guard next.card.size > 0 else { throw VolumeError(ENOMEDIUM) }
+        // File data has no sums, so nothing would show that some of it had been dropped.
+        guard next.card.size == old.card.size, unflushed.withLock({ $0.ranges }).allSatisfy(sums.cover) else {
+            return false
+        }
+        return try sums.match(next.volume)
+    }
+
+    private static let sameCard = "the reader has reported a change, but has the same card, unchanged"
+    private static let otherCard = "the card in the reader may be another, or have been changed, and is left alone"
+}
