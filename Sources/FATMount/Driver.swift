@@ -1,4 +1,5 @@
 import FATDisk
+import FATConfinement
 import FATEngine
 import FATSupport
 import FATUpkeep
@@ -63,6 +64,7 @@ package final class Driver: @unchecked Sendable {
         device = try medium.enter()
         Signals.hold()
         options.volume.isImage = device.isImage
+        options.volume.wipes = device.isImage && !options.keepsDeleted
         options.volume.trustsHost = device.isImage && options.isAsync
         (options.volume.log, options.volume.willWait) = (log, loop.willWait)
         let card = isRemovable ? device.resuming(log: log) : nil

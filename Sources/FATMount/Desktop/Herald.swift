@@ -1,4 +1,5 @@
 import CFATLinux
+import FATConfinement
 import FATEngine
 import FATSupport
 import Glibc
@@ -20,36 +21,22 @@ package enum Herald {
 
     /// Returns the socket for ``Alerts``, or nil if there is nobody to tell. The process ends when that is closed.
     static func start(for owner: uid_t, place: String, source: String) -> Descriptor? {
-        guard let user = audience(for: owner) else { return nil }
+        guard let person = Credentials.person(behind: owner) else { return nil }
         return try? ChildProcess.fork(withPorts: 1) { ports in
             ProcessFiles.closeOwn(but: [ports[0].socket])
             ProcessFiles.closeInherited()
             ProcessFiles.redirect(ProcessFiles.standardStreams, to: ProcessFiles.nothing)
             linux_name_thread("fat-herald")
-            guard become(user) else { return }
+            // Root's variables are not for the user to see, and would lead to root's bus.
+            if geteuid() == 0 { clearenv() }
+            guard (try? person.assume()) != nil else { return }
+            setenv("XDG_RUNTIME_DIR", "/run/user/\(getuid())", 0)
             var untold = Set(Trouble.allCases)
             while let message = ports[0].receive() {
                 guard let trouble = Trouble(rawValue: message[0]), untold.remove(trouble) != nil else { continue }
                 show(Notice(of: trouble, place: place, source: source))
             }
         }.ports[0].socket
-    }
-
-    /// Files that are root's are the concern of the user who became root to mount them.
-    private static func audience(for owner: uid_t) -> uid_t? {
-        guard geteuid() == 0 else { return getuid() }
-        let callers = ["SUDO_UID", "PKEXEC_UID"].compactMap { SystemFiles.variable($0).flatMap { uid_t($0) } }
-        return ([owner] + callers).first { $0 != 0 }
-    }
-
-    private static func become(_ user: uid_t) -> Bool {
-        if geteuid() == 0 {
-            // Root's variables are not for the user to see, and would lead to root's bus.
-            clearenv()
-            guard linux_become(user, getpwuid(user)?.pointee.pw_gid ?? 65_534) == 0 else { return false }
-        }
-        setenv("XDG_RUNTIME_DIR", "/run/user/\(user)", 0)
-        return linux_limit_privileges(0, 0) == 0
     }
 
     /// With no desktop this fails, and the log has said it all.
