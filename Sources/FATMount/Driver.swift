@@ -1,5 +1,5 @@
-import FATDisk
 import FATConfinement
+import FATDisk
 import FATEngine
 import FATSupport
 import FATUpkeep
