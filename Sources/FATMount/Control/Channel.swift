@@ -62,7 +62,7 @@ enum Query: String, Codable {
     case reports
     /// A ``TraceMessage`` for each operation.
     case trace
-    /// Whether the volume can still be read, as one `Bool`.
+    /// Whether the volume is still there and has not failed, as one `Bool`.
     case presence
 }
 

@@ -64,7 +64,7 @@ final class ControlServer: @unchecked Sendable {
         switch channel.receive(Query.self) {
         case .reports: sendReports(over: channel)
         case .trace: sendTrace(over: channel)
-        case .presence: _ = channel.send(volume.isReachable)
+        case .presence: _ = channel.send(volume.activity.failure == nil && volume.isReachable)
         case nil: break
         }
         monitor.withLock {
