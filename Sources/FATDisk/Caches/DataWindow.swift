@@ -4,7 +4,8 @@ import FATSupport
 final class DataWindow {
     static let size = mebibyte
 
-    let bytes: UnsafeMutableRawBufferPointer
+    private let bytes: UnsafeMutableRawBufferPointer
+    let sectorSize: Int
     /// Where on the device it starts.
     var start = 0
     var valid: BitSet
@@ -19,16 +20,36 @@ final class DataWindow {
     var borrowerCount = 0
 
     init(bytes: UnsafeMutableRawBufferPointer, sectorSize: Int) {
-        self.bytes = bytes
+        (self.bytes, self.sectorSize) = (bytes, sectorSize)
         valid = BitSet(count: Self.size / sectorSize)
         dirty = valid
     }
 
     var allSectors: Range<Int> { 0..<valid.count }
-    var isReusable: Bool { moving.isEmpty && dirtySince == nil && borrowerCount == 0 }
+    var isIdle: Bool { moving.isEmpty && borrowerCount == 0 }
+    var isReusable: Bool { isIdle && dirtySince == nil }
     var canLeave: Bool { moving.isEmpty && dirtySince != nil }
     /// A writer has reached the end, and so has probably moved on.
     var isRipe: Bool { canLeave && dirty[dirty.count - 1] }
+
+    /// Those that `piece` of the device touches.
+    func sectors(of piece: Range<Int>) -> Range<Int> {
+        (piece.lowerBound - start) / sectorSize..<(piece.upperBound - start).units(of: sectorSize)
+    }
+
+    func place(of sectors: Range<Int>) -> Range<Int> {
+        Range(start: start + sectors.lowerBound * sectorSize, count: sectors.count * sectorSize)
+    }
+
+    subscript(piece: Range<Int>) -> UnsafeMutableRawBufferPointer {
+        bytes.part(from: piece.lowerBound - start, count: piece.count)
+    }
+
+    func holds(_ piece: Range<Int>) -> Bool {
+        start == piece.lowerBound.roundedDown(to: Self.size) && valid.first(false, in: sectors(of: piece)) == nil
+    }
+
+    func invalidate() { valid.set(allSectors, to: false) }
 
     func isMoving(_ sectors: Range<Int>) -> Bool { moving.contains { $0.overlaps(sectors) } }
 

@@ -15,7 +15,7 @@ final class CrossLinks {
         // The search is too long to start again after each miss.
         let shared = self.shared ?? structures.cache.withMisses(.read, search)
         self.shared = shared
-        guard !shared.isEmpty, storage.extents.runs.contains(where: { shared.firstMember(in: $0) != nil }) else {
+        guard !shared.isEmpty, storage.extents.runs.contains(where: shared.overlaps) else {
             return
         }
         throw .damaged("it shares clusters with another file or folder")

@@ -47,7 +47,7 @@ package struct Checker {
     }
 
     /// The folders to which no record leads that can be read, each with its parent's first cluster if it names that.
-    package func lostFolders(checkpoint: () throws(VolumeError) -> Void) throws(VolumeError) -> [(
+    package func lostFolders(checkpoint: (Double) throws(VolumeError) -> Void) throws(VolumeError) -> [(
         folder: Metadata, parent: UInt32?
     )] {
         try withoutWaiting { () throws(Halt) in
@@ -89,9 +89,7 @@ package struct Checker {
                 log.tell(nil, "sectors of the FAT that could not be read were written anew; the device may be failing")
             }
         }
-        if survey.obstacle == nil, !survey.layout.isFromBackup, survey.structures.ledger != nil,
-            try survey.structures.header.hasMark() || Notebook(survey.structures).hasNote
-        {
+        if survey.obstacle == nil, try Mending.isDue(on: survey.structures) {
             let structures = survey.structures
             _ = consume survey
             _ = try Mending(of: structures)

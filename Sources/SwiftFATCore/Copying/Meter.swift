@@ -20,11 +20,27 @@ final class Meter {
         report?(CopyProgress(path: path(), copiedBytes: copiedBytes, totalBytes: max(totalBytes, copiedBytes)))
     }
 
+    var watcher: Watcher {
+        Watcher {
+            self.totalBytes = $0
+        } advance: { count, path throws(VolumeError) in
+            try self.advance(by: count, in: path())
+        }
+    }
+
     /// For a scan, which has no path.
     func scanned(_ count: Int, of total: Int) throws(VolumeError) {
         guard count > 0 else { return try cancellation.check() }
         totalBytes = total
         try advance(by: count, in: "")
+    }
+
+    /// For the search for lost folders, which copies nothing.
+    func searched(_ share: Double) throws(VolumeError) {
+        try cancellation.check()
+        report?(
+            CopyProgress(
+                path: "", copiedBytes: copiedBytes, totalBytes: max(totalBytes, copiedBytes), searchedShare: share))
     }
 
     /// Reads a file, or its start, and holds it against a copy. `failure` is the source's.
