@@ -3,7 +3,7 @@ import FATSupport
 import Glibc
 
 /// Whom a confined process runs as. Only root changes into another.
-struct Credentials {
+package struct Credentials {
     private var account: (user: uid_t, group: gid_t, groups: [gid_t])?
     /// It keeps the one capability that lets root write into another's folder.
     private var overridesModes = false
@@ -22,6 +22,12 @@ struct Credentials {
         var (groups, count) = ([gid_t](repeating: group, count: Int(NGROUPS_MAX)), NGROUPS_MAX)
         if entry.map({ getgrouplist($0.pw_name, group, &groups, &count) }) ?? -1 < 0 { count = 1 }
         return Self(account: (user, group, Array(groups.prefix(Int(count)))))
+    }
+
+    /// The person who is concerned by `owner`'s files. Root's are the concern of whoever became root.
+    package static func person(behind owner: uid_t) -> Self? {
+        guard geteuid() == 0 else { return .unchanged }
+        return owner == 0 ? invoker : getpwuid(owner).map { Self(account: (owner, $0.pointee.pw_gid, [])) }
     }
 
     /// The least that may write to these files and folders. What it saves there is the invoker's, or else root's as with cp.
@@ -43,7 +49,7 @@ struct Credentials {
     }
 
     /// For good, in a process with one thread.
-    func assume() throws(VolumeError) {
+    package func assume() throws(VolumeError) {
         if let (user, group, groups) = account, geteuid() == 0, linux_become(user, group, groups, groups.count) != 0 {
             throw .system(
                 "cannot stop being root",

@@ -12,6 +12,8 @@ package struct MountOptions {
     var commitsOnClose = false
     /// Nothing waits for the device unasked, even if `umount` cannot either.
     var isAsync = false
+    /// udisks mounts it, for the files' owner.
+    var isForDesktop = false
     /// Even an image keeps what is deleted, if `nodiscard` has the last word.
     var keepsDeleted = false
     /// What the kernel itself acts on.
@@ -90,6 +92,7 @@ package struct MountOptions {
             volume.board = try word.value("one of " + MountOptionGuide.boards.joined(separator: ", ")) {
                 ["auto": .recognised(), "none": .never][$0] ?? Board(rawValue: $0).map(Board.Choice.always)
             }
+        case "uhelper": isForDesktop = word.text == "uhelper=udisks2"
         case "flush": commitsOnClose = try word.isOn()
         case "showexec": permissions.showsPrograms = try word.isOn()
         case "mfsymlinks": volume.storesLinks = try word.isOn()

@@ -74,6 +74,8 @@ enum Query: String, Codable {
     case trace
     /// The mount's ``MountTerms``.
     case terms
+    /// Whether the volume is still there and has not failed, as one `Bool`.
+    case presence
 }
 
 /// How a driver is doing.

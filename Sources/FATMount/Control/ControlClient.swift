@@ -12,6 +12,9 @@ extension ActiveMount {
     /// Nil if the driver does not say.
     var terms: MountTerms? { try? ask(.terms, for: MountTerms.self).next() }
 
+    /// Whether the driver finds its own card in the reader, as it left it.
+    package var hasItsCard: Bool { (try? ask(.presence, for: Bool.self))?.next() == true }
+
     private func ask<Message: Decodable>(_ query: Query, for type: Message.Type) throws(VolumeError) -> AnyIterator<
         Message
     > {

@@ -69,6 +69,7 @@ final class ControlServer: @unchecked Sendable {
         case .reports: sendReports(over: channel)
         case .trace: sendTrace(over: channel)
         case .terms: _ = channel.send(terms)
+        case .presence: _ = channel.send(volume.activity.failure == nil && volume.isReachable)
         case nil: break
         }
         monitor.withLock {
