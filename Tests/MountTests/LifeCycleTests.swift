@@ -5,7 +5,7 @@ import Testing
     @Test(arguments: Medium.bothFamilies)
     func `The volume is whole and clean the instant that unmounting returns`(medium: Medium) throws {
         try play(
-            on: medium,
+            on: medium, isApart: medium.isDevice,
             #"""
             noise 3M >a; up_in_foreground; mkdir m/d; cp a m/d/; touch m/b; truncate -s 1M m/b; rm m/b
             if [[ $volume == v.img ]]; then
