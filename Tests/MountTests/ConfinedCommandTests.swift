@@ -114,6 +114,7 @@ import Testing
                 mkdir -m 700 in/closed; echo key >in/closed/key; chmod 600 in/closed/key secret; chown 5000 in/closed/key
                 ln -s ../../secret in/closed/link; chmod 700 .
                 $sudo swiftfat put v.img "$PWD/in" / --verify >/dev/null
+                swiftfat put v.img "$PWD"/in/closed/{key,key} /
                 same "key a" "$(swiftfat get v.img in/closed/{key,link} - | xargs)"
                 swiftfat format new.img --from in --mfsymlinks >/dev/null; swiftfat get new.img / copy --mfsymlinks
                 diff -r --no-dereference in copy

@@ -123,7 +123,7 @@ final class HostSource: Source {
 
     func isOne(_ file: Entry, _ other: Entry) -> Bool {
         let found = [file, other].map {
-            SystemFiles.status(of: $0.sourcePath, followingLink: false).map(FileIdentity.init)
+            (try? Descriptor(path: $0.sourcePath, flags: linux_o_path | O_NOFOLLOW).status()).map(FileIdentity.init)
         }
         return found[0] != nil && found[0] == found[1]
     }
