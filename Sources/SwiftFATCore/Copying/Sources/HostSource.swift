@@ -38,10 +38,14 @@ final class HostSource: Source {
     }
 
     /// All that is in a folder, in natural order.
-    func content(of path: String, isTop: Bool = true) throws(VolumeError) -> Manifest {
-        let (manifest, folder) = (Manifest(origin: path), try HostListing(path))
-        if isTop { base = path }
-        ancestors.append(SystemFiles.status(of: path).map(FileIdentity.init))
+    func content(of path: String) throws(VolumeError) -> Manifest {
+        base = path
+        return try content(of: HostListing(path), at: path, status: SystemFiles.status(of: path))
+    }
+
+    private func content(of folder: HostListing, at path: String, status: stat?) throws(VolumeError) -> Manifest {
+        let manifest = Manifest(origin: path)
+        ancestors.append(status.map(FileIdentity.init))
         defer { ancestors.removeLast() }
         while let name = try folder.nextName() {
             try cancellation.check()
@@ -87,10 +91,15 @@ final class HostSource: Source {
                 throw VolumeError(ELOOP, "the link leads to a folder that holds it").advising(.storeLinks)
             }
             guard ancestors.count < Path.depthLimit else { throw .tooDeep }
+            // Its whole path may lead through a folder that only the porter can pass.
+            var listing = status.isFolder ? try? HostListing(place, in: base) : nil
+            if status.isFolder, listing == nil { listing = try HostListing(path) }
             // A mode gives no attribute: a boot loader must be able to change what came from a read-only store.
             manifest.add(
                 name.utf8, size: status.st_size, modified: Timestamp(status.st_mtim),
-                content: status.isFolder ? try content(of: path, isTop: false) : nil,
+                content: try listing.map { folder throws(VolumeError) in
+                    try content(of: folder, at: path, status: status)
+                },
                 link: status.isLink ? try SymbolicLink(at: place, in: base) : nil)
         } catch {
             guard error.kind != .cancelled, error.errno != E2BIG else { throw error }
