@@ -5,13 +5,13 @@ import Testing
     @Test(arguments: Medium.devices)
     func `Both folders show one volume, which lasts until the last has gone`(medium: Medium) throws {
         try play(
-            on: medium,
+            on: medium, isApart: true,
             #"""
             mkdir n; up_in_foreground; echo one >m/a; swiftfat mount $volume n; echo two >>n/a
             same "$(stat -c %d:%i m/a) one two" "$(stat -c %d:%i n/a) $(xargs <m/a)"
             refused "on $PWD/n already" mount $volume n; refused "Name one of those" unmount $volume
-            (while echo line; do sleep 0.01; done >n/stream) &
-            holds "$(swiftfat unmount m 2>&1)" "still mounted on $PWD/n"; is_unmounted; kill $!; wait $! || true
+            (until [[ -e stop ]]; do echo line; sleep 0.01; done >n/stream) &
+            holds "$(swiftfat unmount m 2>&1)" "still mounted on $PWD/n"; is_unmounted; touch stop; wait $!
             echo three >>n/a; swiftfat unmount n; wait $driver; sound
             up; same "one two three" "$(xargs <m/a)"; down
             """#)
