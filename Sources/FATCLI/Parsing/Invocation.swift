@@ -5,12 +5,16 @@ import SwiftFATCore
 /// A command line that fits its command's syntax. Every value has been checked against its kind.
 struct Invocation {
     private let syntax: Syntax
+    private let dialect: Dialect?
     private var positionals: [String] = []
     private var optionValues: [String: [String]] = [:]
 
     init(_ words: ArraySlice<String>, syntax: Syntax) throws(VolumeError) {
         self.syntax = syntax
-        var rest = try syntax.dialect?.translate(words, for: syntax)[...] ?? words
+        // With no device, -h and -V mean what they do everywhere.
+        let isQuestion = words.count == 1 && [Option.help, .version].contains { words.contains(where: $0.matches) }
+        dialect = isQuestion ? nil : syntax.dialect
+        var rest = words
         while let word = rest.popFirst() {
             if word == "--" {
                 positionals += rest
@@ -65,8 +69,7 @@ struct Invocation {
 
     private mutating func takeLongOption(_ word: String, rest: inout ArraySlice<String>) throws(VolumeError) {
         let parts = word.unicodeScalars.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false)
-        let option = try option(spelled: String(parts[0]))
-        try take(option, attached: parts.dropFirst().first.map { String($0) }, rest: &rest)
+        try take(String(parts[0]), attached: parts.dropFirst().first.map { String($0) }, rest: &rest)
     }
 
     /// Takes `-f`, `-fo ro` or `-oro`.
@@ -76,29 +79,42 @@ struct Invocation {
         }
         var letters = word
         while let letter = letters.popFirst() {
-            let option = try option(spelled: "-\(letter)")
-            if option.value != nil {
-                return try take(option, attached: letters.isEmpty ? nil : String(letters), rest: &rest)
-            }
-            try take(option, attached: nil, rest: &rest)
+            if try take("-\(letter)", attached: letters.isEmpty ? nil : String(letters), rest: &rest) { return }
         }
     }
 
-    private func option(spelled word: String) throws(VolumeError) -> Option {
-        if let option = options.first(where: { $0.matches(word) }) { return option }
-        throw .unknown("option", word, among: options.map { "--\($0.name)" }, help: helpCommand)
+    /// Nil for a flag of the dialect that asks for what happens anyway.
+    private func option(spelled spelling: String, as flag: Dialect.Flag?) throws(VolumeError) -> Option? {
+        switch flag?.meaning {
+        case .given: return nil
+        case .option(let name): return try option(spelled: "--" + name, as: nil)
+        case .refused(let purpose, let remedy):
+            throw VolumeError(EINVAL, "\(spelling) (\(purpose)) is not supported", remedy: remedy)
+        case nil:
+            if let option = options.first(where: { $0.matches(spelling) }) { return option }
+            throw .unknown("option", spelling, among: options.map { "--\($0.name)" }, help: helpCommand)
+        }
     }
 
-    private mutating func take(_ option: Option, attached: String?, rest: inout ArraySlice<String>) throws(VolumeError)
+    /// Takes one option, and returns whether it has a value. If a letter has none, more letters are `attached`.
+    @discardableResult
+    private mutating func take(_ spelling: String, attached: String?, rest: inout ArraySlice<String>)
+        throws(VolumeError) -> Bool
     {
+        let flag = dialect?.flags.first { $0.fits(spelling, before: attached ?? rest.first) }
+        guard let option = try option(spelled: spelling, as: flag) else {
+            if flag?.takes != nil, attached == nil { rest.removeFirst() }
+            return flag?.takes != nil
+        }
         guard let kind = option.value?.kind else {
-            guard attached == nil else { throw misuse("--\(option.name) takes no value") }
+            guard attached == nil || !spelling.hasPrefix("--") else { throw misuse("--\(option.name) takes no value") }
             optionValues[option.name] = []
-            return
+            return false
         }
         guard let word = attached ?? rest.popFirst() else { throw misuse("--\(option.name) needs a value") }
         guard option.isRepeatable || !has(option) else { throw misuse("--\(option.name) is given twice") }
         optionValues[option.name, default: []].append(try kind.checked(word, for: "--\(option.name)"))
+        return true
     }
 
     private mutating func checkPositionals() throws(VolumeError) {
