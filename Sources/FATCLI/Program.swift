@@ -1,3 +1,4 @@
+import FATMount
 import FATSupport
 import Glibc
 
@@ -88,7 +89,7 @@ package enum Program {
             if call.has(.version) { return try show("\(name) \(version)") }
             return try command.run(call)
         } catch {
-            Terminal.report(error)
+            if Log.isDetached { Log.notice(error) } else { Terminal.report(error) }
             JSONFailure.print(error, ifAskedBy: words)
             return failure
         }

@@ -40,22 +40,17 @@ enum AutomountCommand: Command {
             guard let name = call.value(of: device) else { throw VolumeError(EINVAL, "DEVICE is missing") }
             return name
         }
-        do throws(VolumeError) {
-            switch step {
-            case .run: try Automount(device: name()).run()
-            case .stop: try Automount(device: name()).stop()
-            case .clean: try Automount(device: name()).cleanUp()
-            case .swap: try CardSwap(disk: name()).follow()
-            case .sweep: Automount.sweep()
-            case .sleep: try ActiveMount.prepareForSleep()
-            case .admit: try Automount(device: name()).requireAdmission()
-            case .owner: try Terminal.print(owner(of: name()))
-            }
-            return .success
-        } catch {
-            Log.notice(error)
-            return syntax.failureStatuses.other
+        switch step {
+        case .run: try Automount(device: name()).run()
+        case .stop: try Automount(device: name()).stop()
+        case .clean: try Automount(device: name()).cleanUp()
+        case .swap: try CardSwap(disk: name()).follow()
+        case .sweep: Automount.sweep()
+        case .sleep: try ActiveMount.prepareForSleep()
+        case .admit: try Automount(device: name()).requireAdmission()
+        case .owner: try Terminal.print(owner(of: name()))
         }
+        return .success
     }
 
     private static func owner(of device: String) throws(VolumeError) -> String {

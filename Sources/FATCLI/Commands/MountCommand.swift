@@ -54,12 +54,7 @@ enum MountCommand: Command {
         let daemon = call.has(foreground) ? nil : try Daemon()
         let driver = try Driver.start(on: medium, at: site, options: options)
         daemon?.detach()
-        do {
-            try driver.serve()
-            return .success
-        } catch {
-            Log.notice(error)
-            return syntax.failureStatuses.other
-        }
+        try driver.serve()
+        return .success
     }
 }

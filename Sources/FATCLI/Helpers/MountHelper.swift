@@ -46,8 +46,7 @@ enum MountHelper: Command {
                 return .success
             }
         }
-        let status = try MountCommand.run(with: words.map { "--options=\($0)" } + ["--", call[.source], call[folder]])
-        return status == .success ? status : syntax.failureStatuses.other
+        return try MountCommand.run(with: words.map { "--options=\($0)" } + ["--", call[.source], call[folder]])
     }
 
     /// `mount -a` skips a line only if the mount table has its source. That has a disk's partition, and a link's real path.

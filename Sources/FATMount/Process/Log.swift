@@ -4,12 +4,15 @@ import Synchronization
 
 /// Where a driver's messages go: to standard error while it has one, and from then on to the system log.
 package enum Log {
-    private static let isDetached = Atomic(false)
+    private static let detached = Atomic(false)
     /// Said before detaching, and owed to the system log too.
     private static let early = Locked<[String]>([])
 
     /// Passes messages on for a process that cannot reach the system log itself.
     private static let relay = Locked<(@Sendable (String, _ isAlarm: Bool) -> Void)?>(nil)
+
+    /// Whether messages go to the system log by now.
+    package static var isDetached: Bool { detached.load(ordering: .relaxed) }
 
     /// Something that the user should know.
     package static func notice(_ message: String) { say(message, isAlarm: false) }
@@ -20,7 +23,7 @@ package enum Log {
     static func alarm(_ message: String) { say(message, isAlarm: true) }
 
     private static func say(_ message: String, isAlarm: Bool) {
-        guard !isDetached.load(ordering: .relaxed) else { return toSystemLog(message, isAlarm: isAlarm) }
+        guard !isDetached else { return toSystemLog(message, isAlarm: isAlarm) }
         early.withLock { if $0.count < 64 { $0.append(message) } }
         let line = "swiftfat: \(message.printable)\n"
         _ = write(STDERR_FILENO, line, line.utf8.count)
@@ -28,12 +31,12 @@ package enum Log {
 
     /// A record of normal events, which would only be noise on a terminal. systemd's journal gets it too.
     package static func record(_ message: String) {
-        if isDetached.load(ordering: .relaxed) || getenv("JOURNAL_STREAM") != nil { toSystemLog(message) }
+        if isDetached || getenv("JOURNAL_STREAM") != nil { toSystemLog(message) }
     }
 
     /// From now on, everything goes to the system log.
     package static func detach() {
-        isDetached.store(true, ordering: .relaxed)
+        detached.store(true, ordering: .relaxed)
         for message in early.withLock({ $0 }) { toSystemLog(message) }
     }
 
