@@ -78,13 +78,8 @@ enum CheckCommand: AsyncCommand {
 
     /// As a shell will take it.
     private static func undoCommand(for file: String, _ call: Invocation) -> String {
-        func quoted(_ word: String) -> String {
-            let isPlain = word.allSatisfy { $0.isLetter || $0.isNumber || "/._-+:".contains($0) }
-            return isPlain ? word : word.shellQuoted
-        }
         let place = call.offset.map { " --offset \($0)" } ?? call.partition.map { " --partition \($0)" } ?? ""
-        let source = (call[.source].hasPrefix("-") ? "./" : "") + call[.source]
-        return "swiftfat check \(quoted(source))\(place) --undo \(quoted(file))"
+        return "swiftfat check \(call[.source].asShellPath)\(place) --undo \(file.asShellPath)"
     }
 
     private static func lines(of report: CheckReport) -> [String] {

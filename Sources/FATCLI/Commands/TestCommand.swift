@@ -41,19 +41,10 @@ enum TestCommand: AsyncCommand {
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         let (line, name) = (CopyProgressLine(), call[device])
         var options = Volume.TestOptions(isFull: call.has(full), isForced: call.has(force))
-        (options.codePage, options.progress) = (call.volumeOptions.codePage, line.observer)
-        options.log = {
-            line.clear()
-            Terminal.report($0)
-        }
-        let outcome = await Result(awaiting: { () throws(VolumeError) in
-            try await Volume.test(Medium.path(name), options: options)
-        })
-        line.clear()
-        if case .failure(let error) = outcome, error.kind == .cancelled {
-            Terminal.report("\(name): stopped, with every byte as it was.")
-        }
-        let report = try outcome.get()
+        (options.codePage, options.progress, options.log) = (call.volumeOptions.codePage, line.observer, line.log)
+        let report = try await line.during(
+            { () throws(VolumeError) in try await Volume.test(Medium.path(name), options: options) },
+            ifStopped: "\(name): stopped, with every byte as it was.")
         if call.has(.json) {
             try Terminal.printJSON(report)
         } else {
@@ -91,8 +82,7 @@ enum TestCommand: AsyncCommand {
     }
 
     private static func advice(on overhang: TestReport.Overhang, of name: String, realSize: Int) -> [String] {
-        let isPlain = name.allSatisfy { $0.isLetter || $0.isNumber || "/._-+:".contains($0) }
-        let card = (name.hasPrefix("-") ? "./" : "") + (isPlain ? name : name.shellQuoted)
+        let card = name.asShellPath
         let (lost, place) = (overhang.lostPaths, overhang.partition.map { " of partition \($0)" } ?? "")
         let losses =
             lost.isEmpty ? [] : ["These files\(place) lie beyond it, wholly or in part:"] + lost.map { "  " + $0 }

@@ -27,6 +27,22 @@ final class CopyProgressLine: Sendable {
 
     func clear() { state.withLock { $0.line.clear() } }
 
+    @Sendable func log(_ message: String) {
+        clear()
+        Terminal.report(message)
+    }
+
+    /// Shows the line for the length of `job`, and logs `farewell` if Ctrl-C stops that.
+    func during<Value>(_ job: () async throws(VolumeError) -> Value, ifStopped farewell: String)
+        async throws(VolumeError) -> Value
+    {
+        defer { clear() }
+        do { return try await job() } catch {
+            if error.kind == .cancelled { log(farewell) }
+            throw error
+        }
+    }
+
     private func show(_ progress: CopyProgress) {
         state.withLock { state in
             if progress.searchedShare != nil {

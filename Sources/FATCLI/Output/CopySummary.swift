@@ -11,7 +11,7 @@ struct CopySummary: Encodable {
 
     private let copied, skipped, verified, failed, remaining, removed: Int
     private let problems: [Problem]
-    private let error: JSONFailure.Details?
+    private let error: JSONFailure?
 
     /// Runs a copy, with the options that the two commands share.
     static func run(
@@ -49,7 +49,7 @@ struct CopySummary: Encodable {
 
     private init(_ report: CopyReport, _ failure: VolumeError?) {
         (copied, skipped, verified, failed) = (report.copied, report.skipped, report.verified, report.failed)
-        (remaining, removed, error) = (report.remaining, report.removed, failure.map(JSONFailure.Details.init))
+        (remaining, removed, error) = (report.remaining, report.removed, failure.map(JSONFailure.init))
         problems = report.problems.map {
             Problem(path: $0.path, message: $0.error.forCommands.withoutSubject.description)
         }

@@ -92,6 +92,8 @@ struct Argument {
     var term: String { name + (isRepeated ? "..." : "") }
 
     static let source = Self(name: "SOURCE", kind: .file, help: "An image file, a block device or link:PATH")
+    static let patterns = Self(
+        name: "PATH", kind: .text, help: "A file or folder on the volume, or a pattern with * or ?", isRepeated: true)
 }
 
 /// A word that starts with a dash, and perhaps its value.

@@ -42,8 +42,8 @@ enum Help {
     }
 
     /// Indented lines for a command's details. A long term gets a line of its own.
-    static func list(_ rows: [(term: String, text: String)]) -> String {
-        let indent = String(repeating: " ", count: 23)
+    static func list(_ rows: [(term: String, text: String)], indent count: Int = 23) -> String {
+        let indent = String(repeating: " ", count: count)
         return rows.map { term, text in
             let gap = term.count + 4 <= indent.count ? String(indent.dropFirst(term.count + 2)) : "\n" + indent
             return "  " + term + gap + wrapped(text[...], to: width - indent.count).joined(separator: "\n" + indent)
@@ -51,12 +51,7 @@ enum Help {
     }
 
     private static func table(_ title: String, _ rows: [(term: String, text: String)]) -> String {
-        guard let widest = rows.map(\.term.count).max() else { return "" }
-        let indent = String(repeating: " ", count: widest + 4)
-        return rows.reduce("\(title):") { table, row in
-            table + "\n  " + row.term + indent.dropFirst(row.term.count + 2)
-                + wrapped(row.text[...], to: width - indent.count).joined(separator: "\n" + indent)
-        }
+        rows.map(\.term.count).max().map { "\(title):\n" + list(rows, indent: $0 + 4) } ?? ""
     }
 
     private static func wrapped(_ text: Substring, to width: Int) -> [String] {

@@ -8,14 +8,12 @@ enum AttribCommand: AsyncCommand {
         let attributes: FileAttributes
     }
 
-    private static let paths = Argument(
-        name: "PATH", kind: .text, help: "A file or folder on the volume, or a pattern with * or ?", isRepeated: true)
     private static let set = Option(name: "set", value: ("LETTERS", .text), help: "The attributes to give it")
     private static let clear = Option(name: "clear", value: ("LETTERS", .text), help: "The attributes to take from it")
 
     static let syntax = Syntax(
         name: "attrib", summary: "Set and clear the attributes of files on a volume, with no mount.",
-        arguments: [.source, paths],
+        arguments: [.source, .patterns],
         options: [set, clear, .json, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
         details: """
             The letters are those that `ls -l` shows: read-only (r), hidden (h), system (s) and archive (a).
@@ -35,7 +33,7 @@ enum AttribCommand: AsyncCommand {
         }
         let changes = try await call.withVolume(writing: true) { volume throws(VolumeError) in
             var changes: [(path: String, attributes: FileAttributes)] = []
-            for path in try await volume.paths(matching: call.values(of: paths)) {
+            for path in try await volume.paths(matching: call.values(of: .patterns)) {
                 let item = try await volume.info(at: path)
                 guard !item.name.isEmpty else {
                     throw VolumeError(kind: .invalidArgument, "the root folder has no attributes")

@@ -4,8 +4,6 @@ import Glibc
 import SwiftFATCore
 
 enum GetCommand: AsyncCommand {
-    private static let paths = Argument(
-        name: "PATH", kind: .text, help: "A file or folder on the volume, or a pattern with * or ?", isRepeated: true)
     private static let destination = Argument(
         name: "DEST", kind: .file, help: "A folder to receive them, the name of the one copy, or - for standard output")
     private static let replace = Option(name: "replace", help: "Replace a different file that has the name")
@@ -13,7 +11,7 @@ enum GetCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "get", summary: "Copy files and folders off a volume, with no mount.",
-        arguments: [.source, paths, destination],
+        arguments: [.source, .patterns, destination],
         options: [
             .verify, replace, keepBoth, .exclude, .map, .json, .alwaysRecursive, .partition, .offset, .codePage,
             .storesLinks, .mapsNames,
@@ -43,7 +41,7 @@ enum GetCommand: AsyncCommand {
     static func reach(of call: Invocation) -> Reach? {
         var reach = call.reach(.reading)
         if stream(of: call) == nil { reach.output = call[destination] }
-        reach.outputNames = call.values(of: paths).map(\.withoutTrailingSlashes.lastPathName).map {
+        reach.outputNames = call.values(of: .patterns).map(\.withoutTrailingSlashes.lastPathName).map {
             ["", ".", ".."].contains($0) ? "*" : $0
         }
         return reach
@@ -59,7 +57,7 @@ enum GetCommand: AsyncCommand {
             return try await CopySummary.run(call, options: options, writing: false) {
                 volume, options throws(VolumeError) in
                 _ = try await volume.copyOut(
-                    volume.paths(matching: call.values(of: paths)), to: call[destination], options: options)
+                    volume.paths(matching: call.values(of: .patterns)), to: call[destination], options: options)
             }
         }
         if let option = [.verify, .exclude, Option.json].first(where: call.has) {
@@ -69,7 +67,7 @@ enum GetCommand: AsyncCommand {
         try await call.withVolume(writing: false) { volume throws(VolumeError) in
             let progress = CopyProgressLine()
             defer { progress.clear() }
-            for path in try await volume.paths(matching: call.values(of: paths)) {
+            for path in try await volume.paths(matching: call.values(of: .patterns)) {
                 try await volume.copyOut(
                     path, toDescriptor: stream, progress: isatty(stream) == 1 ? nil : progress.observer)
             }

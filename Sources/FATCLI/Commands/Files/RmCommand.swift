@@ -3,14 +3,12 @@ import FATSupport
 import SwiftFATCore
 
 enum RmCommand: AsyncCommand {
-    private static let paths = Argument(
-        name: "PATH", kind: .text, help: "A file or folder on the volume, or a pattern with * or ?", isRepeated: true)
     private static let recursive = Option(
         name: "recursive", letter: "r", help: "Remove folders, with all that is in them")
     private static let force = Option(name: "force", letter: "f", help: "Pass over a PATH that does not exist")
 
     static let syntax = Syntax(
-        name: "rm", summary: "Remove files and folders from a volume, with no mount.", arguments: [.source, paths],
+        name: "rm", summary: "Remove files and folders from a volume, with no mount.", arguments: [.source, .patterns],
         options: [recursive, force, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
         details: """
             If one PATH fails, the others are still removed. In an image file, their bytes and names are wiped, so \
@@ -24,7 +22,7 @@ enum RmCommand: AsyncCommand {
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
         try await call.withVolume(writing: true) { volume throws(VolumeError) in
             var status = ExitStatus.success
-            for path in try await volume.paths(matching: call.values(of: paths)) where !Task.isCancelled {
+            for path in try await volume.paths(matching: call.values(of: .patterns)) where !Task.isCancelled {
                 do throws(VolumeError) { try await remove(path, from: volume, recursively: call.has(recursive)) } catch
                 {
                     if error.kind == .cancelled || error.kind == .notFound && call.has(force) { continue }

@@ -20,17 +20,10 @@ extension Invocation {
     ) async throws(VolumeError) -> ReshapeReport {
         let line = CopyProgressLine()
         var options = Volume.ReshapeOptions(isDryRun: has(.dryRun))
-        (options.codePage, options.progress) = (volumeOptions.codePage, line.observer)
-        options.log = {
-            line.clear()
-            Terminal.report($0)
-        }
-        let outcome = await Result(awaiting: { () throws(VolumeError) in try await job(options) })
-        line.clear()
-        if case .failure(let error) = outcome, error.kind == .cancelled {
-            Terminal.report("\(self[.source]): stopped, with every file whole. The same command goes on from here.")
-        }
-        let report = try outcome.get()
+        (options.codePage, options.progress, options.log) = (volumeOptions.codePage, line.observer, line.log)
+        let report = try await line.during(
+            { () throws(VolumeError) in try await job(options) },
+            ifStopped: "\(self[.source]): stopped, with every file whole. The same command goes on from here.")
         let moved = report.movedBytes == 0 ? "" : ", moving about \(String(byteCount: report.movedBytes))"
         let sentence = "\(self[.source]): \(summary(report))\(moved)."
         try has(.json) ? Terminal.printJSON(report) : Terminal.print(sentence.printable)
