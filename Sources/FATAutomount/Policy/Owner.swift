@@ -45,8 +45,9 @@ struct Owner: Equatable {
     }
 
     static func regularIDs(loginDefaults text: String) -> ClosedRange<uid_t> {
-        let lowest = number(for: "UID_MIN", in: text) ?? 1000
-        return lowest...max(lowest, number(for: "UID_MAX", in: text) ?? 60_000)
+        func number(for key: Substring) -> uid_t? { SystemFiles.values(of: key, in: text).first.flatMap { uid_t($0) } }
+        let lowest = number(for: "UID_MIN") ?? 1000
+        return lowest...max(lowest, number(for: "UID_MAX") ?? 60_000)
     }
 
     /// Asks libsystemd, which is wherever there are seats. Loading it here spares all other commands the need for it.
@@ -58,12 +59,6 @@ struct Owner: Equatable {
         }
         var user: uid_t = 0
         return unsafeBitCast(query, to: Query.self)(seat, nil, &user) >= 0 ? user : nil
-    }
-
-    /// Finds a line such as `KEY 1`.
-    private static func number(for key: Substring, in text: String) -> uid_t? {
-        let lines = text.split(separator: "\n").map { $0.split(whereSeparator: \.isWhitespace) }
-        return lines.last { $0.count > 1 && $0[0] == key }.flatMap { uid_t($0[1]) }
     }
 }
 

@@ -28,7 +28,7 @@ final class Channel: @unchecked Sendable {
     }
 
     /// Whether the other end has gone, or has sent something that it should not have.
-    var isAbandoned: Bool { socket.isReady }
+    var isAbandoned: Bool { socket.isReady() }
 
     /// False if the other end has gone.
     func send(_ message: some Encodable) -> Bool {
@@ -58,8 +58,7 @@ final class Channel: @unchecked Sendable {
     /// False if the driver has died without hanging up.
     private func awaitDriver() -> Bool {
         guard let address else { return true }
-        var event = pollfd(fd: socket.number, events: Int16(POLLIN), revents: 0)
-        while retryingInterrupts({ poll(&event, 1, Self.pulseMilliseconds) }) == 0 {
+        while !socket.isReady(withinMilliseconds: Self.pulseMilliseconds) {
             if address.isDeserted { return false }
         }
         return true

@@ -8,9 +8,9 @@ import Glibc
 struct ControlAddress {
     let name: String
 
-    static func new(for mount: ActiveMount, servedBy driver: ProcessIdentity?) -> Self {
+    static func new(for mount: ActiveMount, servedBy driver: ProcessState?) -> Self {
         let random = String(hex: UInt64.random(in: 0 ... .max), digits: 16)
-        return Self(name: prefix(for: mount) + random + "/" + (driver?.description ?? ""))
+        return Self(name: prefix(for: mount) + random + "/" + (driver?.identity ?? ""))
     }
 
     static func all(for mount: ActiveMount) -> [Self] {
@@ -20,7 +20,7 @@ struct ControlAddress {
     }
 
     /// Its driver is dead, although the socket is still there and takes connections.
-    var isDeserted: Bool { name.split(separator: "/").last.flatMap(ProcessIdentity.init)?.isZombie == true }
+    var isDeserted: Bool { name.split(separator: "/").last.flatMap(ProcessState.init(identity:))?.isZombie == true }
 
     /// Nil unless it was root or this user who made the socket.
     func connect(trusting owner: uid_t) -> Descriptor? {

@@ -21,7 +21,7 @@ final class ControlServer: @unchecked Sendable {
     ///
     /// The caller is the driver's broker, and so its child.
     static func listener(for mount: ActiveMount) throws(VolumeError) -> Descriptor {
-        let name = ControlAddress.new(for: mount, servedBy: ProcessIdentity(of: getppid())).name
+        let name = ControlAddress.new(for: mount, servedBy: ProcessState(of: getppid())).name
         return try Channel.socket(named: name) { bind($0, $1, $2) == 0 ? listen($0, 16) : -1 }
     }
 

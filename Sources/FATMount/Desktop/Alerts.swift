@@ -27,7 +27,6 @@ final class Alerts: Sendable {
     func awaitDelivery() {
         guard let socket = state.withLock({ $0.raised.isEmpty ? nil : $0.herald?.socket }) else { return }
         shutdown(socket.number, Int32(SHUT_WR))
-        var end = pollfd(fd: socket.number, events: Int16(POLLIN), revents: 0)
-        poll(&end, 1, Herald.patience * 1000)
+        _ = socket.isReady(withinMilliseconds: Herald.patience * 1000)
     }
 }

@@ -45,10 +45,10 @@ package final class Descriptor: Sendable {
         withExtendedLifetime(standIn) { _ = dup2(standIn.number, number) }
     }
 
-    /// Whether a read would return at once.
-    package var isReady: Bool {
+    /// Whether a read would return at once, now or after waiting so long.
+    package func isReady(withinMilliseconds limit: Int32 = 0) -> Bool {
         var event = pollfd(fd: number, events: Int16(POLLIN), revents: 0)
-        return poll(&event, 1, 0) > 0
+        return retryingInterrupts { poll(&event, 1, limit) } > 0
     }
 
     /// Fills all of `buffer`. An early end is an error: a device that has been pulled out reads as empty.

@@ -12,9 +12,15 @@ package enum SystemFiles {
 
     package static func number(at path: String) -> Int? { text(at: path).flatMap { Int($0) } }
 
+    /// The words after `key`, on the last line of `text` that starts with that.
+    package static func values(of key: Substring, in text: String) -> ArraySlice<Substring> {
+        let lines = text.split(separator: "\n").map { $0.split(whereSeparator: \.isWhitespace) }
+        return lines.last { $0.count > 1 && $0[0] == key }?.dropFirst() ?? []
+    }
+
     /// The names in a folder, without the two dots.
-    package static func names(in path: String) -> [String] {
-        guard let folder = try? HostListing(path) else { return [] }
+    package static func names(in path: String, below base: Int32 = AT_FDCWD) -> [String] {
+        guard let folder = try? HostListing(path, in: base) else { return [] }
         var names: [String] = []
         while let name = try? folder.nextName() { names.append(String(cString: name)) }
         return names

@@ -56,14 +56,7 @@ func removeHostDraft(_ name: String, in folder: Int32) {
 }
 
 private func hostDrafts(in folder: Int32) -> [String] {
-    guard let listing = try? HostListing(".", in: folder) else { return [] }
-    var drafts: [String] = []
-    while let name = try? listing.nextName() {
-        if name[0] == UInt8(ascii: "."), case let text = String(cString: name), DraftName(text) != nil {
-            drafts.append(text)
-        }
-    }
-    return drafts
+    SystemFiles.names(in: ".", below: folder).filter { DraftName($0) != nil }
 }
 
 /// The drafts that have been made on a volume since it was opened, and are still there.

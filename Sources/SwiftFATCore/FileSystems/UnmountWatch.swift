@@ -15,5 +15,5 @@ struct UnmountWatch {
     }
 
     /// The queue is never read, so this stays true.
-    var hasFired: Bool { queue.isReady }
+    var hasFired: Bool { queue.isReady() }
 }

@@ -30,8 +30,8 @@ extension [UInt8] {
 
     /// An allocation that is refused traps, and one that is granted beyond the free memory gets the program killed.
     private static func memoryHolds(_ count: Int) -> Bool {
-        let words = SystemFiles.text(at: "/proc/meminfo")?.split(whereSeparator: \.isWhitespace) ?? []
-        let available = words.drop { $0 != "MemAvailable:" }.dropFirst().first.flatMap { Int($0) }
+        let table = SystemFiles.text(at: "/proc/meminfo") ?? ""
+        let available = SystemFiles.values(of: "MemAvailable:", in: table).first.flatMap { Int($0) }
         guard count / kibibyte < available ?? .max else { return false }
         let trial = mmap(nil, count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
         return trial != MAP_FAILED && munmap(trial, count) == 0
