@@ -1,4 +1,4 @@
-import FATEngine
+import SwiftFATCore
 
 /// The mount options that people are told of. Help, the manual, completion and the guesses at a slip come from this.
 package enum MountOptionGuide {
@@ -26,12 +26,13 @@ package enum MountOptionGuide {
         (["discard", "nodiscard"], "Tell the device about freed space, or do not (default)"),
         (["errors=remount-ro|continue|panic"], "After finding damage, only continue goes on writing"),
         (["cache=SIZE"], "Memory for caches (default: 32M)"),
-        (["board=" + boards.joined(separator: "|")], "For a board that poses as a stick (default: auto)"),
+        (
+            ["board=" + Volume.Options.boards.joined(separator: "|")],
+            "For a board that poses as a stick (default: auto)"
+        ),
         (["nosuid", "nodev", "noexec", "nosymfollow"], "As for any file system, and so are their opposites"),
         (["utf8", "iocharset=utf8|ascii"], "Change nothing, as names are always UTF-8"),
     ]
-
-    static let boards = Board.allCases.map(\.rawValue) + ["none", "auto"]
 
     /// Each option as far as it can be typed for the user, such as `ro`, `uid=` and `errors=continue`.
     package static var completions: [String] {

@@ -56,7 +56,7 @@ package struct MountOptions {
     /// Each list is separated by commas. A later option overrides an earlier one.
     package init(parsing lists: [String]) throws(VolumeError) {
         volume.board = .recognised()
-        for word in lists.flatMap(Self.words) { try take(Word(word)) }
+        for word in lists.flatMap(Self.words) { try take(MountWord(word)) }
         // A name in ASCII is the same bytes in UTF-8.
         if let characterSet, !forcesUTF8, !["utf8", "utf-8", "ascii"].contains(characterSet.lowercased()) {
             throw VolumeError(
@@ -73,7 +73,7 @@ package struct MountOptions {
         }
     }
 
-    private mutating func take(_ word: Word) throws(VolumeError) {
+    private mutating func take(_ word: MountWord) throws(VolumeError) {
         // To the kernel, the highest id means nobody at all, and it refuses to change such a file.
         func id(_ text: String) -> UInt32? { UInt32(text).flatMap { $0 == .max ? nil : $0 } }
 
@@ -89,7 +89,7 @@ package struct MountOptions {
         case "quiet", "strict": permissions.isStrict = try word.flag() == "strict"
         case "symfollow", "nosymfollow": followsLinks = try word.flag() == "symfollow"
         case "board":
-            volume.board = try word.value("one of " + MountOptionGuide.boards.joined(separator: ", ")) {
+            volume.board = try word.value("one of " + Volume.Options.boards.joined(separator: ", ")) {
                 ["auto": .recognised(), "none": .never][$0] ?? Board(rawValue: $0).map(Board.Choice.always)
             }
         case "uhelper": isForDesktop = word.text == "uhelper=udisks2"
@@ -144,7 +144,7 @@ package struct MountOptions {
 }
 
 /// One option, with or without a value.
-private struct Word: CustomStringConvertible {
+struct MountWord: CustomStringConvertible {
     let text: String
     let name: Substring
     private let given: String?

@@ -1,5 +1,4 @@
 import FATSupport
-import Glibc
 
 /// What `-o` says to the `mount` command: the options, and the words that choose what is to be mounted.
 package struct MountRequest {
@@ -17,17 +16,11 @@ package struct MountRequest {
         let words = lists.flatMap(MountOptions.words)
         (isRemount, choosesAccess) = (words.contains("remount"), words.contains("ro") || words.contains("rw"))
         var rest: [String] = []
-        for word in words where word != "remount" {
-            let name = word.prefix { $0 != "=" }
-            if name == "offset" {
-                offset = Int(size: String(word.dropFirst(name.count + 1)))
-                guard offset != nil else {
-                    throw VolumeError(
-                        EINVAL, "cannot use the mount option '\(String(word).printable)'",
-                        remedy: "offset= takes a number of bytes, such as 1048576 or 1M.")
-                }
-            } else if !isRemount || !Self.echoed.contains(name) {
-                rest.append(String(word))
+        for word in words.map(MountWord.init) where word.text != "remount" {
+            if word.name == "offset" {
+                offset = try word.value("a number of bytes, such as 1048576 or 1M", Int.init(size:))
+            } else if !isRemount || !Self.echoed.contains(word.name) {
+                rest.append(word.text)
             }
         }
         options = try MountOptions(parsing: rest)
