@@ -16,7 +16,6 @@ struct PorterProcess {
     private let media: [NamedMedium]
     private let inputs: NamedInputs
     private let undoFolder: UndoFolder?
-    private let undoPurpose: UndoFolder.Purpose?
     private let capture: String?
     private var madeImages: Set<String> = []
 
@@ -28,8 +27,7 @@ struct PorterProcess {
     private init(_ reach: Reach) {
         media = reach.media.map(NamedMedium.init)
         inputs = NamedInputs(reach.inputs, followingLinks: reach.followsLinks)
-        undoFolder = reach.undoFiles == nil ? nil : try? UndoFolder(nil)
-        undoPurpose = reach.undoFiles
+        undoFolder = reach.undoFiles.flatMap { try? UndoFolder(nil, for: $0) }
         capture = media.contains(where: \.isLink) ? LinkCapture.requestedPath : nil
     }
 
@@ -68,7 +66,7 @@ struct PorterProcess {
         return Message()
     }
 
-    private func isUndoFile(_ path: String) -> Bool { undoPurpose.flatMap { undoFolder?.holds(path, for: $0) } == true }
+    private func isUndoFile(_ path: String) -> Bool { undoFolder?.holds(path) == true }
 
     private static var maker: Credentials { .invoker ?? .unchanged }
 

@@ -39,7 +39,7 @@ struct CheckJob {
         let (disk, start) = table == nil ? (device, 0) : (device.whole ?? device, device.offset)
         var (undo, caution): ((folder: UndoFolder, path: String, journal: UndoJournal)?, String?)
         do {
-            let folder = try UndoFolder(place)
+            let folder = try UndoFolder(place, for: .repair)
             let (path, file) = try folder.makeFile(isOfWholeDisk: table != nil)
             undo = (folder, path, UndoJournal(over: disk, savingTo: file))
         } catch {

@@ -16,15 +16,16 @@ package struct UndoFolder {
     private static let (keptCount, suffix) = (10, ".undo")
 
     package let path: String
+    private let purpose: Purpose
 
-    /// Without a `path`, it lies in the user's state folder.
-    package init(_ path: String?) throws(VolumeError) {
+    /// Without a `path`, it lies in the user's state folder. It knows only the files that are for `purpose`.
+    package init(_ path: String?, for purpose: Purpose) throws(VolumeError) {
         func variable(_ name: String) -> String? { SystemFiles.variable(name).flatMap { $0.hasPrefix("/") ? $0 : nil } }
         let state = variable("XDG_STATE_HOME") ?? variable("HOME")?.appendingPathName(".local/state")
         guard let path = path ?? state?.appendingPathName("swiftfat") else {
             throw VolumeError(ENOENT, "neither XDG_STATE_HOME nor HOME names a folder")
         }
-        self.path = path
+        (self.path, self.purpose) = (path, purpose)
     }
 
     /// Makes the folder if need be, so that it would outlast a power cut.
@@ -36,7 +37,7 @@ package struct UndoFolder {
     }
 
     /// Whether a path is one that an undo file has.
-    package func holds(_ file: String, for purpose: Purpose) -> Bool {
+    package func holds(_ file: String) -> Bool {
         let name = file.lastPathName
         return file == path.appendingPathName(name) && name.hasPrefix(purpose.rawValue) && name.hasSuffix(Self.suffix)
     }
@@ -48,8 +49,7 @@ package struct UndoFolder {
         try make()
         let now = Timestamp.now
         let time = Date(timeIntervalSince1970: Double(now.seconds)).ISO8601Format(.init(timeSeparator: .omitted))
-        let prefix = (trial == nil ? Purpose.repair : .test).rawValue
-        let name = "\(prefix)\(time)-\(String(hex: now.nanoseconds, digits: 8))\(Self.suffix)"
+        let name = "\(purpose.rawValue)\(time)-\(String(hex: now.nanoseconds, digits: 8))\(Self.suffix)"
         let place = path.appendingPathName(name)
         let descriptor = try Descriptor(path: place, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o600)
         do throws(VolumeError) {
@@ -62,16 +62,12 @@ package struct UndoFolder {
         }
     }
 
-    /// The newest first. They are never pruned, as their card may yet come back.
-    var filesOfTests: [String] { files(for: .test).reversed() }
-
-    private func files(for purpose: Purpose) -> [String] {
-        SystemFiles.names(in: path).map(path.appendingPathName).filter { holds($0, for: purpose) }.sorted()
-    }
+    /// The oldest first.
+    var files: [String] { SystemFiles.names(in: path).map(path.appendingPathName).filter(holds).sorted() }
 
     /// Removes all but the newest files. `latest` stays even if the clock has gone back.
     func prune(keeping latest: String) {
-        let others = files(for: .repair).filter { $0 != latest }
+        let others = files.filter { $0 != latest }
         for old in others.dropLast(Self.keptCount - 1) { SystemFiles.remove(old) }
     }
 }

@@ -56,7 +56,7 @@ private struct TestJob {
         let device = try opener.open()
         defer { device.release() }
         guard device.size > 0 else { throw VolumeError(EINVAL, "it is empty") }
-        let folder = try UndoFolder(options.undoFolder)
+        let folder = try UndoFolder(options.undoFolder, for: .test)
         try settleEarlierTests(of: device, in: folder)
 
         let contents = CardContents(of: device, codePage: try CodePage(options.codePage)) {
@@ -96,8 +96,9 @@ private struct TestJob {
         }
     }
 
+    /// Their files are never pruned, as their card may yet come back.
     private func settleEarlierTests(of device: ClaimedDevice, in folder: UndoFolder) throws(VolumeError) {
-        for path in folder.filesOfTests {
+        for path in folder.files.reversed() {
             guard let file = try? UndoFile(reading: Descriptor(path: path, flags: O_RDONLY | O_NONBLOCK)),
                 try concerning(path, { () throws(VolumeError) in try Loan.settle(file, on: device).hasMarks })
             else { continue }
