@@ -113,9 +113,26 @@ extension Medium {
     }
 
     /// Runs blocking work on the medium, which may wait for its holder, and names the medium in any error.
+    ///
+    /// Long work learns of a cancellation from its meter.
     func perform<Value: Sendable>(
-        _ work: @escaping @Sendable () throws(VolumeError) -> Value
+        reporting progress: (@Sendable (CopyProgress) -> Void)? = nil,
+        _ work: @escaping @Sendable (Meter) throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
-        try await blocking(in: .waiters) { () throws(VolumeError) in try concerning(name, work) }
+        try await cancellable { cancellation throws(VolumeError) in
+            try concerning(name) { () throws(VolumeError) in try work(Meter(cancellation, report: progress)) }
+        }
+    }
+
+    /// The same, with its volume claimed meanwhile.
+    func withVolume<Value: Sendable>(
+        for purpose: MediumOpener.Purpose, reporting progress: (@Sendable (CopyProgress) -> Void)? = nil,
+        _ work: @escaping @Sendable (ClaimedDevice, Meter) throws(VolumeError) -> Value
+    ) async throws(VolumeError) -> Value {
+        try await perform(reporting: progress) { meter throws(VolumeError) in
+            let device = try MediumOpener(self, for: purpose).finding().open()
+            defer { device.release() }
+            return try work(device, meter)
+        }
     }
 }

@@ -32,7 +32,7 @@ public enum Registry {
         -> any FileSystem
     {
         let medium = medium.asMedium
-        return try await medium.perform { () throws(VolumeError) -> any FileSystem in
+        return try await medium.perform { _ throws(VolumeError) -> any FileSystem in
             let device = try MediumOpener(medium, for: options.purpose)
                 .finding { device throws(VolumeError) in try locate(medium, on: device) }.open()
             if let open = try opener(for: device) { return try open(device) }

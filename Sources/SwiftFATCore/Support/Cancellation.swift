@@ -12,27 +12,16 @@ final class Cancellation: Sendable {
     func check() throws(VolumeError) {
         if isRequested { throw .cancelled }
     }
-
-    static func watching<Value: Sendable>(_ body: (Cancellation) async throws(VolumeError) -> Value)
-        async throws(VolumeError) -> Value
-    {
-        let cancellation = Cancellation()
-        return try await withTaskCancellationHandler { () -> Result<Value, VolumeError> in
-            do throws(VolumeError) { return .success(try await body(cancellation)) } catch { return .failure(error) }
-        } onCancel: {
-            cancellation.request()
-        }.get()
-    }
 }
 
-extension Medium {
-    /// For long work, which learns of a cancellation from its meter.
-    func perform<Value: Sendable>(
-        reporting progress: (@Sendable (CopyProgress) -> Void)?,
-        _ work: @escaping @Sendable (Meter) throws(VolumeError) -> Value
-    ) async throws(VolumeError) -> Value {
-        try await Cancellation.watching { cancellation throws(VolumeError) in
-            try await perform { () throws(VolumeError) in try work(Meter(cancellation, report: progress)) }
-        }
-    }
+/// Runs work that blocks for long, and is to look out for a cancellation.
+func cancellable<Value: Sendable>(
+    in pool: BlockingPool = .waiters, _ work: @escaping @Sendable (Cancellation) throws(VolumeError) -> Value
+) async throws(VolumeError) -> Value {
+    let cancellation = Cancellation()
+    return try await withTaskCancellationHandler {
+        await blocking(in: pool) { Result { () throws(VolumeError) in try work(cancellation) } }
+    } onCancel: {
+        cancellation.request()
+    }.get()
 }

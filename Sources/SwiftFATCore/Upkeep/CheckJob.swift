@@ -1,8 +1,8 @@
 import FATDisk
+import FATEngine
 import FATFormat
 import FATSupport
 import FATUpkeep
-import Glibc
 
 /// One check or repair of a volume that has been claimed, and of the table that it may have lost.
 struct CheckJob {
@@ -10,7 +10,19 @@ struct CheckJob {
 
     let device: ClaimedDevice
     let codePage: CodePage
-    let progress: (String) -> Void
+    var progress: (String) -> Void = { _ in }
+
+    /// With a `meter`, a check reads every file too.
+    func run(repairing: Bool = false, undoFolder: String? = nil, surface meter: Meter? = nil) throws(VolumeError)
+        -> CheckReport
+    {
+        do {
+            return try repairing ? repair(savingIn: undoFolder) : check(surface: meter)
+        } catch {
+            // The opener has seen a FAT, so formatting is the last thing to advise.
+            throw error.kind == .noVolume ? BootInquest.refusal("the boot sector is lost") : error
+        }
+    }
 
     /// Nil unless the volume was found without the table that should list it.
     private var lostTable: LostTable? {
@@ -26,15 +38,14 @@ struct CheckJob {
         }
     }
 
-    /// With a `meter`, it reads every file too.
-    func check(surface meter: Meter? = nil) throws(VolumeError) -> CheckReport {
+    private func check(surface meter: Meter?) throws(VolumeError) -> CheckReport {
         if meter != nil { device.forgetHostCache() }
         var report = try checker(device).check(surface: meter?.scanned)
         if let table = lostTable { report.add(table, isRepair: false, obstacle: table.obstacle) }
         return report
     }
 
-    func repair(savingIn place: String?) throws(VolumeError) -> CheckReport {
+    private func repair(savingIn place: String?) throws(VolumeError) -> CheckReport {
         let table = lostTable
         let (disk, start) = table == nil ? (device, 0) : (device.whole ?? device, device.offset)
         var (undo, caution): ((folder: UndoFolder, path: String, journal: UndoJournal)?, String?)

@@ -20,8 +20,25 @@ struct FormatJob {
     /// The place that the volume takes as things stand, if it had to be looked at.
     private var room: (size: Int, sectorSize: Int, start: Int)?
 
+    /// Errors name the medium, unless they concern what is copied.
+    static func run(on medium: Medium, _ options: Volume.FormatOptions, meter: Meter) throws(VolumeError) -> Layout {
+        do throws(VolumeError) {
+            let original = try options.openOriginal(for: medium)
+            defer { try? original?.close() }
+            return try Self(medium, options, from: original, meter: meter).run()
+        } catch {
+            var error = error
+            if error.kind == .busy, error.subject == nil, error.mountPoint == nil, options.original != nil {
+                error.remedy = "If it holds the volume that is to be copied, name another card or an image."
+            }
+            throw (error.subject == nil && error.causes.isEmpty ? error.about(medium.name.printable) : error)
+                .forPrograms
+        }
+    }
+
     /// Reads the source, if there is one, and changes nothing.
-    init(_ medium: Medium, _ given: Volume.FormatOptions, from original: OpenVolume?, meter: Meter) throws(VolumeError)
+    private init(_ medium: Medium, _ given: Volume.FormatOptions, from original: OpenVolume?, meter: Meter)
+        throws(VolumeError)
     {
         var options = given
         inheritsLabel = original != nil && options.chosenLabel == nil
@@ -95,7 +112,7 @@ struct FormatJob {
         { [target] device throws(VolumeError) in try target.location(on: device) }
     }
 
-    func run() throws(VolumeError) -> Layout {
+    private func run() throws(VolumeError) -> Layout {
         guard case .file(let path) = try medium.route(), try createIfMissing(path) else { return try formatExisting() }
         do { return try formatExisting() } catch {
             SystemFiles.remove(path)

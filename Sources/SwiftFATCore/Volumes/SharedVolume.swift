@@ -91,7 +91,7 @@ public actor SharedVolume {
         endTurn(as: .pending)
         var contested: Claim?
         do throws(VolumeError) {
-            let opener = try await medium.perform { [medium, options] () throws(VolumeError) in
+            let opener = try await medium.perform { [medium, options] _ throws(VolumeError) in
                 try MediumOpener(medium, for: options.purpose).finding()
             }
             contested = opener.claim
@@ -103,7 +103,7 @@ public actor SharedVolume {
                     return nil
                 }
             }
-            let volume = try await medium.perform { [options] () throws(VolumeError) in
+            let volume = try await medium.perform { [options] _ throws(VolumeError) in
                 try Volume(on: opener.enter(), options: options)
             }
             self.volume = volume
@@ -118,10 +118,8 @@ public actor SharedVolume {
 
     /// False if another program has the claim, and we may not wait or have been cancelled. Throws if a mount has it.
     private func claim(_ claim: Claim, queuing: Bool) async throws(VolumeError) -> Bool {
-        try await Cancellation.watching { [medium] cancellation throws(VolumeError) in
-            try await medium.perform { () throws(VolumeError) in
-                try Self.take(claim) { queuing && !cancellation.isRequested }
-            }
+        try await medium.perform { meter throws(VolumeError) in
+            try Self.take(claim) { queuing && !meter.cancellation.isRequested }
         }
     }
 

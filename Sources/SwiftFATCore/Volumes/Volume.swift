@@ -94,7 +94,7 @@ public final class Volume: Sendable {
         _ = try CodePage(options.codePage)  // A bad one is no fault of the medium's.
         var medium = medium.asMedium
         medium.log = options.log ?? medium.log
-        return try await medium.perform { [medium] () throws(VolumeError) in
+        return try await medium.perform { [medium] _ throws(VolumeError) in
             try Volume(on: MediumOpener(medium, for: options.purpose).finding().open(), options: options)
         }
     }

@@ -74,48 +74,4 @@ extension Volume {
         /// Leaves every choice to the medium, and erases nothing.
         public init() {}
     }
-
-    /// Makes an empty volume. A whole disk gets a table with one partition; anything else gets a bare volume.
-    ///
-    /// - Parameters:
-    ///   - format: By default, it suits the size. So does `clusterSize`.
-    ///   - size: Makes an image file of this many bytes, or resizes one.
-    ///   - erasing: Without this, a medium that holds anything is refused with `EEXIST`.
-    public static func format(
-        _ medium: some MediumConvertible, as format: VolumeFormat? = nil, label: String = "", clusterSize: Int? = nil,
-        size: Int? = nil,
-        erasing: Bool = false
-    ) async throws(VolumeError) {
-        var options = FormatOptions()
-        (options.format, options.clusterSize) = (format, clusterSize)
-        if !label.isEmpty { options.label = label }
-        (options.size, options.isErasing) = (size, erasing)
-        try await self.format(medium, options: options)
-    }
-
-    /// Makes a volume with every choice open to you, and says what it has made.
-    ///
-    /// If FAT cannot hold something in the `source`, nothing is erased, and the error's `causes` list all such.
-    @discardableResult
-    public static func format(_ medium: some MediumConvertible, options: FormatOptions) async throws(VolumeError)
-        -> Shape
-    {
-        try await Cancellation.watching { cancellation throws(VolumeError) in
-            try await blocking(in: .waiters) { () throws(VolumeError) in
-                let (medium, meter) = (medium.asMedium, Meter(cancellation, report: options.progress))
-                do throws(VolumeError) {
-                    let original = try options.openOriginal(for: medium)
-                    defer { try? original?.close() }
-                    return Shape(try FormatJob(medium, options, from: original, meter: meter).run())
-                } catch {
-                    var error = error
-                    if error.kind == .busy, error.subject == nil, error.mountPoint == nil, options.original != nil {
-                        error.remedy = "If it holds the volume that is to be copied, name another card or an image."
-                    }
-                    throw (error.subject == nil && error.causes.isEmpty ? error.about(medium.name.printable) : error)
-                        .forPrograms
-                }
-            }
-        }
-    }
 }

@@ -24,23 +24,10 @@ extension Volume {
         /// Makes the defaults.
         public init(isFull: Bool = false, isForced: Bool = false) { (self.isFull, self.isForced) = (isFull, isForced) }
     }
-
-    /// Finds out whether a whole card, of which nothing is open or mounted, holds as much as it claims.
-    ///
-    /// It leaves every byte as it was, also if it is cancelled. After a crash or a pulled card, the next call with the
-    /// same `undoFolder` first puts the bytes back, even if it then refuses to go on.
-    public static func test(_ medium: some MediumConvertible, options: TestOptions = TestOptions())
-        async throws(VolumeError) -> TestReport
-    {
-        let medium = medium.asMedium
-        return try await medium.perform(reporting: options.progress) { meter throws(VolumeError) in
-            try TestJob(medium: medium, options: options, meter: meter).run()
-        }
-    }
 }
 
 /// One test of a card, after clearing up any that was cut short.
-private struct TestJob {
+struct TestJob {
     let medium: Medium
     let options: Volume.TestOptions
     let meter: Meter
