@@ -1,5 +1,4 @@
 import FATConfinement
-import FATMount
 import FATSupport
 import Glibc
 

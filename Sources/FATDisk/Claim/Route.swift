@@ -1,5 +1,4 @@
 import FATSupport
-import Glibc
 
 /// One way to reach a volume's bytes: through a partition, its disk, a loop device, or the image behind that.
 struct Route {

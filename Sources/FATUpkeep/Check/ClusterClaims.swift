@@ -1,4 +1,3 @@
-import FATDisk
 import FATEngine
 import FATFormat
 import FATSupport

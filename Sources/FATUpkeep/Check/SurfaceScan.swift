@@ -63,9 +63,7 @@ struct SurfaceScan: SurveyUser {
                 (next, leap) = (min(next + leap, owned.count), 2 * leap + longest)
                 _ = suspects.insert(Run(indexes: start..<next))
             }
-            var passed = 0
-            owned.forEachRun(of: true, in: start..<next) { passed += $0.count * clusterSize }
-            try progress(passed, total)
+            try progress(owned.setCount(in: start..<next) * clusterSize, total)
         }
         return suspects
     }

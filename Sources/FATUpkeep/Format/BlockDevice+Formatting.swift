@@ -1,5 +1,4 @@
 import FATDisk
-import FATEngine
 import FATFormat
 import FATSupport
 

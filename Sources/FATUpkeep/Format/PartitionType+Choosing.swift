@@ -48,19 +48,12 @@ extension PartitionType {
     }
 
     /// Nil if a partition of this type may hold the volume.
-    fileprivate func corrected(for layout: Layout, at range: Range<Int>, isForEFI: Bool) -> Self? {
+    package func corrected(for layout: Layout, at range: Range<Int>, isForEFI: Bool) -> Self? {
         guard isForEFI ? !isEFISystem : !suits(layout.format) else { return nil }
         guard case .mbr(let old) = self else { return Self(for: layout, at: range, in: .gpt, isForEFI: isForEFI) }
         let usual = Self(for: layout, at: range, in: .mbr, isForEFI: isForEFI)
         let wasHidden = Self.codes.values.joined().contains(old ^ Self.hidden)
         if wasHidden, !isForEFI, case .mbr(let code) = usual { return .mbr(code | Self.hidden) }
         return usual
-    }
-}
-
-extension Partition {
-    /// The type that it needs now that it holds this volume, or nil if the one that it has will do.
-    package func neededType(for layout: Layout, isForEFI: Bool) -> PartitionType? {
-        type.corrected(for: layout, at: range, isForEFI: isForEFI)
     }
 }

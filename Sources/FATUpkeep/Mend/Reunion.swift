@@ -1,6 +1,5 @@
 import FATEngine
 import FATFormat
-import FATSupport
 
 /// Decides, file by file, what becomes of the moves that a cut has left half done. Deciding writes nothing.
 ///

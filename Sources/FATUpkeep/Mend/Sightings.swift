@@ -1,6 +1,5 @@
 import FATEngine
 import FATFormat
-import FATSupport
 
 /// A record that may have had a part in a move.
 struct Sighting {

@@ -1,6 +1,5 @@
 import FATEngine
 import FATFormat
-import FATSupport
 
 /// Writes a copy of a folder with its records in another order, and switches to that.
 struct FolderSorter {

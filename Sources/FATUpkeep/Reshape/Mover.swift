@@ -48,7 +48,6 @@ final class Mover: StructuresUser {
     private let copier: RunCopier
 
     var structures: Structures { holdings.structures }
-    private var layout: Layout { holdings.layout }
 
     /// If it `wipes`, what has been moved is zeroed in its old place.
     init(_ holdings: Holdings, wipes: Bool, watcher: Watcher) {

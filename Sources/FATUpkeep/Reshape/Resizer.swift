@@ -14,7 +14,6 @@ struct Resizer: StructuresUser {
     private let watcher: Watcher
 
     var structures: Structures { holdings.structures }
-    private var layout: Layout { holdings.layout }
 
     init(_ holdings: Holdings, wipes: Bool, watcher: Watcher) {
         (self.holdings, self.wipes, self.watcher) = (holdings, wipes, watcher)

@@ -1,7 +1,6 @@
 import FATDisk
 import FATEngine
 import FATFormat
-import FATSupport
 import FATUpkeep
 
 /// What is known of a partition before it is formatted. Firmware goes by its type, and fstab by its label.

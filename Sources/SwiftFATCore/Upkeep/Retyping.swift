@@ -27,7 +27,7 @@ struct Retyping {
 
     /// A failure is an error only if the type was asked for.
     private func correct(_ partition: Partition, in listing: PartitionListing) throws(VolumeError) {
-        guard let type = partition.neededType(for: layout, isForEFI: isForEFI) else { return }
+        guard let type = partition.type.corrected(for: layout, at: partition.range, isForEFI: isForEFI) else { return }
         let (number, path) = (partition.number, listing.file?.path.printable ?? "DISK")
         do throws(VolumeError) {
             try listing.change { disk throws(VolumeError) in

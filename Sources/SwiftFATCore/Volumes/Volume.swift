@@ -2,7 +2,6 @@ import FATEngine
 import FATFormat
 import FATLink
 import FATSupport
-import FATUpkeep
 import Glibc
 
 /// A FAT12, FAT16, FAT32 or exFAT volume, used with no mount.
