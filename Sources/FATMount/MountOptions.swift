@@ -14,6 +14,8 @@ package struct MountOptions {
     var isAsync = false
     /// udisks mounts it, for the files' owner.
     var isForDesktop = false
+    /// The automount service makes the mount. No option says so.
+    package var isAutomatic = false
     /// Even an image keeps what is deleted, if `nodiscard` has the last word.
     var keepsDeleted = false
     /// What the kernel itself acts on.

@@ -7,9 +7,12 @@ struct MountTerms: Codable {
     private let group: gid_t
     /// The most that a folder's mode grants, and a file's.
     private let modes: [mode_t]
+    /// Nil from a driver that has been running since before an upgrade.
+    let isAutomatic: Bool?
 
     init(_ options: MountOptions) {
         (words, group, modes) = (options.driverWords, options.permissions.group, options.permissions.widestModes)
+        isAutomatic = options.isAutomatic
     }
 
     /// Throws if a mount on these terms would ignore one of the options, or let in more users than they do.

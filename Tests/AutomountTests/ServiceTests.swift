@@ -58,6 +58,37 @@ import Testing
         #expect(output == "4321\n65534\nswiftfat: /dev/DEVICE is mounted already\nkept")
     }
 
+    @Test(arguments: ["true", "umount /media/CARD"])
+    func `Stopping takes the card off a second folder too, whether or not it still has its own`(meanwhile: String)
+        throws
+    {
+        let output = try play(
+            #"""
+            run /media/CARD; mkdir second; swiftfat mount $node second; \#(meanwhile); echo kept >second/file
+            swiftfat automount stop $name; findmnt -no TARGET $node && exit
+            wait $(cat driver); swiftfat automount clean $name; ls /media; mtype -i card.img ::file
+            """#)
+        #expect(output == "kept")
+    }
+
+    @Test func `Clearing up after a killed driver frees a second folder too`() throws {
+        let output = try play(
+            #"""
+            run /media/CARD; mkdir second; swiftfat mount $node second; kill -9 $(cat driver); wait || true
+            swiftfat automount clean $name; ls /media; findmnt -no TARGET $node || echo free
+            """#)
+        #expect(output == "free")
+    }
+
+    @Test func `A mount that was made by hand since is neither stopped nor cleared away`() throws {
+        let output = try play(
+            #"""
+            run /media/CARD; umount /media/CARD; wait $(cat driver); mkdir mine; swiftfat mount $node mine
+            swiftfat automount stop $name; swiftfat automount clean $name; swiftfat unmount mine; echo "was there"
+            """#)
+        #expect(output == "was there")
+    }
+
     @Test(arguments: [("rw", "ro", "lr-x"), ("ro", "rw", "lrwx")])
     func `A card's own section decides whether its driver can write, and strangers cannot read it`(
         usual: String, own: String, access: String

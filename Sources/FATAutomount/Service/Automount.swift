@@ -17,12 +17,11 @@ package struct Automount {
         log = AutomountLog(device: String(node.split(separator: "/").last ?? ""), folder: records)
     }
 
-    /// Our mount of the device. One that somebody made by hand does not count.
+    /// Our mount of the device, on a second folder if it has left its own. One that somebody made by hand does not count.
     package var mount: ActiveMount? {
-        let folder = log.latest?.record.folder
-        return ActiveMount.all.last {
-            folder.map($0.entry.isOn) == true && [node, LinkPort.prefix + node].contains($0.entry.source)
-        }
+        guard let folder = log.latest?.record.folder else { return nil }
+        let mounts = ActiveMount.all.filter { [node, LinkPort.prefix + node].contains($0.entry.source) }
+        return mounts.last { $0.entry.isOn(folder) } ?? mounts.last(where: \.isAutomatic)
     }
 
     /// Why the volume that is there now was not mounted.
@@ -50,7 +49,7 @@ package struct Automount {
     /// Leaves nothing behind, however the driver ended.
     package func cleanUp() {
         guard let (medium, record) = log.latest, let folder = record.folder else { return }
-        try? mount?.unmount(lazily: true)
+        for view in mount?.views.reversed() ?? [] { try? view.unmount(lazily: true) }
         MountFolder.remove(folder)
         try? log.record(AutomountRecord(), medium: medium)
     }
@@ -95,7 +94,8 @@ package struct Automount {
         if settings.isExcluded == true { return try leaveAlone(because: "\(Configuration.standardPath) excludes it") }
 
         let owner = Owner(of: device)
-        let options = try MountOptions(parsing: [owner.mountOptions] + settings.options + ["nosuid,nodev"])
+        var options = try MountOptions(parsing: [owner.mountOptions] + settings.options + ["nosuid,nodev"])
+        options.isAutomatic = true
         try KernelMount.requireFuse()
         let site = Site(
             automount: self, medium: medium, settings: settings, label: scout.label, serial: scout.serial,

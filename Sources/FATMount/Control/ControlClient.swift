@@ -12,6 +12,9 @@ extension ActiveMount {
     /// Nil if the driver does not say.
     var terms: MountTerms? { try? ask(.terms, for: MountTerms.self).next() }
 
+    /// Whether the driver says that the automount service has started it.
+    package var isAutomatic: Bool { terms?.isAutomatic == true }
+
     /// Whether the driver finds its own card in the reader, as it left it.
     package var hasItsCard: Bool { (try? ask(.presence, for: Bool.self))?.next() == true }
 
