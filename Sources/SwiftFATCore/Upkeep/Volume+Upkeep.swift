@@ -5,7 +5,7 @@ import FATSupport
 import FATUpkeep
 import Glibc
 
-// The work on a volume that is not open. Each call hands it to a job, on a thread that may block.
+// The work on a volume that is not open. Each call does it on a thread that may block.
 extension Volume {
     /// Makes an empty volume. A whole disk gets a table with one partition; anything else gets a bare volume.
     ///
