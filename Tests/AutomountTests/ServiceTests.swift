@@ -74,7 +74,8 @@ import Testing
     @Test func `Clearing up after a killed driver frees a second folder too`() throws {
         let output = try play(
             #"""
-            run /media/CARD; mkdir second; swiftfat mount $node second; kill -9 $(cat driver); wait || true
+            run /media/CARD; mkdir second; swiftfat mount $node second
+            disown; kill -9 $(cat driver); eventually test ! -e /proc/$(cat driver)
             swiftfat automount clean $name; ls /media; findmnt -no TARGET $node || echo free
             """#)
         #expect(output == "free")
