@@ -68,7 +68,7 @@ package final class Driver: @unchecked Sendable {
         options.volume.trustsHost = device.isImage && options.isAsync
         (options.volume.log, options.volume.willWait) = (log, loop.willWait)
         let card = isRemovable ? device.resuming(log: log) : nil
-        (options.volume.alert, options.volume.sums) = (alerts.raise, card?.sums)
+        (options.volume.alert, options.volume.card) = (alerts.raise, card)
         do { volume = try LiveVolume(device: card ?? device, options: options.volume) } catch {
             throw error.about(medium.name.printable)
         }

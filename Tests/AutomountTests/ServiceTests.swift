@@ -160,6 +160,21 @@ import Testing
         #expect(output == "text\n" + #"{"folder":"\/media\/CARD"}"# + "\nstop swiftfat@DEVICE.service")
     }
 
+    @Test func `Bytes that were overwritten in place while the card was away are not served from a cache`() throws {
+        let output = try play(
+            readOnly: true,
+            #"""
+            echo 1 >removable; mount --bind removable /sys/block/$name/removable
+            for file in open closed; do echo "old $file" | mcopy -i card.img - ::$file; done
+            sed 's/old open/new open/; s/old closed/new closed/' card.img >next.img; run /media/CARD
+            has_sums() { stat /media/CARD >/dev/null && ! grep -qsx sums /proc/$(cat driver)/task/*/comm; }
+            eventually has_sums; exec 7</media/CARD/open; cat /media/CARD/{open,closed}
+            change_card; cat /media/CARD/closed
+            eventually python3 -c 'import os; exit(os.pread(7, 99, 0) != b"new open\n")'
+            """#)
+        #expect(output == "old open\nold closed\nnew closed")
+    }
+
     @Test(arguments: [
         ("options = flush", true), ("exclude = yes", false), ("exclude = perhaps", false),
         ("[label CARD]\\nexclude = yes", false), ("[label NEXT]\\nexclude = yes", true),

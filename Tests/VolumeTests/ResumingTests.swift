@@ -59,16 +59,16 @@ struct ResumingTests {
         let card = Stay(in: reader)
         let device = ResumingDevice(card, range: 0..<card.size, patience: .seconds(600)) { _ in }
         var options = VolumeOptions.small
-        options.sums = device.sums
+        options.card = device
         let volume = try LiveVolume(device: device, options: options)
         volume.completeSums()
         return volume
     }
 
-    private func put(_ name: String, in folder: NodeID = .root, on volume: LiveVolume) throws {
+    private func put(_ name: String, in folder: NodeID = .root, size: Int = 3000, on volume: LiveVolume) throws {
         let id = try volume.create(FileName(name), in: folder).status.id
         let file = try volume.open(id, forWriting: true)
-        try [UInt8](repeating: 7, count: 3000).withUnsafeBytes { try file.writeAll($0, at: nil) }
+        try [UInt8](repeating: 7, count: size).withUnsafeBytes { try file.writeAll($0, at: nil) }
         try file.close(asWriter: true)
     }
 
@@ -146,6 +146,37 @@ struct ResumingTests {
         try? volume.close()
         #expect(isAccepted == (change == .none))
         #expect(try card.bytes(in: 0..<card.size).elementsEqual(before) == (change != .none))
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `Bytes that a logger without a clock has overwritten meanwhile are read anew`(format: VolumeFormat) throws {
+        let card = try Blank.device(format)
+        // Its start is read along with the folder before it, and so has sums.
+        let far = 100 * kibibyte
+        try edit(card) { try put("log", size: far + 512, on: $0) }
+        let reader = Reader(card)
+        let volume = try mount(reader)
+        let id = try #require(try volume.lookup(FileName("log"), in: .root)).status.id
+        func farByte() throws -> (value: UInt8, place: Int) {
+            let file = try volume.open(id)
+            defer { try? file.close() }
+            var value: UInt8 = 0
+            _ = try withUnsafeMutableBytes(of: &value) { try file.read(into: $0, at: far) }
+            return (value, try #require(try file.place(of: 1, at: far)))
+        }
+        for value: UInt8 in [8, 9] {
+            try card.write([UInt8](repeating: value, count: 512), at: farByte().place)
+            #expect(try farByte().value == value - 1, "it is not cached, so this shows nothing")
+            reader.report(card)
+            #expect(try farByte().value == value)
+        }
+
+        let (place, file) = (try farByte().place, try volume.open(id, forWriting: true))
+        try card.write([UInt8](repeating: 10, count: 512), at: place)
+        reader.report(card)
+        try [UInt8(11)].withUnsafeBytes { try file.writeAll($0, at: far) }
+        try volume.sync()
+        #expect(try card.bytes(in: place..<place + 2) == [11, 10])
     }
 
     @Test(arguments: [true, false])

@@ -84,7 +84,19 @@ package final class DataCache: @unchecked Sendable {
             wanted = []
             readAhead.reset()
             while !windows.all.allSatisfy(\.isIdle) { wait() }
-            for window in windows.all where window.isReusable { window.invalidate() }
+        }
+        forgetWhatWasRead()
+    }
+
+    /// This neither waits nor transfers. What is on its way to the device, or has yet to go, stays.
+    package func forgetWhatWasRead() {
+        monitor.withLock {
+            for window in windows.all {
+                // Nothing tells which sectors a failed write had, and they may be the only copy.
+                if failure != nil, window.dirtySince != nil { continue }
+                window.valid = window.dirty
+                for run in window.moving where window.leavingSince != nil { window.valid.set(run, to: true) }
+            }
         }
     }
 

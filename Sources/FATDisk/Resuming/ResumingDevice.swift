@@ -11,7 +11,8 @@ package protocol CardInReader: BlockDevice {
 
 /// A volume in a reader that may report a change of card when it has merely slept.
 ///
-/// After such a report it goes on only if its ``SectorSums`` prove that the card is the same, and as it was left.
+/// After such a report it goes on only if its ``SectorSums`` prove that the card is the same, and as it was left. File
+/// data has no sums, so whoever keeps some must drop it then.
 package final class ResumingDevice: BlockDevice {
     private struct Stay {
         let card: any CardInReader
@@ -30,6 +31,7 @@ package final class ResumingDevice: BlockDevice {
     private let unflushed = Locked<(earlierCount: Int, ranges: [Range<Int>])>((0, []))
     /// Held while a failure is looked into, which one thread does for all.
     private let inquiry = Locked<(hasWaited: Bool, isOver: Bool)>((false, false))
+    private let forgetters = Locked<[@Sendable () -> Void]>([])
 
     /// Linux fails every transfer from a reader's report until it next polls the reader, which it does every 2 s.
     /// `patience` must outlast that.
@@ -40,6 +42,16 @@ package final class ResumingDevice: BlockDevice {
         (self.range, self.patience, self.log) = (range, patience, log)
         (size, sectorSize, isReadOnly) = (range.count, card.sectorSize, card.isReadOnly)
         stay = Locked(Stay(card: card, volume: card.slice(range)))
+    }
+
+    /// Has `forget` called each time, in the order of these calls, before any transfer goes on. It must not wait for one.
+    package func whenResuming(_ forget: @escaping @Sendable () -> Void) { forgetters.withLock { $0.append(forget) } }
+
+    /// Looks into a report that no transfer has met yet, for a caller that is about to rely on a cache.
+    package func catchUp(willWait: () -> Void) {
+        guard case let current = stay.withLock({ $0 }), current.card.successor != nil else { return }
+        willWait()
+        _ = stay(after: current)
     }
 
     package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
@@ -88,8 +100,10 @@ package final class ResumingDevice: BlockDevice {
                     if let isSame = try? recognises(next, as: failed) {
                         inquiry = (hasWaited: false, isOver: !isSame)
                         log(isSame ? Self.sameCard : Self.otherCard)
-                        if isSame { stay.withLock { $0 = next } }
-                        return isSame ? next : nil
+                        guard isSame else { return nil }
+                        for forget in forgetters.withLock({ $0 }) { forget() }
+                        stay.withLock { $0 = next }
+                        return next
                     }
                 } else if failed.card.isReaderGone || !failed.volume.hasGone(trying: []) && failed.card.successor == nil
                 {
@@ -110,6 +124,6 @@ package final class ResumingDevice: BlockDevice {
         return try sums.match(next.volume)
     }
 
-    private static let sameCard = "the reader has reported a change, but has the same card, unchanged"
+    private static let sameCard = "the reader has reported a change, but has the same card, with the same files"
     private static let otherCard = "the card in the reader may be another, or have been changed, and is left alone"
 }

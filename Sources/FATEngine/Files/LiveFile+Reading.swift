@@ -63,6 +63,7 @@ extension LiveFile {
     {
         try runner.traced(.read, node.id) { () throws(VolumeError) in
             guard offset >= 0 else { throw VolumeError(kind: .invalidArgument) }
+            table.options.catchUpWithCard()
             let plan = try runner.reading { () throws(Halt) in try beginReading(count, at: offset) }
             defer {
                 runner.lock.monitor.withLock {

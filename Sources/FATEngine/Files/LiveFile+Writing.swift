@@ -105,6 +105,7 @@ extension LiveFile {
     private func planning(isNewChange: Bool = true, _ decide: () throws(Halt) -> Range<Int>) throws(VolumeError)
         -> WritePlan
     {
+        table.options.catchUpWithCard()
         runner.lock.monitor.lock()
         defer { runner.lock.monitor.unlock() }
         do {

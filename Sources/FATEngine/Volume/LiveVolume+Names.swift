@@ -126,7 +126,8 @@ extension LiveVolume {
     /// Holds the file and keeps its clusters at hand, until it has been closed as often as it was opened.
     @discardableResult
     package func open(_ id: NodeID, forWriting: Bool = false) throws(VolumeError) -> LiveFile {
-        try runner.reading(as: .open, id) { () throws(Halt) in
+        options.card?.catchUp(willWait: options.willWait)
+        return try runner.reading(as: .open, id) { () throws(Halt) in
             let node = try tree.nodes.node(id)
             guard !node.isFolder else { throw Halt(kind: .isAFolder) }
             guard node.link.length == nil else { throw .failure(.isALink) }

@@ -6,7 +6,7 @@ extension LiveVolume {
     /// Has the boot sector and the whole FAT or bitmap summed. No system can add or remove a file and leave those alone.
     package func completeSums() {
         let structures = lock.monitor.withLock { tree.structures }
-        guard let sums = options.sums, let ledger = structures.ledger else { return }
+        guard let sums = options.card?.sums, let ledger = structures.ledger else { return }
         let places = [0..<layout.sectorSize] + ledger.storage(of: Run(indexes: 0..<layout.clusterCount))
         do throws(VolumeError) {
             for place in places {

@@ -41,6 +41,7 @@ package final class LiveVolume: @unchecked Sendable {
         let state = (try? structures.header.state()) ?? .unknown
         let data = DataCache(
             device: policy.gate?.intake ?? device, byteLimit: options.cacheSize / 2, willWait: options.willWait)
+        options.card?.whenResuming { [weak data] in data?.forgetWhatWasRead() }
         lock = VolumeLock(willWait: options.willWait)
         tree = Tree(structures, options: options, isClean: state == .clean)
         counter = SpaceCounter(tree, lock: lock, policy: policy)
@@ -49,7 +50,7 @@ package final class LiveVolume: @unchecked Sendable {
             of: tree,
             writer: CommitWriter(
                 meter: device, gate: policy.gate,
-                device: policy.gate?.device ?? options.sums?.watching(device) ?? device, layout: layout, data: data,
+                device: policy.gate?.device ?? options.card?.sums.watching(device) ?? device, layout: layout, data: data,
                 notebook: notebook),
             counter: counter, lock: lock, tracer: tracer, options: options)
         runner = OperationRunner(
@@ -65,7 +66,7 @@ package final class LiveVolume: @unchecked Sendable {
     /// They keep the volume alive until ``close()``.
     package func startBackgroundWork() throws(VolumeError) {
         try files.data.startPumps()
-        if options.sums != nil { try start("sums") { self.completeSums() } }
+        if options.card != nil { try start("sums") { self.completeSums() } }
         guard !options.isReadOnly, options.commitsByTheClock else { return }
         try start("commit") { self.lock.monitor.withLock(self.doChores) }
     }

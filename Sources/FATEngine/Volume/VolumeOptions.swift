@@ -45,8 +45,8 @@ package struct VolumeOptions: Sendable {
     package var log: @Sendable (String) -> Void = { _ in }
     /// Called when there is something to tell the owner, perhaps again. It must not call back into the volume.
     package var alert: @Sendable (Trouble) -> Void = { _ in }
-    /// Those of a ``ResumingDevice`` that the volume lies on.
-    package var sums: SectorSums?
+    /// The device, if it is such a one.
+    package var card: ResumingDevice?
     /// Called on a thread that is about to wait for the device. It must not call back into the volume.
     package var willWait: @Sendable () -> Void = {}
     /// Flushes the device after a phase of a commit. Tests leave phases out, to show that each flush is needed.
@@ -56,6 +56,9 @@ package struct VolumeOptions: Sendable {
     }
 
     package init() {}
+
+    /// To be called without the lock, before cached file data is relied on.
+    func catchUpWithCard() { card?.catchUp(willWait: willWait) }
 
     /// For a look at what is on the device now, with no writing and no mending.
     package static func peeking(in codePage: CodePage) -> Self {

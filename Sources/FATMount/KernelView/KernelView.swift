@@ -93,6 +93,9 @@ final class KernelView: Sendable {
         return try admit(thread, to: inode, for: .act, isByName: true)
     }
 
+    /// Any file's bytes may have changed on the card. Open files lose their pages now, and others as they are opened.
+    func forgetPages() { openFiles.outdatePages().forEach(cache.dropAllPages) }
+
     /// After a change through an alias, the kernel's copy under the node's own id is out of date.
     func didChangeAttributes(of inode: fuse_ino_t) {
         if Spellings.isAlias(inode) { cache.dropAttributes(of: node(inode)) }

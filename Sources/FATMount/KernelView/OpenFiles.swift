@@ -38,10 +38,14 @@ final class OpenFiles: Sendable {
         var usage: [NodeID: Usage] = [:]
         var writerCount = 0
         var burst = Burst()
+        /// Once the kernel's pages have been outdated, the files that have lost theirs since.
+        var refreshed: Set<NodeID>?
     }
 
     private static let burstGap = Duration.milliseconds(2)
     private static let shortestBurst = 8
+    /// One that is forgotten is only read again.
+    private static let mostRefreshed = 65_536
 
     private let state = Locked(State())
     private let aliasWasOpened = Atomic(false)
@@ -76,17 +80,41 @@ final class OpenFiles: Sendable {
         }
     }
 
-    func noteFlush(of node: NodeID) { state.withLock { $0.usage[node]?.awaitsFlush = false } }
-
-    func close(_ node: NodeID, asWriter: Bool = false) {
+    func noteFlush(of node: NodeID) {
         state.withLock {
-            if asWriter { $0.writerCount -= 1 }
-            if asWriter { $0.usage[node]?.writers -= 1 }
-            $0.usage[node]?.handles -= 1
-            if $0.usage[node]?.handles == 0 { $0.usage[node] = nil }
+            guard var usage = $0.usage[node] else { return }
+            usage.awaitsFlush = false
+            $0.usage[node] = usage
         }
     }
 
+    func close(_ node: NodeID, asWriter: Bool = false) {
+        state.withLock { state in
+            if asWriter { state.writerCount -= 1 }
+            guard var usage = state.usage.removeValue(forKey: node) else { return }
+            if asWriter { usage.writers -= 1 }
+            usage.handles -= 1
+            if usage.handles > 0 { state.usage[node] = usage }
+        }
+    }
+
+    /// Returns the open files that may have pages.
+    func outdatePages() -> [NodeID] {
+        state.withLock {
+            $0.refreshed = []
+            return Array($0.usage.filter(\.value.hasUsedCache).keys)
+        }
+    }
+
+    /// The kernel has had the file open, and so has dropped any outdated pages.
+    func noteRefreshed(_ node: NodeID) {
+        state.withLock {
+            if $0.refreshed?.count == Self.mostRefreshed { $0.refreshed = [] }
+            $0.refreshed?.insert(node)
+        }
+    }
+
+    func mayKeepPages(of node: NodeID) -> Bool { state.withLock { $0.refreshed?.contains(node) ?? true } }
     func handleCount(of node: NodeID) -> Int { state.withLock { $0.usage[node]?.handles ?? 0 } }
     func isOpen(_ node: NodeID) -> Bool { state.withLock { $0.usage[node] != nil } }
     func hasWriter(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.writers ?? 0 > 0 } }

@@ -87,7 +87,7 @@ struct FileRequests {
         }
         file.fh = handle.union(file.flags & O_DSYNC != 0 ? .synchronous : []).rawValue
         file.direct_io = handle.contains(.direct) ? 1 : 0
-        file.keep_cache = handle.contains(.direct) ? 0 : 1
+        file.keep_cache = handle.contains(.direct) || !openFiles.mayKeepPages(of: node) ? 0 : 1
         // On a stick under fuseblk, a flush request only lets `close` report a failed device. Each write does that too,
         // so in a burst of small files it could add nothing.
         if !handle.contains(.writes)
@@ -107,6 +107,7 @@ struct FileRequests {
     }
 
     func release(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
+        if !Handle(rawValue: file.fh).contains(.direct) { view.openFiles.noteRefreshed(view.node(inode)) }
         try close(inode, file)
         request.succeed()
     }

@@ -27,6 +27,7 @@ final class Session: @unchecked Sendable {
         let volume = durability.volume
         (self.loop, permissionCheck, hints) = (loop, check, Hints(log: options.volume.log))
         view = KernelView(of: volume, permissions: options.permissions, check: check, loop: loop)
+        options.volume.card?.whenResuming { [view] in view.forgetPages() }
         let clashes = CaseClashes(on: volume, spellings: view.spellings, broker: broker, hints: hints)
         names = NameRequests(volume: volume, view: view, clashes: clashes, durability: durability)
         data = DataRequests(view: view, durability: durability, loop: loop)

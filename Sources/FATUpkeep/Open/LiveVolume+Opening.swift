@@ -23,11 +23,11 @@ extension LiveVolume {
             ).advising(backupFits ? .repair : .readOnly)
         }
 
-        let watched = options.sums?.watching(device) ?? device
+        let watched = options.card?.sums.watching(device) ?? device
         var current = structures(on: watched)
         let board = Board(of: current, options: options)
         // A board that restarts may look the same, and yet has forgotten what it was sent.
-        if board != nil { options.sums?.abandon() }
+        if board != nil { options.card?.sums.abandon() }
         if let board, !options.isReadOnly, !base.isReadOnly { options.log(board.greeting) }
         var (obstacle, notebook) = (current.obstacleToWriting, Notebook(current))
         let state = (try? current.header.state()) ?? .unknown
