@@ -56,13 +56,14 @@ let package = Package(
         .executableTarget(name: "ConfinementProbe", dependencies: ["FATConfinement"], path: "Tests/ConfinementProbe"),
         .testTarget(
             name: "MountTests", dependencies: ["FATMount", "ConfinementProbe", "TestSupport"],
-            exclude: ["helpers.sh"]),
+            exclude: ["helpers.sh", "count_allocations.c"]),
         .testTarget(name: "LayeringTests"),
     ]
 )
 
 // These checks take a tenth of a request's instructions. Debug builds keep them.
-for target in package.targets where ["FATMount", "FATEngine", "FATDisk", "FATSupport"].contains(target.name) {
+let hotTargets = ["FATMount", "SwiftFATCore", "FATUpkeep", "FATEngine", "FATFormat", "FATDisk", "FATSupport"]
+for target in package.targets where hotTargets.contains(target.name) {
     target.swiftSettings = [.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))]
 }
 

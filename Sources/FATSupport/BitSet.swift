@@ -28,7 +28,10 @@ package struct BitSet: Sendable {
 
     package subscript(index: Int) -> Bool {
         get { words[index >> 6] >> UInt64(index & 63) & 1 == 1 }
-        set { set(index..<index + 1, to: newValue) }
+        set {
+            let bit: UInt64 = 1 << UInt64(index & 63)
+            words[index >> 6] = newValue ? words[index >> 6] | bit : words[index >> 6] & ~bit
+        }
     }
 
     /// Returns how many bits changed.
@@ -80,7 +83,7 @@ package struct BitSet: Sendable {
     }
 
     private static func mask(of piece: Range<Int>) -> UInt64 {
-        (UInt64.max >> UInt64(64 - piece.count)) << UInt64(piece.lowerBound & 63)
+        (UInt64.max &>> (64 - piece.count)) &<< piece.lowerBound
     }
 
     /// Adds clear bits at the end.

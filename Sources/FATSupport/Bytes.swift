@@ -50,10 +50,10 @@ extension RandomAccessCollection where Index == Int {
 extension ArraySlice<UInt8> {
     /// As `==`, which goes byte by byte.
     package func matches(_ other: Self) -> Bool {
-        guard count == other.count, !isEmpty else { return count == other.count }
-        return withUnsafeBytes { own in other.withUnsafeBytes { memcmp(own.baseAddress!, $0.baseAddress!, count) == 0 }
-        }
+        withUnsafeBytes { own in other.withUnsafeBytes { own.matches($0) } }
     }
+
+    package var isZeros: Bool { withUnsafeBytes { $0.first ?? 0 == 0 && $0.isUniform } }
 }
 
 extension Int {
@@ -95,6 +95,27 @@ extension Range<Int> {
 }
 
 extension UnsafeRawBufferPointer {
+    package func matches(_ other: Self) -> Bool {
+        count == other.count && (isEmpty || memcmp(baseAddress!, other.baseAddress!, count) == 0)
+    }
+
+    /// Whether all bytes are the same.
+    package var isUniform: Bool { isEmpty || part(from: 0, count: count - 1).matches(part(from: 1, count: count - 1)) }
+
+    /// How many of the first bytes are the same in both.
+    package func commonLength(with other: Self) -> Int {
+        let limit = Swift.min(count, other.count)
+        var length = 0
+        while length + 8 <= limit,
+            loadUnaligned(fromByteOffset: length, as: UInt64.self)
+                == other.loadUnaligned(fromByteOffset: length, as: UInt64.self)
+        {
+            length += 8
+        }
+        while length < limit, self[length] == other[length] { length += 1 }
+        return length
+    }
+
     @inlinable
     package func part(from start: Int, count: Int) -> Self { Self(rebasing: self[start..<start + count]) }
 }

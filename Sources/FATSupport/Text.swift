@@ -3,7 +3,9 @@ extension String {
     package var printable: String { escapingControls { "\\u{\(String($0.value, radix: 16))}" } }
 
     package func escapingControls(as escape: (Unicode.Scalar) -> String) -> String {
-        guard unicodeScalars.contains(where: \.steersDisplay) else { return self }
+        let isPlain =
+            utf8.withContiguousStorageIfAvailable { $0.reduce(0) { Swift.max($0, $1 &- 0x20) } < 0x5F } == true
+        guard !isPlain, unicodeScalars.contains(where: \.steersDisplay) else { return self }
         return unicodeScalars.reduce(into: "") { text, scalar in
             if scalar.steersDisplay { text += escape(scalar) } else { text.unicodeScalars.append(scalar) }
         }
@@ -23,7 +25,18 @@ extension String {
 
     /// The path of `name` in this folder. An empty folder is the current one.
     package func appendingPathName(_ name: String) -> String {
-        isEmpty || utf8.last == UInt8(ascii: "/") ? self + name : "\(self)/\(name)"
+        let slash = UInt8(ascii: "/")
+        var (folder, name) = (self, name)
+        return folder.withUTF8 { folder in
+            name.withUTF8 { name in
+                let start = folder.count + (folder.last ?? slash == slash ? 0 : 1)
+                return String(unsafeUninitializedCapacity: start + name.count) { path in
+                    if start > 0 { path[start - 1] = slash }
+                    _ = path.initialize(fromContentsOf: folder)
+                    return path[start...].initialize(fromContentsOf: name)
+                }
+            }
+        }
     }
 
     package init(hex value: some BinaryInteger, digits: Int) {

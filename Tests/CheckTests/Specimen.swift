@@ -112,7 +112,7 @@ final class Specimen {
         let parent = try folder(split(path).parent)
         var aliases = Set<FileName>()
         let end = try parent.forEachItem { _, item in
-            if case .record(let record) = item { aliases.insert(record.alias ?? record.name) }
+            if case .record(let record) = item { aliases.insert(structures.records.alias(of: record) ?? record.name) }
         }
         var record = try structures.records.record(
             named: FileName(split(path).name), like: nil, isTaken: aliases.contains)

@@ -33,19 +33,28 @@ import Testing
         #expect(short.text(in: codePage, caseFlags: 0) == FileName(alias) && short.bytes[0] != 0xE5)
     }
 
-    @Test func `A table of keys agrees with a dictionary, also where keys crowd and wrap around`() {
-        var (random, table, model) = (SeededRandom(seed: 3), KeyTable(), [Int: Int32]())
-        let keys = (0..<60).map { $0 << 20 &- random.below(5) } + [.min, .max]
-        for slot in 0..<Int32(3000) {
-            let key = keys[random.below(keys.count)]
-            if random.below(3) == 0 {
-                (table[key], model[key]) = (nil, nil)
-            } else {
-                let isNew = table.insert(slot, unlessTaken: key)
-                #expect(isNew == (model[key] == nil))
-                model[key] = model[key] ?? slot
+    @Test(arguments: [1, 39, 40, 41, 255], ["a", "é", "日", "🙂"])
+    func `A name is the same in every form, whether or not it fits inline`(length: Int, letter: String) {
+        let text = String(repeating: letter, count: length) + "z"
+        let name = FileName(text)
+        #expect(name.description == text && name.utf8 == Array(text.utf8) && Array(name.units) == Array(text.utf16))
+        #expect(
+            name.utf8.withUnsafeBufferPointer(FileName.init(utf8:)) == name && name != FileName(text.dropLast() + "y"))
+        #expect(UpcaseTable.standard.key(of: name) == UpcaseTable.standard.key(of: FileName(text.uppercased())))
+    }
+
+    @Test func `The characters that FAT forbids are those of its specification`() {
+        #expect((0...UInt16.max).filter(FileName.isForbidden) == Array(0..<32) + #""*/:<>?\|"#.utf16)
+    }
+
+    @Test(arguments: [
+        ("a9", "a10"), ("a19b", "a100b"), ("a01", "a1"), ("a1", "a1b"), ("xÄa", "xäb"), ("12345678 2", "12345678 10"),
+    ])
+    func `Names that start alike are still in natural order`(first: String, second: String) {
+        Array(first.utf8).withUnsafeBytes { first in
+            Array(second.utf8).withUnsafeBytes {
+                #expect(NaturalOrder.precedes(first, $0) && !NaturalOrder.precedes($0, first))
             }
-            #expect(keys.map { table[$0] } == keys.map { model[$0] })
         }
     }
 

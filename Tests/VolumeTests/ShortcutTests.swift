@@ -45,6 +45,42 @@ struct ShortcutTests {
         #expect(try bench.firstBreach(limit: 1) == nil)
     }
 
+    @Test(arguments: VolumeFormat.allCases)
+    func `A listing needs no index, and goes on rightly from any position and after any change`(format: VolumeFormat)
+        throws
+    {
+        let names = (0..<30).map { "a long name" + String(repeating: "x", count: 3 * $0) }
+        let device = try furnished(format) { for name in names { try $0.put("d/inner/\(name)", size: 1) } }
+        func list(_ bench: Workbench, _ folder: NodeID, from position: Int, count: Int = .max) throws -> [(
+            name: String, next: Int
+        )] {
+            var found: [(name: String, next: Int)] = []
+            try bench.volume.list(folder, from: position) { entry, next in
+                guard found.count < count else { return false }
+                found.append(("\(entry.name)", next))
+                return true
+            }
+            return found
+        }
+        for position in 1..<12 {
+            let bench = try Workbench(over: device)
+            try bench.holding("d/inner") { folder in
+                let start = try list(bench, folder, from: 0, count: 10)
+                let all = try start + list(bench, folder, from: start[9].next)
+                #expect(all.map(\.name) == names && bench.volume.tree.nodes[folder]?.storage?.index == nil)
+                #expect(
+                    try list(bench, folder, from: position).map(\.name) == all.filter { $0.next > position }.map(\.name)
+                )
+            }
+        }
+        let bench = try Workbench(over: device)
+        try bench.holding("d/inner") { folder in
+            let next = try list(bench, folder, from: 0, count: 10)[9].next
+            try bench.remove("d/inner/\(names[10])")
+            #expect(try list(bench, folder, from: next).map(\.name) == Array(names[11...]))
+        }
+    }
+
     @Test func `A dormant file whose folder cannot be read is an error until the device recovers`() throws {
         let first = try Workbench(over: Blank.device(.fat16, kibibytes: 8192))
         try first.create("e", isFolder: true)

@@ -48,7 +48,8 @@ import Testing
     {
         let records = VolumeFormat.fat16.recordFormat(codePage: try CodePage(page))
         let record = try records.record(named: FileName(name), like: nil) { _ in false }
-        #expect(record.alias == FileName(alias) && record.slotCount == records.slotCount(for: FileName(name)))
+        #expect(
+            records.alias(of: record) == FileName(alias) && record.slotCount == records.slotCount(for: FileName(name)))
     }
 
     @Test(arguments: [437, 850, 866, 932])

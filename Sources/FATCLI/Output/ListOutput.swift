@@ -5,22 +5,26 @@ import Glibc
 final class ListOutput<Item: Encodable> {
     private let isJSON: Bool
     private let line: (Item) -> String
-    private var waiting: [String]
+    /// It lacks its last line break.
+    private var waiting: String
+    private var isEmpty = true
 
     init(isJSON: Bool, line: @escaping (Item) -> String) {
-        (self.isJSON, self.line, waiting) = (isJSON, line, isJSON ? ["["] : [])
+        (self.isJSON, self.line, waiting) = (isJSON, line, isJSON ? "[" : "")
     }
 
     func add(_ item: Item) throws(VolumeError) {
-        if isJSON, waiting.last != "[" { waiting[waiting.count - 1] += "," }
-        if waiting.count >= 512 { try Terminal.print(exchange(&waiting, with: []).joined(separator: "\n")) }
-        waiting.append(isJSON ? "  " + (try Terminal.json(item, onOneLine: true)) : line(item))
+        if isJSON, !isEmpty { waiting += "," }
+        if waiting.utf8.count >= 32 * kibibyte {
+            try Terminal.print(exchange(&waiting, with: ""))
+        } else if isJSON || !isEmpty {
+            waiting += "\n"
+        }
+        waiting += isJSON ? "  " + (try Terminal.json(item, onOneLine: true)) : line(item)
+        isEmpty = false
     }
 
-    func finish() throws(VolumeError) {
-        if isJSON { waiting.append("]") }
-        if !waiting.isEmpty { try Terminal.print(waiting.joined(separator: "\n")) }
-    }
+    func finish() throws(VolumeError) { if isJSON || !isEmpty { try Terminal.print(waiting + (isJSON ? "\n]" : "")) } }
 }
 
 extension String {

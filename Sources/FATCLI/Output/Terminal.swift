@@ -1,3 +1,4 @@
+import FATConfinement
 import FATSupport
 import FoundationEssentials
 import Glibc
@@ -17,8 +18,7 @@ enum Terminal {
 
     /// From now on, only errors show.
     static func discardOutput() {
-        guard let nothing = try? Descriptor(path: "/dev/null", flags: O_WRONLY) else { return }
-        _ = withExtendedLifetime(nothing) { dup2(nothing.number, STDOUT_FILENO) }
+        ProcessFiles.redirect([STDOUT_FILENO], to: ProcessFiles.nothing)
     }
 
     static func printJSON(_ value: some Encodable, onOneLine: Bool = false) throws(VolumeError) {

@@ -5,7 +5,7 @@ struct WindowPool {
     /// It is only taken from the system as it is touched.
     private let arena: AlignedBuffer
     private let sectorSize: Int
-    private var windows: [Int: DataWindow] = [:]
+    private var windows: [NumberKey: DataWindow] = [:]
     private var uses = 0
 
     init(count: Int, sectorSize: Int) {
@@ -13,7 +13,7 @@ struct WindowPool {
         arena.preferHugePages()
     }
 
-    var all: [Int: DataWindow].Values { windows.values }
+    var all: [NumberKey: DataWindow].Values { windows.values }
     var byteCount: Int { windows.count * DataWindow.size }
 
     subscript(around offset: Int) -> DataWindow? { windows[offset.roundedDown(to: DataWindow.size)] }

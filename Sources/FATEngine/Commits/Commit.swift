@@ -4,7 +4,12 @@ import FATSupport
 
 /// A snapshot of many operations, as sectors to be written in order. It needs no lock once it is built.
 struct Commit {
-    var steps: [(phase: Phase, batch: SectorCache.Batch)] = []
+    struct Step {
+        let phase: Phase
+        let batch: SectorCache.Batch
+    }
+
+    var steps: [Step] = []
     /// The file data that its sizes cover, if any has been written since the commit before.
     var dataTicket: Int?
     /// Where its files lie, if a ``Gate`` holds their data back.
@@ -14,6 +19,8 @@ struct Commit {
     var released: [Run] = []
     /// Anchored until it is done.
     var nodes: [Node] = []
+
+    var byteCount: Int { steps.reduce(0) { $0 + $1.batch.byteCount } }
 }
 
 /// Puts commits on the device, one at a time and without the volume's lock.
@@ -29,7 +36,8 @@ struct CommitWriter {
 
     func write(_ commit: Commit, barrier: (Phase) throws(VolumeError) -> Void) throws(VolumeError) {
         defer { data.thaw() }
-        for (phase, batch) in commit.steps {
+        for step in commit.steps {
+            let (phase, batch) = (step.phase, step.batch)
             var needsBarrier = !batch.isEmpty
             if phase == .announce {
                 do { try announce(commit) } catch {

@@ -43,8 +43,8 @@ struct CommitBuilder {
         }
         for (_, index) in changes.folders {
             for vacancy in index.vacancies.values { try index.slots.load(vacancy.slots) }
-            for (slot, draft) in index.drafts where slot < index.storedSlotCount {
-                try index.slots.load(slot..<min(slot + draft.slotCount + 1, index.storedSlotCount))
+            for (slot, draft) in index.drafts where slot.number < index.storedSlotCount {
+                try index.slots.load(slot.number..<min(slot.number + draft.slotCount + 1, index.storedSlotCount))
             }
         }
         for node in changes.nodes where node.isStored {
@@ -129,7 +129,8 @@ struct CommitBuilder {
         let (slots, stored, records) = (index.slots, index.storedSlotCount, structures.records)
         for (slot, vacancy) in index.vacancies where vacancy.isSuperseded || !folder.isRemoved {
             edits.remove(
-                vacancy.slots, from: slots, phase: vacancy.phase, supersededAt: vacancy.isSuperseded ? slot : nil)
+                vacancy.slots, from: slots, phase: vacancy.phase, supersededAt: vacancy.isSuperseded ? slot.number : nil
+            )
         }
         guard !folder.isRemoved else { return }
         // What lies past an end mark would come to light as the mark moves on.
@@ -150,15 +151,15 @@ struct CommitBuilder {
     private func planRecord(of node: Node) throws(Halt) {
         guard let folder = node.parent else { return }
         let (slot, metadata, index) = (Int(node.slot), node.storableMetadata, folder.storage?.index)
-        var draft = index?.drafts[slot]
-        draft?.metadata = metadata
-        if !node.isStored, let index, let draft {
+        guard let index, var draft = index.drafts[slot] else {
+            precondition(node.isStored, "a node that is not stored has no draft")
+            return edits.change(at: slot, in: try tree.folders.slots(of: folder)) { $0.metadata = metadata }
+        }
+        draft.metadata = metadata
+        if !node.isStored {
             edits.insert(structures.records.bytes(of: draft), at: slot, in: index.slots, fresh: index.storedSlotCount)
         } else {
-            precondition(node.isStored, "a node that is not stored has no draft")
-            edits.change(at: slot, in: try tree.folders.slots(of: folder)) { [draft] record in
-                if let draft { record = draft } else { record.metadata = metadata }
-            }
+            edits.change(at: slot, in: index.slots) { [draft] in $0 = draft }
         }
     }
 }

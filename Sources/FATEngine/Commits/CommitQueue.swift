@@ -18,18 +18,19 @@ final class CommitQueue {
     let atRest: VolumeHeader.State
     private let tree: Tree
     private let largestWeight: Int
+    private let hasFixedRoot: Bool
     private var sealedDataTicket = 0
     /// The notebook's, as of the last commit that is done.
     private var areas: [Range<Int>]
 
     init(_ tree: Tree, notebook: Notebook, policy: CommitPolicy, state: VolumeHeader.State, cacheSize: Int) {
         (self.tree, self.notebook, self.policy, largestWeight) = (tree, notebook, policy, cacheSize / 4)
-        areas = notebook.areas
+        (areas, hasFixedRoot) = (notebook.areas, tree.layout.rootRegion != nil)
         atRest = state == .interruptedHere ? .dirtyElsewhere : state
     }
 
     var sealedCount: Int { doneCount + waiting.count }
-    var byteCount: Int { waiting.lazy.flatMap(\.steps).reduce(0) { $0 + $1.batch.byteCount } }
+    var byteCount: Int { waiting.reduce(0) { $0 + $1.byteCount } }
     var hasUnsealedChanges: Bool { !tree.changes.isEmpty || dataTicket != sealedDataTicket }
 
     /// Whether so much is waiting that operations should let the device catch up.
@@ -37,7 +38,7 @@ final class CommitQueue {
         let weight = tree.changes.weight
         if weight > largestWeight || waiting.count > 16 { return true }
         // On a volume with hardly a free cluster, a commit is kept so small that its note needs none.
-        guard weight / 2 > noteAreas?.lazy.map(\.count).max() ?? .max, let allocator = tree.clusters.allocator else {
+        guard weight / 2 > largestNoteArea ?? .max, let allocator = tree.clusters.allocator else {
             return false
         }
         let sparedCount = try allocator.sparedCount()
@@ -49,10 +50,16 @@ final class CommitQueue {
         return weight > free * tree.layout.clusterSize
     }
 
+    private var largestNoteArea: Int? {
+        var largest: Int?
+        for area in noteAreas ?? [] { largest = max(area.count, largest ?? 0) }
+        return largest
+    }
+
     /// Where the next note may go. The root folder may have grown into one of the places.
     private var noteAreas: [Range<Int>]? {
         guard policy.keepsWrites else { return nil }
-        guard let end = tree.nodes.root.storage?.index?.end else { return areas }
+        guard hasFixedRoot, let end = tree.nodes.root.storage?.index?.end else { return areas }
         return Notebook.areas(areas, pastRootEnd: end, in: tree.structures)
     }
 
@@ -85,9 +92,12 @@ final class CommitQueue {
             if let allocator = tree.clusters.allocator { header.store(allocator.summary) }
             if lowersFlags, isSound { try header.setTableFlag(isDirty: false) }
             // A count in the flag's own sector is written with the flag.
-            let summary = tree.layout.summaryPlace?.lowerBound == 0 ? [] : [(Phase.summarize, cache.takeBatch())]
+            let summary = tree.layout.summaryPlace?.lowerBound == 0 ? SectorCache.Batch() : cache.takeBatch()
             if lowersFlags { try header.setBootFlag(isSound ? .clean : .dirtyElsewhere) }
-            waiting.append(Commit(steps: summary + [(.conclude, cache.takeBatch())]))
+            waiting.append(
+                Commit(steps: [
+                    .init(phase: .summarize, batch: summary), .init(phase: .conclude, batch: cache.takeBatch()),
+                ]))
         }
         isUnsettled = false
     }
@@ -96,7 +106,7 @@ final class CommitQueue {
     func finishFirst() {
         let commit = waiting.removeFirst()
         (doneCount, areas) = (doneCount + 1, notebook.writableAreas)
-        for (_, batch) in commit.steps { tree.structures.cache.retire(batch) }
+        for step in commit.steps { tree.structures.cache.retire(step.batch) }
         tree.clusters.didReturn(commit.released)
         for node in commit.nodes {
             node.anchors -= 1

@@ -28,15 +28,15 @@ package final class DirectCommitter {
         hasFailed = true
         if !isUnsettled, try structures.header.state() != .unknown { edits.raiseFlags(to: .interruptedHere) }
         var taker = NoteTaker(structures, note: note)
-        let batches = try taker.seal(edits)
+        let steps = try taker.seal(edits)
         let pending = PendingNote(taker.note, unreadCount: 0, in: area, of: structures.layout, borrow: borrow)
         isUnsettled = true
-        for (phase, batch) in batches where phase == .announce || !batch.isEmpty {
-            if phase == .announce { try halting(try pending.write(to: notebook, sectors: [])) }
+        for step in steps {
+            if step.phase == .announce { try halting(try pending.write(to: notebook, sectors: [])) }
             guard !notebook.isStuck else { throw Halt(kind: .inputOutput, "the volume's first sectors take no write") }
-            try halting(try batch.write(to: cache.device))
+            try halting(try step.batch.write(to: cache.device))
             try halting(try cache.device.flush())
-            cache.retire(batch)
+            cache.retire(step.batch)
         }
         try halting(try pending.writeSuccessor(to: notebook))
         hasFailed = false

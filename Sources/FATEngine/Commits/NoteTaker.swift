@@ -11,17 +11,21 @@ struct NoteTaker {
         (self.structures, self.note) = (structures, note)
     }
 
-    /// Makes the edits in the cache, and takes a snapshot and notes after each phase.
-    mutating func seal(_ edits: PhasedEdits) throws(Halt) -> [(phase: Phase, batch: SectorCache.Batch)] {
-        try Phase.allCases.prefix(through: Phase.release.rawValue).map { phase throws(Halt) in
+    /// Makes the edits in the cache, and takes a snapshot and notes after each phase. The first step is always there.
+    mutating func seal(_ edits: PhasedEdits) throws(Halt) -> [Commit.Step] {
+        var steps: [Commit.Step] = []
+        steps.reserveCapacity(Phase.release.rawValue + 1)
+        for phase in Phase.allCases where phase.rawValue <= Phase.release.rawValue {
             try edits.perform(phase)
             if case let index = phase.rawValue - Phase.prepare.rawValue, index >= 0 {
                 structures.cache.forEachChange(of: Layout.atomicSize) { offset, old, new in
                     note.addEdit(at: offset, from: old, to: new, phase: index, layout: structures.layout)
                 }
             }
-            return (phase, structures.cache.takeBatch())
+            let batch = structures.cache.takeBatch()
+            if phase == .announce || !batch.isEmpty { steps.append(Commit.Step(phase: phase, batch: batch)) }
         }
+        return steps
     }
 
     /// What vouches for clusters that a folder gains or loses: their first `byteCount` bytes, and the start of one in
@@ -72,6 +76,7 @@ struct NoteTaker {
     ///
     /// A sector of the FAT in which many of `chains` end, with various lengths, is its own witness.
     private func fileWitnesses(in runs: [Run], chains: [(last: Cluster, length: Int)] = []) -> [CommitNote.Witness] {
+        guard !runs.isEmpty else { return [] }
         let layout = structures.layout
         let distinctive = Dictionary(grouping: layout.bitmapSize == nil ? chains : []) {
             layout.endOfLedgerSector(holding: $0.last)
@@ -97,11 +102,13 @@ struct PendingNote {
     let unreadCount: Int
     let area: Range<Int>?
     private(set) var overflow: [Run] = []
+    /// The note's, but for those checksums.
+    private let planned: [UInt8]
 
     /// If the note outgrows `area`, `borrow` finds so many clusters for it, in at most so many runs.
     init(_ note: CommitNote, unreadCount: Int, in area: Range<Int>?, of layout: Layout, borrow: (Int, Int) -> [Run]?) {
-        (self.unreadCount, self.area) = (unreadCount, area)
-        guard case let size = note.bytes.count, size <= NotePages.largestNote, note.isWithinBounds else { return }
+        (self.unreadCount, self.area, planned) = (unreadCount, area, note.bytes)
+        guard case let size = planned.count, size <= NotePages.largestNote, note.isWithinBounds else { return }
         if let area, size > NotePages.capacity(ofAreaSize: area.count) {
             guard let runs = borrow(layout.clusters(holding: size), NotePages.mostOverflowRuns) else { return }
             overflow = runs
@@ -116,6 +123,7 @@ struct PendingNote {
     /// `sectors` has the content of each of ``unreadSectors(in:)`` that could be read.
     func write(to notebook: Notebook, sectors: [[UInt8]?]) throws(VolumeError) {
         guard var note else { return try notebook.write([], in: area) }
+        guard unreadCount > 0 else { return try notebook.write(planned, in: area, overflow: overflow) }
         let unread = note.witnesses.suffix(unreadCount)
         note.witnesses.removeLast(unreadCount)
         var rest = sectors[...]
@@ -129,7 +137,7 @@ struct PendingNote {
         }
         var bytes = note.bytes
         // It keeps the length for which its clusters were counted.
-        if !overflow.isEmpty, let planned = self.note?.bytes.count { bytes += [UInt8](zeros: planned - bytes.count) }
+        if !overflow.isEmpty { bytes += [UInt8](zeros: planned.count - bytes.count) }
         try notebook.write(bytes, in: area, overflow: overflow)
     }
 

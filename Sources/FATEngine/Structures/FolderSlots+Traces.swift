@@ -19,7 +19,7 @@ extension FolderSlots {
             let wide = (piece.lowerBound - longestRecord..<piece.upperBound + longestRecord).clamped(to: 0..<count)
             let window = try bytes(of: wide, passingOver: passingOver)
             for slot in piece {
-                if records.isEnd(CollectionOfOne(window[(slot - wide.lowerBound) * slotSize])) {
+                if records.isEnd(window, at: (slot - wide.lowerBound) * slotSize) {
                     guard pastEnd else { return slot }
                     end = end ?? slot
                 } else if let trace = records.trace(at: slot - wide.lowerBound, in: window) {

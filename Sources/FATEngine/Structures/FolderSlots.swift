@@ -1,20 +1,39 @@
 import FATFormat
 import FATSupport
 
-/// A folder's slots, numbered from zero, wherever on the device they lie.
-package struct FolderSlots {
+/// A folder's slots, numbered from zero, wherever on the device they lie. As with the cache, its owner provides the locking.
+package final class FolderSlots {
     package let structures: Structures
     /// Nil for a root that has a region of its own.
     package let extents: Extents?
+    package let count: Int
+    /// The slots that lie side by side with the last that was asked for, and where on the device they start.
+    private var stretch = (slots: 0..<0, offset: 0)
 
     private var layout: Layout { structures.layout }
 
-    package var count: Int {
-        (extents.map { $0.clusterCount * layout.clusterSize } ?? layout.rootRegion?.count ?? 0) / slotSize
+    init(structures: Structures, extents: Extents?) {
+        (self.structures, self.extents) = (structures, extents)
+        let region = structures.layout.rootRegion ?? 0..<0
+        count = (extents.map { $0.clusterCount * structures.layout.clusterSize } ?? region.count) / slotSize
+        if extents == nil { stretch = (0..<count, region.lowerBound) }
     }
 
     package func offset(of slot: Int) -> Int {
-        extents?.locate(slot * slotSize, in: layout) ?? (layout.rootRegion?.lowerBound ?? 0) + slot * slotSize
+        if !stretch.slots.contains(slot), case let length = layout.clusterSize / slotSize,
+            let (run, start) = extents?.run(around: slot / length)
+        {
+            stretch = (Range(start: start * length, count: run.count * length), layout.offset(of: run.lowerBound))
+        }
+        return stretch.offset + (slot - stretch.slots.lowerBound) * slotSize
+    }
+
+    /// Where slots lie if they do so side by side, as nearly all do. That takes no list, as finding the first sets `stretch`.
+    private func place(of slots: Range<Int>) -> Range<Int>? {
+        guard !slots.isEmpty, case let start = offset(of: slots.lowerBound),
+            slots.upperBound <= stretch.slots.upperBound
+        else { return nil }
+        return Range(start: start, count: slots.count * slotSize)
     }
 
     package func ranges(of slots: Range<Int>) -> [Range<Int>] {
@@ -23,20 +42,19 @@ package struct FolderSlots {
     }
 
     package func bytes(of slots: Range<Int>) throws(Halt) -> [UInt8] {
-        if Self.shareSector(slots) {
-            return try structures.cache.bytes(at: offset(of: slots.lowerBound), count: slots.count * slotSize)
-        }
+        if let place = place(of: slots) { return try structures.cache.bytes(in: place) }
         return try structures.cache.bytes(in: ranges(of: slots))
     }
 
     package func item(at slot: Int) throws(Halt) -> FolderItem {
         guard slot < count else { throw Halt(kind: .inputOutput, "the rest of a folder cannot be found") }
-        // Most items end within their sector, so one read will do.
-        var slots = try bytes(of: slot..<min((slot + 1).roundedUp(to: slotsPerAtom), count))
-        let end = min(slot + structures.records.claimedSlotCount(slots), count)
-        let surplus = slots.count - (end - slot) * slotSize
-        if surplus >= 0 { slots.removeLast(surplus) } else { slots = try bytes(of: slot..<end) }
-        return structures.records.item(slots)
+        let (start, records) = (offset(of: slot), structures.records)
+        let page = try structures.cache.page(around: start)
+        let slots = slot..<min(slot + records.claimedSlotCount(in: page.bytes, at: start - page.start), count)
+        guard let place = place(of: slots)?.shifted(by: -page.start), place.upperBound <= page.bytes.count else {
+            return records.item(try bytes(of: slots))
+        }
+        return records.item(in: page.bytes, at: place)
     }
 
     /// The record that is known to be at `slot`.
@@ -55,7 +73,6 @@ package struct FolderSlots {
         throws(Halt) -> Int
     {
         var slot = 0
-        let count = count
         while slot < count, goesOn(slot) {
             let item = try item(at: slot)
             if case .end = item { break }
@@ -90,28 +107,27 @@ package struct FolderSlots {
 
     package func write(_ bytes: ArraySlice<UInt8>, at slot: Int) throws(Halt) {
         let slots = Range(start: slot, count: bytes.count / slotSize)
-        if Self.shareSector(slots) { return try structures.cache.write(bytes, at: offset(of: slot)) }
+        if let place = place(of: slots) { return try structures.cache.write(bytes, at: place.lowerBound) }
         try structures.cache.write(Array(bytes), over: ranges(of: slots))
-    }
-
-    /// Such slots lie side by side, so their place is found with no list.
-    private static func shareSector(_ slots: Range<Int>) -> Bool {
-        !slots.isEmpty && slots.lowerBound / slotsPerAtom == (slots.upperBound - 1) / slotsPerAtom
     }
 
     /// Marks slots as unused.
     package func erase(_ slots: Range<Int>) throws(Halt) {
-        for range in ranges(of: slots) { try structures.cache.edit(range) { structures.records.erase(&$0) } }
+        let (cache, records) = (structures.cache, structures.records)
+        for slot in slots {
+            let start = offset(of: slot)
+            try cache.setBits(.max, to: records.unusedMark(replacing: cache.byte(at: start)), at: start)
+        }
     }
 
     /// Zeroes slots that lie past the end mark, and with them whatever a note has left in the rest of their sector.
     func blank(_ slots: Range<Int>) throws(Halt) {
         guard !slots.isEmpty else { return }
         let end = min(slots.upperBound.roundedUp(to: structures.cache.device.sectorSize / slotSize), count)
-        let bytes = try bytes(of: slots.lowerBound..<end)
+        guard case let bytes = try bytes(of: slots.lowerBound..<end), !bytes[...].isZeros else { return }
         for (slot, start) in zip(slots.lowerBound..<end, stride(from: 0, to: bytes.count, by: slotSize))
-        where (slots.contains(slot) || structures.records.isEnd(bytes[start...]))
-            && bytes[start..<start + slotSize].contains(where: { $0 != 0 })
+        where (slots.contains(slot) || structures.records.isEnd(bytes, at: start))
+            && !bytes[start..<start + slotSize].isZeros
         {
             try write([UInt8](zeros: slotSize), at: slot)
         }
@@ -119,7 +135,9 @@ package struct FolderSlots {
 
     /// Brings slots into the cache, as far as the folder has them.
     package func load(_ slots: Range<Int>) throws(Halt) {
-        for range in ranges(of: slots.clamped(to: 0..<count)) { try structures.cache.load(range) }
+        let slots = slots.clamped(to: 0..<count)
+        if let place = place(of: slots) { return try structures.cache.load(place) }
+        for range in ranges(of: slots) { try structures.cache.load(range) }
     }
 
     /// Where `..` is, and what it becomes under another parent. It belongs second, but some put a long name before it.
@@ -147,10 +165,9 @@ package struct FolderSlots {
 
     /// Stores a changed record over itself, touching only the slots that differ.
     func rewrite(_ new: [UInt8], at slot: Int) throws(Halt) {
-        let old = try bytes(of: Range(start: slot, count: new.count / slotSize))
         for index in structures.records.head(ofSlotCount: new.count / slotSize) {
-            let range = Range(start: index * slotSize, count: slotSize)
-            if old[range] != new[range] { try write(new[range], at: slot + index) }
+            try structures.cache.update(
+                new[Range(start: index * slotSize, count: slotSize)], at: offset(of: slot + index))
         }
     }
 }

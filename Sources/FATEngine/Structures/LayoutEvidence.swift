@@ -91,7 +91,7 @@ struct LayoutEvidence {
         var (live, balance) = ([(name: FileName, metadata: Metadata)](), 0)
         for start in stride(from: 0, to: slots.count, by: slotSize).prefix(while: { slots[$0] != 0 }).prefix(64) {
             let slot = slots[start..<start + slotSize]
-            guard records.isInUse(slot), !Self.isErased(slot) else { continue }
+            guard records.isInUse(slots, at: start), !Self.isErased(slot) else { continue }
             guard let trace = records.trace(at: start / slotSize, in: slots) else {
                 if !slot.withUnsafeBytes(records.mayBeInFolder) { balance -= 1 }
                 continue

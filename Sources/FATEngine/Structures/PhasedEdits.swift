@@ -30,17 +30,25 @@ package enum Phase: Int, CaseIterable, Sendable {
 package final class PhasedEdits {
     package typealias Edit = () throws(Halt) -> Void
 
-    private let structures: Structures
-    private var edits: [[Edit]] = Phase.allCases.map { _ in [] }
+    private struct Step {
+        let phase: Phase
+        let edit: Edit
+    }
 
-    package init(_ structures: Structures) { self.structures = structures }
+    private let structures: Structures
+    private var steps: [Step] = []
+
+    package init(_ structures: Structures) {
+        self.structures = structures
+        steps.reserveCapacity(16)
+    }
 
     /// Edits of one phase are made in the order in which they were added.
-    package func add(in phase: Phase, _ edit: @escaping Edit) { edits[phase.rawValue].append(edit) }
+    package func add(in phase: Phase, _ edit: @escaping Edit) { steps.append(Step(phase: phase, edit: edit)) }
 
     /// Makes the edits of one phase in the cache.
     package func perform(_ phase: Phase) throws(Halt) {
-        for edit in edits[phase.rawValue] { try edit() }
+        for index in steps.indices where steps[index].phase == phase { try steps[index].edit() }
     }
 
     /// Puts all on the device, after any edits that the cache holds already.
@@ -95,6 +103,7 @@ package final class PhasedEdits {
     }
 
     package func free(_ runs: [Run]) {
+        guard !runs.isEmpty else { return }
         add(in: .release) { [structures] () throws(Halt) in
             for run in runs { try structures.ledger?.markFree(run) }
         }
@@ -157,9 +166,10 @@ package final class PhasedEdits {
         let decisive = slots.decisiveSlots(of: range)
         if let slot { change(at: slot, in: slots, phase: phase) { $0.metadata.attributes.insert(.superseded) } }
         add(in: phase) { () throws(Halt) in try slots.erase(decisive) }
-        for outer in [range.lowerBound..<decisive.lowerBound, decisive.upperBound..<range.upperBound]
-        where !outer.isEmpty {
-            add(in: .release) { () throws(Halt) in try slots.erase(outer) }
+        guard decisive != range else { return }
+        add(in: .release) { () throws(Halt) in
+            try slots.erase(range.lowerBound..<decisive.lowerBound)
+            try slots.erase(decisive.upperBound..<range.upperBound)
         }
     }
 

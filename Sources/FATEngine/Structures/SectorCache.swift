@@ -15,27 +15,42 @@ package final class SectorCache {
         var bytes: [UInt8]
         /// One bit for each sector that has been edited since the last batch.
         var edited: UInt8 = 0
-        /// The bytes as of the last batch, while there are edits.
-        var unedited: [UInt8] = []
         /// One bit for each sector that the device would not give. It is asked again at each use.
         var missing: UInt8 = 0
-        /// How many batches have yet to put this page on the device.
+        /// How many of its sectors batches have yet to put on the device.
         var pins = 0
         var wasUsed = true
 
         init(bytes: [UInt8]) { self.bytes = bytes }
     }
 
-    /// Sectors to be written in any order, with neighbours joined.
+    fileprivate struct EditedSector {
+        let offset: Int
+        let page: Page
+        /// Where `unedited` has its bytes as of the last batch.
+        let start: Int
+    }
+
+    /// Sectors to be written in any order.
     struct Batch {
-        fileprivate var writes: [(offset: Int, bytes: [UInt8])] = []
-        fileprivate var pages: [Page] = []
+        fileprivate var sectors: [EditedSector] = []
+        /// Theirs, one after the other.
+        fileprivate var bytes: [UInt8] = []
 
-        var isEmpty: Bool { writes.isEmpty }
-        var byteCount: Int { writes.reduce(0) { $0 + $1.bytes.count } }
+        var isEmpty: Bool { sectors.isEmpty }
+        var byteCount: Int { bytes.count }
 
+        /// Neighbours are joined.
         func write(to device: any BlockDevice) throws(VolumeError) {
-            for (offset, bytes) in writes { try device.write(bytes, at: offset) }
+            guard !isEmpty else { return }
+            let sectorSize = bytes.count / sectors.count
+            var first = 0
+            for next in 1...sectors.count
+            where next == sectors.count || sectors[next].offset != sectors[next - 1].offset + sectorSize {
+                try device.write(
+                    bytes.span.bytes.extracting(first * sectorSize..<next * sectorSize), at: sectors[first].offset)
+                first = next
+            }
         }
     }
 
@@ -56,18 +71,20 @@ package final class SectorCache {
 
     private var missPolicy = MissPolicy.read
     private let capacity: Int
-    private var pages: [Int: Page] = [:]
-    private var editedPages: [Int] = []
+    private let size: Int
+    private let sectorSize: Int
+    private var pages: [NumberKey: Page] = [:]
+    private var editedSectors: [EditedSector] = []
+    private var unedited: [UInt8] = []
+    private var editedPageCount = 0
     private var nextSweep: Int
     private var latest: (number: Int, page: Page)?
     /// Counts batches, since one may outdate a read that began before it.
     private var epoch = 0
-    /// Counts edits.
-    private(set) var editCount = 0
     private var lastFetch = 0..<0
 
     package init(device: any BlockDevice, byteLimit: Int) {
-        self.device = device
+        (self.device, size, sectorSize) = (device, device.size, device.sectorSize)
         capacity = max(byteLimit / Self.pageSize, 64)
         nextSweep = capacity
     }
@@ -91,11 +108,11 @@ package final class SectorCache {
     package func bytes(in ranges: some Sequence<Range<Int>>) throws(Halt) -> [UInt8] {
         var bytes: [UInt8] = []
         for range in ranges {
-            try halting(try device.requireWithin(range))
+            try requireWithin(range)
             bytes.reserveCapacity(bytes.count + range.count)
             try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
                 let page = try page(holding: piece, wantedUpTo: range.upperBound)
-                bytes += page.bytes[Range(start: piece.lowerBound % Self.pageSize, count: piece.count)]
+                bytes += page.bytes[Self.inPage(piece)]
             }
         }
         return bytes
@@ -108,16 +125,21 @@ package final class SectorCache {
 
     /// Cached bytes around `offset` and the place where they start, for loops that read field after field.
     package func page(around offset: Int) throws(Halt) -> (start: Int, bytes: [UInt8]) {
-        try halting(try device.requireWithin(offset..<offset + 1))
+        try requireWithin(offset..<offset + 1)
         let page = try page(holding: offset..<offset + 1, wantedUpTo: offset + 1)
         guard page.missing != 0 else { return (offset.roundedDown(to: Self.pageSize), page.bytes) }
-        let start = offset.roundedDown(to: device.sectorSize)
-        return (start, Array(page.bytes[Range(start: start % Self.pageSize, count: device.sectorSize)]))
+        let start = offset.roundedDown(to: sectorSize)
+        return (start, Array(page.bytes[Self.inPage(Range(start: start, count: sectorSize))]))
+    }
+
+    func byte(at offset: Int) throws(Halt) -> UInt8 {
+        let page = try page(around: offset)
+        return page.bytes[offset - page.start]
     }
 
     /// Brings `range` into the cache, so that an edit which must not fail finds it there.
     package func load(_ range: Range<Int>) throws(Halt) {
-        try halting(try device.requireWithin(range))
+        try requireWithin(range)
         try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
             _ = try page(holding: piece, wantedUpTo: range.upperBound)
         }
@@ -164,28 +186,47 @@ package final class SectorCache {
 
     /// Changes a few bytes. If they stay as they are, nothing is written.
     package func edit(_ range: Range<Int>, _ change: (inout [UInt8]) -> Void) throws(Halt) {
-        let old = try bytes(in: range)
-        var new = old
-        change(&new)
-        if !new[...].matches(old[...]) { try write(new, at: range.lowerBound) }
+        var bytes = try bytes(in: range)
+        change(&bytes)
+        try update(bytes[...], at: range.lowerBound)
+    }
+
+    /// Writes bytes unless they are there already.
+    func update(_ bytes: ArraySlice<UInt8>, at offset: Int) throws(Halt) {
+        var isSame = true
+        try requireWithin(Range(start: offset, count: bytes.count))
+        try Range(start: offset, count: bytes.count).forEachPiece(of: Self.pageSize) { piece throws(Halt) in
+            let old = try page(holding: piece, wantedUpTo: offset + bytes.count).bytes[Self.inPage(piece)]
+            isSame = isSame && old.matches(bytes[piece.shifted(by: bytes.startIndex - offset)])
+        }
+        if !isSame { try write(bytes, at: offset) }
+    }
+
+    func setBits(_ mask: UInt8, to bits: UInt8, at offset: Int) throws(Halt) {
+        guard case let old = try byte(at: offset), old & mask != bits else { return }
+        try replace(offset..<offset + 1) { piece, _ in piece[0] = old & ~mask | bits }
     }
 
     /// `fill` gets each cached piece of `range`, and that piece's offset on the device.
     private func replace(_ range: Range<Int>, _ fill: (UnsafeMutableRawBufferPointer, Int) -> Void) throws(Halt) {
-        try halting(try device.requireWithin(range))
+        try requireWithin(range)
         try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
             let (number, within) = piece.lowerBound.quotientAndRemainder(dividingBy: Self.pageSize)
             if piece.count == Self.pageSize, pages[number] == nil {
                 insert([UInt8](zeros: Self.pageSize), at: piece.lowerBound)
             }
             let page = try page(holding: piece, wantedUpTo: piece.upperBound, isReplaced: true)
-            if page.edited == 0 {
-                editedPages.append(number)
-                page.unedited = page.bytes
+            if page.edited == 0 { editedPageCount += 1 }
+            var fresh = sectorBits(of: piece) & ~page.edited
+            page.edited |= fresh
+            while fresh != 0 {
+                let sector = Range(start: fresh.trailingZeroBitCount * sectorSize, count: sectorSize)
+                editedSectors.append(
+                    EditedSector(offset: number * Self.pageSize + sector.lowerBound, page: page, start: unedited.count))
+                unedited += page.bytes[sector]
+                fresh &= fresh - 1
             }
             page.bytes.withUnsafeMutableBytes { fill($0.part(from: within, count: piece.count), piece.lowerBound) }
-            page.edited |= sectorBits(of: piece)
-            editCount += 1
         }
     }
 
@@ -195,41 +236,38 @@ package final class SectorCache {
     func forEachChange(
         of unit: Int, _ visit: (_ offset: Int, _ old: ArraySlice<UInt8>, _ new: ArraySlice<UInt8>) -> Void
     ) {
-        for number in editedPages.sorted() {
-            guard let page = pages[number] else { continue }
-            page.bytes.indices.forEachPiece(of: unit) { piece in
-                guard page.edited & sectorBits(of: piece) != 0, !page.unedited[piece].matches(page.bytes[piece]) else {
-                    return
-                }
-                visit(number * Self.pageSize + piece.lowerBound, page.unedited[piece], page.bytes[piece])
+        sortEdits()
+        for sector in editedSectors {
+            Range(start: sector.offset, count: sectorSize).forEachPiece(of: unit) { piece in
+                let (old, new) = (
+                    unedited[piece.shifted(by: sector.start - sector.offset)], sector.page.bytes[Self.inPage(piece)]
+                )
+                if !old.matches(new) { visit(piece.lowerBound, old, new) }
             }
         }
     }
 
     /// Takes all edits since the last batch. Their pages stay cached until the batch is retired.
     func takeBatch() -> Batch {
-        var batch = Batch()
-        let sectorSize = device.sectorSize
-        for number in editedPages.sorted() {
-            guard let page = pages[number] else { continue }
-            for sector in 0..<Self.pageSize / sectorSize where page.edited & 1 << sector != 0 {
-                let offset = number * Self.pageSize + sector * sectorSize
-                if batch.writes.last.map({ $0.offset + $0.bytes.count }) != offset { batch.writes.append((offset, [])) }
-                batch.writes[batch.writes.count - 1].bytes +=
-                    page.bytes[Range(start: sector * sectorSize, count: sectorSize)]
-            }
-            (page.edited, page.unedited) = (0, [])
-            page.pins += 1
-            batch.pages.append(page)
+        guard !editedSectors.isEmpty else { return Batch() }
+        sortEdits()
+        var batch = Batch(sectors: exchange(&editedSectors, with: []))
+        batch.bytes.reserveCapacity(batch.sectors.count * sectorSize)
+        for sector in batch.sectors {
+            batch.bytes += sector.page.bytes[Self.inPage(Range(start: sector.offset, count: sectorSize))]
+            sector.page.edited = 0
+            sector.page.pins += 1
         }
-        editedPages.removeAll(keepingCapacity: true)
-        if !batch.isEmpty { epoch += 1 }
+        unedited.removeAll(keepingCapacity: unedited.count <= Self.leastRead)
+        (editedPageCount, epoch) = (0, epoch + 1)
         return batch
     }
 
+    private func sortEdits() { if editedSectors.count > 1 { editedSectors.sort { $0.offset < $1.offset } } }
+
     /// Notes that `batch` has reached the device.
     func retire(_ batch: Batch) {
-        for page in batch.pages { page.pins -= 1 }
+        for sector in batch.sectors { sector.page.pins -= 1 }
     }
 
     /// Writes all edits and flushes the device, so that no later edit can land before them.
@@ -243,22 +281,31 @@ package final class SectorCache {
 
     /// Edits stay in memory until a barrier, so a long series of independent ones needs some on the way.
     package func spill() throws(Halt) {
-        if editedPages.count * Self.pageSize >= 8 * mebibyte { try barrier() }
+        if editedPageCount * Self.pageSize >= 8 * mebibyte { try barrier() }
     }
 
     // MARK: Pages
 
+    private func requireWithin(_ range: Range<Int>) throws(Halt) {
+        if range.lowerBound < 0 || range.upperBound > size { try halting(try device.requireWithin(range)) }
+    }
+
+    private static func inPage(_ piece: Range<Int>) -> Range<Int> {
+        Range(start: piece.lowerBound % pageSize, count: piece.count)
+    }
+
     /// The sectors of a piece within one page, a bit for each.
     private func sectorBits(of piece: Range<Int>) -> UInt8 {
-        let (start, sectorSize) = (piece.lowerBound % Self.pageSize, device.sectorSize)
+        let start = piece.lowerBound % Self.pageSize
         return UInt8.max << (start / sectorSize) & ~(UInt8.max << (start + piece.count).units(of: sectorSize))
     }
 
     private func page(holding piece: Range<Int>, wantedUpTo end: Int, isReplaced: Bool = false) throws(Halt) -> Page {
         let number = piece.lowerBound / Self.pageSize
         if let latest, latest.number == number, latest.page.missing == 0 { return latest.page }
-        if pages[number] == nil { try fetch(from: number, upTo: end) }
-        guard let page = pages[number] else {
+        let cached = pages[number]
+        if cached == nil { try fetch(from: number, upTo: end) }
+        guard let page = cached ?? pages[number] else {
             throw Halt(kind: .inputOutput, "cannot read at byte \(piece.lowerBound)")
         }
         if page.missing != 0 { try complete(page, with: piece, isReplaced: isReplaced) }
@@ -269,14 +316,12 @@ package final class SectorCache {
 
     /// Reads those sectors of `piece` that `page` lacks, one at a time, unless they are about to be replaced whole.
     private func complete(_ page: Page, with piece: Range<Int>, isReplaced: Bool) throws(Halt) {
-        let sectorSize = device.sectorSize
         try piece.forEachPiece(of: sectorSize) { part throws(Halt) in
             if isReplaced, part.count == sectorSize { page.missing &= ~sectorBits(of: part) }
             guard page.missing & sectorBits(of: part) != 0 else { return }
             let start = part.lowerBound.roundedDown(to: sectorSize)
             let bytes = try uncachedBytes(in: Range(start: start, count: sectorSize))
             page.bytes.put(bytes, at: start % Self.pageSize)
-            if page.edited != 0 { page.unedited.put(bytes, at: start % Self.pageSize) }
             page.missing &= ~sectorBits(of: part)
         }
     }
@@ -309,7 +354,9 @@ package final class SectorCache {
     private func sweep() {
         latest = nil
         let idle = pages.filter { $0.value.edited == 0 && $0.value.pins == 0 }
-        let order = idle.filter { !$0.value.wasUsed }.keys.sorted() + idle.filter { $0.value.wasUsed }.keys.sorted()
+        let order = [false, true].flatMap { wasUsed in
+            idle.filter { $0.value.wasUsed == wasUsed }.keys.map(\.number).sorted()
+        }
         for page in idle.values { page.wasUsed = false }
         for number in order.prefix(max(pages.count - capacity * 3 / 4, 0)) { pages[number] = nil }
         nextSweep = max(capacity, pages.count + pages.count / 4)

@@ -19,8 +19,6 @@ package final class Structures {
     /// Why exFAT's bitmap or up-case table is missing, if it is the device that would not give it.
     package private(set) var systemFileFailure: VolumeError?
 
-    var recentRecords = RecentRecords()
-
     package var header: VolumeHeader { VolumeHeader(layout: layout, cache: cache) }
 
     package init(

@@ -15,16 +15,16 @@ package struct VolumeHeader {
     package let layout: Layout
     package let cache: SectorCache
 
-    private func isSet(_ bit: UInt8, at offset: Int) throws(Halt) -> Bool {
-        try cache.bytes(in: offset..<offset + 1)[0] & bit != 0
-    }
+    private func isSet(_ bit: UInt8, at offset: Int) throws(Halt) -> Bool { try cache.byte(at: offset) & bit != 0 }
 
     package func state() throws(Halt) -> State {
         let flag = layout.isFromBackup ? nil : layout.bootFlag
         if let flag, try isSet(flag.dirty, at: flag.offset) {
             return try hasMark() ? .interruptedHere : .dirtyElsewhere
         }
-        if let other = layout.tableFlags.first, try !isSet(other.clean, at: other.offset) { return .dirtyElsewhere }
+        if let other = layout.tableFlag, try !isSet(other.clean, at: layout.tableOffsets[0] + other.offset) {
+            return .dirtyElsewhere
+        }
         return flag == nil ? .unknown : .clean
     }
 
@@ -52,13 +52,12 @@ package struct VolumeHeader {
     package func setBootFlag(_ state: State, from start: Int = 0) throws(Halt) {
         guard let (offset, dirty, ours) = layout.bootFlag else { return }
         let bits = state == .clean ? 0 : state == .interruptedHere ? dirty | ours : dirty
-        try cache.edit(Range(start: start + offset, count: 1)) { $0[0] = $0[0] & ~(dirty | ours) | bits }
+        try cache.setBits(dirty | ours, to: bits, at: start + offset)
     }
 
     package func setTableFlag(isDirty: Bool) throws(Halt) {
-        for (offset, clean) in layout.tableFlags {
-            try cache.edit(offset..<offset + 1) { $0[0] = isDirty ? $0[0] & ~clean : $0[0] | clean }
-        }
+        guard let (offset, clean) = layout.tableFlag else { return }
+        for table in layout.tableOffsets { try cache.setBits(clean, to: isDirty ? 0 : clean, at: table + offset) }
     }
 
     /// Makes the backup boot record the same as the main one, but clean. Writing one that cannot be read may cure it.
@@ -71,7 +70,8 @@ package struct VolumeHeader {
 
     /// Brings the flags' sectors into the cache.
     package func load() throws(Halt) {
-        for offset in [0] + layout.tableFlags.map(\.offset) { try cache.load(offset..<offset + 1) }
+        _ = try cache.byte(at: 0)
+        for table in layout.tableOffsets where layout.tableFlag != nil { _ = try cache.byte(at: table) }
     }
 
     /// Nil if the volume stores no count, or one that cannot be read.

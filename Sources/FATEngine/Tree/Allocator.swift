@@ -17,7 +17,7 @@ package final class Allocator {
     /// For each group, how many clusters are free, once that is known.
     private var freeCounts: [UInt16?]
     /// The bits of groups that may differ from the disk. Full and empty groups need none.
-    private var changedGroups: [Int: BitSet] = [:]
+    private var changedGroups: [NumberKey: BitSet] = [:]
     private var lastRead: (group: Int, bits: BitSet)?
     private var knownFree = 0
     private var uncountedClusters: Int
@@ -302,7 +302,7 @@ package final class Allocator {
         lastRead = nil
         run.indexes.forEachPiece(of: Self.groupLength) { piece in
             let (group, start) = piece.lowerBound.quotientAndRemainder(dividingBy: Self.groupLength)
-            guard var bits = changedGroups.removeValue(forKey: group) ?? uniformBits(of: group),
+            guard var bits = changedGroups.removeValue(forKey: NumberKey(group)) ?? uniformBits(of: group),
                 let oldFree = freeCounts[group]
             else { preconditionFailure("a group was changed before it was read") }
             let change = bits.set(Range(start: start, count: piece.count), to: isUsed) * (isUsed ? 1 : -1)

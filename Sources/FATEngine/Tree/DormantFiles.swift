@@ -1,6 +1,7 @@
 import FATFormat
+import FATSupport
 
-/// Files that somebody holds and that are just as their records say, kept as no more than a count.
+/// Files that somebody holds and that are just as their records say, kept as no more than a count. Each anchors its folder.
 ///
 /// The kernel holds every file that it has listed, and a node for each of a million would take too much memory.
 struct DormantFiles {
@@ -9,20 +10,26 @@ struct DormantFiles {
         var holders = SIMD16<UInt8>()
         let folder: Node
         let firstSlot: Int32
+
+        mutating func hold(_ index: Int, count: Int, at slot: Int, in folder: Node) -> Bool {
+            // On a damaged volume, two folders can share a sector.
+            guard self.folder === folder, Int(firstSlot) + index == slot,
+                let sum = UInt8(exactly: Int(holders[index]) + count)
+            else { return false }
+            if holders[index] == 0 { folder.anchors += 1 }
+            holders[index] = sum
+            return true
+        }
     }
 
-    private var groups: [UInt64: Group] = [:]
+    private var groups: [NumberKey: Group] = [:]
 
-    /// `place` is where on the device the node's record starts, counted in slots. False if it cannot be kept so.
-    mutating func add(_ node: Node, at place: UInt64) -> Bool {
-        guard let folder = node.parent, let holders = UInt8(exactly: node.holders) else { return false }
+    /// `place` is where on the device the record starts, counted in slots. False if the file cannot be kept so.
+    mutating func hold(_ place: UInt64, count: Int, at slot: Int, in folder: Node) -> Bool {
+        guard (1...Int(UInt8.max)).contains(count) else { return false }
         let (key, index) = Self.locate(place)
-        var group = groups[key] ?? Group(folder: folder, firstSlot: node.slot - Int32(index))
-        // On a damaged volume, two folders can share a sector.
-        guard group.folder === folder, group.firstSlot + Int32(index) == node.slot else { return false }
-        group.holders[index] = holders
-        groups[key] = group
-        return true
+        return groups[NumberKey(key), default: Group(folder: folder, firstSlot: Int32(slot - index))].hold(
+            index, count: count, at: slot, in: folder)
     }
 
     subscript(place: UInt64) -> (folder: Node, slot: Int, holders: Int)? {
@@ -31,14 +38,19 @@ struct DormantFiles {
         return (group.folder, Int(group.firstSlot) + index, Int(group.holders[index]))
     }
 
-    mutating func release(_ place: UInt64, count: Int) {
+    /// Returns the file's folder if that was its last holder.
+    @discardableResult
+    mutating func release(_ place: UInt64, count: Int) -> Node? {
         let (key, index) = Self.locate(place)
-        guard var group = groups[key] else { return }
+        guard var group = groups[key], group.holders[index] > 0 else { return nil }
         group.holders[index] -= UInt8(min(count, Int(group.holders[index])))
         groups[key] = group.holders == .zero ? nil : group
+        guard group.holders[index] == 0 else { return nil }
+        group.folder.anchors -= 1
+        return group.folder
     }
 
-    private static func locate(_ place: UInt64) -> (key: UInt64, index: Int) {
-        (place / UInt64(slotsPerAtom), Int(place % UInt64(slotsPerAtom)))
+    private static func locate(_ place: UInt64) -> (key: Int, index: Int) {
+        (Int(place / UInt64(slotsPerAtom)), Int(place % UInt64(slotsPerAtom)))
     }
 }

@@ -19,7 +19,7 @@ final class FolderIndex {
     private(set) var recordCount = 0
     private(set) var used: BitSet
     private var starts: BitSet
-    private var slotByKey = KeyTable()
+    private var slotByKey: [NumberKey: Int32] = [:]
     /// Further records with a key that is taken, which is all but always a duplicate name.
     private var collisions: [Int: [Int32]] = [:]
     /// Slots that have come free, oldest first.
@@ -46,13 +46,13 @@ final class FolderIndex {
     /// Records with the mark of a rename that was cut.
     private(set) var markedSlots: [Int] = []
 
-    var drafts: [Int: Record] = [:]
+    var drafts: [NumberKey: Record] = [:]
     /// Single slots to be stored as they are.
     var looseSlots: [Int: [UInt8]] = [:]
     /// By the record's first slot.
-    var vacancies: [Int: Vacancy] = [:]
+    var vacancies: [NumberKey: Vacancy] = [:]
     /// The first slot of the vacancy that still has each name.
-    var vacatedKeys: [Int: Int] = [:]
+    var vacatedKeys: [NumberKey: Int] = [:]
     /// Slots of a vacancy that the new record of the same file has taken over.
     private var inherited: Set<Int> = []
     /// How many slots the disk knows. Those beyond are out of sight until they are published.
@@ -60,10 +60,12 @@ final class FolderIndex {
     var isChanged = false
     var lastUse = 0
 
-    private var records: any RecordFormat { slots.structures.records }
+    private let records: any RecordFormat
+    private let upcase: UpcaseTable
 
     init(empty slots: FolderSlots, sparing spared: SparedSlots?) {
         (self.slots, self.spared, storedSlotCount) = (slots, spared, 0)
+        (records, upcase) = (slots.structures.records, slots.structures.records.upcase)
         used = BitSet(count: slots.count)
         starts = used
     }
@@ -89,7 +91,6 @@ final class FolderIndex {
             return
         case .record(let record):
             insert(record, at: slot)
-            remember(record, at: slot)
             if record.metadata.isSuperseded { markedSlots.append(slot) }
         case .label(let name): label = label ?? (slot, name)
         case .damaged: damagedRecordCount += 1
@@ -106,20 +107,10 @@ final class FolderIndex {
 
     func record(at slot: Int) throws(Halt) -> Record {
         if !drafts.isEmpty, let draft = drafts[slot] { return draft }
-        let structures = slots.structures
-        if let known = structures.recentRecords[slots.offset(of: slot), structures.cache.editCount] { return known }
-        return remember(try slots.record(at: slot), at: slot)
-    }
-
-    @discardableResult
-    private func remember(_ stored: Record, at slot: Int) -> Record {
-        var record = stored
-        record.name = record.name.asPathComponent
-        slots.structures.recentRecords[slots.offset(of: slot), slots.structures.cache.editCount] = record
+        var record = try slots.record(at: slot)
+        record.makeNamePathComponent()
         return record
     }
-
-    func cachedRecord(at slot: Int) -> Record? { slots.structures.cache.withMisses(.halt) { try? record(at: slot) } }
 
     func nextRecord(from slot: Int) -> Int? { slot < end ? starts.first(true, in: slot..<end) : nil }
 
@@ -131,12 +122,12 @@ final class FolderIndex {
         if usual.record.name == name { return usual }
         var candidates = [usual]
         for slot in collisions[key] ?? [] { candidates.append((Int(slot), try record(at: Int(slot)))) }
-        func matches(_ stored: FileName?) -> Bool { stored.map { records.upcase.matches($0, name) } ?? false }
+        func matches(_ stored: FileName?) -> Bool { stored.map { upcase.matches($0, name) } ?? false }
         return candidates.first { $0.record.name == name }
-            ?? candidates.first { matches($0.record.name) || matches($0.record.alias) }
+            ?? candidates.first { matches($0.record.name) || matches(records.alias(of: $0.record)) }
     }
 
-    func key(of name: FileName) -> Int { records.upcase.key(of: name) }
+    func key(of name: FileName) -> Int { upcase.key(of: name) }
 
     /// Whether a record has this name or alias, in memory or still on the disk.
     func isTaken(_ name: FileName) -> Bool {
@@ -146,7 +137,8 @@ final class FolderIndex {
 
     func insert(_ record: Record, at slot: Int) {
         forEachKey(of: record) { key in
-            guard !slotByKey.insert(Int32(slot), unlessTaken: key) else { return }
+            guard let first = slotByKey.updateValue(Int32(slot), forKey: NumberKey(key)) else { return }
+            slotByKey[key] = first
             if collisions[key, default: []].count < 16 { collisions[key, default: []].append(Int32(slot)) }
         }
         starts[slot] = true
@@ -181,9 +173,9 @@ final class FolderIndex {
     }
 
     private func forEachKey(of record: Record, _ visit: (Int) -> Void) {
-        let name = key(of: record.name.asPathComponent)
+        let name = record.name.isPathComponent ? key(of: record.name) : key(of: record.name.asPathComponent)
         visit(name)
-        if let alias = record.alias.map(key), alias != name { visit(alias) }
+        if let alias = records.alias(of: record).map(key), alias != name { visit(alias) }
     }
 
     // MARK: Slots
@@ -270,7 +262,8 @@ final class FolderIndex {
     /// Notes that a sealed commit has all the changes. Later commits land after it, so they may reuse its slots.
     func didCommit() {
         // In order, so that the same operations always give the same bytes.
-        for (slot, vacancy) in vacancies.sorted(by: { $0.key < $1.key }) {
+        for slot in vacancies.keys.map(\.number).sorted() {
+            guard let vacancy = vacancies[slot] else { continue }
             if vacancy.isWorthSparing, let spared {
                 spared.add(vacancy.slots)
             } else {

@@ -5,6 +5,8 @@ import FATSupport
 final class FolderStore {
     private static let bytesPerRecord = 48
     private static let bytesPerFolder = 1024
+    /// A scan is outside the budget, so it must stay small.
+    private static let mostScannedRuns = 32
 
     private let structures: Structures
     private let nodes: NodeTable
@@ -45,6 +47,18 @@ final class FolderStore {
         return index
     }
 
+    /// A listing that goes on at `position`. Nil if that takes the index.
+    func scan(of folder: Node, from position: Int) throws(Halt) -> FolderScan? {
+        guard folder.isFolder, !folder.isRemoved, folder.storage?.index == nil else { return nil }
+        // Any other position might lie within a record.
+        if position > 0 { return folder.storage?.scan.flatMap { $0.position == position ? $0 : nil } }
+        guard nodes.claimFirstCluster(of: folder), case let storage = try clusters.storage(of: folder),
+            storage.fault == nil, storage.extents.runs.count <= Self.mostScannedRuns
+        else { return nil }
+        storage.scan = FolderScan(of: slots(of: folder, in: storage))
+        return storage.scan
+    }
+
     /// The index of a folder, read again if the device now gives something that it would not before.
     func freshIndex(of folder: Node) throws(Halt) -> FolderIndex {
         let index = try index(of: folder)
@@ -69,7 +83,7 @@ final class FolderStore {
 
     /// A folder's slots, which unlike its index are cheap to get.
     func slots(of folder: Node) throws(Halt) -> FolderSlots {
-        if let index = folder.storage?.index { return index.slots }
+        if let slots = folder.storage?.index?.slots ?? folder.storage?.scan?.slots { return slots }
         let storage = try clusters.storage(of: folder)
         // A chain that the device cut short is read again next time.
         if storage.fault?.isDamage == false { folder.storage = nil }
@@ -92,7 +106,7 @@ final class FolderStore {
             damage.log(folder.damage("\(index.damagedRecordCount) damaged records are not shown").description)
             damage.alert(.needsRepair)
         }
-        (folder.storage, storage.index) = (storage, index)
+        (folder.storage, storage.index, storage.scan) = (storage, index, nil)
         for (slot, record) in leftovers { index.remove(record, at: slot, isStored: true, isSuperseded: false) }
         if !leftovers.isEmpty, !options.isReadOnly, index.fault == nil {
             changes.note(index, of: folder)

@@ -2,12 +2,19 @@ import FATFormat
 import FATSupport
 
 /// Names a file or folder for as long as somebody holds it, through renames too. It serves as the inode number.
+@usableFromInline
 package struct NodeID: Hashable, Sendable {
     package static let root = Self(rawValue: 1)
 
-    package let rawValue: UInt64
+    @usableFromInline package let rawValue: UInt64
 
     package init(rawValue: UInt64) { self.rawValue = rawValue }
+
+    // swift-format-ignore: NoLeadingUnderscores
+    @inlinable
+    package func _rawHashValue(seed: Int) -> Int {
+        NumberKey(Int(truncatingIfNeeded: rawValue))._rawHashValue(seed: seed)
+    }
 }
 
 /// A file or folder in memory. It is ahead of the disk until the next commit. A million may exist, so it is small.
@@ -66,7 +73,7 @@ final class Node {
         if isRemoved { return "(a deleted file)" }
         var path = ""
         for (depth, node) in lineage.enumerated() where node.parent != nil {
-            guard depth < 64, let record = node.parent?.storage?.index?.cachedRecord(at: Int(node.slot)) else {
+            guard depth < 64, let record = node.parent?.storage?.cachedRecord(at: Int(node.slot)) else {
                 return "…" + path
             }
             path = "/\(record.name)" + path
@@ -108,10 +115,18 @@ final class NodeStorage {
     var isReclaimed = false
 
     var index: FolderIndex?
+    /// The last listing, until there is an index.
+    var scan: FolderScan?
 
     init(extents: Extents = Extents(), size: Int = 0) {
         (self.extents, storedSize) = (extents, size)
         (storedClusterCount, checkedCount) = (extents.clusterCount, extents.clusterCount)
+    }
+
+    func cachedRecord(at slot: Int) -> Record? {
+        (index?.slots ?? scan?.slots)?.structures.cache.withMisses(.halt) {
+            try? index?.record(at: slot) ?? scan?.slots.record(at: slot)
+        }
     }
 
     func truncate(to count: Int) {

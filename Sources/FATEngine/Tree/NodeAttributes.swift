@@ -19,18 +19,28 @@ final class NodeAttributes {
     func now() -> Stamp { timekeeper.stamp(for: clock()) }
 
     func status(of node: Node) -> FileStatus {
-        let metadata = node.metadata
         // A size that is not stored would take a walk along the chain, and must not seem to change when we take it.
-        let size = node.isFolder && (node.id == .root || !records.foldersHaveSizes) ? layout.clusterSize : metadata.size
-        let clusters = max(
-            min(layout.clusters(holding: size), layout.clusterCount), node.storage?.extents.clusterCount ?? 0)
-        return FileStatus(
-            id: node.id, parent: node.parent?.id, size: size, allocatedSize: clusters * layout.clusterSize,
+        let isSizeless = node.isFolder && (node.id == .root || !records.foldersHaveSizes)
+        var status = status(
+            of: node.metadata, as: node.id, in: node.parent?.id,
+            size: isSizeless ? layout.clusterSize : node.metadata.size,
+            hasProgramName: node.hasProgramName)
+        status.allocatedSize = max(status.allocatedSize, (node.storage?.extents.clusterCount ?? 0) * layout.clusterSize)
+        (status.isRemoved, status.linkLength) = (node.isRemoved, node.link.length)
+        status.mayBeLink =
+            storesLinks && node.link == .unknown && !node.isFolder && status.size == SymbolicLink.fileSize
+        return status
+    }
+
+    /// As far as the record tells.
+    func status(of metadata: Metadata, as id: NodeID, in parent: NodeID?, size: Int, hasProgramName: Bool) -> FileStatus
+    {
+        FileStatus(
+            id: id, parent: parent, size: size,
+            allocatedSize: min(layout.clusters(holding: size), layout.clusterCount) * layout.clusterSize,
             firstCluster: metadata.firstCluster, attributes: metadata.attributes.intersection([.settable, .folder]),
             created: timekeeper.time(of: metadata.created), modified: timekeeper.time(of: metadata.modified),
-            accessed: timekeeper.time(of: metadata.accessed), isRemoved: node.isRemoved,
-            hasProgramName: node.hasProgramName, linkLength: node.link.length,
-            mayBeLink: storesLinks && node.link == .unknown && !node.isFolder && size == SymbolicLink.fileSize)
+            accessed: timekeeper.time(of: metadata.accessed), hasProgramName: hasProgramName)
     }
 
     /// Records that the node's content has changed just now.

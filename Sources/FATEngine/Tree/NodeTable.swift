@@ -60,7 +60,6 @@ final class NodeTable {
         if let file = dormant[Self.place(of: home)], file.folder === folder, file.slot == slot {
             holders = file.holders
             dormant.release(Self.place(of: home), count: holders)
-            folder.anchors -= 1
         }
         let node = makeNode(record.metadata, at: offset)
         (node.holders, node.hasProgramName) = (holders, record.name.isProgramName)
@@ -71,22 +70,37 @@ final class NodeTable {
 
     /// Lets go of a dormant file that was held `count` times.
     func releaseDormant(_ id: NodeID, count: Int) {
-        guard let (folder, _, holders) = dormant[Self.place(of: id)] else { return }
-        dormant.release(Self.place(of: id), count: count)
-        guard count >= holders else { return }
-        folder.anchors -= 1
-        dropIfUnused(folder)
+        if let folder = dormant.release(Self.place(of: id), count: count) { dropIfUnused(folder) }
     }
 
-    /// For a file that is held. It still anchors its folder, and whoever needs it again asks for it by its id.
+    /// The id of a file that has no node, and needs none to be listed. Nil for anything else.
+    func idAtRest(of record: Record, at slot: Int, in folder: Node, _ slots: FolderSlots) -> NodeID? {
+        guard Self.canRest(record.metadata), case let home = Self.home(at: slots.offset(of: slot)), nodes[home] == nil,
+            away.isEmpty || away[Place(folder: folder.id, slot: Int32(slot))] == nil,
+            dormant[Self.place(of: home)].map({ $0.folder === folder && $0.slot == slot }) ?? true
+        else { return nil }
+        return home
+    }
+
+    /// Holds such a file once more. False if that takes a node after all.
+    func holdAtRest(_ id: NodeID, at slot: Int, in folder: Node) -> Bool {
+        dormant.hold(Self.place(of: id), count: 1, at: slot, in: folder)
+    }
+
+    /// Whether a file is a link is not in its record.
+    private static func canRest(_ metadata: Metadata) -> Bool {
+        !metadata.isFolder && metadata.size != SymbolicLink.fileSize
+    }
+
+    /// For a file that is held. Whoever needs it again asks for it by its id.
     func sleepIfCrowded(_ node: Node) {
-        // Whether it is a link is not in its record.
-        guard node.metadata.size != SymbolicLink.fileSize else { return }
-        guard nodes.count > awakeLimit, node.anchors == 0, !node.isFolder, node.isStored, nodes[node.id] === node,
+        guard nodes.count > awakeLimit, node.anchors == 0, Self.canRest(node.metadata), node.isStored,
+            nodes[node.id] === node,
             let folder = node.parent, away.isEmpty || away[Place(folder: folder.id, slot: node.slot)] == nil,
-            dormant.add(node, at: Self.place(of: node.id))
+            dormant.hold(Self.place(of: node.id), count: node.holders, at: Int(node.slot), in: folder)
         else { return }
         nodes[node.id] = nil
+        folder.anchors -= 1
     }
 
     /// `offset` is nil for a file that has no record yet.

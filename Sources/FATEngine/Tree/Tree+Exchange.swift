@@ -56,7 +56,7 @@ extension Tree {
             && records.isRewritable(at: oldSlots.lowerBound, slotCount: oldSlots.count)
         // fsck.fat renames one of two records with the same short name, and overwrites all that lies between the clusters
         // of its long name as it does.
-        if !isOneWrite, standby.alias != nil {
+        if !isOneWrite, records.alias(of: standby) != nil {
             standby = try halting(try records.record(named: standby.name, like: standby, isTaken: otherIndex.isTaken))
         }
         let otherSlot =

@@ -14,6 +14,9 @@ package struct FileRules: Sendable {
     /// Two names stand for one file if their keys are equal.
     package func key(of name: FileName) -> FileName { upcase.folded(mapping.stored(name)) }
 
+    /// The same as a hash, for this process.
+    package func hash(of name: FileName) -> Int { upcase.key(of: mapping.stored(name)) }
+
     /// Throws if no new file can have this name.
     package func validate(_ name: FileName) throws(VolumeError) { _ = try mapping.validated(name) }
 }

@@ -7,20 +7,20 @@ package struct FileStatus: Sendable, Equatable {
     /// Nil for the root, and for what has been removed.
     package let parent: NodeID?
     package let size: Int
-    package let allocatedSize: Int
+    package internal(set) var allocatedSize: Int
     /// As the record has it, or zero. Two folders with the same are one, and that is damage.
     package let firstCluster: UInt32
     package let attributes: FileAttributes
     package let created: Timestamp
     package let modified: Timestamp
     package let accessed: Timestamp
-    package let isRemoved: Bool
+    package internal(set) var isRemoved = false
     /// Its name ends in .EXE, .COM or .BAT.
     package let hasProgramName: Bool
     /// The length of its target, if it is a symbolic link. Its `size` is that of the file which holds it.
-    package let linkLength: Int?
+    package internal(set) var linkLength: Int?
     /// It has the size of a link, and has yet to be read. No lookup or listing gives such a status.
-    let mayBeLink: Bool
+    var mayBeLink = false
 
     package var isFolder: Bool { attributes.contains(.folder) }
     package var isLink: Bool { linkLength != nil }

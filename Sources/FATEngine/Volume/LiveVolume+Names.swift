@@ -53,15 +53,20 @@ extension LiveVolume {
         var next = position
         try runner.reading(as: .list, id) { () throws(Halt) in
             let folder = try tree.nodes.node(id)
+            func offer(_ record: Record, at slot: Int, in slots: FolderSlots) -> Bool {
+                guard tree.offer(record, at: slot, in: folder, slots, holding: holding, to: { accept($0, slot + 1) })
+                else { return false }
+                next = slot + 1
+                return true
+            }
+            if let scan = try tree.folders.scan(of: folder, from: next),
+                try scan.run(offering: { offer($0, at: $1, in: scan.slots) })
+            {
+                return
+            }
             let index = try next == 0 ? tree.folders.freshIndex(of: folder) : tree.folders.index(of: folder)
             while let slot = index.nextRecord(from: next) {
-                let record = try index.record(at: slot)
-                let node = tree.nodes.node(for: record, at: slot, in: folder, index.slots)
-                let isAccepted = accept(tree.entry(for: node, named: record.name), slot + 1)
-                if isAccepted, holding { node.holders += 1 }
-                tree.nodes.dropIfUnused(node)
-                guard isAccepted else { return }
-                next = slot + 1
+                guard offer(try index.record(at: slot), at: slot, in: index.slots) else { return }
             }
             // An incomplete listing gives what it has, and must then not end as if that were all.
             if let fault = index.fault { throw .failure(fault) }
@@ -126,7 +131,7 @@ extension LiveVolume {
     /// Holds the file and keeps its clusters at hand, until it has been closed as often as it was opened.
     @discardableResult
     package func open(_ id: NodeID, forWriting: Bool = false) throws(VolumeError) -> LiveFile {
-        options.card?.catchUp(willWait: options.willWait)
+        options.catchUpWithCard()
         return try runner.reading(as: .open, id) { () throws(Halt) in
             let node = try tree.nodes.node(id)
             guard !node.isFolder else { throw Halt(kind: .isAFolder) }
@@ -185,7 +190,10 @@ extension LiveVolume {
 
     /// How many records of a folder are too damaged to be listed.
     package func damagedRecordCount(in folder: NodeID) throws(VolumeError) -> Int {
-        try runner.reading { () throws(Halt) in try tree.folders.index(of: tree.nodes.node(folder)).damagedRecordCount }
+        try runner.reading { () throws(Halt) in
+            let node = try tree.nodes.node(folder)
+            return node.storage?.scan?.isWhole == true ? 0 : try tree.folders.index(of: node).damagedRecordCount
+        }
     }
 
     /// The handle of a file that is open.

@@ -47,12 +47,13 @@ package final class Tracer: Sendable {
     }
 
     private struct State {
-        /// Older ones are dropped many at a time.
-        var recent: [Event] = []
+        /// A ring, in which the oldest gives way to the next.
+        var recent = [Event?](repeating: nil, count: eventCount)
+        var oldest = 0
         var observers: [Int: Observer] = [:]
         var lastToken = 0
 
-        var events: [Event] { recent.suffix(eventCount) }
+        var events: [Event] { (recent[oldest...] + recent[..<oldest]).compactMap(\.self) }
     }
 
     private static let eventCount = 32
@@ -79,8 +80,8 @@ package final class Tracer: Sendable {
     /// Returns the observers, if there are any.
     func note(_ event: Event) -> [Observer]? {
         state.withLock {
-            if $0.recent.count == 2 * Self.eventCount { $0.recent.removeFirst(Self.eventCount) }
-            $0.recent.append(event)
+            $0.recent[$0.oldest] = event
+            $0.oldest = ($0.oldest + 1) % Self.eventCount
             return $0.observers.isEmpty ? nil : Array($0.observers.values)
         }
     }

@@ -99,17 +99,16 @@ extension Layout {
     }
 
     /// The other flag, in each FAT, which is the only one that macOS reads: a bit of entry 1, set while all is clean.
-    package var tableFlags: [(offset: Int, clean: UInt8)] {
-        format == .fat16
-            ? tableOffsets.map { ($0 + 3, 0x80) } : format == .fat32 ? tableOffsets.map { ($0 + 7, 0x08) } : []
+    package var tableFlag: (offset: Int, clean: UInt8)? {
+        format == .fat16 ? (3, 0x80) : format == .fat32 ? (7, 0x08) : nil
     }
 
     /// The checksum of the sector at `offset` for a note. It leaves out the flags, which change in their own time.
     package func checksum(of sector: ArraySlice<UInt8>, at offset: Int) -> UInt32 {
         var sector = sector
         if offset == 0, let bootFlag { sector[sector.startIndex + bootFlag.offset] = 0 }
-        if offset == tableOffsets[0], let flag = tableFlags.first {
-            sector[sector.startIndex + flag.offset - offset] |= flag.clean
+        if offset == tableOffsets[0], let tableFlag {
+            sector[sector.startIndex + tableFlag.offset] |= tableFlag.clean
         }
         return CRC32.of(sector)
     }

@@ -43,7 +43,7 @@ extension [Run] {
 /// A set of clusters that takes room only where it has members.
 package struct ClusterSet {
     private static let pageLength = 4096
-    private var pages: [Int: BitSet] = [:]
+    private var pages: [NumberKey: BitSet] = [:]
 
     package init(_ runs: [Run] = []) {
         for run in runs { insert(run) }
@@ -103,7 +103,7 @@ package struct ClusterSet {
             let (number, start) = piece.lowerBound.quotientAndRemainder(dividingBy: Self.pageLength)
             guard isMember || pages[number] != nil else { return }
             let bits = Range(start: start, count: piece.count)
-            changed += pages[number, default: BitSet(count: Self.pageLength)].set(bits, to: isMember)
+            changed += pages[NumberKey(number), default: BitSet(count: Self.pageLength)].set(bits, to: isMember)
         }
         return changed
     }

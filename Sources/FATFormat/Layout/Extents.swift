@@ -29,6 +29,12 @@ package struct Extents {
         }
     }
 
+    /// The whole run that holds a position, and the position at which that starts.
+    package func run(around position: Int) -> (run: Run, start: Int) {
+        let index = runIndex(of: position)
+        return (runs[index], starts[index])
+    }
+
     /// Where on the device the file's bytes in `range` lie.
     package func locate(_ range: Range<Int>, in layout: Layout) -> [Range<Int>] {
         guard !range.isEmpty else { return [] }

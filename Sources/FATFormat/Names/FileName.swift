@@ -3,25 +3,40 @@ import FATSupport
 /// A name as the disk has it: UTF-16 units, which need not be valid Unicode.
 ///
 /// `String` will not do. It takes composed and decomposed accents for equal, and cannot hold a lone surrogate.
+@usableFromInline
 package struct FileName: Hashable, Sendable, CustomStringConvertible {
     package static let longest = 255
 
-    package let units: [UInt16]
+    package let units: NameUnits
 
-    package init(units: [UInt16]) { self.units = units }
-    package init(_ text: String) { units = Array(text.utf16) }
+    package init(units: some Collection<UInt16>) { self.units = NameUnits(units) }
+    package init(_ text: String) { units = NameUnits(text.utf16) }
+
+    /// `fill` gets room for `capacity` units, and returns how many it has set.
+    @inline(__always)
+    init(capacity: Int, fill: (UnsafeMutableBufferPointer<UInt16>) -> Int) {
+        units = NameUnits(capacity: capacity, fill: fill)
+    }
 
     /// Decodes UTF-8, also with the lone surrogates that ``utf8`` may give.
     package init?(utf8 bytes: UnsafeBufferPointer<UInt8>) {
-        guard bytes.reduce(0, |) >= 0x80 else {
-            units = Array(unsafeUninitializedCapacity: bytes.count) { units, count in
+        var isValid = true
+        self.init(capacity: bytes.count) { units in
+            guard bytes.reduce(0, |) >= 0x80 else {
                 for index in bytes.indices { units[index] = UInt16(bytes[index]) }
-                count = bytes.count
+                return bytes.count
             }
-            return
+            let count = Self.decode(bytes, into: units)
+            isValid = count != nil
+            return count ?? 0
         }
-        var units: [UInt16] = []
-        var index = 0
+        if !isValid { return nil }
+    }
+
+    private static func decode(_ bytes: UnsafeBufferPointer<UInt8>, into units: UnsafeMutableBufferPointer<UInt16>)
+        -> Int?
+    {
+        var (index, count) = (0, 0)
         while index < bytes.count {
             let lead = bytes[index]
             let length = lead < 0x80 ? 1 : (~lead).leadingZeroBitCount
@@ -31,48 +46,63 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
                 guard byte & 0xC0 == 0x80 else { return nil }
                 value = value << 6 | UInt32(byte & 0x3F)
             }
-            guard Self.utf8Length(of: value) == length, value <= 0x10FFFF else { return nil }
-            if value > 0xFFFF { units.append(0xD7C0 + UInt16(value >> 10)) }
-            units.append(value > 0xFFFF ? 0xDC00 | UInt16(value & 0x3FF) : UInt16(value))
-            index += length
+            guard utf8Length(of: value) == length, value <= 0x10FFFF else { return nil }
+            if value > 0xFFFF { (units[count], count) = (0xD7C0 + UInt16(value >> 10), count + 1) }
+            units[count] = value > 0xFFFF ? 0xDC00 | UInt16(value & 0x3FF) : UInt16(value)
+            (index, count) = (index + length, count + 1)
         }
-        self.units = units
+        return count
     }
 
     /// UTF-8, in which a lone surrogate is spelled like any other unit so that its file stays reachable.
-    package var utf8: [UInt8] {
-        if isASCII { return units.map(UInt8.init(truncatingIfNeeded:)) }
-        var bytes: [UInt8] = []
-        var index = 0
-        while index < units.count {
-            var value = UInt32(units[index])
-            index += 1
-            if UTF16.isLeadSurrogate(UInt16(value)), index < units.count, UTF16.isTrailSurrogate(units[index]) {
-                value = (value - 0xD7C0) << 10 | UInt32(units[index] & 0x3FF)
+    package var utf8: [UInt8] { withUTF8 { Array($0) } }
+
+    /// Lends out the same bytes. A zero follows them.
+    @inlinable
+    package func withUTF8<Value>(_ body: (UnsafeBufferPointer<UInt8>) -> Value) -> Value {
+        withUnsafeTemporaryAllocation(of: UInt8.self, capacity: longestUTF8Count + 1) { bytes in
+            let count = encode(into: bytes)
+            bytes[count] = 0
+            return body(UnsafeBufferPointer(rebasing: bytes[..<count]))
+        }
+    }
+
+    @usableFromInline var longestUTF8Count: Int { 3 * units.count }
+
+    /// `bytes` has room for three of each unit, or for one if all are ASCII. Returns how many it has set.
+    @usableFromInline
+    func encode(into bytes: UnsafeMutableBufferPointer<UInt8>) -> Int {
+        units.withUnsafeBufferPointer { units in
+            guard units.reduce(0, |) >= 0x80 else {
+                for index in units.indices { bytes[index] = UInt8(truncatingIfNeeded: units[index]) }
+                return units.count
+            }
+            var (index, count) = (0, 0)
+            while index < units.count {
+                var value = UInt32(units[index])
                 index += 1
+                if UTF16.isLeadSurrogate(UInt16(value)), index < units.count, UTF16.isTrailSurrogate(units[index]) {
+                    value = (value - 0xD7C0) << 10 | UInt32(units[index] & 0x3FF)
+                    index += 1
+                }
+                let length = Self.utf8Length(of: value)
+                for place in (1..<length).reversed() {
+                    (bytes[count + place], value) = (0x80 | UInt8(value & 0x3F), value >> 6)
+                }
+                bytes[count] = (length == 1 ? 0 : ~(0xFF >> length)) | UInt8(value)
+                count += length
             }
-            guard value >= 0x80 else {
-                bytes.append(UInt8(value))
-                continue
-            }
-            let length = Self.utf8Length(of: value)
-            let lead: UInt8 = ~(0xFF >> length)
-            bytes.append(lead | UInt8(value >> (6 * (length - 1))))
-            for rest in (0..<length - 1).reversed() { bytes.append(0x80 | UInt8(value >> (6 * rest) & 0x3F)) }
+            return count
         }
-        return bytes
     }
 
-    package var description: String {
+    @usableFromInline package var description: String {
+        guard units.hasAny({ $0 >= 0x80 }) else {
+            return String(unsafeUninitializedCapacity: units.count) { encode(into: $0) }
+        }
         // Decoding UTF-16 takes a thousand instructions for each unit.
-        guard isASCII else { return String(decoding: units, as: UTF16.self) }
-        return String(unsafeUninitializedCapacity: units.count) { bytes in
-            for index in units.indices { bytes[index] = UInt8(truncatingIfNeeded: units[index]) }
-            return units.count
-        }
+        return withUTF8 { String(validating: $0, as: UTF8.self) } ?? String(decoding: units, as: UTF16.self)
     }
-
-    private var isASCII: Bool { units.reduce(0, |) < 0x80 }
 
     private static func utf8Length(of value: UInt32) -> Int {
         value < 0x80 ? 1 : value < 0x800 ? 2 : value < 0x10000 ? 3 : 4
@@ -85,14 +115,13 @@ extension FileName {
     package static let underscore = UInt16(UInt8(ascii: "_"))
 
     package static func isForbidden(_ unit: UInt16) -> Bool {
-        guard unit < 0x80 else { return false }
-        switch Unicode.Scalar(UInt8(unit)) {
-        case "\0"..<" ", "\"", "*", "/", ":", "<", ">", "?", "\\", "|": return true
-        default: return false
-        }
+        // One bit for each control character, and for " * / : < > ?
+        unit < 64
+            ? 0xD400_8404_FFFF_FFFF as UInt64 &>> unit & 1 == 1
+            : unit == UInt8(ascii: "\\") || unit == UInt8(ascii: "|")
     }
 
-    var isDotOrDotDot: Bool { units.count <= 2 && !units.isEmpty && units.allSatisfy { $0 == Self.dot } }
+    var isDotOrDotDot: Bool { (1...2).contains(units.count) && !units.hasAny { $0 != Self.dot } }
 
     /// Throws if no new record can have this name.
     func validate() throws(VolumeError) {
@@ -106,25 +135,32 @@ extension FileName {
         }
     }
 
-    /// The name, changed if need be so that it is one component of a path. Only damage makes that necessary.
+    /// Only damage makes a name that is none.
+    package var isPathComponent: Bool { !units.isEmpty && !isDotOrDotDot && !units.hasAny(Self.breaksPath) }
+
+    /// The name, changed if need be so that it is one component of a path.
     package var asPathComponent: Self {
+        if isPathComponent { return self }
         if units.isEmpty || isDotOrDotDot { return Self(units: units + [Self.underscore]) }
-        func breaksPath(_ unit: UInt16) -> Bool { unit == 0 || unit == UInt8(ascii: "/") }
-        return units.contains(where: breaksPath)
-            ? Self(units: units.map { breaksPath($0) ? Self.underscore : $0 }) : self
+        return Self(units: units.map { Self.breaksPath($0) ? Self.underscore : $0 })
     }
+
+    private static func breaksPath(_ unit: UInt16) -> Bool { unit == 0 || unit == UInt8(ascii: "/") }
 }
 
 extension FileName {
-    private static let programSuffixes = ["EXE", "COM", "BAT"].map { $0.utf16.reduce(0) { $0 << 16 | Int($1) } }
-
     /// Whether a volume might make up this very name as the short one of another file.
-    package var looksLikeAlias: Bool { units.count <= 12 && units.contains(UInt16(UInt8(ascii: "~"))) }
+    package var looksLikeAlias: Bool { units.count <= 12 && units.hasAny { $0 == UInt8(ascii: "~") } }
 
     /// Whether DOS would run a file of this name.
     package var isProgramName: Bool {
-        guard units.count >= 4, units[units.count - 4] == Self.dot else { return false }
-        let suffix = units.suffix(3).reduce(0) { $0 << 16 | Int($1 & ~0x20) }
-        return Self.programSuffixes.contains(suffix)
+        units.withUnsafeBufferPointer { units in
+            guard case let end = units.count, end >= 4, units[end - 4] == Self.dot else { return false }
+            func letter(_ place: Int) -> Unicode.Scalar? { Unicode.Scalar(units[end - place] & ~0x20) }
+            return switch (letter(3), letter(2), letter(1)) {
+            case ("E", "X", "E"), ("C", "O", "M"), ("B", "A", "T"): true
+            default: false
+            }
+        }
     }
 }

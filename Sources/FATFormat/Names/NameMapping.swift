@@ -21,7 +21,7 @@ package enum NameMapping: Sendable {
     package func stored(_ name: FileName) -> FileName {
         guard self == .posix || name.units.last == FileName.dot, !name.isDotOrDotDot else { return name }
         if self == .plain { return FileName(units: name.units.dropLast() + [Self.lastDot]) }
-        var units = name.units
+        var units = Array(name.units)
         for (index, unit) in name.units.enumerated() where (1..<0x80).contains(unit) {
             if unit < FileName.space {
                 units[index] = Self.base + unit
@@ -36,9 +36,9 @@ package enum NameMapping: Sendable {
 
     /// A name that would not lead back to its file, such as `..`, is shown as it is stored.
     package func shown(_ name: FileName) -> FileName {
-        guard self == .posix ? name.units.contains(where: Self.standIns.contains) : name.units.last == Self.lastDot
+        guard self == .posix ? name.units.hasAny(Self.standIns.contains) : name.units.last == Self.lastDot
         else { return name }
-        var units = name.units
+        var units = Array(name.units)
         for (index, unit) in name.units.enumerated()
         where self == .posix ? Self.standIns.contains(unit) : index == units.count - 1 {
             if unit < Self.firstSign {

@@ -34,7 +34,7 @@ struct ShortName: Equatable, RandomAccessCollection {
         caseFlags = slots[FATEntry.caseFlags, from: start] & (Self.lowerBase | Self.lowerExtension)
     }
 
-    init(of record: Record) { self.init(in: record.bytes, at: record.bytes.count - slotSize) }
+    init(of record: Record) { self.init(in: record.page, at: record.place.upperBound - slotSize) }
 
     init(base: [UInt8], extension suffix: [UInt8], caseFlags: UInt8 = 0) {
         for index in base.indices { storage[index] = base[index] }
@@ -46,34 +46,40 @@ struct ShortName: Equatable, RandomAccessCollection {
     private mutating func escape() { if storage[0] == 0xE5 { storage[0] = 0x05 } }
 
     /// The parts before and after the dot, if they fit 8.3 and have no ASCII character that a short name cannot hold.
-    private static func halves(of name: FileName) -> (base: ArraySlice<UInt16>, suffix: ArraySlice<UInt16>)? {
-        guard name.units.count <= 12 else { return nil }
-        let halves = name.units.split(separator: FileName.dot, omittingEmptySubsequences: false)
-        let suffix = halves.count == 2 ? halves[1] : []
-        guard halves.count <= 2, (1...8).contains(halves[0].count), suffix.count <= 3, name.units.last != FileName.dot,
-            name.units.allSatisfy({ $0 == FileName.dot || $0 >= 0x80 || allows(UInt8($0)) })
-        else { return nil }
-        return (halves[0], suffix)
+    private static func halves(of name: FileName) -> (base: Range<Int>, suffix: Range<Int>)? {
+        name.units.withUnsafeBufferPointer { units in
+            guard units.count <= 12 else { return nil }
+            let dot = units.firstIndex(of: FileName.dot) ?? units.count
+            let suffix = Swift.min(dot + 1, units.count)..<units.count
+            guard (1...8).contains(dot), suffix.count <= 3, dot != units.count - 1,
+                units.indices.allSatisfy({ $0 == dot || units[$0] >= 0x80 || allows(UInt8(units[$0])) })
+            else { return nil }
+            return (0..<dot, suffix)
+        }
     }
 
     /// The name itself, if it is plain ASCII and fits 8.3 as it stands, letter case aside.
     init?(fitting name: FileName) {
-        guard let (base, suffix) = Self.halves(of: name), name.units.allSatisfy({ $0 < 0x80 }) else { return nil }
-        func upper(_ half: ArraySlice<UInt16>) -> [UInt8] { half.map { UInt8(UpcaseTable.standard[$0]) } }
-        func flag(_ bit: UInt8, _ half: ArraySlice<UInt16>) -> UInt8 {
-            half.contains { UpcaseTable.standard[$0] != $0 } ? bit : 0
+        guard let (base, suffix) = Self.halves(of: name), !name.units.hasAny({ $0 >= 0x80 }) else { return nil }
+        func put(_ half: Range<Int>, at start: Int, flag: UInt8) {
+            for index in half {
+                let letter = UInt8(name.units[index])
+                storage[start + index - half.lowerBound] = Self.capital(letter)
+                if Self.capital(letter) != letter { caseFlags |= flag }
+            }
         }
-        self.init(
-            base: upper(base), extension: upper(suffix),
-            caseFlags: flag(Self.lowerBase, base) | flag(Self.lowerExtension, suffix))
+        put(base, at: 0, flag: Self.lowerBase)
+        put(suffix, at: 8, flag: Self.lowerExtension)
     }
+
+    private static func capital(_ letter: UInt8) -> UInt8 { (0x61...0x7A).contains(letter) ? letter - 0x20 : letter }
 
     /// The name itself in capitals, if the code page has all its characters and their bytes fit 8.3.
     ///
     /// The volume does not say its code page, so such a name needs its long form too.
     init?(spelling name: FileName, in codePage: CodePage) {
-        func encoded(_ half: ArraySlice<UInt16>) -> [UInt8]? {
-            codePage.encode(half.map { UpcaseTable.standard[$0] }[...])
+        func encoded(_ half: Range<Int>) -> [UInt8]? {
+            codePage.encode(half.map { UpcaseTable.standard[name.units[$0]] }[...])
         }
         guard let halves = Self.halves(of: name), let base = encoded(halves.base), (1...8).contains(base.count),
             let suffix = encoded(halves.suffix), suffix.count <= 3
@@ -83,10 +89,17 @@ struct ShortName: Equatable, RandomAccessCollection {
         guard text(in: codePage, caseFlags: 0) == UpcaseTable.standard.folded(name) else { return nil }
     }
 
+    /// Whether it is `.` or `..`.
+    var isDots: Bool {
+        self[0] == UInt8(ascii: ".") && (self[1] == self[0] || self[1] == Self.blank)
+            && dropFirst(2).allSatisfy { $0 == Self.blank }
+    }
+
     var checksum: UInt8 { RotatingSum<UInt8>.of(self) }
 
     func text(in codePage: CodePage, caseFlags: UInt8) -> FileName {
-        if caseFlags == 0, let text = asciiText { return text }
+        // Nearly every name is such, and needs no code page.
+        if allSatisfy({ (Self.blank..<0x80).contains($0) }) { return asciiText(caseFlags: caseFlags) }
         let plain = Self.unescaped(bytes)
         var units: [UInt16] = []
         units.reserveCapacity(Self.length + 1)
@@ -102,10 +115,9 @@ struct ShortName: Equatable, RandomAccessCollection {
         return FileName(units: units)
     }
 
-    /// Nearly every name is such, and needs no code page.
-    private var asciiText: FileName? {
-        guard allSatisfy({ (Self.blank..<0x80).contains($0) }) else { return nil }
-        let units = [UInt16](unsafeUninitializedCapacity: Self.length + 1) { units, count in
+    private func asciiText(caseFlags: UInt8) -> FileName {
+        FileName(capacity: Self.length + 1) { units in
+            var count = 0
             for index in 0..<8 {
                 units[index] = UInt16(self[index])
                 if self[index] != Self.blank { count = index + 1 }
@@ -116,8 +128,12 @@ struct ShortName: Equatable, RandomAccessCollection {
                 units[dot + index] = UInt16(self[7 + index])
                 if self[7 + index] != Self.blank { count = dot + index + 1 }
             }
+            guard caseFlags != 0 else { return count }
+            for index in 0..<count where caseFlags & (index < dot ? Self.lowerBase : Self.lowerExtension) != 0 {
+                units[index] = Self.lowercased(units[index])
+            }
+            return count
         }
-        return FileName(units: units)
     }
 
     static func allows(_ byte: UInt8) -> Bool {
@@ -148,7 +164,11 @@ extension ShortName {
     ///
     /// Counting on would make each new name with the same prefix slower than the last.
     init(aliasFor name: FileName, codePage: CodePage, isTaken: (FileName) -> Bool) {
-        let units = name.units.drop { $0 == FileName.dot || $0 == FileName.space }
+        self = name.units.withUnsafeBufferPointer { Self(aliasFor: $0, codePage: codePage, isTaken: isTaken) }
+    }
+
+    private init(aliasFor name: UnsafeBufferPointer<UInt16>, codePage: CodePage, isTaken: (FileName) -> Bool) {
+        let units = name.drop { $0 == FileName.dot || $0 == FileName.space }
         let dot = units.lastIndex(of: FileName.dot) ?? units.endIndex
         spell(units[dot...], in: 8..<11, codePage: codePage)
         var end = spell(units[..<dot], in: 0..<6, codePage: codePage)
@@ -158,7 +178,7 @@ extension ShortName {
             if !isTaken(text(in: codePage, caseFlags: 0)) { return }
         }
         // FNV-1a. The formats' own checksum gives numbered names too few values.
-        var tail = name.units.reduce(2_166_136_261) { ($0 ^ UInt32($1)) &* 16_777_619 } >> 7
+        var tail = name.reduce(2_166_136_261) { ($0 ^ UInt32($1)) &* 16_777_619 } >> 7
         storage.lowHalf = SIMD8(repeating: Self.blank)
         end = spell(units[..<dot], in: 0..<2, codePage: codePage) + 4
         storage[end] = Self.tilde
@@ -176,20 +196,19 @@ extension ShortName {
     /// Puts in as many whole characters as fit, in upper case, with `_` for those that a short name cannot hold.
     /// Returns where they end.
     @discardableResult
-    private mutating func spell(_ units: ArraySlice<UInt16>, in room: Range<Int>, codePage: CodePage) -> Int {
+    private mutating func spell(_ units: Slice<UnsafeBufferPointer<UInt16>>, in room: Range<Int>, codePage: CodePage)
+        -> Int
+    {
         var end = room.lowerBound
-        func put(_ character: some Collection<UInt8>) -> Bool {
-            guard end + character.count <= room.upperBound else { return false }
-            for byte in character { (storage[end], end) = (byte, end + 1) }
-            return true
-        }
         for unit in units where unit != FileName.dot && unit != FileName.space && !UTF16.isTrailSurrogate(unit) {
-            let upper = UpcaseTable.standard[unit]
-            if unit >= 0x80, let encoded = codePage.encode(upper), encoded.allSatisfy(Self.allows) {
-                guard put(encoded) else { break }
+            guard end < room.upperBound else { break }
+            if unit >= 0x80, let encoded = codePage.encode(UpcaseTable.standard[unit]), encoded.allSatisfy(Self.allows)
+            {
+                guard end + encoded.count <= room.upperBound else { break }
+                for byte in encoded { (storage[end], end) = (byte, end + 1) }
             } else {
-                guard put(CollectionOfOne(unit < 0x80 && Self.allows(UInt8(unit)) ? UInt8(upper) : UInt8(ascii: "_")))
-                else { break }
+                storage[end] = unit < 0x80 && Self.allows(UInt8(unit)) ? Self.capital(UInt8(unit)) : UInt8(ascii: "_")
+                end += 1
             }
         }
         escape()

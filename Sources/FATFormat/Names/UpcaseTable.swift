@@ -6,12 +6,14 @@ package struct UpcaseTable: Sendable {
     static let gapMark: UInt16 = 0xFFFF
     package static let largestStoredSize = 2 * 65_536
 
+    private static let secret = Int.random(in: .min ... .max)
+
     /// Has all 65,536 units.
     package let upper: [UInt16]
 
     package subscript(unit: UInt16) -> UInt16 { upper[Int(unit)] }
 
-    package func folded(_ name: FileName) -> FileName { FileName(units: name.units.map { self[$0] }) }
+    package func folded(_ name: FileName) -> FileName { FileName(units: name.units.lazy.map { self[$0] }) }
 
     package func matches(_ one: FileName, _ other: FileName) -> Bool {
         one.units.elementsEqual(other.units) { self[$0] == self[$1] }
@@ -20,20 +22,28 @@ package struct UpcaseTable: Sendable {
     /// The hash that exFAT stores beside a name (specification, section 7.6.4).
     func storedHash(of name: FileName) -> UInt16 {
         var sum = RotatingSum<UInt16>()
-        for unit in name.units {
-            sum.add(UInt8(self[unit] & 0xFF))
-            sum.add(UInt8(self[unit] >> 8))
+        name.units.withUnsafeBufferPointer { units in
+            for unit in units {
+                sum.add(UInt8(self[unit] & 0xFF))
+                sum.add(UInt8(self[unit] >> 8))
+            }
         }
         return sum.value
     }
 
     /// A key for indexes in memory. It differs from process to process, so a disk cannot arrange collisions.
     package func key(of name: FileName) -> Int {
-        withUnsafeTemporaryAllocation(of: UInt16.self, capacity: name.units.count) { folded in
-            for (index, unit) in name.units.enumerated() { folded[index] = self[unit] }
-            var hasher = Hasher()
-            hasher.combine(bytes: UnsafeRawBufferPointer(start: folded.baseAddress, count: 2 * name.units.count))
-            return hasher.finalize()
+        let secret = Self.secret
+        return name.units.withUnsafeBufferPointer { units in
+            upper.withUnsafeBufferPointer { upper in
+                func folded(_ index: Int) -> Int { Int(upper[Int(units[index])]) }
+                var (key, index) = (secret.mixed(with: units.count), 0)
+                while index + 3 <= units.count {
+                    key = key.mixed(with: folded(index) | folded(index + 1) << 16 | folded(index + 2) << 32)
+                    index += 3
+                }
+                return (index..<units.count).reduce(key) { $0.mixed(with: folded($1)) }.mixed(with: secret)
+            }
         }
     }
 }

@@ -58,7 +58,8 @@ package struct CommitNote: Equatable {
 
     /// Mending holds every page of 4 KiB that a note edits in memory, and reads every witness.
     package var isWithinBounds: Bool {
-        Set(edits.joined().map { $0.offset / 4096 }).count <= Self.mostPages
+        (edits.reduce(0) { $0 + $1.count } <= Self.mostPages
+            || Set(edits.joined().map { $0.offset / 4096 }).count <= Self.mostPages)
             && witnesses.reduce(0) { $0 + $1.byteCount * max($1.sectorCount, 1) } <= 512 * mebibyte
     }
 
@@ -72,7 +73,7 @@ package struct CommitNote: Equatable {
             offset: offset, checksumBefore: layout.checksum(of: old, at: offset),
             checksumAfter: layout.checksum(of: new, at: offset), patch: SectorPatch(from: source, to: target))
         edit.isPlain =
-            edit.patch.isShort && target.allSatisfy { $0 == 0 } && source.matches(layout.plainSector(at: offset)[...])
+            edit.patch.isShort && target.isZeros && source.matches(layout.plainSector(at: offset)[...])
         edits[phase].append(edit)
     }
 }
@@ -98,7 +99,9 @@ extension Layout {
         return clusters
     }
 
-    fileprivate func isInTableCopy(_ offset: Int) -> Bool { tables.dropFirst().contains { $0.contains(offset) } }
+    fileprivate func isInTableCopy(_ offset: Int) -> Bool {
+        tableOffsets.dropFirst().contains { ($0..<$0 + tableSize).contains(offset) }
+    }
 
     /// A sector of the FAT in which each cluster leads to the next, or one of the bitmap in which all are in use.
     fileprivate func plainSector(at offset: Int) -> [UInt8] {

@@ -40,11 +40,13 @@ package enum NotePages {
         writer.append(checksum: CRC32.of(note))
         writer.append(overflow)
         writer.append(checksum: CRC32.of(writer.bytes))
-        let text = writer.bytes + (overflow.isEmpty ? note : [])
+        if overflow.isEmpty { writer.bytes += note }
+        let (text, tag, places) = (writer.bytes, tag, places)
         var sectors = [UInt8](zeros: text.count.units(of: textSize) * Layout.atomicSize)
         text.indices.forEachPiece(of: textSize) { piece in
             let start = sectors.count - (piece.lowerBound / textSize + 1) * Layout.atomicSize
-            for (place, byte) in zip(places, tag + text[piece]) { sectors[start + place] = byte }
+            for index in tag.indices { sectors[start + places[index]] = tag[index] }
+            for index in piece { sectors[start + places[tag.count + index - piece.lowerBound]] = text[index] }
         }
         return sectors
     }

@@ -4,6 +4,8 @@ import FATSupport
 struct NumberWriter {
     var bytes: [UInt8] = []
 
+    init() { bytes.reserveCapacity(200) }
+
     mutating func append(_ number: Int) {
         var rest = number
         while rest >= 0x80 {

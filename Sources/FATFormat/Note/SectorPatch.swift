@@ -7,14 +7,14 @@ package struct SectorPatch: Equatable {
 
     init(from source: ArraySlice<UInt8>, to target: ArraySlice<UInt8>) {
         var writer = NumberWriter()
-        source.withUnsafeBufferPointer { source in
-            target.withUnsafeBufferPointer { target in
+        source.withUnsafeBytes { source in
+            target.withUnsafeBytes { target in
                 var (start, last) = (0, 0)
                 while start < target.count {
-                    guard source[start] != target[start] else {
-                        start += 1
-                        continue
-                    }
+                    let rest = target.count - start
+                    start += source.part(from: start, count: rest).commonLength(
+                        with: target.part(from: start, count: rest))
+                    guard start < target.count else { break }
                     let end = Self.endOfPiece(at: start, source, target)
                     let isZeros = target[start] == 0
                     writer.append(start - last)
@@ -28,9 +28,7 @@ package struct SectorPatch: Equatable {
     }
 
     /// A piece of zeros goes on for as long as the target has zeros. Any other bridges gaps that cost less than a new one.
-    private static func endOfPiece(
-        at start: Int, _ source: UnsafeBufferPointer<UInt8>, _ target: UnsafeBufferPointer<UInt8>
-    )
+    private static func endOfPiece(at start: Int, _ source: UnsafeRawBufferPointer, _ target: UnsafeRawBufferPointer)
         -> Int
     {
         var (end, next) = (start + 1, start + 1)

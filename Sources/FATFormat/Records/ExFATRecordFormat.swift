@@ -19,7 +19,7 @@ enum ExFATEntry {
 }
 
 /// exFAT's entry sets (specification, sections 6 and 7): a file entry, a stream entry, names, and perhaps more.
-struct ExFATRecordFormat: RecordFormat {
+final class ExFATRecordFormat: RecordFormat {
     typealias Entry = ExFATEntry
 
     /// The first byte of an entry.
@@ -41,78 +41,85 @@ struct ExFATRecordFormat: RecordFormat {
     private static let noFATChain: UInt8 = 0x02
 
     let upcase: UpcaseTable
+
+    init(upcase: UpcaseTable) { self.upcase = upcase }
     var foldersHaveSizes: Bool { true }
     var dotCount: Int { 0 }
     var adoptsFragments: Bool { false }
 
     // MARK: Reading
 
-    func claimedSlotCount(_ slot: [UInt8]) -> Int {
-        slot[0] == Kind.file || slot[0] & 0xE0 == Kind.inUse | Kind.benign ? slot[int: Entry.secondaryCount] + 1 : 1
+    func claimedSlotCount(in page: [UInt8], at start: Int) -> Int {
+        page[start] == Kind.file || page[start] & 0xE0 == Kind.inUse | Kind.benign
+            ? page[int: Entry.secondaryCount, from: start] + 1 : 1
     }
 
-    func item(_ slots: [UInt8]) -> FolderItem {
-        switch slots[0] {
+    func item(in page: [UInt8], at place: Range<Int>) -> FolderItem {
+        let start = place.lowerBound
+        switch page[start] {
         case 0: return .end
         case ..<Kind.inUse: return .unused
-        case SystemFile.Kind.bitmap.rawValue, SystemFile.Kind.upcaseTable.rawValue: return .reserved(slots)
+        case SystemFile.Kind.bitmap.rawValue, SystemFile.Kind.upcaseTable.rawValue: return .reserved(Array(page[place]))
         case Kind.label:
-            return .label(
-                FileName(
-                    units: (0..<min(slots[int: Entry.labelLength], Self.longestLabel)).map { slots[Entry.unit($0)] }))
+            let length = min(page[int: Entry.labelLength, from: start], Self.longestLabel)
+            return .label(FileName(units: (0..<length).map { page[Entry.unit($0), from: start] }))
         case (Kind.inUse | Kind.secondary)...: return .fragment
         default: break
         }
         var found = 1
-        while found * slotSize < slots.count, slots[found * slotSize] >= Kind.stream { found += 1 }
-        guard found == claimedSlotCount(slots) else {
-            return .damaged(slotCount: found, found * slotSize == slots.count ? .cutOff : .malformed)
+        while found * slotSize < place.count, page[start + found * slotSize] >= Kind.stream { found += 1 }
+        guard found == claimedSlotCount(in: page, at: start) else {
+            return .damaged(slotCount: found, found * slotSize == place.count ? .cutOff : .malformed)
         }
-        if slots[0] & Kind.benign != 0 { return .reserved(slots) }
-        guard slots[0] == Kind.file, let name = Self.name(in: slots) else {
+        if page[start] & Kind.benign != 0 { return .reserved(Array(page[place])) }
+        guard page[start] == Kind.file, let name = Self.name(in: page, at: place) else {
             return .damaged(slotCount: found, .malformed)
         }
-        guard slots[Entry.checksum] == Self.checksum(of: slots) else {
+        guard page[Entry.checksum, from: start] == Self.checksum(of: page, at: place) else {
             return .damaged(slotCount: found, .wrongChecksum)
         }
-        return .record(Record(name: name, metadata: Self.metadata(slots), bytes: slots))
+        return .record(Record(name: name, metadata: Self.metadata(page, at: start), bytes: page, in: place))
     }
 
-    static func name(in slots: [UInt8]) -> FileName? {
-        guard slots.count >= 3 * slotSize, slots[slotSize] == Kind.stream, slots[Entry.nameLength] > 0 else {
-            return nil
-        }
-        let length = slots[int: Entry.nameLength]
-        let starts = stride(from: 2 * slotSize, to: (2 + length.units(of: unitsPerSlot)) * slotSize, by: slotSize)
-        guard starts.allSatisfy({ $0 < slots.count && slots[$0] == Kind.name }) else { return nil }
-        let name = [UInt16](unsafeUninitializedCapacity: length) { name, count in
+    static func name(in page: [UInt8], at place: Range<Int>? = nil) -> FileName? {
+        guard case let place = place ?? page.indices, place.count >= 3 * slotSize,
+            page[place.lowerBound + slotSize] == Kind.stream,
+            case let length = page[int: Entry.nameLength, from: place.lowerBound], length > 0
+        else { return nil }
+        let first = place.lowerBound + 2 * slotSize
+        let starts = stride(from: first, to: first + length.units(of: unitsPerSlot) * slotSize, by: slotSize)
+        guard starts.allSatisfy({ $0 < place.upperBound && page[$0] == Kind.name }) else { return nil }
+        return FileName(capacity: length) { name in
+            var count = 0
             for start in starts {
+                let slot = page.span.bytes.extracting(Range(start: start, count: slotSize))
                 for index in 0..<min(length - count, unitsPerSlot) {
-                    name[count] = slots[Entry.unit(index), from: start]
-                    count += 1
+                    let unit = slot.unsafeLoadUnaligned(fromByteOffset: Entry.unit(index).offset, as: UInt16.self)
+                    (name[count], count) = (UInt16(littleEndian: unit), count + 1)
                 }
             }
+            return count
         }
-        return FileName(units: name)
     }
 
-    /// Reads the first two of `slots`.
-    static func metadata(_ slots: [UInt8]) -> Metadata {
-        let data = allocation(in: slots, at: slotSize)
+    /// Reads the two slots at `start`.
+    static func metadata(_ page: [UInt8], at start: Int = 0) -> Metadata {
+        func field<Value>(_ field: Field<Value>) -> Value { page[field, from: start] }
+        let data = allocation(in: page, at: start + slotSize)
         // A file that Windows has encrypted starts with a header that holds its keys. If nothing follows the
         // header, ValidDataLength leaves it out.
-        let header = slots[Entry.encryption] & 0x80 == 0 ? 0 : min(slots[int: Entry.headerPages] * 4096, data.size)
+        let header = field(Entry.encryption) & 0x80 == 0 ? 0 : min(Int(field(Entry.headerPages)) * 4096, data.size)
         return Metadata(
-            size: data.size, validSize: max(slots[int: Entry.validSize], header),
+            size: data.size, validSize: max(page[int: Entry.validSize, from: start], header),
             firstCluster: data.firstCluster,
             created: Stamp(
-                packed: slots[Entry.created], hundredths: slots[Entry.createdHundredths], zone: slots[Entry.createdZone]
+                packed: field(Entry.created), hundredths: field(Entry.createdHundredths), zone: field(Entry.createdZone)
             ),
             modified: Stamp(
-                packed: slots[Entry.modified], hundredths: slots[Entry.modifiedHundredths],
-                zone: slots[Entry.modifiedZone]),
-            accessed: Stamp(packed: slots[Entry.accessed], zone: slots[Entry.accessedZone]),
-            attributes: FileAttributes(rawValue: slots[Entry.attributes]), isContiguous: data.isContiguous)
+                packed: field(Entry.modified), hundredths: field(Entry.modifiedHundredths),
+                zone: field(Entry.modifiedZone)),
+            accessed: Stamp(packed: field(Entry.accessed), zone: field(Entry.accessedZone)),
+            attributes: FileAttributes(rawValue: field(Entry.attributes)), isContiguous: data.isContiguous)
     }
 
     /// The clusters of the entry at byte `start`. Primary entries have their flags further on.
@@ -131,9 +138,11 @@ struct ExFATRecordFormat: RecordFormat {
             .filter { $0.size > 0 }
     }
 
+    func alias(of record: Record) -> FileName? { nil }
+
     func hasUnknownPart(_ record: Record) -> Bool {
-        stride(from: 2 * slotSize, to: record.bytes.count, by: slotSize).contains {
-            record.bytes[$0] != Kind.name && record.bytes[$0] & Kind.benign == 0
+        stride(from: record.place.lowerBound + 2 * slotSize, to: record.place.upperBound, by: slotSize).contains {
+            record.page[$0] != Kind.name && record.page[$0] & Kind.benign == 0
         }
     }
 
@@ -141,11 +150,11 @@ struct ExFATRecordFormat: RecordFormat {
         Self.extras(of: record).isEmpty ? [] : allocations(ofOther: record.bytes)
     }
 
-    static func checksum(of slots: [UInt8]) -> UInt16 {
+    static func checksum(of page: [UInt8], at place: Range<Int>? = nil) -> UInt16 {
         var sum = RotatingSum<UInt16>()
-        slots.withUnsafeBufferPointer {
-            sum.add($0[..<Entry.checksum.offset])
-            sum.add($0[Entry.checksum.end...])
+        page[place ?? page.indices].withUnsafeBufferPointer {
+            sum.add($0.extracting(..<Entry.checksum.offset))
+            sum.add($0.extracting(Entry.checksum.end...))
         }
         return sum.value
     }
@@ -157,7 +166,8 @@ struct ExFATRecordFormat: RecordFormat {
 
     /// The entries that follow the name.
     private static func extras(of record: Record) -> ArraySlice<UInt8> {
-        record.bytes[((2 + record.bytes[int: Entry.nameLength].units(of: unitsPerSlot)) * slotSize)...]
+        let nameLength = record.page[int: Entry.nameLength, from: record.place.lowerBound]
+        return record.page[record.place.dropFirst((2 + nameLength.units(of: unitsPerSlot)) * slotSize)]
     }
 
     // MARK: Writing

@@ -48,7 +48,7 @@ extension FATRecordFormat {
     private func longName(of trace: Trace, in slots: [UInt8], short: [UInt8]) -> FileName? {
         let pieces = trace.slots.dropLast().reversed().map { $0 * slotSize }
         guard let nearest = pieces.first else { return nil }
-        let stored = pieces.flatMap { start in Self.unitOffsets.map { slots[at: start + $0, as: UInt16.self] } }
+        let stored = pieces.flatMap { start in (0..<Self.unitsPerSlot).map { slots[Entry.unit($0), from: start] } }
         var units = Array(stored.prefix { $0 != 0 && $0 != 0xFFFF }.prefix(FileName.longest))
         guard let initial = units.first(where: { $0 != FileName.dot && $0 != FileName.space }) else { return nil }
 

@@ -4,7 +4,7 @@ extension FATRecordFormat {
 
     /// FAT has no checksum, so any bytes read as a record. These have an illegal name and impossible numbers too.
     func isGarbage(_ record: Record, in layout: Layout) -> Bool {
-        guard record.alias == nil, !hasLegalShortName(record) else { return false }
+        guard record.slotCount == 1, !hasLegalShortName(record) else { return false }
         let metadata = record.metadata
         return metadata.attributes.rawValue & 0xC0 != 0 || metadata.size > (metadata.isFolder ? 0 : layout.heapSize)
             || metadata.firstCluster != 0 && layout.cluster(numbered: metadata.firstCluster) == nil
@@ -36,8 +36,8 @@ extension FATRecordFormat {
     func comparableNames(of record: Record) -> (name: Int, alias: Int?) {
         let (name, stored) = (upcase.key(of: record.name), record.bytes.suffix(slotSize).prefix(ShortName.length))
         let isPlain = stored.allSatisfy { $0 < 0x80 && $0 != 0x05 }
-        let short = isPlain ? record.alias.map(upcase.key) ?? name : stored.hashValue
-        return record.alias == nil ? (short, nil) : (name, short == name ? nil : short)
+        let short = isPlain ? alias(of: record).map(upcase.key) ?? name : stored.hashValue
+        return record.slotCount == 1 ? (short, nil) : (name, short == name ? nil : short)
     }
 
     func clusters(inDots slots: [UInt8]) -> (own: UInt32?, parent: UInt32?) {

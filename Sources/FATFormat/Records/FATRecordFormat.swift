@@ -6,23 +6,29 @@ enum FATEntry {
     static let created = Field<UInt32>(14), accessedDate = Field<UInt16>(18), clusterHigh = Field<UInt16>(20)
     static let modified = Field<UInt32>(22), clusterLow = Field<UInt16>(26), size = Field<UInt32>(28)
     static let pieceType = Field<UInt8>(12), nameChecksum = Field<UInt8>(13)
+
+    /// A unit of the name in a piece. They lie around the other fields.
+    static func unit(_ index: Int) -> Field<UInt16> { Field(2 * index + (index < 5 ? 1 : index < 11 ? 4 : 6)) }
 }
 
 /// FAT's records: the pieces of a long name, last piece first, and then the short entry with all the rest.
-struct FATRecordFormat: RecordFormat {
+final class FATRecordFormat: RecordFormat {
     typealias Entry = FATEntry
 
     static let deleted: UInt8 = 0xE5
+    static let unitsPerSlot = 13
     static let dot = Array(".          ".utf8)
     static let dotDot = Array("..         ".utf8)
     static let longNameAttributes: UInt8 = 0x0F
     private static let lastPiece: UInt8 = 0x40
-    /// Where a long-name slot keeps its thirteen units.
-    static let unitOffsets = [1, 3, 5, 7, 9, 14, 16, 18, 20, 22, 24, 28, 30]
 
     let hasWideClusters: Bool
     let codePage: CodePage
     let style: ShortNameStyle
+
+    init(hasWideClusters: Bool, codePage: CodePage, style: ShortNameStyle) {
+        (self.hasWideClusters, self.codePage, self.style) = (hasWideClusters, codePage, style)
+    }
     var upcase: UpcaseTable { .standard }
     var foldersHaveSizes: Bool { false }
     var dotCount: Int { 2 }
@@ -30,23 +36,27 @@ struct FATRecordFormat: RecordFormat {
 
     // MARK: Reading
 
-    func claimedSlotCount(_ slot: [UInt8]) -> Int {
-        Self.isLongPiece(slot, at: 0) && (0x41...0x54).contains(slot[0]) ? Int(slot[0] - Self.lastPiece) + 1 : 1
+    func claimedSlotCount(in page: [UInt8], at start: Int) -> Int {
+        Self.isLongPiece(page, at: start) && (0x41...0x54).contains(page[start])
+            ? Int(page[start] - Self.lastPiece) + 1 : 1
     }
 
-    func item(_ slots: [UInt8]) -> FolderItem {
-        if slots[0] == 0 { return .end }
-        if slots[0] == Self.deleted { return .unused }
-        if Self.isLongPiece(slots, at: 0) { return longRecord(slots).map(FolderItem.record) ?? .fragment }
-        if slots.starts(with: Self.dot) || slots.starts(with: Self.dotDot) { return .reserved(slots) }
-        let short = ShortName(in: slots)
-        if FileAttributes(rawValue: UInt16(slots[Entry.attributes])).contains(.label) {
+    func item(in page: [UInt8], at place: Range<Int>) -> FolderItem {
+        let start = place.lowerBound
+        if page[start] == 0 { return .end }
+        if page[start] == Self.deleted { return .unused }
+        if Self.isLongPiece(page, at: start) { return longRecord(in: page, at: place) }
+        let short = ShortName(in: page, at: start)
+        if short.isDots { return .reserved(Array(page[place])) }
+        if FileAttributes(rawValue: UInt16(page[Entry.attributes, from: start])).contains(.label) {
             return .label(FileName(units: codePage.decode(ShortName.trimmed(ShortName.unescaped(short.bytes)[...]))))
         }
         let flags =
             style == .lower ? ShortName.lowerBase | ShortName.lowerExtension : style == .win95 ? 0 : short.caseFlags
         return .record(
-            Record(name: short.text(in: codePage, caseFlags: flags), metadata: metadata(slots), bytes: slots))
+            Record(
+                name: short.text(in: codePage, caseFlags: flags), metadata: metadata(page, at: start), bytes: page,
+                in: place))
     }
 
     static func isLongPiece(_ slots: [UInt8], at start: Int) -> Bool {
@@ -54,37 +64,33 @@ struct FATRecordFormat: RecordFormat {
     }
 
     /// A long name counts only if all its pieces are there and belong to the short entry after them.
-    private func longRecord(_ slots: [UInt8]) -> Record? {
-        let pieces = claimedSlotCount(slots) - 1
-        let entry = pieces * slotSize
-        guard pieces > 0, slots.count == entry + slotSize, slots[entry] != 0, slots[entry] != Self.deleted,
-            !FileAttributes(rawValue: UInt16(slots[Entry.attributes, from: entry])).contains(.label)
-        else { return nil }
-        let short = ShortName(in: slots, at: entry)
+    private func longRecord(in page: [UInt8], at place: Range<Int>) -> FolderItem {
+        let pieces = claimedSlotCount(in: page, at: place.lowerBound) - 1
+        let entry = place.lowerBound + pieces * slotSize
+        guard pieces > 0, place.upperBound == entry + slotSize, page[entry] != 0, page[entry] != Self.deleted,
+            !FileAttributes(rawValue: UInt16(page[Entry.attributes, from: entry])).contains(.label)
+        else { return .fragment }
+        let short = ShortName(in: page, at: entry)
         let checksum = short.checksum
         for ordinal in 1...pieces {
             let start = entry - ordinal * slotSize
-            guard Self.isLongPiece(slots, at: start), slots[Entry.nameChecksum, from: start] == checksum,
-                slots[start] == UInt8(ordinal) | (ordinal == pieces ? Self.lastPiece : 0)
-            else { return nil }
+            guard Self.isLongPiece(page, at: start), page[Entry.nameChecksum, from: start] == checksum,
+                page[start] == UInt8(ordinal) | (ordinal == pieces ? Self.lastPiece : 0)
+            else { return .fragment }
         }
-        let offsets = Self.unitOffsets
-        let units = [UInt16](unsafeUninitializedCapacity: pieces * offsets.count) { units, count in
-            for start in stride(from: entry - slotSize, through: 0, by: -slotSize) {
-                for offset in offsets {
-                    guard case let unit = slots[at: start + offset, as: UInt16.self], unit != 0 else { return }
-                    (units[count], count) = (unit, count + 1)
+        let name = FileName(capacity: pieces * Self.unitsPerSlot) { units in
+            for piece in 0..<pieces {
+                let slot = page.span.bytes.extracting(Range(start: entry - (piece + 1) * slotSize, count: slotSize))
+                for index in 0..<Self.unitsPerSlot {
+                    let unit = slot.unsafeLoadUnaligned(fromByteOffset: Entry.unit(index).offset, as: UInt16.self)
+                    if unit == 0 { return piece * Self.unitsPerSlot + index }
+                    units[piece * Self.unitsPerSlot + index] = UInt16(littleEndian: unit)
                 }
             }
+            return pieces * Self.unitsPerSlot
         }
-        guard (1...FileName.longest).contains(units.count), !short.elementsEqual(Self.dot),
-            !short.elementsEqual(Self.dotDot)
-        else {
-            return nil
-        }
-        return Record(
-            name: FileName(units: units), alias: short.text(in: codePage, caseFlags: 0), metadata: metadata(slots),
-            bytes: slots)
+        guard (1...FileName.longest).contains(name.units.count), !short.isDots else { return .fragment }
+        return .record(Record(name: name, metadata: metadata(page, at: entry), bytes: page, in: place))
     }
 
     /// Reads the short entry, which is the last of `slots`.
@@ -100,6 +106,10 @@ struct FATRecordFormat: RecordFormat {
             modified: Stamp(packed: slots[Entry.modified, from: entry]),
             accessed: Stamp(packed: UInt32(slots[Entry.accessedDate, from: entry]) << 16),
             attributes: FileAttributes(rawValue: UInt16(slots[Entry.attributes, from: entry])))
+    }
+
+    func alias(of record: Record) -> FileName? {
+        record.slotCount > 1 ? ShortName(of: record).text(in: codePage, caseFlags: 0) : nil
     }
 
     func hasUnknownPart(_ record: Record) -> Bool { false }
@@ -128,13 +138,12 @@ struct FATRecordFormat: RecordFormat {
         if let original { bytes.put(original.bytes.suffix(slotSize), at: bytes.count - slotSize) }
         Self.rename(&bytes, to: short, caseFlags: standsAlone == true ? short.caseFlags : 0)
         return Record(
-            name: name, alias: standsAlone == true ? nil : short.text(in: codePage, caseFlags: 0),
-            metadata: original?.metadata ?? Metadata(), bytes: bytes)
+            name: name, metadata: original?.metadata ?? Metadata(), bytes: bytes)
     }
 
     func slotCount(for name: FileName) -> Int {
         if let short = ShortName(fitting: name), suffices(short, for: name) { return 1 }
-        return name.units.count.units(of: Self.unitOffsets.count) + 1
+        return name.units.count.units(of: Self.unitsPerSlot) + 1
     }
 
     private func suffices(_ short: ShortName, for name: FileName) -> Bool {
@@ -160,16 +169,24 @@ struct FATRecordFormat: RecordFormat {
 
     /// A blank slot for the short entry follows them.
     private static func longPieces(of name: FileName, checksum: UInt8) -> [UInt8] {
-        let pieces = name.units.count.units(of: unitOffsets.count)
+        let pieces = name.units.count.units(of: unitsPerSlot)
         var slots = [UInt8](zeros: (pieces + 1) * slotSize)
         for ordinal in 1...pieces {
             let start = (pieces - ordinal) * slotSize
             slots[start] = UInt8(ordinal) | (ordinal == pieces ? lastPiece : 0)
             slots[Entry.attributes, from: start] = longNameAttributes
             slots[Entry.nameChecksum, from: start] = checksum
-            for (index, offset) in zip(((ordinal - 1) * unitOffsets.count)..., unitOffsets) {
-                slots[at: start + offset, as: UInt16.self] =
-                    index < name.units.count ? name.units[index] : index == name.units.count ? 0 : 0xFFFF
+        }
+        name.units.withUnsafeBufferPointer { units in
+            slots.withUnsafeMutableBytes { slots in
+                for piece in 0..<pieces {
+                    for index in 0..<unitsPerSlot {
+                        let next = piece * unitsPerSlot + index
+                        let unit = next < units.count ? units[next] : next == units.count ? 0 : 0xFFFF
+                        let offset = (pieces - 1 - piece) * slotSize + Entry.unit(index).offset
+                        slots.storeBytes(of: unit.littleEndian, toByteOffset: offset, as: UInt16.self)
+                    }
+                }
             }
         }
         return slots

@@ -1,5 +1,5 @@
 /// A folder is an array of slots of this many bytes. A record takes one or more.
-package let slotSize = 32
+@usableFromInline package let slotSize = 32
 
 /// The DOS attributes of a file or folder.
 public struct FileAttributes: OptionSet, Hashable, Codable, Sendable {
@@ -57,17 +57,26 @@ package struct Metadata: Equatable {
 /// One file or folder, as its parent lists it.
 package struct Record {
     package var name: FileName
-    /// FAT: the 8.3 name, if a long name stands before it.
-    package var alias: FileName?
     package var metadata: Metadata
-    /// The slots as they are stored. Edits patch these, since other systems keep data in reserved fields.
-    package var bytes: [UInt8]
+    /// Its slots lie at `place` in this. A record that was read borrows what it was read from.
+    private(set) var page: [UInt8]
+    private(set) var place: Range<Int>
 
-    package var slotCount: Int { bytes.count / slotSize }
+    init(name: FileName, metadata: Metadata, bytes: [UInt8], in place: Range<Int>? = nil) {
+        (self.name, self.metadata, page, self.place) = (name, metadata, bytes, place ?? bytes.indices)
+    }
+
+    /// The slots as they are stored. Edits patch these, since other systems keep data in reserved fields.
+    package var bytes: [UInt8] {
+        get { place.count == page.count ? page : Array(page[place]) }
+        set { (page, place) = (newValue, newValue.indices) }
+    }
+
+    package var slotCount: Int { place.count / slotSize }
     package func slots(at first: Int) -> Range<Int> { Range(start: first, count: slotCount) }
 
-    /// The record without its long name, if it has a short one.
-    package var shortened: Self? { alias.map { Self(name: $0, metadata: metadata, bytes: bytes.suffix(slotSize)) } }
+    /// Makes it fit for a listing.
+    package mutating func makeNamePathComponent() { if !name.isPathComponent { name = name.asPathComponent } }
 }
 
 /// What a folder holds at some slot.

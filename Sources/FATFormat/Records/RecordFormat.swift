@@ -1,7 +1,7 @@
 import FATSupport
 
 /// How FAT or exFAT spells the contents of a folder.
-package protocol RecordFormat: RecordRules, RecordRemains {
+package protocol RecordFormat: AnyObject, RecordRules, RecordRemains {
     var upcase: UpcaseTable { get }
     /// Whether a folder's record gives its size. If not, the folder is as long as its chain.
     var foldersHaveSizes: Bool { get }
@@ -10,11 +10,12 @@ package protocol RecordFormat: RecordRules, RecordRemains {
     /// Whether a record of one slot would take a fragment just before it for its name.
     var adoptsFragments: Bool { get }
 
-    /// How many slots the item that starts with `slot` claims to have.
-    func claimedSlotCount(_ slot: [UInt8]) -> Int
-    /// Reads the item at the start of `slots`, which are as many as it claims unless the folder ends sooner.
-    func item(_ slots: [UInt8]) -> FolderItem
-
+    /// How many slots the item at `start` claims to have.
+    func claimedSlotCount(in page: [UInt8], at start: Int) -> Int
+    /// Reads the item whose slots are at `place`. They are as many as it claims, unless the folder ends sooner.
+    func item(in page: [UInt8], at place: Range<Int>) -> FolderItem
+    /// FAT: the 8.3 name, if a long name stands before it.
+    func alias(of record: Record) -> FileName?
     /// Spells a record for a valid name. Whatever else another system kept in `original` carries over.
     func record(named name: FileName, like original: Record?, isTaken: (FileName) -> Bool) throws(VolumeError) -> Record
     /// How many slots a new record for a valid name takes.
@@ -48,7 +49,7 @@ package protocol RecordFormat: RecordRules, RecordRemains {
 }
 
 /// How many slots a device is trusted to write at once.
-package let slotsPerAtom = Layout.atomicSize / slotSize
+@usableFromInline package let slotsPerAtom = Layout.atomicSize / slotSize
 
 extension VolumeFormat {
     /// `upcase` is the volume's own table, where it has one.
@@ -62,12 +63,15 @@ extension VolumeFormat {
 }
 
 extension RecordFormat {
+    package func claimedSlotCount(_ slot: [UInt8]) -> Int { claimedSlotCount(in: slot, at: 0) }
+    package func item(_ slots: [UInt8]) -> FolderItem { item(in: slots, at: slots.indices) }
+
     /// A slot that holds nothing, and does not end its folder.
     package var filler: [UInt8] { [unusedMark(replacing: 0)] + [UInt8](zeros: slotSize - 1) }
 
-    package func isEnd(_ slot: some Collection<UInt8>) -> Bool { slot.first == 0 }
-    package func isInUse(_ slot: some Collection<UInt8>) -> Bool {
-        slot.first.map { $0 != 0 && unusedMark(replacing: $0) != $0 } ?? false
+    package func isEnd(_ slots: [UInt8], at start: Int = 0) -> Bool { slots[start] == 0 }
+    package func isInUse(_ slots: [UInt8], at start: Int = 0) -> Bool {
+        slots[start] != 0 && unusedMark(replacing: slots[start]) != slots[start]
     }
 
     /// Gives up every slot in `slots`.
@@ -75,6 +79,11 @@ extension RecordFormat {
         for start in stride(from: 0, to: slots.count, by: slotSize) {
             slots[start] = unusedMark(replacing: slots[start])
         }
+    }
+
+    /// The record without its long name, if it has a short one.
+    package func shortened(_ record: Record) -> Record? {
+        alias(of: record).map { Record(name: $0, metadata: record.metadata, bytes: record.bytes.suffix(slotSize)) }
     }
 
     /// The slots of `record` as they are to be stored.

@@ -27,5 +27,5 @@ package protocol RecordRules: Sendable {
 package let longestRecord = 21
 
 extension FileName {
-    var isLegal: Bool { !units.isEmpty && !isDotOrDotDot && !units.contains(where: Self.isForbidden) }
+    var isLegal: Bool { !units.isEmpty && !isDotOrDotDot && !units.hasAny(Self.isForbidden) }
 }

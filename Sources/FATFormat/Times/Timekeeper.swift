@@ -12,7 +12,11 @@ package struct Timekeeper {
     private let zone: Zone
     private let storesZone: Bool
     /// Recent answers of the zone database, by the minute. Files in one folder tend to share a few.
-    private var offsets = [(minute: Int, offset: Int)](repeating: (.min, 0), count: 13)
+    private var offsets = InlineArray<13, (minute: Int, offset: Int)>(repeating: (.min, 0))
+    /// The last results of either kind. Most operations need the same ones several times.
+    private var lastStamp = (seconds: -1, stamp: Stamp.unset)
+    private var lastTimes = InlineArray<4, (stamp: Stamp, seconds: Int)?>(repeating: nil)
+    private var oldestTime = 0
 
     package init(zone: Zone, format: VolumeFormat) {
         self.zone = zone
@@ -22,16 +26,35 @@ package struct Timekeeper {
 
     package mutating func stamp(for time: Timestamp) -> Stamp {
         let seconds = min(max(time.seconds, 0), 1 << 33)
-        var offset = offset(at: seconds)
-        if storesZone, offset % 900 != 0 || abs(offset) > 63 * 900 { offset = 0 }
-        return Stamp(wallClock: seconds + offset, nanoseconds: time.nanoseconds, utcOffset: storesZone ? offset : nil)
+        if seconds != lastStamp.seconds {
+            var offset = offset(at: seconds)
+            if storesZone, offset % 900 != 0 || abs(offset) > 63 * 900 { offset = 0 }
+            lastStamp = (
+                seconds, Stamp(wallClock: seconds + offset, nanoseconds: 0, utcOffset: storesZone ? offset : nil)
+            )
+        }
+        var stamp = lastStamp.stamp
+        stamp.hundredths += UInt8(time.nanoseconds / 10_000_000)
+        return stamp
     }
 
     package mutating func time(of stamp: Stamp) -> Timestamp {
+        let (odd, hundredths) = Int(stamp.hundredths).quotientAndRemainder(dividingBy: 100)
+        return Timestamp(
+            seconds: seconds(of: Stamp(packed: stamp.packed, zone: stamp.zone)) + odd,
+            nanoseconds: hundredths * 10_000_000)
+    }
+
+    private mutating func seconds(of stamp: Stamp) -> Int {
+        for index in lastTimes.indices {
+            if let known = lastTimes[index], known.stamp == stamp { return known.seconds }
+        }
         let wallClock = stamp.wallClock
         // The offset depends on the moment that is sought, so guess that first.
-        let offset = stamp.utcOffset ?? offset(at: wallClock - offset(at: wallClock))
-        return Timestamp(seconds: wallClock - offset, nanoseconds: Int(stamp.hundredths % 100) * 10_000_000)
+        let seconds = wallClock - (stamp.utcOffset ?? offset(at: wallClock - offset(at: wallClock)))
+        lastTimes[oldestTime] = (stamp, seconds)
+        oldestTime = (oldestTime + 1) % lastTimes.count
+        return seconds
     }
 
     private mutating func offset(at seconds: Int) -> Int {

@@ -44,6 +44,8 @@ final class Spellings: Sendable {
     private static let aliasBit: fuse_ino_t = 1 << 63
     private let state = Locked(State())
     private let variety = Atomic(false)
+    /// Until then, a file's own id needs no lock.
+    private let hasGivenAlias = Atomic(false)
 
     /// Whether any path has been spelled otherwise than it is stored.
     var hasVariety: Bool { variety.load(ordering: .relaxed) }
@@ -76,15 +78,18 @@ final class Spellings: Sendable {
 
     /// The id to give the kernel for `entry`, which counts as one lookup.
     func inode(for entry: FolderEntry, at place: Place, needsAlias: Bool) -> fuse_ino_t {
-        let (node, spelling) = (entry.status.id, spelling(of: place, storedAs: entry.name))
+        let isOwn = !needsAlias && Self.isCanonical(place, storedAs: entry.name)
+        if isOwn, !entry.status.isFolder, !hasGivenAlias.load(ordering: .acquiring) { return entry.status.id.rawValue }
+        let (node, spelling) = (entry.status.id, isOwn ? .stored : spelling(of: place, storedAs: entry.name))
         return state.withLock { state in
-            if !needsAlias, Self.isCanonical(place, storedAs: entry.name),
+            if isOwn,
                 !entry.status.isFolder || state.folders[node.rawValue]?.parent ?? place.parent == place.parent
             {
                 if entry.status.isFolder { state.folders[node.rawValue, default: (place.parent, 0)].lookups += 1 }
                 if !state.ids.isEmpty { state.ids[place] = nil }
                 return node.rawValue
             }
+            hasGivenAlias.store(true, ordering: .releasing)
             if state.ids[place].flatMap({ state.aliases[$0]?.node }) != node {
                 state.lastID += 1
                 state.ids[place] = state.lastID

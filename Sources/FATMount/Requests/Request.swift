@@ -41,11 +41,6 @@ extension Place {
 extension FileName {
     /// Calls `body` with the name as a C string, and its length.
     func withCString<Value>(_ body: (UnsafePointer<CChar>?, Int) -> Value) -> Value {
-        let bytes = utf8
-        return withUnsafeTemporaryAllocation(byteCount: bytes.count + 1, alignment: 1) { text in
-            bytes.withUnsafeBytes(text.copyMemory)
-            text[bytes.count] = 0
-            return body(text.baseAddress?.assumingMemoryBound(to: CChar.self), bytes.count)
-        }
+        withUTF8 { body(UnsafeRawPointer($0.baseAddress)?.assumingMemoryBound(to: CChar.self), $0.count) }
     }
 }

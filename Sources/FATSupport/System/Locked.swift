@@ -1,4 +1,5 @@
 /// A value behind a lock. Unlike the standard `Mutex`, this is one that ThreadSanitizer understands.
+@usableFromInline
 package final class Locked<Value>: @unchecked Sendable {
     @usableFromInline let monitor = Monitor()
     @usableFromInline var value: Value

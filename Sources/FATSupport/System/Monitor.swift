@@ -1,6 +1,7 @@
 import Glibc
 
 /// A lock, and a way to wait under it for another thread's change.
+@usableFromInline
 package final class Monitor: @unchecked Sendable {
     private let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
     private let change = Condition()
@@ -12,9 +13,9 @@ package final class Monitor: @unchecked Sendable {
         mutex.deallocate()
     }
 
-    package func lock() { pthread_mutex_lock(mutex) }
+    @usableFromInline package func lock() { pthread_mutex_lock(mutex) }
     package func tryLock() -> Bool { pthread_mutex_trylock(mutex) == 0 }
-    package func unlock() { pthread_mutex_unlock(mutex) }
+    @usableFromInline package func unlock() { pthread_mutex_unlock(mutex) }
 
     @inlinable
     package func withLock<Value, Failure>(_ body: () throws(Failure) -> Value) throws(Failure) -> Value {

@@ -37,11 +37,11 @@ extension FolderSlots {
     }
 
     /// The slots from `start` to the last one that passes `test`, or nil if none does.
-    func span(from start: Int, toLast test: (ArraySlice<UInt8>) -> Bool) throws(Halt) -> Range<Int>? {
+    func span(from start: Int, toLast test: ([UInt8], _ start: Int) -> Bool) throws(Halt) -> Range<Int>? {
         var last: Int?
         try (start..<count).forEachPiece(of: 2048) { piece throws(Halt) in
             let bytes = try bytes(of: piece)
-            last = piece.last { test(bytes[(($0 - piece.lowerBound) * slotSize)...]) } ?? last
+            last = piece.last { test(bytes, ($0 - piece.lowerBound) * slotSize) } ?? last
         }
         return last.map { start..<$0 + 1 }
     }

@@ -99,7 +99,7 @@ final class FolderInspector: StructuresUser {
             faults.extend(.garbage, over: place)
         case .record(let record):
             // A driver that knows no long names has renamed this file, or reused its slot.
-            if records.adoptsFragments, record.alias == nil {
+            if records.adoptsFragments, records.alias(of: record) == nil {
                 faults.reclassify(before: place, .fragment, as: .staleLongName)
             }
             return try slots.entry(for: item, at: slot)
@@ -141,7 +141,7 @@ final class FolderInspector: StructuresUser {
 
     /// Looks behind the end mark, where some systems read on.
     private func inspectTail(of folder: Int, in slots: FolderSlots, from end: Int) throws(Halt) {
-        guard let tail = try slots.span(from: end, toLast: { !records.isEnd($0) }) else { return }
+        guard let tail = try slots.span(from: end, toLast: { !records.isEnd($0, at: $1) }) else { return }
         let hasEntries = try slots.span(from: end, toLast: records.isInUse) != nil
         faults.note(hasEntries ? .entriesPastEnd : .debrisPastEnd, at: Place(folder: folder, slots: tail))
     }

@@ -59,7 +59,14 @@ package final class Manifest: @unchecked Sendable {
         return Entry(folder: self, index: items.count - 1)
     }
 
-    package func sort() { items.sort { NaturalOrder.precedes(bytes(of: $0), bytes(of: $1)) } }
+    package func sort() {
+        names.withUnsafeBytes { names in
+            func name(_ item: Item) -> UnsafeRawBufferPointer {
+                names.part(from: Int(item.nameStart), count: Int(item.nameLength))
+            }
+            items.sort { NaturalOrder.precedes(name($0), name($1)) }
+        }
+    }
 
     /// Forgets what a plan has left out, here and below. Entries from before are void.
     package func removeSkipped() {

@@ -67,7 +67,9 @@ struct Packer: StructuresUser {
             var record = try records.record(named: mapping.stored(item.name), like: nil) {
                 aliases.contains(records.upcase.folded($0))
             }
-            if let alias = record.alias, alias.looksLikeAlias { aliases.insert(records.upcase.folded(alias)) }
+            if let alias = records.alias(of: record), alias.looksLikeAlias {
+                aliases.insert(records.upcase.folded(alias))
+            }
             record.metadata = try place(item, in: folder)
 
             let next = firstSlot + slots.count / slotSize

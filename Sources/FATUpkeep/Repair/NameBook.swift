@@ -23,7 +23,7 @@ struct NameBook {
     /// The record under its own name, or under one like it.
     mutating func admit(_ record: Record) throws(VolumeError) -> Record {
         var units = record.name.units.map { FileName.isForbidden($0) ? FileName.underscore : $0 }
-        if units.first ?? FileName.space == FileName.space, record.alias == nil {
+        if units.first ?? FileName.space == FileName.space, records.alias(of: record) == nil {
             units = [FileName.underscore] + units.dropFirst()
         }
         if units.last == FileName.dot || units.last == FileName.space { units[units.count - 1] = FileName.underscore }
@@ -47,7 +47,7 @@ struct NameBook {
     private func isTaken(_ name: FileName) -> Bool { uses[records.upcase.key(of: name), default: 0] > 0 }
 
     private mutating func count(_ record: Record, by change: Int32) {
-        for name in [record.name, record.alias].compactMap(\.self) {
+        for name in [record.name, records.alias(of: record)].compactMap(\.self) {
             uses[records.upcase.key(of: name), default: 0] += change
         }
     }

@@ -27,7 +27,7 @@ struct RecordRepairer: RepairPart {
             record.metadata = records.withPossibleDates(structures.withConsistentSizes(record.metadata))
             let path = record.name == entry.record.name ? nil : tree.path(of: place)
             if try !editor.replace(at: place, with: record) {
-                guard let short = record.shortened else {
+                guard let short = records.shortened(record) else {
                     log.lacksRoom(for: "for a new record in \(tree.path(of: Place(folder: place.folder)))")
                     continue
                 }

@@ -120,7 +120,8 @@ final class Holdings: StructuresUser {
             var found: Int?
             try slots(of: folder).forEachItem { [upcase = records.upcase] slot, item in
                 guard case .record(let record) = item else { return }
-                if [record.name, record.alias ?? record.name].contains(where: { upcase.matches($0, name) }) {
+                if [record.name, records.alias(of: record) ?? record.name].contains(where: { upcase.matches($0, name) })
+                {
                     found = slot
                 }
             }

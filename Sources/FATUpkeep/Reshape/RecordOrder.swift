@@ -31,7 +31,8 @@ public struct RecordOrder: Hashable, Sendable {
             guard keys[one].rank == keys[other].rank else { return keys[one].rank < keys[other].rank }
             guard keys[one].rank > 0 else { return one < other }
             let (left, right) = isReversed ? (keys[other], keys[one]) : (keys[one], keys[other])
-            return left.time != right.time ? left.time < right.time : NaturalOrder.precedes(left.name, right.name)
+            guard left.time == right.time else { return left.time < right.time }
+            return left.name.withUnsafeBytes { name in right.name.withUnsafeBytes { NaturalOrder.precedes(name, $0) } }
         }
         .map { records[$0] }
     }

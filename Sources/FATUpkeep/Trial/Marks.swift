@@ -57,5 +57,5 @@ struct Marks {
 
 extension [UInt8] {
     /// Whether all bytes are the same, as in flash that is erased, or is not there.
-    var isUniform: Bool { dropFirst().matches(dropLast()) }
+    var isUniform: Bool { withUnsafeBytes { $0.isUniform } }
 }

@@ -195,9 +195,9 @@ struct CopyPlan {
 /// The names that a copy's entries have in one folder. It keeps hashes, since a large folder's would take much memory.
 private struct Claims {
     let rules: FileRules?
-    private var owners: [Int: Int] = [:]
+    private var owners: [NumberKey: Int] = [:]
     /// By their folded names, for a folder of unknown rules, which may ignore case too.
-    private var lookalikes: [Int: Int] = [:]
+    private var lookalikes: [NumberKey: Int] = [:]
     /// For each name that was taken, the number that its last namesake got.
     private var lastNumbers: [Int: Int] = [:]
 
@@ -208,7 +208,7 @@ private struct Claims {
         let key = key(of: name)
         if let first = owners[key] { return first }
         owners[key] = index
-        guard rules == nil, let folder, case let folded = FileRules.common.key(of: name).hashValue else { return nil }
+        guard rules == nil, let folder, case let folded = FileRules.common.hash(of: name) else { return nil }
         if let first = lookalikes[folded] { return folder.takesForOne(entries[first].name, name) ? first : nil }
         lookalikes[folded] = index
         return nil
@@ -219,9 +219,9 @@ private struct Claims {
         while true {
             lastNumbers[key(of: name), default: 0] += 1
             let next = row(lastNumbers[key(of: name)]!)
-            if owners.updateValue(-1, forKey: key(of: next)) == nil { return next }
+            if owners.updateValue(-1, forKey: NumberKey(key(of: next))) == nil { return next }
         }
     }
 
-    private func key(of name: FileName) -> Int { (rules?.key(of: name) ?? name).hashValue }
+    private func key(of name: FileName) -> Int { rules?.hash(of: name) ?? name.hashValue }
 }

@@ -73,18 +73,13 @@ final class Meter {
         throws(VolumeError) -> (failure: VolumeError?, byteCount: Int)
     {
         var (done, isReading) = (style.start, true)
-        func take(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(VolumeError) {
-            isReading = false
-            if !bytes.isEmpty { try consume(bytes, offset) }
-            try advance(by: offset + bytes.count - done, in: file.sourcePath)
-            (done, isReading) = (offset + bytes.count, true)
-        }
         try advance(by: 0, in: file.sourcePath)
         do throws(VolumeError) {
-            if let stored = file.link?.stored {
-                try stored.span.withUnsafeBytes { bytes throws(VolumeError) in try take(bytes, at: 0) }
-            } else {
-                try source.read(file, style, into: take)
+            try source.readFileOrLink(file, style) { bytes, offset throws(VolumeError) in
+                isReading = false
+                if !bytes.isEmpty { try consume(bytes, offset) }
+                try advance(by: offset + bytes.count - done, in: file.sourcePath)
+                (done, isReading) = (offset + bytes.count, true)
             }
             return (nil, done)
         } catch {

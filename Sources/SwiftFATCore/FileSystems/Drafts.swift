@@ -39,6 +39,21 @@ struct DraftName {
     static func randomField() -> String { String(hex: UInt64.random(in: 0 ... .max), digits: 16) }
 }
 
+/// Names for many drafts, as C strings. They count on from a random one, which spares each two system calls.
+struct DraftNames {
+    /// Those of `String(hex:digits:)`, each followed by the next.
+    private static let digits = Array("0123456789ABCDEF0".utf8CString)
+    private var last = Array(DraftName.make().utf8CString)
+
+    mutating func next() -> [CChar] {
+        for place in last.indices.dropLast(DraftName.suffix.utf8.count + 1).suffix(16).reversed() {
+            last[place] = Self.digits[(Self.digits.firstIndex(of: last[place]) ?? 0) + 1]
+            if last[place] != Self.digits[0] { break }
+        }
+        return last
+    }
+}
+
 /// Removes from a folder of this machine the drafts that provably nobody will finish.
 func removeAbandonedHostDrafts(in folder: Int32) {
     for name in hostDrafts(in: folder) where DraftName(name)?.hasLostAuthor == true {

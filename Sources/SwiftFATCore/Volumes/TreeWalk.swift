@@ -12,7 +12,10 @@ struct TreeWalk {
         let index: Int
         fileprivate let base: String
 
-        var path: String { parent == nil ? base : base.appendingPathName("\(entry.name)") }
+        var path: String { path(endingIn: entry.name.description) }
+
+        /// For a caller that has its name as text already.
+        func path(endingIn name: String) -> String { parent == nil ? base : base.appendingPathName(name) }
     }
 
     /// The walk that has just found the top.
@@ -85,15 +88,18 @@ final class FolderListing {
     }
 
     private func fetch() {
-        (holder, batch) = (nextHolder(), [])
+        var entries: [FolderEntry] = []
+        if position > 0 { entries.reserveCapacity(Self.batchSize) }
+        holder = nextHolder()
         do throws(VolumeError) {
             try engine.list(folder, from: position, holding: holder != nil) { entry, next in
-                guard batch.count < Self.batchSize else { return false }
-                batch.append(entry)
+                guard entries.count < Self.batchSize else { return false }
+                entries.append(entry)
                 position = next
                 return true
             }
         } catch { fault = error }
+        batch = entries[...]
         (firstIndex, hasMore) = (holder?.held.count ?? 0, fault == nil && batch.count == Self.batchSize)
         holder?.held += batch.lazy.map(\.status.id)
     }

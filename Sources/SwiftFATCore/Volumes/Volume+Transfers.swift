@@ -89,7 +89,11 @@ extension Volume {
         _ path: String = "/", recursively: Bool = true, countingPieces: Bool = false,
         visit: (_ path: String, FileInfo) throws(VolumeError) -> Void
     ) async throws(VolumeError) -> [CopyProblem] {
-        func receive(_ item: (String, FileInfo)) throws(VolumeError) { try visit(item.0, item.1) }
+        struct Item {
+            let path: String
+            let info: FileInfo
+        }
+        func receive(_ item: Item) throws(VolumeError) { try visit(item.path, item.info) }
         return try await Relay.run(reportingTo: receive) { [state] relay throws(VolumeError) in
             try state.using(on: path) { walk throws(VolumeError) in
                 var problems: [CopyProblem] = []
@@ -103,7 +107,7 @@ extension Volume {
                         if countingPieces, info.kind == .file {
                             info.pieceCount = try? walk.engine.pieceCount(of: step.entry.status.id)
                         }
-                        relay.report((step.path, info))
+                        relay.report(Item(path: step.path(endingIn: info.name), info: info))
                     }
                 } leave: { step, fault in
                     if let fault { problems.append(CopyProblem(.unreadable, fault, at: step.path)) }

@@ -38,7 +38,8 @@ enum LsCommand: AsyncCommand {
         let (isRecursive, isLong, pattern) = (call.has(recursive), call.has(long), call.value(of: path) ?? "/")
         var showsPaths = isRecursive
         let output = ListOutput<Item>(isJSON: call.has(.json)) { item in
-            let name = (showsPaths ? item.path : item.name).printable + (item.kind == .folder ? "/" : "")
+            var name = (showsPaths ? item.path : item.name).printable
+            if item.kind == .folder { name += "/" }
             return isLong
                 ? "\(details(of: item, roundingSize: call.has(human)))  \(name)\(item.target.map { " -> \($0.printable)" } ?? "")"
                 : name

@@ -12,6 +12,8 @@ final class HostBacklog {
     /// The kernel does not tell such a driver of a flush of its whole file system.
     private lazy var fuseMounts = Set(MountTable().entries.filter { $0.type.hasPrefix("fuse") }.map(\.device))
 
+    var draftNames = DraftNames()
+
     /// Without a `file`, it is the folder itself that has changed.
     func note(_ folder: Descriptor, on device: dev_t, file: [CChar]? = nil) {
         guard file != nil || folders.insert(folder.number).inserted else { return }

@@ -134,12 +134,13 @@ final class HostSink: Sink {
         private let folder: HostSink
         /// The folder in which it lies until it has its name.
         private let place: Descriptor
-        private let name = DraftName.make()
+        private let name: [CChar]
         private var file: Descriptor?
         private var (size, sentSize, isPublished) = (0, 0, false)
 
         init(for entry: Entry, in folder: HostSink) throws(VolumeError) {
             (self.entry, self.folder, place) = (entry, folder, try folder.stage?.get().folder ?? folder.descriptor)
+            name = folder.backlog.draftNames.next()
             if let link = entry.link {
                 let target = link.target.map(CChar.init(truncatingIfNeeded:)) + [0]
                 if symlinkat(target, place.number, name) == 0 { return } else { throw VolumeError(errno) }
@@ -157,7 +158,7 @@ final class HostSink: Sink {
             } else {
                 file = try create(mode: entry.attributes.contains(.readOnly) ? 0o444 : 0o666)
             }
-            folder.backlog.note(place, on: folder.device, file: Array(name.utf8CString))
+            folder.backlog.note(place, on: folder.device, file: name)
         }
 
         deinit { if !isPublished { unlinkat(place.number, name, 0) } }
@@ -183,7 +184,9 @@ final class HostSink: Sink {
 
         func publish(as target: FileName, replacing: Bool) throws(VolumeError) {
             if let stage = try folder.stage?.get() {
-                try stage.porter.ask(.publish, "\(target.asPathComponent)", name, replacing)
+                try stage.porter.ask(
+                    .publish, "\(target.asPathComponent)",
+                    name.withUnsafeBufferPointer { String(cString: $0.baseAddress!) }, replacing)
             } else {
                 try renameOnHost(name, in: place.number, to: target.hostName, in: place.number, replacing: replacing)
             }
@@ -224,7 +227,12 @@ extension SymbolicLink {
 }
 
 extension FileName {
-    fileprivate var hostName: [CChar] { asPathComponent.utf8.map(CChar.init(truncatingIfNeeded:)) + [0] }
+    fileprivate var hostName: [CChar] {
+        asPathComponent.withUTF8 {
+            UnsafeBufferPointer(start: $0.baseAddress, count: $0.count + 1).withMemoryRebound(
+                to: CChar.self, Array.init)
+        }
+    }
 }
 
 extension Descriptor {

@@ -70,7 +70,9 @@ final class HostSource: Source {
         var path: String { manifest.origin.appendingPathName(name) }
         guard !isExcluded(path, isFolder: false) else { return }
         var (place, base) = (folder == nil ? path : name, folder ?? AT_FDCWD)
-        var (found, handle) = (SystemFiles.status(of: place, in: base, followingLink: !keepingLink), Descriptor?.none)
+        var (found, handle) = (
+            place.withCString { SystemFiles.status(of: $0, in: base, followingLink: !keepingLink) }, Descriptor?.none
+        )
         defer { withExtendedLifetime(handle) {} }
         if found == nil, let porter = Porter.afterRefusal {
             handle = try? porter.fetch(.open, path, flags: linux_o_path | (keepingLink ? O_NOFOLLOW : 0))

@@ -21,6 +21,11 @@ protocol Source {
 }
 
 extension Source {
+    func readFileOrLink(_ file: Entry, _ style: ReadingStyle, into consume: Filling.Consumer) throws(VolumeError) {
+        guard let stored = file.link?.stored else { return try read(file, style, into: consume) }
+        try stored.span.withUnsafeBytes { bytes throws(VolumeError) in try consume(bytes, 0) }
+    }
+
     var problems: [CopyProblem] { [] }
     var canResume: Bool { false }
     func forgetData() {}

@@ -89,11 +89,11 @@ final class VolumeSource: Source {
             }
             let content = status.isFolder ? Manifest(origin: step.path) : nil
             let link = status.isLink ? try? engine.readLink(status.id) : nil
-            folder.add(
-                step.depth == 0 ? Array(path.lastPathName.utf8) : step.entry.name.asPathComponent.utf8,
-                size: status.size,
-                modified: status.modified, attributes: status.attributes, content: content, link: link,
-                token: step.index)
+            (step.depth == 0 ? FileName(path.lastPathName) : step.entry.name.asPathComponent).withUTF8 {
+                _ = folder.add(
+                    $0, size: status.size, modified: status.modified, attributes: status.attributes, content: content,
+                    link: link, token: step.index)
+            }
             if let content { folders.append(content) }
         } leave: { step, fault throws(VolumeError) in
             let (content, status) = (folders.removeLast(), step.entry.status)

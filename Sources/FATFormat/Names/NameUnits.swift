@@ -1,0 +1,52 @@
+import FATSupport
+
+/// The UTF-16 units of a name. Those of all but long ones lie inline, so that a name costs no allocation.
+package struct NameUnits: RandomAccessCollection, Hashable, Sendable {
+    private var inline = InlineArray<40, UInt16>(repeating: 0)
+    private var spilled: [UInt16]?
+    package private(set) var count = 0
+
+    package var startIndex: Int { 0 }
+    package var endIndex: Int { count }
+    package subscript(index: Int) -> UInt16 {
+        precondition(indices.contains(index))
+        return withUnsafeBufferPointer { $0[index] }
+    }
+
+    /// `fill` gets room for `capacity` units, and returns how many it has set.
+    @inline(__always)
+    init(capacity: Int, fill: (UnsafeMutableBufferPointer<UInt16>) -> Int) {
+        if capacity <= inline.count {
+            var room = inline.mutableSpan
+            count = room.withUnsafeMutableBufferPointer { fill($0) }
+        } else {
+            var room = [UInt16](repeating: 0, count: capacity)
+            count = room.withUnsafeMutableBufferPointer { fill($0) }
+            spilled = room
+        }
+    }
+
+    init(_ units: some Collection<UInt16>) { self.init(capacity: units.count) { $0.update(fromContentsOf: units) } }
+
+    @inline(__always)
+    func withUnsafeBufferPointer<Value>(_ body: (UnsafeBufferPointer<UInt16>) -> Value) -> Value {
+        let count = count
+        if let spilled { return spilled.withUnsafeBufferPointer { body($0.extracting(..<count)) } }
+        return inline.span.withUnsafeBufferPointer { body($0.extracting(..<count)) }
+    }
+
+    /// As `contains(where:)`, which would find the units anew for each.
+    @inline(__always)
+    func hasAny(_ test: (UInt16) -> Bool) -> Bool { withUnsafeBufferPointer { $0.contains(where: test) } }
+
+    package static func == (left: Self, right: Self) -> Bool {
+        left.withUnsafeBufferPointer { left in
+            right.withUnsafeBufferPointer { UnsafeRawBufferPointer(left).matches(UnsafeRawBufferPointer($0)) }
+        }
+    }
+
+    package func hash(into hasher: inout Hasher) {
+        hasher.combine(count)
+        withUnsafeBufferPointer { hasher.combine(bytes: UnsafeRawBufferPointer($0)) }
+    }
+}
