@@ -7,6 +7,11 @@ final class Committer {
     /// or the first one after this long, if the changes go on.
     static let interval = Duration.seconds(1)
 
+    /// A write that takes less is done sooner than another thread could be woken to stand in for its caller.
+    private static let quickWrite = Duration.microseconds(250)
+    /// After so many quick ones in a row, the next is taken to be quick too, unless it moves more than so many bytes.
+    private static let (quickStreak, quickByteCount) = (16, 256 * kibibyte)
+
     let queue: CommitQueue
     /// Wakes the background thread.
     let wake = Condition()
@@ -22,6 +27,10 @@ final class Committer {
     private var firstUnsealedChange: Uptime?
     private var lastChange = Uptime.now
     private var isWriting = false
+    /// When the background thread wakes by itself. Nil while it works, or sleeps for good.
+    private var alarm: Uptime?
+    /// So many writes in a row have been quick, as to an image in memory.
+    private var quickCount = 0
     /// How many commits have been followed by a flush.
     private var flushedCount = 0
 
@@ -69,11 +78,23 @@ final class Committer {
             return
         }
         if options.isSynchronous { return try commit() }
-        if firstUnsealedChange == nil || !queue.waiting.isEmpty && !isWriting {
-            firstUnsealedChange = firstUnsealedChange ?? lastChange
+        if !queue.waiting.isEmpty, !isWriting {
             wake.wakeOne()
+        } else if firstUnsealedChange == nil {
+            wakeWithinPause()
         }
+        firstUnsealedChange = firstUnsealedChange ?? lastChange
     }
+
+    /// For the background thread. While changes go on it keeps looking, which spares each the cost of waking it.
+    func sleep(until due: Uptime?) {
+        let soon = lastChange + Self.pause
+        alarm = soon > .now ? min(due ?? soon, soon) : due
+        lock.monitor.wait(for: wake, until: alarm)
+        alarm = nil
+    }
+
+    private func wakeWithinPause() { if alarm.map({ $0 > .now + Self.pause }) ?? true { wake.wakeOne() } }
 
     /// A thread is about to copy data in, without the lock.
     func beginWrite() { writersAtWork += 1 }
@@ -148,6 +169,8 @@ final class Committer {
     func flushIfOwed() throws(VolumeError) {
         guard owesFlush else { return }
         let done = queue.doneCount
+        // Commits that flush nothing say nothing of how long a flush takes.
+        if policy.barriers.isEmpty { options.willWait() }
         try store(writer.device.flush)
         flushedCount = max(flushedCount, done)
     }
@@ -163,7 +186,17 @@ final class Committer {
 
     /// Gives up the lock while `body` puts on the device what is lost if it fails.
     private func store(_ body: () throws(VolumeError) -> Void) throws(VolumeError) {
-        do { try lock.whileDeviceWorks(body) } catch { throw fail(error) }
+        do { try whileWriting(0, body) } catch { throw fail(error) }
+    }
+
+    /// As `whileDeviceWorks`, but nobody is told of a wait that will all but surely be quick.
+    private func whileWriting(_ byteCount: Int, _ body: () throws(VolumeError) -> Void) throws(VolumeError) {
+        if quickCount < Self.quickStreak || byteCount + writer.data.statistics.unwrittenBytes > Self.quickByteCount {
+            options.willWait()
+        }
+        let start = Uptime.now
+        defer { quickCount = .now - start < Self.quickWrite ? quickCount + 1 : 0 }
+        try lock.monitor.withoutLock(body)
     }
 
     private func writeSealedCommits() throws(VolumeError) {
@@ -178,10 +211,10 @@ final class Committer {
     private func writeOldestCommit() {
         let (commit, device, wasFlushed) = (queue.waiting[0], writer.device, !owesFlush)
         var isFlushed = wasFlushed
-        options.willWait()
         isWriting = true
         do throws(VolumeError) {
-            try lock.monitor.withoutLock { () throws(VolumeError) in
+            try whileWriting(commit.byteCount + commit.released.clusterCount * writer.layout.clusterSize) {
+                () throws(VolumeError) in
                 try writer.write(commit) { phase throws(VolumeError) in
                     isFlushed = policy.barriers.contains(phase)
                     if isFlushed { try options.barrier(device, phase) }
@@ -206,7 +239,7 @@ final class Committer {
         }
         isWriting = false
         // The background thread sleeps for good once all is settled, and has to learn that it no longer is.
-        if wasFlushed || !owesFlush { wake.wakeOne() }
+        if wasFlushed || !owesFlush { wakeWithinPause() }
         lock.monitor.wakeAll()
     }
 }

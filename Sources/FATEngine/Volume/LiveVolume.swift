@@ -50,7 +50,8 @@ package final class LiveVolume: @unchecked Sendable {
             of: tree,
             writer: CommitWriter(
                 meter: device, gate: policy.gate,
-                device: policy.gate?.device ?? options.card?.sums.watching(device) ?? device, layout: layout, data: data,
+                device: policy.gate?.device ?? options.card?.sums.watching(device) ?? device, layout: layout,
+                data: data,
                 notebook: notebook),
             counter: counter, lock: lock, tracer: tracer, options: options)
         runner = OperationRunner(
@@ -182,7 +183,7 @@ package final class LiveVolume: @unchecked Sendable {
         while !lock.isClosed, committer.queue.failure == nil {
             let chore = nextChore()
             guard let chore, .now >= max(chore.due, notBefore) else {
-                lock.monitor.wait(for: committer.wake, until: chore.map { max($0.due, notBefore) })
+                committer.sleep(until: chore.map { max($0.due, notBefore) })
                 continue
             }
             // A write error is kept in the queue, from where it reaches the next caller. A read error may pass.
