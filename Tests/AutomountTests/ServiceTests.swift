@@ -7,6 +7,7 @@ import Testing
 @Suite(.enabled(if: LoopDevice.isAvailable, "needs root and loop devices")) struct ServiceTests {
     private static let stage = #"""
         trap 'echo "failed: $BASH_COMMAND"; cat log' ERR
+        \#(Scratch.leaveOthersMounts)
         node=$1 name=${1#/dev/}
         mkdir etc bin; cp -a /etc/{passwd,group,alternatives,ld.so.cache} etc/; touch log asked
         mount --bind etc /etc; mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /media; mkdir -p /run/udev/data

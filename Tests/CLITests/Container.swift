@@ -31,6 +31,7 @@ struct Container {
             #"""
             mkdir -p .bin .dev work; touch .bin/swiftfat; chown 500:500 work; chmod 755 .
             unshare --mount bash -euc '
+                \#(Scratch.leaveOthersMounts)
                 mount --bind "$(command -v swiftfat)" .bin/swiftfat; mount -t tmpfs -o mode=755 none .dev
                 cp -a /dev/{null,zero,full,urandom,fd,stdin,stdout} .dev; mount --move .dev /dev; export PATH=$PWD/.bin:$PATH; cd work
                 exec setpriv --reuid 500 --regid 500 --clear-groups bash -euo pipefail -c "test ! -e /dev/fuse; $SCRIPT"'

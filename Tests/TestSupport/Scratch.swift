@@ -69,3 +69,12 @@ package struct Outcome: Sendable {
     package let status: Int32
     package let output: String
 }
+
+extension Scratch {
+    /// For a script in a new mount namespace, whose copies of other tests' mounts would keep those from ending.
+    package static let leaveOthersMounts = #"""
+        for other in $(findmnt -rno TARGET -t fuse.swiftfat,fuseblk.swiftfat); do
+            umount --lazy --no-canonicalize "$(printf %b "$other")" 2>/dev/null || true
+        done
+        """#
+}
