@@ -51,7 +51,7 @@ def profile(settings: Settings, job: Job, count: int) -> str:
         (folder / "swiftfat").write_text(f"#!/bin/sh\n{script}\n")
         (folder / "swiftfat").chmod(0o755)
         job(replace(settings, binaries=folder), count)
-        return max((path.read_text() for path in folder.glob("out.*")), key=lambda text: parse(text).instructions)
+        return max((path.read_text() for path in folder.glob("out.*")), key=lambda text: astuple(parse(text))[::-1])
 
 
 def further_file(settings: Settings, kind: str, name: str, job: Job) -> Finding:
