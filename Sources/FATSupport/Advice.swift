@@ -29,7 +29,7 @@ package struct Advice: Hashable, Sendable {
     package static let omitSize = Self("Leave out --size.", "Leave out `size:`.")
     package static let erase = Self("To erase that, add --force.", "To erase that, pass `erasing: true`.")
     package static let testAnyway = Self(
-        "It puts every byte back. Copy off what matters, then add --force.",
+        "It puts every byte back, but a fake can misplace any write. Copy off what matters, then add --force.",
         "Copy off what matters, then set `isForced`.")
     package static let choosePartition = Self("Choose one with --partition.", "Choose one with `partition:`.")
     package static let omitPartition = Self("Leave out --partition.", "Leave out `partition:`.")
