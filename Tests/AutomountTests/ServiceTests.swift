@@ -176,6 +176,23 @@ import Testing
         #expect(output == "old open\nold closed\nnew closed")
     }
 
+    @Test func `An open file gets the new bytes although nothing asks the driver, which then rests again`() throws {
+        let output = try play(
+            readOnly: true,
+            #"""
+            echo 1 >removable; mount --bind removable /sys/block/$name/removable
+            echo old | mcopy -i card.img - ::file; sed 's/old$/new/' card.img >next.img; run /media/CARD
+            lacks_thread() { stat /media/CARD >/dev/null && ! grep -qsx $1 /proc/$(cat driver)/task/*/comm; }
+            eventually lacks_thread sums; exec 7</media/CARD/file; cat <&7
+            change_card
+            python3 -c 'import os, time
+            while os.pread(7, 4, 0) != b"new
+": time.sleep(0.02)'
+            exec 7<&-; eventually lacks_thread reader
+            """#)
+        #expect(output == "old")
+    }
+
     @Test(arguments: [
         ("options = flush", true), ("exclude = yes", false), ("exclude = perhaps", false),
         ("[label CARD]\\nexclude = yes", false), ("[label NEXT]\\nexclude = yes", true),

@@ -94,7 +94,10 @@ final class KernelView: Sendable {
     }
 
     /// Any file's bytes may have changed on the card. Open files lose their pages now, and others as they are opened.
-    func forgetPages() { openFiles.outdatePages().forEach(cache.dropAllPages) }
+    func forgetPages() {
+        openFiles.outdatePages()
+        openFiles.filesWithPages.forEach(cache.dropAllPages)
+    }
 
     /// After a change through an alias, the kernel's copy under the node's own id is out of date.
     func didChangeAttributes(of inode: fuse_ino_t) {

@@ -98,13 +98,10 @@ final class OpenFiles: Sendable {
         }
     }
 
-    /// Returns the open files that may have pages.
-    func outdatePages() -> [NodeID] {
-        state.withLock {
-            $0.refreshed = []
-            return Array($0.usage.filter(\.value.hasUsedCache).keys)
-        }
-    }
+    var filesWithPages: [NodeID] { state.withLock { Array($0.usage.filter(\.value.hasUsedCache).keys) } }
+
+    /// No file is to keep its pages when it is next opened.
+    func outdatePages() { state.withLock { $0.refreshed = [] } }
 
     /// The kernel has had the file open, and so has dropped any outdated pages.
     func noteRefreshed(_ node: NodeID) {

@@ -12,6 +12,7 @@ struct FileRequests {
     let durability: Durability
     let names: NameRequests
     let data: DataRequests
+    let readerWatch: ReaderWatch?
 
     func open(_ request: Request, _ inode: fuse_ino_t, _ given: fuse_file_info) throws(VolumeError) {
         let spelling = try view.admit(request.thread, toDataOf: inode)
@@ -82,6 +83,7 @@ struct FileRequests {
         let opened = try volume.open(node, forWriting: access != O_RDONLY)
         let handle = openFiles.open(
             node, reads: access != O_WRONLY, writes: access != O_RDONLY, isAlias: Spellings.isAlias(inode))
+        if !handle.contains(.direct) { readerWatch?.noteOpening() }
         if handle.isEmpty, file.flags & (linux_o_direct | O_TRUNC) == 0, openFiles.handleCount(of: node) == 1 {
             data.offerContent(of: opened)
         }

@@ -32,7 +32,8 @@ final class Session: @unchecked Sendable {
         names = NameRequests(volume: volume, view: view, clashes: clashes, durability: durability)
         data = DataRequests(view: view, durability: durability, loop: loop)
         files = FileRequests(
-            volume: volume, view: view, clashes: clashes, durability: durability, names: names, data: data)
+            volume: volume, view: view, clashes: clashes, durability: durability, names: names, data: data,
+            readerWatch: options.volume.card.map { [view] in ReaderWatch(of: $0, for: view.openFiles) })
         attributes = AttributeRequests(volume: volume, view: view, clashes: clashes, durability: durability, data: data)
         controls = VolumeRequests(volume: volume, view: view, durability: durability, loop: loop, broker: broker)
         blocks = BlockMap(volume: volume, view: view, volumeStart: volumeStart)
