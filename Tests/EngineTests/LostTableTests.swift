@@ -89,9 +89,9 @@ struct LostTableTests {
     @Test(arguments: [1, 16_380])
     func `A partition that lies over either copy of its GPT is not formatted`(sector: Int) throws {
         let device = MemoryDevice(size: 8 * mebibyte)
-        let names = Identity(derivedFrom: []).names
+        let identity = Identity(derivedFrom: [])
         let range = sector == 1 ? 512..<mebibyte : mebibyte..<sector * 512
-        try PartitionTable.write(to: device, sectorSize: 512, partition: range, type: .gpt(GUID(1)), names: names)
+        try PartitionTable.write(to: device, sectorSize: 512, partition: range, type: .gpt(GUID(1)), identity: identity)
         let target = FormatTarget(partition: 1, offset: nil, size: nil, sectorSize: nil)
         let error = #expect(throws: VolumeError.self) { try target.location(on: device) }
         #expect(error?.context == "partition 1 overlaps the partition table")

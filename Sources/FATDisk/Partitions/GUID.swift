@@ -11,7 +11,7 @@ package struct GUID: Hashable, Sendable, CustomStringConvertible {
     package init(_ value: UInt128) { self.value = value }
 
     /// One of version 4, which has six fixed bits and takes the others from `bits`.
-    package init(randomBits bits: UInt128) { value = bits & ~(0xF << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62 }
+    init(randomBits bits: UInt128) { value = bits & ~(0xF << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62 }
 
     init(in bytes: [UInt8], at offset: Int) {
         value = Self.storedOrder.reduce(0) { $0 << 8 | UInt128(bytes[offset + $1]) }

@@ -3,24 +3,21 @@ import Glibc
 
 extension GUIDPartitionTable {
     /// The least that UEFI allows.
-    private static let arraySize = 16 * kibibyte
-
-    /// What a header and its array take.
-    static func copySize(unit: Int) -> Int { unit + arraySize }
+    static let arraySize = 16 * kibibyte
 
     /// Writes both copies of a table with one partition.
     static func write(
-        to device: any BlockDevice, unit: Int, partition sectors: Range<Int>, type: GUID, names: PartitionTable.Names
+        to device: any BlockDevice, unit: Int, partition sectors: Range<Int>, type: GUID, identity: Identity
     ) throws(VolumeError) {
         var copy = Copy(unit: unit, header: [UInt8](zeros: unit), array: [UInt8](zeros: arraySize))
         copy.array.put(type.bytes, at: Entry.type)
-        copy.array.put(names.partition.bytes, at: Entry.guid)
+        copy.array.put(identity.guid(for: "partition").bytes, at: Entry.guid)
         copy.array[at: Entry.firstSector, as: UInt64.self] = UInt64(sectors.lowerBound)
         copy.array[at: Entry.lastSector, as: UInt64.self] = UInt64(sectors.upperBound - 1)
 
         let (last, arraySectors) = (device.size / unit - 1, copy.arraySectorCount)
         copy.header.put(Header.signature, at: 0)
-        copy.header.put(names.disk.bytes, at: Header.diskGUID)
+        copy.header.put(identity.guid(for: "GPT").bytes, at: Header.diskGUID)
         (copy[long: Header.revision], copy[long: Header.size]) = (0x1_0000, Header.leastSize)
         (copy[quad: Header.firstUsable], copy[quad: Header.lastUsable]) = (2 + arraySectors, last - arraySectors - 1)
         copy[long: Header.entryCount] = arraySize / Entry.leastSize

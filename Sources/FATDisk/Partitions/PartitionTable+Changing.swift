@@ -2,28 +2,18 @@ import FATSupport
 import Glibc
 
 extension PartitionTable {
-    /// What tells a new table from all others.
-    package struct Names {
-        let diskID: UInt32
-        let disk: GUID
-        let partition: GUID
-
-        package init(diskID: UInt32, disk: GUID, partition: GUID) {
-            (self.diskID, self.disk, self.partition) = (diskID, disk, partition)
-        }
-    }
-
     /// Writes a table with one partition, in the scheme of `type`. It counts only from its last write, that of sector 0.
     package static func write(
-        to device: any BlockDevice, sectorSize unit: Int, partition range: Range<Int>, type: PartitionType, names: Names
+        to device: any BlockDevice, sectorSize unit: Int, partition range: Range<Int>, type: PartitionType,
+        identity: Identity
     ) throws(VolumeError) {
         let sectors = range.lowerBound / unit..<range.upperBound / unit
         let first: [UInt8]
         switch type {
         case .mbr(let code):
-            first = MasterBootRecord.sector(size: unit, diskID: names.diskID, entries: [(code, sectors)])
+            first = MasterBootRecord.sector(size: unit, diskID: identity.number(for: "MBR"), entries: [(code, sectors)])
         case .gpt(let guid):
-            try GUIDPartitionTable.write(to: device, unit: unit, partition: sectors, type: guid, names: names)
+            try GUIDPartitionTable.write(to: device, unit: unit, partition: sectors, type: guid, identity: identity)
             first = MasterBootRecord.protectiveSector(size: unit, sectorCount: device.size / unit)
         }
         try device.overwrite(first, at: 0)

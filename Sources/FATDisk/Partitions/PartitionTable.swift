@@ -22,9 +22,9 @@ package struct PartitionTable: Sendable {
 
         package static func mbrReaches(_ size: Int, sectorSize: Int) -> Bool { size / sectorSize <= 1 << 32 }
 
-        /// What the table takes at the end of the disk.
+        /// What the table takes at the end of the disk: a GPT's header and its array.
         package func backupSize(sectorSize: Int) -> Int {
-            self == .gpt ? GUIDPartitionTable.copySize(unit: sectorSize) : 0
+            self == .gpt ? sectorSize + GUIDPartitionTable.arraySize : 0
         }
     }
 

@@ -42,7 +42,7 @@ package struct VolumeFormatter {
         let range = placement.scheme == nil ? 0..<device.size : Range(start: geometry.space.start, count: size)
         let (volume, identity) = (device.slice(range), identity(of: geometry))
         let blueprint = Blueprint(
-            geometry, serial: serial ?? identity.serial, labelSlot: try labelSlot(for: geometry.format),
+            geometry, serial: serial ?? identity.number(for: "serial"), labelSlot: try labelSlot(for: geometry.format),
             usedCount: filling.map { Packing($0, in: geometry).usedCount } ?? geometry.usedClusterCount,
             oldBootRecord: wipesDevice && fixedTime != nil ? nil : try? volume.bootRecord())
 
@@ -63,7 +63,7 @@ package struct VolumeFormatter {
         if let scheme = placement.scheme {
             try PartitionTable.write(
                 to: device, sectorSize: geometry.sectorSize, partition: range,
-                type: PartitionType(for: layout, at: range, in: scheme, isForEFI: isForEFI), names: identity.names)
+                type: PartitionType(for: layout, at: range, in: scheme, isForEFI: isForEFI), identity: identity)
         }
         return layout
     }
