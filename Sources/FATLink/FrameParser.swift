@@ -21,10 +21,25 @@ package struct FrameParser {
     private var buffer: [UInt8] = []
     private var start = 0
     private var hasPaused = false
+    private var lastArrival = Uptime.now
 
     package init(payloadLimit: Int = Frame.transferLimit + SectorRange.addressSize) { self.payloadLimit = payloadLimit }
 
     package var bufferedCount: Int { buffer.count - start }
+    var pauseTime: Uptime? { bufferedCount > 0 ? lastArrival + Self.longestPause : nil }
+
+    /// For a live stream, on which it notices for itself when a frame's bytes have paused.
+    mutating func events(after bytes: ArraySlice<UInt8>) -> [Event] {
+        if !bytes.isEmpty {
+            append(bytes)
+            lastArrival = .now
+        } else if let pauseTime, pauseTime <= .now {
+            notePause()
+        }
+        var events: [Event] = []
+        while let event = next() { events.append(event) }
+        return events
+    }
 
     package mutating func append(_ bytes: ArraySlice<UInt8>) {
         buffer.removeFirst(start)
@@ -65,27 +80,5 @@ package struct FrameParser {
         start += 1
         skippedCount += 1
         return event
-    }
-}
-
-/// A parser that notices for itself when a frame's bytes have paused.
-struct TimedParser {
-    private var parser: FrameParser
-    private var lastArrival = Uptime.now
-
-    init(_ parser: FrameParser = FrameParser()) { self.parser = parser }
-
-    var pauseTime: Uptime? { parser.bufferedCount > 0 ? lastArrival + FrameParser.longestPause : nil }
-
-    mutating func events(after bytes: ArraySlice<UInt8>) -> [FrameParser.Event] {
-        if !bytes.isEmpty {
-            parser.append(bytes)
-            lastArrival = .now
-        } else if let pauseTime, pauseTime <= .now {
-            parser.notePause()
-        }
-        var events: [FrameParser.Event] = []
-        while let event = parser.next() { events.append(event) }
-        return events
     }
 }

@@ -12,25 +12,24 @@ final class LinkConnection: @unchecked Sendable {
     private let newRequests: WakeEvent
     private var line: LinkLine
     private var window = RequestWindow()
-    private var parser = TimedParser()
+    private var parser = FrameParser()
     private var inbox = [UInt8](zeros: 64 * kibibyte)
     private var outbox: ArraySlice<UInt8> = []
     private var isBeingPumped = false
     /// Set for good: after a timeout, nobody knows which writes are still on their way.
     private var failure: VolumeError?
 
-    private var timeout: Duration
+    private var timeout = Duration.zero
     private var lastProgress = Uptime.now
     private var lastTraffic = Uptime.now
     private var probeDelay = firstProbeDelay
 
-    init(_ line: LinkLine, timeout: Duration) throws(VolumeError) {
+    init(_ line: LinkLine) throws(VolumeError) {
         newRequests = try WakeEvent()
         self.line = line
-        self.timeout = timeout
     }
 
-    /// Only for use while no request is under way.
+    /// It comes before the first request, and never while one is under way.
     func configure(session: UInt32, width: Int, timeout: Duration) {
         monitor.withLock { (window.session, window.width, self.timeout) = (session, width, timeout) }
     }
@@ -127,7 +126,7 @@ final class LinkConnection: @unchecked Sendable {
         do { line.stream = ByteStream(socket: try redial()) } catch {
             throw VolumeError(ENODEV, "\(gone): \(error.context)")
         }
-        (parser, outbox) = (TimedParser(), [])
+        (parser, outbox) = (FrameParser(), [])
         window.considerAllLost()
     }
 

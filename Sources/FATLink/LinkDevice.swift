@@ -15,7 +15,7 @@ package final class LinkDevice: BlockDevice {
 
     /// Opens a session, which ends that of any earlier host.
     package init(on line: LinkLine, isReadOnly: Bool = false, timeout: Duration = defaultTimeout) throws(VolumeError) {
-        connection = try LinkConnection(line, timeout: timeout)
+        connection = try LinkConnection(line)
         identity = try Self.openSession(on: connection, timeout: min(timeout, Self.greetingTimeout))
         connection.configure(session: identity.offer, width: identity.window, timeout: timeout)
         self.isReadOnly = isReadOnly || identity.isReadOnly

@@ -51,7 +51,7 @@ package final class SimulatedAccessory: @unchecked Sendable {
 
     /// Serves until the stream breaks or the accessory is stopped.
     private func serve(_ stream: ByteStream) {
-        var parser = TimedParser(FrameParser(payloadLimit: responder.payloadLimit))
+        var parser = FrameParser(payloadLimit: responder.payloadLimit)
         var splitter = parser
         var inbox = [UInt8](zeros: 64 * kibibyte)
         var outbox: ArraySlice<UInt8> = []
