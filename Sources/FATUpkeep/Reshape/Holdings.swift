@@ -36,18 +36,17 @@ final class Holdings: StructuresUser {
     let systemRuns: [Run]
     let badRuns: [Run]
     /// Whether any record names clusters in a way that we do not understand.
-    private(set) var hasForeignParts = false
+    let hasForeignParts: Bool
     /// Where the end mark of a fixed root is.
     var rootSlotCount = 0
 
     init(_ structures: Structures) throws(Halt) {
         self.structures = structures
         let root = try structures.rootSlots()
-        all = [Holding(runs: root.extents?.runs ?? [], parent: Self.root, slot: 0, depth: 0, isFolder: true)]
+        var all = [Holding(runs: root.extents?.runs ?? [], parent: Self.root, slot: 0, depth: 0, isFolder: true)]
         var walker = try TreeWalker(structures, root: Self.root)
+        var hasForeignParts = false
         while let (folder, slots) = walker.next() {
-            var found: [Holding] = []
-            var hasForeignParts = false
             let (records, first, depth) = (structures.records, all.count, all[folder].depth + 1)
             let end = try slots.forEachItem { slot, item throws(Halt) in
                 if case .reserved(let bytes) = item, !records.allocations(ofOther: bytes).isEmpty {
@@ -58,19 +57,18 @@ final class Holdings: StructuresUser {
                 hasForeignParts = hasForeignParts || isPinned || !records.extraAllocations(of: record).isEmpty
                 let extents = try walker.reach.own(structures.allocation(of: metadata)).fresh
                 guard extents.clusterCount > 0 else { return }
-                if metadata.isFolder { walker.enter(extents, as: first + found.count) }
-                found.append(
+                if metadata.isFolder { walker.enter(extents, as: all.count) }
+                all.append(
                     Holding(
                         runs: extents.runs, parent: folder, slot: slot, depth: depth, isFolder: metadata.isFolder,
                         isContiguous: metadata.isContiguous,
                         isStraddling: !records.isRewritable(at: slot, slotCount: record.slotCount),
                         isSystemFile: !metadata.isFolder && metadata.attributes.contains(.system), isPinned: isPinned))
             }
-            all += found
             all[folder].children = first..<all.count
-            self.hasForeignParts = self.hasForeignParts || hasForeignParts
             if folder == Self.root { rootSlotCount = end }
         }
+        (self.all, self.hasForeignParts) = (all, hasForeignParts)
         let used = try structures.ledger?.usedRuns(in: Run(indexes: 0..<structures.layout.clusterCount)) ?? []
         space = SpaceMap(count: structures.layout.clusterCount, taken: used)
         var rest = space

@@ -29,10 +29,8 @@ struct Housing {
         let chosen = Set(files)
         for (id, holding) in holdings.all.enumerated() where !chosen.contains(id) {
             let stays = id == Holdings.root || holding.isPinned || holding.isSystemFile
-            var position = 0
-            for run in holding.runs {
-                blocks.append(Block(id: stays ? nil : id, position: position, run: run))
-                position += run.count
+            blocks += Mover.Piece.row(holding.runs).map {
+                Block(id: stays ? nil : id, position: $0.position, run: $0.run)
             }
         }
         var rest = files.sorted { (holdings[$0].clusterCount, $1) > (holdings[$1].clusterCount, $0) }

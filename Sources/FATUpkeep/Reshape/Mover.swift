@@ -18,6 +18,16 @@ final class Mover: StructuresUser {
             let start = run.lowerBound.advanced(by: positions.lowerBound - position)
             return Self(position: positions.lowerBound, run: Run(start: start, count: positions.count))
         }
+
+        /// Where in their holding some `parts` of its run are.
+        func positions(of parts: [Run]) -> [Range<Int>] {
+            parts.map { $0.indexes.shifted(by: position - run.lowerBound.index) }
+        }
+
+        /// A piece for each of `runs`, which follow each other in their holding from `start` on.
+        static func row(_ runs: [Run], from start: Int = 0) -> [Self] {
+            runs.reduce(into: []) { $0.append(Self(position: $0.last?.positions.upperBound ?? start, run: $1)) }
+        }
     }
 
     private struct Batch {
@@ -131,8 +141,8 @@ final class Mover: StructuresUser {
     func settle() throws(Halt) { try committer.settle(freeCount: storedFreeCount) }
 
     /// Leaves the volume clean, also if `work` is stopped.
-    func settling(_ work: () throws(Halt) -> Void) throws(Halt) {
-        do { try work() } catch {
+    func settling(_ work: (Mover) throws(Halt) -> Void) throws(Halt) {
+        do { try work(self) } catch {
             try? settle()
             throw error
         }

@@ -31,7 +31,7 @@ package final class Reshaper {
     private static let ownFaults = [FaultKind.badBackup, .wrongFreeCount].map(\.rawValue)
 
     private let device: any BlockDevice
-    private let holdings: Holdings
+    private var holdings: Holdings
     private let watcher: Watcher
     private let wipes: Bool
     private let isDryRun: Bool
@@ -81,14 +81,11 @@ package final class Reshaper {
     ) {
         (report.format, report.movedBytes, report.systemFiles) = (plan.format, plan.byteCount, plan.systemFiles)
         report.size = plan.outlines.last?.volumeSize ?? report.size
-        var result = layout
-        let report = try perform(on: room) { () throws(Halt) in
+        try perform(on: room) { () throws(Halt) in
             var resizer = Resizer(holdings, wipes: wipes, watcher: watcher)
-            let resized = try resizer.follow(plan)
-            result = resized.layout
-            return resized
+            holdings = try resizer.follow(plan)
         }
-        return (report, result)
+        return (report, layout)
     }
 
     /// Makes one run of each file at or below `path`. A system file is moved only if it is named itself.
@@ -160,30 +157,26 @@ package final class Reshaper {
 
     private func move(_ work: (Mover) throws(Halt) -> Void) throws(VolumeError) -> ReshapeReport {
         try perform(on: device) { () throws(Halt) in
-            let mover = Mover(holdings, wipes: wipes, watcher: watcher)
-            try mover.settling { () throws(Halt) in try work(mover) }
-            return holdings
+            try Mover(holdings, wipes: wipes, watcher: watcher).settling(work)
         }
+        return report
     }
 
-    /// Leaves the view in memory for the device. `work` returns the volume as it has left it.
-    private func perform(on device: any BlockDevice, _ work: () throws(Halt) -> Holdings) throws(VolumeError)
-        -> ReshapeReport
-    {
-        guard !isDryRun else { return report }
+    /// Leaves the view in memory for the device.
+    private func perform(on device: any BlockDevice, _ work: () throws(Halt) -> Void) throws(VolumeError) {
+        guard !isDryRun else { return }
         watcher.expect(report.movedBytes)
         let metered = MeteredDevice(device)
         try withoutWaiting { () throws(Halt) in
             if needsMending { _ = try Mending(of: holdings.structures.reloaded(on: metered)) }
             holdings.structures = try holdings.structures.reloaded(on: metered)
-            let result = try work()
+            try work()
             guard hasOwnFaults || metered.bytesWritten > 0 else { return }
-            result.structures.header.store(freeCount: result.space.freeCount, isRepair: true)
-            try result.structures.cache.barrier()
-            try result.structures.header.renewBackup()
-            try result.structures.cache.barrier()
+            holdings.header.store(freeCount: holdings.space.freeCount, isRepair: true)
+            try holdings.cache.barrier()
+            try holdings.header.renewBackup()
+            try holdings.cache.barrier()
             try halting(try metered.flush())
         }
-        return report
     }
 }

@@ -48,7 +48,7 @@ struct Resizer: StructuresUser {
 
     private func vacate(_ zone: Run, folderZones: [Run]) throws(Halt) {
         let mover = Mover(holdings, wipes: wipes, watcher: watcher)
-        try mover.settling { () throws(Halt) in try Shuffler(mover: mover).vacate(zone, folderZones: folderZones) }
+        try mover.settling { mover throws(Halt) in try Shuffler(mover: mover).vacate(zone, folderZones: folderZones) }
     }
 
     private mutating func switchOver(to new: Outline) throws(Halt) {
@@ -147,8 +147,7 @@ struct Resizer: StructuresUser {
 extension BlockDevice {
     /// Writes `bytes` and then zeros. An image gets a hole for those.
     func writeSparsely(_ bytes: [UInt8], over range: Range<Int>) throws(VolumeError) {
-        let isBlank = bytes[...].matches([UInt8](zeros: bytes.count)[...])
-        let count = isBlank ? 0 : bytes.count.roundedUp(to: sectorSize)
+        let count = bytes[...].isZeros ? 0 : bytes.count.roundedUp(to: sectorSize)
         if count > 0 { try writePadded(bytes, at: range.lowerBound) }
         if count < range.count { try writeZeros(range.dropFirst(count)) }
     }

@@ -15,7 +15,8 @@ struct Shuffler {
     func vacate(_ zone: Run, folderZones: [Run]) throws(Halt) {
         func intruders(_ id: Int) -> [Range<Int>] {
             let zones = holdings[id].isFolder ? folderZones : [zone]
-            return Self.positions(in: holdings[id].runs, from: 0) { run in zones.map(run.clamped).filter { !$0.isEmpty }
+            return Mover.Piece.row(holdings[id].runs).flatMap {
+                $0.positions(of: zones.map($0.run.clamped).filter { !$0.isEmpty })
             }
         }
         try FolderSorter(mover: mover).align(holdings.all.indices.filter { !intruders($0).isEmpty })
@@ -39,11 +40,8 @@ struct Shuffler {
         func misplaced(_ id: Int) -> [Mover.Piece] { holdings.misplaced(id, of: plan[id, default: []]) }
         func intruders(_ id: Int) -> [Range<Int>] {
             let extents = Extents(holdings[id].runs)
-            return misplaced(id).flatMap { piece in
-                Self.positions(in: extents.runs(in: piece.positions), from: piece.position) {
-                    wanted.runs(taken: true, in: $0)
-                }
-            }
+            return misplaced(id).flatMap { Mover.Piece.row(extents.runs(in: $0.positions), from: $0.position) }
+                .flatMap { $0.positions(of: wanted.runs(taken: true, in: $0.run)) }
         }
         // A round looks only at those whose places have just come free, since a full volume takes very many rounds.
         var ready = Set<Int>()
@@ -93,13 +91,10 @@ struct Shuffler {
             let extents = Extents(holdings[id].runs)
             for stretch in intruders(id) {
                 let done = pieces.last?.positions.upperBound ?? 0
-                var position = max(holdings.safeStart(of: stretch.lowerBound, in: extents), done)
+                let position = max(holdings.safeStart(of: stretch.lowerBound, in: extents), done)
                 let count = min(stretch.upperBound - position, spare.freeCount)
                 guard position + count > stretch.lowerBound else { break }
-                for run in spare.take(count) ?? [] {
-                    pieces.append(Mover.Piece(position: position, run: run))
-                    position += run.count
-                }
+                pieces += Mover.Piece.row(spare.take(count) ?? [], from: position)
             }
             try mover.move(id, pieces)
             if spare.freeCount > 0 { ids.removeFirst() }
@@ -112,24 +107,12 @@ struct Shuffler {
     private func placeable(_ pieces: [Mover.Piece], of id: Int) -> [Mover.Piece] {
         let extents = Extents(holdings[id].runs)
         return pieces.flatMap { piece in
-            Self.positions(in: [piece.run], from: piece.position) { holdings.space.runs(taken: false, in: $0) }
-                .compactMap { free in
-                    let start = free.first { holdings.safeStart(of: $0, in: extents) == $0 } ?? free.upperBound
-                    let part = piece.part(start..<free.upperBound)
-                    guard let last = part.run.last else { return nil }
-                    guard table.canTear(last), free.upperBound < piece.positions.upperBound else { return part }
-                    return part.run.count > 1 ? piece.part(part.positions.dropLast()) : nil
-                }
-        }
-    }
-
-    /// Where in their file the `parts` of `runs` are, if the first of those is at `start`.
-    private static func positions(in runs: [Run], from start: Int, where parts: (Run) -> [Run]) -> [Range<Int>] {
-        var position = start
-        return runs.flatMap { run in
-            defer { position += run.count }
-            return parts(run).map {
-                Range(start: position + run.lowerBound.distance(to: $0.lowerBound), count: $0.count)
+            piece.positions(of: holdings.space.runs(taken: false, in: piece.run)).compactMap { free in
+                let start = free.first { holdings.safeStart(of: $0, in: extents) == $0 } ?? free.upperBound
+                let part = piece.part(start..<free.upperBound)
+                guard let last = part.run.last else { return nil }
+                guard table.canTear(last), free.upperBound < piece.positions.upperBound else { return part }
+                return part.run.count > 1 ? piece.part(part.positions.dropLast()) : nil
             }
         }
     }
@@ -145,13 +128,12 @@ extension Holdings {
     fileprivate func misplaced(_ id: Int, of pieces: [Mover.Piece]) -> [Mover.Piece] {
         let extents = Extents(all[id].runs)
         return pieces.flatMap { piece in
-            var (parts, position) = ([Range<Int>](), piece.position)
-            for run in extents.runs(in: piece.positions) {
-                defer { position += run.count }
-                guard run.lowerBound != piece.run.lowerBound.advanced(by: position - piece.position) else { continue }
-                let start = max(safeStart(of: position, in: extents), piece.position)
+            var parts: [Range<Int>] = []
+            for now in Mover.Piece.row(extents.runs(in: piece.positions), from: piece.position)
+            where now.run != piece.part(now.positions).run {
+                let start = max(safeStart(of: now.position, in: extents), piece.position)
                 let joined = parts.last.map { $0.upperBound >= start } == true ? parts.removeLast().lowerBound : start
-                parts.append(joined..<position + run.count)
+                parts.append(joined..<now.positions.upperBound)
             }
             return parts.map(piece.part)
         }
