@@ -72,25 +72,19 @@ struct SurfaceScan: SurveyUser {
         guard let extents = try? structures.extents(of: file) else { return true }  // The survey has told of that.
         var left = min(file.size, file.validSize)
         for run in extents.runs where left > 0 {
-            let (stored, end) = (layout.range(of: run).prefix(left), run.upperBound)
+            let stored = layout.range(of: run).prefix(left)
             left -= stored.count
-            var next = run.lowerBound
-            while let first = suspects.firstMember(in: next..<end) {
-                next = suspects.first(false, in: first..<end) ?? end
-                guard try canRead(layout.range(of: first..<next).clamped(to: stored)) else { return false }
+            for suspect in suspects.runs(true, in: run) {
+                guard try canRead(layout.range(of: suspect).clamped(to: stored)) else { return false }
             }
         }
         return true
     }
 
     private func canRead(_ range: Range<Int>) throws(VolumeError) -> Bool {
-        guard !range.isEmpty else { return true }
-        let end = range.upperBound.roundedUp(to: device.sectorSize)
-        for start in stride(from: range.lowerBound.roundedDown(to: device.sectorSize), to: end, by: Self.pieceSize) {
+        for piece in range.pieces(of: Self.pieceSize) {
             try progress(0, total)
-            do {
-                try device.read(into: buffer.bytes.part(from: 0, count: min(end - start, Self.pieceSize)), at: start)
-            } catch {
+            do { try device.fill(buffer.bytes.part(from: 0, count: piece.count), startingAt: piece.lowerBound) } catch {
                 guard !device.hasGone(trying: layout.tableOffsets) else { throw .gone }
                 return false
             }

@@ -53,29 +53,22 @@ struct FreeSpaceScan: StructuresUser {
     }
 
     private mutating func scan(_ run: Run) throws(VolumeError) {
-        let device = cache.device
-        let start = layout.offset(of: run.lowerBound)
-        let wanted = start..<layout.offset(of: run.upperBound) - layout.clusterSize + layout.folderSampleSize
-        // A device may have larger sectors than its volume.
-        let lead = start % device.sectorSize
-        let length = (lead + wanted.count).roundedUp(to: device.sectorSize)
-        guard length <= buffer.bytes.count else { return try scanInHalves(run) }
-        do { try device.read(into: buffer.bytes.part(from: 0, count: length), at: start - lead) } catch {
+        let wanted = layout.range(of: run).dropLast(layout.clusterSize - layout.folderSampleSize)
+        let bytes = buffer.bytes.part(from: 0, count: wanted.count)
+        do { try cache.device.fill(bytes, startingAt: wanted.lowerBound) } catch {
             guard error.kind == .inputOutput else { throw error }
-            guard run.count == 1 else { return try scanInHalves(run) }
-            (failure, failuresLeft) = (failure ?? error, failuresLeft - 1)
+            guard run.count > 1 else {
+                (failure, failuresLeft) = (failure ?? error, failuresLeft - 1)
+                return
+            }
+            let middle = run.lowerBound.advanced(by: run.count / 2)
+            for half in [run.lowerBound..<middle, middle..<run.upperBound] where failuresLeft > 0 { try scan(half) }
             return
         }
-        let bytes = UnsafeRawBufferPointer(buffer.bytes)
-        for position in 0..<run.count {
-            let sample = bytes.part(from: lead + position * layout.clusterSize, count: layout.folderSampleSize)
+        for (cluster, start) in zip(run, stride(from: 0, to: bytes.count, by: layout.clusterSize)) {
+            let sample = UnsafeRawBufferPointer(bytes).part(from: start, count: layout.folderSampleSize)
             guard records.mayBeInFolder(sample) else { continue }
-            let cluster = run.lowerBound.advanced(by: position)
             if structures.folderCluster(cluster, startingWith: Array(sample)) != nil { clusters.append(cluster) }
         }
-    }
-
-    private mutating func scanInHalves(_ run: Run) throws(VolumeError) {
-        for half in [run.prefix(run.count / 2), run.dropFirst(run.count / 2)] where failuresLeft > 0 { try scan(half) }
     }
 }
