@@ -47,9 +47,7 @@ package struct CardContents {
 
     private mutating func takeStock(of structures: Structures, at place: Range<Int>) throws(Halt) {
         let layout = structures.layout
-        func onCard(_ range: Range<Int>) -> Range<Int> {
-            Range(start: place.lowerBound + range.lowerBound, count: range.count).clamped(to: place)
-        }
+        func onCard(_ range: Range<Int>) -> Range<Int> { range.shifted(by: place.lowerBound).clamped(to: place) }
         var hasFiles = false
         try structures.rootSlots().forEachItem { _, item in if case .record = item { hasFiles = true } }
         if hasFiles { valuables = "files" }

@@ -64,12 +64,8 @@ package final class Loan {
         for piece in outstanding.sorted(by: { $0.lowerBound < $1.lowerBound }) {
             if try card.read(piece).map(marks.appear) ?? refused.contains(piece) { isStuck = true }
         }
-        guard !isStuck else { throw Self.stuck }
+        if isStuck { throw VolumeError(kind: .inputOutput, "the card is faulty: it no longer takes what is written") }
         outstanding = []
-    }
-
-    private static var stuck: VolumeError {
-        VolumeError(kind: .inputOutput, "the card is faulty: it no longer takes what is written")
     }
 
     /// What the end of a loan has come across.

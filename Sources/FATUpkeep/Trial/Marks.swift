@@ -23,11 +23,9 @@ struct Marks {
     func bytes(for range: Range<Int>) -> [UInt8] {
         var bytes: [UInt8] = []
         range.forEachPiece(of: noise.count) { bytes += noise[($0.lowerBound % noise.count)...].prefix($0.count) }
-        bytes.withUnsafeMutableBytes { bytes in
-            for offset in stride(from: 0, to: bytes.count, by: Self.unit) {
-                bytes.storeBytes(of: salt.littleEndian, toByteOffset: offset, as: UInt64.self)
-                bytes.storeBytes(of: (range.lowerBound + offset).littleEndian, toByteOffset: offset + 8, as: Int.self)
-            }
+        for offset in stride(from: 0, to: bytes.count, by: Self.unit) {
+            bytes[at: offset, as: UInt64.self] = salt
+            bytes[at: offset + 8, as: Int.self] = range.lowerBound + offset
         }
         return bytes
     }
@@ -43,15 +41,7 @@ struct Marks {
     }
 
     func appear(in bytes: [UInt8]) -> Bool {
-        bytes.withUnsafeBytes { bytes in
-            var offset = 0
-            while offset < bytes.count,
-                bytes.loadUnaligned(fromByteOffset: offset, as: UInt64.self) != salt.littleEndian
-            {
-                offset += Self.unit
-            }
-            return offset < bytes.count
-        }
+        stride(from: 0, to: bytes.count, by: Self.unit).contains { bytes[at: $0, as: UInt64.self] == salt }
     }
 }
 

@@ -59,11 +59,8 @@ final class SuspectCard {
     func holds(_ bytes: [UInt8], at offset: Int) throws(VolumeError) -> Bool {
         guard let found = try read(Range(start: offset, count: bytes.count)) else { return false }
         if found[...].matches(bytes[...]) { return true }
-        let size = device.sectorSize
-        let wrong = stride(from: 0, to: bytes.count, by: size).first {
-            !found[$0..<$0 + size].matches(bytes[$0..<$0 + size])
-        }
-        noteFault(in: sector(at: offset + (wrong ?? 0)))
+        let rightCount = found.withUnsafeBytes { bytes.withUnsafeBytes($0.commonLength) }
+        noteFault(in: sector(at: offset + rightCount.roundedDown(to: device.sectorSize)))
         return false
     }
 

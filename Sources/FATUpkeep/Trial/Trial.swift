@@ -23,7 +23,7 @@ package final class Trial {
     private struct Sample {
         let place: Range<Int>
         /// It holds data.
-        let isPrecious: Bool
+        var isPrecious = false
     }
 
     /// A small transfer takes about as long as this many bytes of a large one.
@@ -150,20 +150,18 @@ package final class Trial {
     private func samples(in range: Range<Int>, isFirst: Bool, isBold: Bool) throws(VolumeError) -> [Sample] {
         let step = max(range.count.units(of: effort.samplesPerRound).roundedUpToPowerOfTwo, sectorSize)
         // The last that has held is tried again, in case that was a cache's doing.
-        var samples =
-            range.lowerBound > 0
-            ? [Sample(place: card.sector(at: range.lowerBound - sectorSize), isPrecious: false)] : []
+        var samples = range.lowerBound > 0 ? [Sample(place: card.sector(at: range.lowerBound - sectorSize))] : []
         try range.forEachPiece(of: step) { piece throws(VolumeError) in
             let isEnd = piece.upperBound == range.upperBound
             // At even distances, they would share their places in a cache with nothing but each other.
             let shift = isFirst && !isEnd ? (samples.count + 1) * sectorSize % step : 0
             let last = piece.dropLast(shift).suffix(sectorSize)
             let free = spare.contains(last) ? last : isEnd ? nil : spare.stretches(in: piece).first { _ in true }
-            if let free { return samples.append(Sample(place: free.suffix(sectorSize), isPrecious: false)) }
+            if let free { return samples.append(Sample(place: free.suffix(sectorSize))) }
             guard isEnd || !isFirst else { return }
             let sample = Sample(place: last, isPrecious: try card.read(last)?.isUniform == false)
             if isFirst, sample.isPrecious, let near = Array(spare.stretches(in: range.suffix(Self.tailSize))).last {
-                return samples.append(Sample(place: near.suffix(sectorSize), isPrecious: false))
+                return samples.append(Sample(place: near.suffix(sectorSize)))
             }
             // Flash that is not there mostly reads as blank, so of a row of sectors with data, the last will tell.
             if sample.isPrecious, !isBold, samples.last?.isPrecious == true { samples.removeLast() }
