@@ -52,13 +52,10 @@ package struct Checker {
     )] {
         try withoutWaiting { () throws(Halt) in
             let survey = try firstSurvey()
-            let (layout, structures) = (survey.layout, survey.structures)
             return try LostSpace(salvaging: survey).folders(checkpoint: checkpoint).map { extents in
-                let size = extents.clusterCount * layout.clusterSize
-                let folder = Metadata(
-                    size: size, validSize: size, firstCluster: extents[0].number, attributes: .folder,
-                    isContiguous: layout.allowsUnchainedRuns && extents.runs.count == 1)
-                guard case .start(let parent) = try? structures.folderCluster(extents[0]) else { return (folder, nil) }
+                let folder = Metadata(taking: extents, in: survey.layout, as: .folder)
+                let start = try? survey.structures.folderCluster(extents[0])
+                guard case .start(let parent) = start else { return (folder, nil) }
                 return (folder, parent)
             }
         }

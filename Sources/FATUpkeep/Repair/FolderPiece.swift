@@ -39,15 +39,13 @@ struct FolderPiece {
         ]
         var pairs: [(cost: Int, tail: Cluster, part: Cluster)] = []
         for (rank, (from, to)) in neighbourhoods.enumerated() {
-            func sorted(_ pieces: [Self], by key: Key) -> [(place: Int, cluster: Cluster)] {
-                pieces.compactMap { piece in key(piece).map { ($0, piece.cluster) } }.sorted { $0.place < $1.place }
-            }
-            let targets = sorted(parts, by: to)
-            var next = 0
-            for tail in sorted(tails, by: from) {
-                while next < targets.count, targets[next].place < tail.place { next += 1 }
+            let targets = parts.compactMap { part in to(part).map { (place: $0, cluster: part.cluster) } }
+                .sorted { $0.place < $1.place }
+            for tail in tails {
+                guard let place = from(tail) else { continue }
+                let next = targets.firstIndex(past: { $0.place < place })
                 for part in targets[max(next - 1, 0)...].prefix(4) where part.cluster != tail.cluster {
-                    let gap = part.place - tail.place
+                    let gap = part.place - place
                     pairs.append(((gap < 0 ? -8 * gap : gap) + rank, tail.cluster, part.cluster))
                 }
             }

@@ -7,11 +7,6 @@ struct LostAndFound: RepairPart {
     let editor: FolderEditor
     let log: RepairLog
 
-    private struct Find {
-        var extents: Extents
-        var isFolder = false
-    }
-
     /// FILE0000.CHK to FILE9999.CHK.
     private static let mostFindsPerFolder = 10_000
 
@@ -19,55 +14,50 @@ struct LostAndFound: RepairPart {
     func saveAll() throws(Halt) {
         var names = try NameBook(tree.slots(of: FolderTree.root))
         var lost = try LostSpace(survey, spared: log.spared)
-        let folders = try lost.folders().prefix(Self.mostFindsPerFolder).map { Find(extents: $0, isFolder: true) }
-        guard folders.isEmpty else { return try save(folders, among: &names) }
-        var finds: [Find] = []
+        let folders = try Array(lost.folders().prefix(Self.mostFindsPerFolder))
+        guard folders.isEmpty else { return try save(folders, as: .folder, among: &names) }
+        var finds: [Extents] = []
         try lost.takeChains { extents throws(Halt) in
-            finds.append(Find(extents: extents))
+            finds.append(extents)
             guard finds.count == Self.mostFindsPerFolder else { return }
-            try save(finds, among: &names)
-            finds = []
+            try save(exchange(&finds, with: []), as: .archive, among: &names)
         }
-        if !finds.isEmpty { try save(finds, among: &names) }
+        if !finds.isEmpty { try save(finds, as: .archive, among: &names) }
     }
 
     /// The new folder is written whole before the root gets its record.
-    private func save(_ finds: [Find], among names: inout NameBook) throws(Halt) {
+    private func save(_ finds: [Extents], as kind: FileAttributes, among names: inout NameBook) throws(Halt) {
         var clock = Timekeeper(zone: .local, format: layout.format)
         let now = clock.stamp(for: .now)
-        func record(_ name: String, for find: Find) throws(Halt) -> (bytes: [UInt8], metadata: Metadata) {
-            let size = find.extents.clusterCount * layout.clusterSize
-            let metadata = Metadata(
-                size: size, validSize: size, firstCluster: find.extents[0].number, created: now, modified: now,
-                accessed: now, attributes: find.isFolder ? .folder : .archive,
-                isContiguous: layout.allowsUnchainedRuns && find.extents.runs.count == 1)
+        func record(_ name: String, _ metadata: Metadata) throws(Halt) -> [UInt8] {
             var bytes = try halting(try records.record(named: FileName(name), like: nil) { _ in false }).bytes
             records.store(metadata, in: &bytes)
-            return (bytes, metadata)
+            return bytes
         }
-        func name(_ number: Int, for find: Find) -> String {
-            (find.isFolder ? "DIR" : "FILE") + String(number + 10_000).dropFirst() + ".CHK"
+        func metadata(of find: Extents) -> Metadata { Metadata(taking: find, in: layout, as: kind, made: now) }
+        func name(_ number: Int) -> String {
+            (kind == .folder ? "DIR" : "FILE") + String(number + 10_000).dropFirst() + ".CHK"
         }
 
         var body = [UInt8](zeros: records.dotCount * slotSize)
         for (number, find) in finds.enumerated() {
-            if !layout.allowsUnchainedRuns || find.extents.runs.count > 1 { try table.writeChain(find.extents.runs) }
+            if !layout.allowsUnchainedRuns || find.runs.count > 1 { try table.writeChain(find.runs) }
             try cache.spill()
-            let bytes = try record(name(number, for: find), for: find).bytes
+            let bytes = try record(name(number), metadata(of: find))
             let slot = records.alignedStart(from: body.count / slotSize, slotCount: bytes.count / slotSize)
             while body.count < slot * slotSize { body += records.filler }
             body += bytes
         }
 
-        let what = counted(finds.count, finds[0].isFolder ? "lost folder" : "lost chain")
+        let what = counted(finds.count, kind == .folder ? "lost folder" : "lost chain")
         let folderNames = (0..<1000).lazy.map { "FOUND." + String($0 + 1000).dropFirst() }
         if let folderName = folderNames.first(where: { names.reserve($0) }),
             let extents = try editor.allocate(layout.clusters(holding: body.count), forFolder: true)
         {
-            let (bytes, metadata) = try record(folderName, for: Find(extents: extents, isFolder: true))
-            body.put(records.dots(of: metadata, parent: 0), at: 0)
+            let folder = Metadata(taking: extents, in: layout, as: .folder, made: now)
+            body.put(records.dots(of: folder, parent: 0), at: 0)
             try structures.write(body, to: extents)
-            guard try editor.insert(bytes, into: FolderTree.root) else {
+            guard try editor.insert(record(folderName, folder), into: FolderTree.root) else {
                 for run in extents.runs { try structures.ledger?.markFree(run) }
                 return log.lacksRoom(for: "in the root folder for \(folderName)")
             }
@@ -75,13 +65,23 @@ struct LostAndFound: RepairPart {
         }
 
         // With no cluster to spare for a folder, the root itself will do.
-        var candidates = (0..<Self.mostFindsPerFolder).map { name($0, for: finds[0]) }[...]
+        var candidates = (0..<Self.mostFindsPerFolder).map(name)[...]
         for find in finds {
             candidates = candidates.drop { !names.reserve($0) }
             guard let name = candidates.popFirst(),
-                try editor.insert(record(name, for: find).bytes, into: FolderTree.root)
+                try editor.insert(record(name, metadata(of: find)), into: FolderTree.root)
             else { return log.lacksRoom(for: "to save the lost clusters as files") }
             log.tell("/" + name, "holds lost clusters")
         }
+    }
+}
+
+extension Metadata {
+    /// Of a file or folder that fills `extents`.
+    init(taking extents: Extents, in layout: Layout, as kind: FileAttributes, made now: Stamp = .unset) {
+        let size = extents.clusterCount * layout.clusterSize
+        self.init(
+            size: size, validSize: size, firstCluster: extents[0].number, created: now, modified: now, accessed: now,
+            attributes: kind, isContiguous: layout.allowsUnchainedRuns && extents.runs.count == 1)
     }
 }

@@ -26,21 +26,18 @@ struct LostSpace: SurveyUser {
 
     /// For a failing card. If that does not say which clusters are used, any may be that has no known owner.
     init(salvaging survey: Survey) {
-        if survey.structures.ledger != nil, let known = try? Self(survey, spared: ClusterSet()) {
-            self = known
-        } else {
-            self.init(unownedIn: survey)
-        }
-        passesFailures = true
+        let known = survey.structures.ledger == nil ? nil : try? Self(survey, spared: ClusterSet())
+        (self.survey, spared, passesFailures) = (survey, ClusterSet(), true)
+        (lost, followers) = (known?.lost ?? Self.unowned(in: survey), known?.followers ?? ClusterSet())
     }
 
-    private init(unownedIn survey: Survey) {
+    private static func unowned(in survey: Survey) -> BitSet {
         let owned = survey.claims.owned
-        let usage = Self.usageAtUsualPlace(in: survey)
+        let usage = usageAtUsualPlace(in: survey)
         var unowned = usage ?? BitSet(count: owned.count)
         if usage == nil { unowned.set(0..<owned.count, to: true) }
         owned.forEachRun(of: true, in: 0..<owned.count) { unowned.set($0, to: false) }
-        (self.survey, spared, lost) = (survey, ClusterSet(), unowned)
+        return unowned
     }
 
     /// A bitmap whose record cannot be read is all but always in the first clusters. It spares a search of them all.

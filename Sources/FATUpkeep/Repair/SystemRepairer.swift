@@ -66,7 +66,7 @@ struct SystemRepairer: RepairPart {
             try bitmap.markUsed(Run(indexes: indexes))
             try cache.spill()
         }
-        try store(.bitmap, for: structures.bitmapFile, at: extents.first, size: size)
+        try store(.bitmap, for: structures.bitmapFile, at: extents[0], size: size)
     }
 
     func rebuildUpcaseTable() throws(Halt) {
@@ -85,12 +85,11 @@ struct SystemRepairer: RepairPart {
         if let extents { try structures.occupy(extents) } else { extents = try editor.allocate(count) }
         guard let extents else { return log.lacksRoom(for: "for a new table of upper-case letters") }
         try structures.write(bytes, to: extents)
-        try store(.upcaseTable, for: structures.upcaseFile, at: extents.first, size: bytes.count)
+        try store(.upcaseTable, for: structures.upcaseFile, at: extents[0], size: bytes.count)
     }
 
     /// A root that is full of nonsense has no free slot, and cannot grow before there is a bitmap.
-    private func store(_ kind: SystemFile.Kind, for old: SystemFile?, at first: Cluster?, size: Int) throws(Halt) {
-        guard let first else { return }
+    private func store(_ kind: SystemFile.Kind, for old: SystemFile?, at first: Cluster, size: Int) throws(Halt) {
         let entry = SystemFile.entry(kind, at: first, size: size)
         let scrap = survey.faults(.fragment, .garbage).compactMap(\.place).first { $0.folder == FolderTree.root }
         try cache.barrier()

@@ -14,8 +14,8 @@ final class UnreadableTable: BlockDevice {
     let isReadOnly = true
     private let base: any BlockDevice
     private let layout: Layout
-    /// By offset, each with that of a copy if one can be read.
-    private let sectors: [Int: Int?]
+    /// The offsets of the sectors that cannot be read.
+    private let bad: Set<Int>
 
     var size: Int { base.size }
     var sectorSize: Int { base.sectorSize }
@@ -35,12 +35,7 @@ final class UnreadableTable: BlockDevice {
                 }
             }
         }
-        var sectors = [Int: Int?]()
-        for offset in bad {
-            let start = layout.tables.first { $0.contains(offset) }?.lowerBound ?? offset
-            sectors[offset] = .some(layout.tableOffsets.map { $0 + offset - start }.first { !bad.contains($0) })
-        }
-        (self.base, self.layout, self.sectors) = (base, layout, sectors)
+        (self.base, self.layout, self.bad) = (base, layout, bad)
         guard (1...Self.mostSectors).contains(bad.count),
             let trial = try? Survey(Structures(device: self, layout: layout, cacheSize: mebibyte)),
             trial.obstacle == nil
@@ -54,7 +49,7 @@ final class UnreadableTable: BlockDevice {
             // After a cut, a mount must not take a blank entry for a free cluster.
             if !layout.isFromBackup { try header.setBootFlag(.dirtyElsewhere) }
             try header.cache.barrier()
-            for offset in sectors.keys.sorted() { try halting(try base.write(sector(at: offset), at: offset)) }
+            for offset in bad.sorted() { try halting(try base.write(sector(at: offset), at: offset)) }
             try halting(try base.flush())
         } catch {
             guard try error.failureUnlessWaiting().kind == .inputOutput else { throw error }
@@ -62,13 +57,15 @@ final class UnreadableTable: BlockDevice {
     }
 
     private func sector(at offset: Int) throws(VolumeError) -> [UInt8] {
-        guard let source = sectors[offset, default: offset] else { return [UInt8](zeros: sectorSize) }
+        let start = layout.tables.first { $0.contains(offset) }?.lowerBound ?? offset
+        let places = [offset] + layout.tableOffsets.map { $0 + offset - start }
+        guard let source = places.first(where: { !bad.contains($0) }) else { return [UInt8](zeros: sectorSize) }
         return try base.bytes(in: Range(start: source, count: sectorSize))
     }
 
     func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
         let starts = stride(from: offset, to: offset + buffer.byteCount, by: sectorSize)
-        guard starts.contains(where: sectors.keys.contains) else { return try base.read(into: &buffer, at: offset) }
+        guard starts.contains(where: bad.contains) else { return try base.read(into: &buffer, at: offset) }
         try buffer.withUnsafeMutableBytes { bytes throws(VolumeError) in
             for start in starts {
                 bytes.part(from: start - offset, count: sectorSize).copyBytes(from: try sector(at: start))
