@@ -18,9 +18,11 @@ struct Route {
 
     private var container: Route? {
         guard let node else { return nil }
-        if let disk = node.disk { return Route(path: disk.path, node: disk, range: shifted(by: node.range.lowerBound)) }
+        if let disk = node.disk {
+            return Route(path: disk.path, node: disk, range: range.shifted(by: node.range.lowerBound))
+        }
         guard let backing = node.backing, let status = SystemFiles.status(of: backing.path) else { return nil }
-        return Route(path: backing.path, node: BlockNode(status), range: shifted(by: backing.offset))
+        return Route(path: backing.path, node: BlockNode(status), range: range.shifted(by: backing.offset))
     }
 
     private var withInnerRoutes: [Route] {
@@ -32,12 +34,8 @@ struct Route {
     }
 
     private func route(through inner: BlockNode, at offset: Int) -> Route? {
-        let part = shifted(by: -offset).clamped(to: 0..<inner.range.count)
+        let part = range.shifted(by: -offset).clamped(to: 0..<inner.range.count)
         return part.isEmpty ? nil : Route(path: inner.path, node: inner, range: part)
-    }
-
-    private func shifted(by distance: Int) -> Range<Int> {
-        Range(start: range.lowerBound + distance, count: range.count)
     }
 }
 

@@ -4,7 +4,7 @@ import FATFormat
 /// One reading of a whole volume, on which check, repair and mending all rest. It writes nothing.
 ///
 /// It keeps a bit for each cluster and a few bytes for each folder and fault.
-final class Survey {
+final class Survey: StructuresUser {
     /// The most folders, faults or doubtful records that a survey holds.
     static let limit = 1 << 22
 
@@ -17,7 +17,6 @@ final class Survey {
     private(set) var freeCount: Int?
     let list = FaultList()
 
-    var layout: Layout { structures.layout }
     var faults: [Fault] { list.all }
 
     init(_ structures: Structures, progress: @escaping (String) -> Void = { _ in }) throws(Halt) {

@@ -6,7 +6,7 @@ import FATSupport
 ///
 /// It changes only what it can prove to be ours: what the commit's note accounts for, and the second records that
 /// moves leave. Anything else may be another system's half-written recording, and is kept for a repair.
-struct Mending {
+struct Mending: StructuresUser {
     /// Folders are settled before what only one of their records leads to, and strays come last.
     private static let mostRounds = 8
     private static let advice = "Unmount it and run `swiftfat check --repair`."
@@ -18,9 +18,8 @@ struct Mending {
     /// There is more for a repair to do than to clear a flag.
     var leavesFaults = false
 
-    private let structures: Structures
+    let structures: Structures
     private let notebook: Notebook
-    private var header: VolumeHeader { structures.header }
 
     /// Whether a volume that can be written bears traces of a commit of ours.
     static func isDue(on structures: Structures) throws(Halt) -> Bool {

@@ -55,10 +55,8 @@ struct Replay {
 
     /// The first phase such that all before it have landed, and nothing after it has.
     private static func interruptedPhase(of note: CommitNote, on structures: Structures) throws(Halt) -> Int? {
-        var histories: [Int: [(phase: Int, edit: CommitNote.Edit)]] = [:]
-        for (phase, edits) in note.edits.enumerated() {
-            for edit in edits { histories[edit.offset, default: []].append((phase, edit)) }
-        }
+        let all = note.edits.enumerated().flatMap { phase, edits in edits.map { (phase: phase, edit: $0) } }
+        let histories = Dictionary(grouping: all, by: \.edit.offset)
         var possible = Array(0..<CommitNote.phaseCount)
         for (offset, history) in histories.sorted(by: { $0.key < $1.key }) where !possible.isEmpty {
             let found = structures.layout.checksum(of: try structures.sector(at: offset)[...], at: offset)

@@ -43,10 +43,8 @@ final class Reunion: SurveyUser {
         taken = ClusterSet(note?.taken ?? [])
         sightings = try Sightings(in: survey, moves: moves)
         withNamesakes = Set(sightings.namesakes.joined().map(\.place))
-        for side in moves.flatMap({ [$0.leftover, $0.keeper] }) where sightings.byOffset[side.offset]?.is(side) == true
-        {
-            untouched.insert(side.offset)
-        }
+        let sides = moves.flatMap { [$0.leftover, $0.keeper] }
+        untouched = Set(sides.filter { sightings.byOffset[$0.offset]?.is($0) == true }.map(\.offset))
 
         var (unnoted, starts) = (sightings.byCluster, Set<Cluster>())
         for move in moves where spareSteps > 0 {

@@ -36,22 +36,17 @@ package enum DeviceContent: Equatable {
             self = .volume
             return
         }
-        if let evident = Self(firstSector: sector) {
-            self = evident
-            return
-        }
+        self = if let evident = Self(firstSector: sector) { evident } else { try Self.behindFirstSector(of: device) }
+    }
+
+    private static func behindFirstSector(of device: any BlockDevice) throws(VolumeError) -> Self {
         let head = try device.bytes(in: 0..<min(device.size, ForeignContent.reach))
-        if let name = ForeignContent.name(startingWith: head) {
-            // Asked before the backup boot sector, which can outlive its volume.
-            self = .foreign(name)
-        } else if (try? Layout(probing: device)) != nil {
-            self = .volume
-        } else {
-            let sectors = stride(from: 0, through: head.count - 512, by: 512).map { head[$0..<$0 + 512] }
-            self =
-                sectors.prefix { !Layout.isBootSector(Array($0)) }.contains(where: Layout.startsTable)
-                ? .headless : .unknown
-        }
+        // Asked before the backup boot sector, which can outlive its volume.
+        if let name = ForeignContent.name(startingWith: head) { return .foreign(name) }
+        if (try? Layout(probing: device)) != nil { return .volume }
+        let sectors = stride(from: 0, through: head.count - 512, by: 512).map { head[$0..<$0 + 512] }
+        let hasTable = sectors.prefix { !Layout.isBootSector(Array($0)) }.contains(where: Layout.startsTable)
+        return hasTable ? .headless : .unknown
     }
 
     func requireVolume() throws(VolumeError) {

@@ -164,7 +164,7 @@ struct DeletedFolderWalk: StructuresUser {
             [layout] trace, window, _, _ in
             guard let remnant = records.remnant(of: trace, in: window, layout: layout), records.isLikely(trace, remnant)
             else { return }
-            _ = finds.add(Find(remnant, trace, in: folder, isStray: isStray))
+            finds.add(Find(remnant, trace, in: folder, isStray: isStray))
         }
         return doubt
     }

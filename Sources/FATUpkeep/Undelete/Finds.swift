@@ -74,12 +74,11 @@ final class Finds {
 
     var isFull: Bool { weight >= Self.budget }
 
-    /// Nil if there is no room.
-    func add(_ find: Find) -> Int? {
-        guard !isFull else { return nil }
+    /// It is left out if there is no room.
+    func add(_ find: Find) {
+        guard !isFull else { return }
         weight += 400 + 4 * find.name.units.count + Int(folders[Int(find.folder)].pathLength)
         items.append(find)
-        return items.count - 1
     }
 
     func addFolder(_ remnant: Remnant, in parent: Int, modified: Stamp) -> Int? {

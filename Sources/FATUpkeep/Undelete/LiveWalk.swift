@@ -47,8 +47,7 @@ struct LiveWalk: StructuresUser {
             }
             guard !trace.isErased, !isPastEnd else {
                 guard let remnant, !isPastEnd || records.isLikely(trace, remnant) else { return }
-                _ = finds.add(Find(remnant, trace, in: folder, isStray: isPastEnd))
-                return
+                return finds.add(Find(remnant, trace, in: folder, isStray: isPastEnd))
             }
             do throws(Halt) { try note(trace.metadata, remnant, in: folder) } catch { failure = error }
         }
