@@ -6,7 +6,11 @@ package let gibibyte = 1 << 30
 
 extension [UInt8] {
     @inlinable
-    package init(zeros count: Int) { self.init(repeating: 0, count: count) }
+    package init(zeros count: Int) {
+        // `init(repeating:count:)` would look up the array's type at run time, which takes longer than a small one does.
+        self.init()
+        append(contentsOf: repeatElement(0, count: count))
+    }
 
     /// The little-endian field at `offset`. Offsets come from the format, never from the disk.
     @inlinable
@@ -106,11 +110,12 @@ extension UnsafeRawBufferPointer {
     package func commonLength(with other: Self) -> Int {
         let limit = Swift.min(count, other.count)
         var length = 0
-        while length + 8 <= limit,
-            loadUnaligned(fromByteOffset: length, as: UInt64.self)
-                == other.loadUnaligned(fromByteOffset: length, as: UInt64.self)
-        {
-            length += 8
+        while length + 8 <= limit {
+            let difference =
+                loadUnaligned(fromByteOffset: length, as: UInt64.self)
+                ^ other.loadUnaligned(fromByteOffset: length, as: UInt64.self)
+            guard difference == 0 else { return length + difference.littleEndian.trailingZeroBitCount / 8 }
+            length &+= 8
         }
         while length < limit, self[length] == other[length] { length += 1 }
         return length

@@ -89,7 +89,8 @@ final class FolderIndex {
         case .unused:
             spared?.mayHoldEarlier = true
             return
-        case .record(let record):
+        case .record(var record):
+            record.makeNamePathComponent()
             insert(record, at: slot)
             if record.metadata.isSuperseded { markedSlots.append(slot) }
         case .label(let name): label = label ?? (slot, name)
@@ -173,9 +174,9 @@ final class FolderIndex {
     }
 
     private func forEachKey(of record: Record, _ visit: (Int) -> Void) {
-        let name = record.name.isPathComponent ? key(of: record.name) : key(of: record.name.asPathComponent)
+        let name = key(of: record.name)
         visit(name)
-        if let alias = records.alias(of: record).map(key), alias != name { visit(alias) }
+        if let alias = records.alias(of: record), case let key = key(of: alias), key != name { visit(key) }
     }
 
     // MARK: Slots

@@ -33,7 +33,8 @@ extension [Run] {
 
     /// The same clusters in order, in as few runs as can be.
     package func merged() -> [Run] {
-        sorted { $0.lowerBound < $1.lowerBound }.reduce(into: []) { runs, run in
+        guard count > 1 else { return self }
+        return sorted { $0.lowerBound < $1.lowerBound }.reduce(into: []) { runs, run in
             guard let last = runs.last, run.lowerBound <= last.upperBound else { return runs.append(run) }
             runs[runs.count - 1] = last.lowerBound..<Swift.max(last.upperBound, run.upperBound)
         }

@@ -16,8 +16,8 @@ package struct Extents {
 
     /// The cluster that holds the `position`th cluster's worth of the file.
     package subscript(position: Int) -> Cluster {
-        let index = runIndex(of: position)
-        return runs[index].lowerBound.advanced(by: position - starts[index])
+        let (run, start) = run(around: position)
+        return run.lowerBound.advanced(by: position - start)
     }
 
     package func runs(in positions: Range<Int>) -> [Run] {

@@ -22,10 +22,9 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
     package init?(utf8 bytes: UnsafeBufferPointer<UInt8>) {
         var isValid = true
         self.init(capacity: bytes.count) { units in
-            guard bytes.reduce(0, |) >= 0x80 else {
-                for index in bytes.indices { units[index] = UInt16(bytes[index]) }
-                return bytes.count
-            }
+            var bits: UInt8 = 0
+            for index in bytes.indices { (units[index], bits) = (UInt16(bytes[index]), bits | bytes[index]) }
+            guard bits >= 0x80 else { return bytes.count }
             let count = Self.decode(bytes, into: units)
             isValid = count != nil
             return count ?? 0
@@ -73,10 +72,9 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
     @usableFromInline
     func encode(into bytes: UnsafeMutableBufferPointer<UInt8>) -> Int {
         units.withUnsafeBufferPointer { units in
-            guard units.reduce(0, |) >= 0x80 else {
-                for index in units.indices { bytes[index] = UInt8(truncatingIfNeeded: units[index]) }
-                return units.count
-            }
+            var bits: UInt16 = 0
+            for index in units.indices { (bytes[index], bits) = (UInt8(units[index] & 0xFF), bits | units[index]) }
+            guard bits >= 0x80 else { return units.count }
             var (index, count) = (0, 0)
             while index < units.count {
                 var value = UInt32(units[index])
@@ -128,7 +126,7 @@ extension FileName {
         guard units.count <= Self.longest else {
             throw VolumeError.nameTooLong("a name holds at most \(Self.longest) UTF-16 units")
         }
-        guard isLegal, units.last != Self.space else {
+        guard isLegal, !units.ends(in: Self.space) else {
             throw VolumeError(
                 kind: .invalidArgument, "FAT cannot hold the name \"\(description.printable)\"",
                 remedy: "Leave out control characters, \" * / : < > ? \\ | and a space at the end.")

@@ -19,7 +19,7 @@ package enum NameMapping: Sendable {
 
     /// A name that is in its stored form already stays as it is.
     package func stored(_ name: FileName) -> FileName {
-        guard self == .posix || name.units.last == FileName.dot, !name.isDotOrDotDot else { return name }
+        guard self == .posix || name.units.ends(in: FileName.dot), !name.isDotOrDotDot else { return name }
         if self == .plain { return FileName(units: name.units.dropLast() + [Self.lastDot]) }
         var units = Array(name.units)
         for (index, unit) in name.units.enumerated() where (1..<0x80).contains(unit) {
@@ -36,7 +36,7 @@ package enum NameMapping: Sendable {
 
     /// A name that would not lead back to its file, such as `..`, is shown as it is stored.
     package func shown(_ name: FileName) -> FileName {
-        guard self == .posix ? name.units.hasAny(Self.standIns.contains) : name.units.last == Self.lastDot
+        guard self == .posix ? name.units.hasAny(Self.standIns.contains) : name.units.ends(in: Self.lastDot)
         else { return name }
         var units = Array(name.units)
         for (index, unit) in name.units.enumerated()

@@ -3,15 +3,18 @@ import FATSupport
 /// The UTF-16 units of a name. Those of all but long ones lie inline, so that a name costs no allocation.
 package struct NameUnits: RandomAccessCollection, Hashable, Sendable {
     private var inline = InlineArray<40, UInt16>(repeating: 0)
+    /// Nil unless there are too many for that.
     private var spilled: [UInt16]?
     package private(set) var count = 0
 
     package var startIndex: Int { 0 }
     package var endIndex: Int { count }
     package subscript(index: Int) -> UInt16 {
-        precondition(indices.contains(index))
-        return withUnsafeBufferPointer { $0[index] }
+        precondition(index < count)
+        return isInline ? inline[index] : spilled![index]
     }
+
+    private var isInline: Bool { count <= inline.count }
 
     /// `fill` gets room for `capacity` units, and returns how many it has set.
     @inline(__always)
@@ -22,7 +25,7 @@ package struct NameUnits: RandomAccessCollection, Hashable, Sendable {
         } else {
             var room = [UInt16](repeating: 0, count: capacity)
             count = room.withUnsafeMutableBufferPointer { fill($0) }
-            spilled = room
+            if isInline { for index in 0..<count { inline[index] = room[index] } } else { spilled = room }
         }
     }
 
@@ -31,13 +34,17 @@ package struct NameUnits: RandomAccessCollection, Hashable, Sendable {
     @inline(__always)
     func withUnsafeBufferPointer<Value>(_ body: (UnsafeBufferPointer<UInt16>) -> Value) -> Value {
         let count = count
-        if let spilled { return spilled.withUnsafeBufferPointer { body($0.extracting(..<count)) } }
+        guard isInline else { return spilled!.withUnsafeBufferPointer { body($0.extracting(..<count)) } }
         return inline.span.withUnsafeBufferPointer { body($0.extracting(..<count)) }
     }
 
-    /// As `contains(where:)`, which would find the units anew for each.
+    /// As `contains(where:)`. Going on to the end lets the compiler test several units at once.
     @inline(__always)
-    func hasAny(_ test: (UInt16) -> Bool) -> Bool { withUnsafeBufferPointer { $0.contains(where: test) } }
+    func hasAny(_ test: (UInt16) -> Bool) -> Bool {
+        withUnsafeBufferPointer { $0.reduce(UInt16(0)) { $0 | (test($1) ? 1 : 0) } } != 0
+    }
+
+    func ends(in unit: UInt16) -> Bool { count > 0 && self[count - 1] == unit }
 
     package static func == (left: Self, right: Self) -> Bool {
         left.withUnsafeBufferPointer { left in

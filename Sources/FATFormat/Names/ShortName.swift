@@ -17,6 +17,7 @@ struct ShortName: Equatable, RandomAccessCollection {
     static let length = 11
     static let lowerBase: UInt8 = 0x08
     static let lowerExtension: UInt8 = 0x10
+    static let dot = Array(".          ".utf8), dotDot = Array("..         ".utf8)
     private static let blank = UInt8(ascii: " "), tilde = UInt8(ascii: "~")
 
     /// Inline, since every record that is read or made has one.
@@ -89,17 +90,13 @@ struct ShortName: Equatable, RandomAccessCollection {
         guard text(in: codePage, caseFlags: 0) == UpcaseTable.standard.folded(name) else { return nil }
     }
 
-    /// Whether it is `.` or `..`.
-    var isDots: Bool {
-        self[0] == UInt8(ascii: ".") && (self[1] == self[0] || self[1] == Self.blank)
-            && dropFirst(2).allSatisfy { $0 == Self.blank }
-    }
+    var isDots: Bool { self[0] == UInt8(ascii: ".") && (elementsEqual(Self.dot) || elementsEqual(Self.dotDot)) }
 
     var checksum: UInt8 { RotatingSum<UInt8>.of(self) }
 
     func text(in codePage: CodePage, caseFlags: UInt8) -> FileName {
         // Nearly every name is such, and needs no code page.
-        if allSatisfy({ (Self.blank..<0x80).contains($0) }) { return asciiText(caseFlags: caseFlags) }
+        if all(storage &- Self.blank .< 0x80 - Self.blank) { return asciiText(caseFlags: caseFlags) }
         let plain = Self.unescaped(bytes)
         var units: [UInt16] = []
         units.reserveCapacity(Self.length + 1)
@@ -117,23 +114,22 @@ struct ShortName: Equatable, RandomAccessCollection {
 
     private func asciiText(caseFlags: UInt8) -> FileName {
         FileName(capacity: Self.length + 1) { units in
-            var count = 0
-            for index in 0..<8 {
-                units[index] = UInt16(self[index])
-                if self[index] != Self.blank { count = index + 1 }
-            }
-            let dot = count
+            for index in 0..<8 { units[index] = UInt16(storage[index]) }
+            let (dot, suffixLength) = (Self.length(of: storage.lowHalf), Self.length(of: storage.highHalf))
             units[dot] = FileName.dot
-            for index in 1...3 {
-                units[dot + index] = UInt16(self[7 + index])
-                if self[7 + index] != Self.blank { count = dot + index + 1 }
-            }
+            for index in 1...3 { units[dot &+ index] = UInt16(storage[7 + index]) }
+            let count = suffixLength > 0 ? dot + 1 + suffixLength : dot
             guard caseFlags != 0 else { return count }
             for index in 0..<count where caseFlags & (index < dot ? Self.lowerBase : Self.lowerExtension) != 0 {
                 units[index] = Self.lowercased(units[index])
             }
             return count
         }
+    }
+
+    /// Without the blanks at its end.
+    private static func length(of half: SIMD8<UInt8>) -> Int {
+        8 - unsafeBitCast(half ^ blank, to: UInt64.self).littleEndian.leadingZeroBitCount / 8
     }
 
     static func allows(_ byte: UInt8) -> Bool {

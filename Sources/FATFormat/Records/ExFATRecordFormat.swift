@@ -193,10 +193,12 @@ final class ExFATRecordFormat: RecordFormat {
         slots[Entry.secondaryFlags, from: slotSize] |= Self.allocationPossible
         slots[int: Entry.nameLength] = name.units.count
         slots[Entry.nameHash] = upcase.storedHash(of: name)
-        for (index, unit) in name.units.enumerated() {
-            let start = (2 + index / Self.unitsPerSlot) * slotSize
-            slots[start] = Kind.name
-            slots[Entry.unit(index % Self.unitsPerSlot), from: start] = unit
+        name.units.withUnsafeBufferPointer { units in
+            units.indices.forEachPiece(of: Self.unitsPerSlot) { piece in
+                let start = (2 + piece.lowerBound / Self.unitsPerSlot) * slotSize
+                slots[start] = Kind.name
+                for index in piece { slots[Entry.unit(index - piece.lowerBound), from: start] = units[index] }
+            }
         }
         return Record(name: name, metadata: original?.metadata ?? Metadata(), bytes: slots)
     }

@@ -45,8 +45,8 @@ extension FATRecordFormat {
             slot.starts(with: name) && metadata(slot).isFolder ? metadata(slot).firstCluster : nil
         }
         return (
-            cluster(in: Array(slots.prefix(slotSize)), named: Self.dot),
-            cluster(in: slots.suffix(slotSize), named: Self.dotDot)
+            cluster(in: Array(slots.prefix(slotSize)), named: ShortName.dot),
+            cluster(in: slots.suffix(slotSize), named: ShortName.dotDot)
         )
     }
 

@@ -17,8 +17,6 @@ final class FATRecordFormat: RecordFormat {
 
     static let deleted: UInt8 = 0xE5
     static let unitsPerSlot = 13
-    static let dot = Array(".          ".utf8)
-    static let dotDot = Array("..         ".utf8)
     static let longNameAttributes: UInt8 = 0x0F
     private static let lastPiece: UInt8 = 0x40
 
@@ -118,7 +116,7 @@ final class FATRecordFormat: RecordFormat {
     /// The clusters that the dots name are not theirs. A label should name none.
     func allocations(ofOther slots: [UInt8]) -> [Allocation] {
         let label = metadata(slots)
-        guard !slots.starts(with: Self.dot), !slots.starts(with: Self.dotDot), label.attributes.contains(.label),
+        guard !ShortName(in: slots).isDots, label.attributes.contains(.label),
             label.firstCluster != 0 || label.size != 0 || label.isFolder
         else {
             return []
@@ -162,7 +160,7 @@ final class FATRecordFormat: RecordFormat {
     /// Windows marks encrypted files in the other bits of the case byte.
     private static func rename(_ slots: inout [UInt8], to name: ShortName, caseFlags: UInt8) {
         let entry = slots.count - slotSize
-        for index in name.indices { slots[entry + index] = name[index] }
+        slots.withUnsafeMutableBytes { for index in name.indices { $0[entry + index] = name[index] } }
         slots[Entry.caseFlags, from: entry] &= ~(ShortName.lowerBase | ShortName.lowerExtension)
         slots[Entry.caseFlags, from: entry] |= caseFlags
     }
@@ -171,20 +169,16 @@ final class FATRecordFormat: RecordFormat {
     private static func longPieces(of name: FileName, checksum: UInt8) -> [UInt8] {
         let pieces = name.units.count.units(of: unitsPerSlot)
         var slots = [UInt8](zeros: (pieces + 1) * slotSize)
-        for ordinal in 1...pieces {
-            let start = (pieces - ordinal) * slotSize
-            slots[start] = UInt8(ordinal) | (ordinal == pieces ? lastPiece : 0)
-            slots[Entry.attributes, from: start] = longNameAttributes
-            slots[Entry.nameChecksum, from: start] = checksum
-        }
         name.units.withUnsafeBufferPointer { units in
             slots.withUnsafeMutableBytes { slots in
-                for piece in 0..<pieces {
+                for ordinal in 1...pieces {
+                    let slot = slots.part(from: (pieces - ordinal) * slotSize, count: slotSize)
+                    let rest = units.extracting((ordinal - 1) * unitsPerSlot..<units.count)
+                    slot[0] = UInt8(ordinal) | (ordinal == pieces ? lastPiece : 0)
+                    (slot[Entry.attributes.offset], slot[Entry.nameChecksum.offset]) = (longNameAttributes, checksum)
                     for index in 0..<unitsPerSlot {
-                        let next = piece * unitsPerSlot + index
-                        let unit = next < units.count ? units[next] : next == units.count ? 0 : 0xFFFF
-                        let offset = (pieces - 1 - piece) * slotSize + Entry.unit(index).offset
-                        slots.storeBytes(of: unit.littleEndian, toByteOffset: offset, as: UInt16.self)
+                        let unit = index < rest.count ? rest[index] : index == rest.count ? 0 : 0xFFFF
+                        slot.storeBytes(of: unit.littleEndian, toByteOffset: Entry.unit(index).offset, as: UInt16.self)
                     }
                 }
             }
@@ -210,7 +204,7 @@ final class FATRecordFormat: RecordFormat {
     }
 
     func dots(of folder: Metadata, parent: UInt32) -> [UInt8] {
-        [(Self.dot, folder.firstCluster), (Self.dotDot, parent)].flatMap { name, cluster in
+        [(ShortName.dot, folder.firstCluster), (ShortName.dotDot, parent)].flatMap { name, cluster in
             var slot = name + [UInt8](zeros: slotSize - name.count)
             var metadata = folder
             (metadata.attributes, metadata.firstCluster) = (.folder, cluster)
@@ -220,7 +214,7 @@ final class FATRecordFormat: RecordFormat {
     }
 
     func repointing(_ slot: [UInt8], atParent parent: UInt32) -> [UInt8]? {
-        guard slot.starts(with: Self.dotDot) else { return nil }
+        guard slot.starts(with: ShortName.dotDot) else { return nil }
         var (slot, metadata) = (slot, metadata(slot))
         metadata.firstCluster = parent
         store(metadata, in: &slot)

@@ -72,6 +72,13 @@ package struct Record {
         set { (page, place) = (newValue, newValue.indices) }
     }
 
+    /// Makes its slots say what `metadata` does.
+    package mutating func store(_ metadata: Metadata, as format: any RecordFormat) {
+        if place.count < page.count { bytes = bytes }
+        self.metadata = metadata
+        format.store(metadata, in: &page)
+    }
+
     package var slotCount: Int { place.count / slotSize }
     package func slots(at first: Int) -> Range<Int> { Range(start: first, count: slotCount) }
 
