@@ -4,7 +4,7 @@ import FATSupport
 /// and can tell if another system has written there since.
 package struct CommitNote: Equatable {
     /// One sector's change in one phase.
-    package struct Edit: Equatable {
+    package struct Edit: Equatable, Sendable {
         package let offset: Int
         package let checksumBefore: UInt32
         package let checksumAfter: UInt32
@@ -39,9 +39,10 @@ package struct CommitNote: Equatable {
     package static let phaseCount = 5
     package static let hiddenPhaseCount = 2
     private static let mostPages = 8192
+    private static let noEdits = [[Edit]](repeating: [], count: phaseCount)
 
     /// For each phase, by offset. Copies of the FAT are left out, since they follow the first.
-    package var edits = [[Edit]](repeating: [], count: phaseCount)
+    package var edits = noEdits
     package var taken: [Run] = []
     package var freed: [Run] = []
     package var witnesses: [Witness] = []
@@ -135,23 +136,17 @@ extension CommitNote {
 
     /// Plain edits that lie side by side are given by their number, so a file of any size makes a short note.
     private static func encode(_ edits: [Edit], into writer: inout NumberWriter) {
-        var stretches: [(first: Edit, count: Int)] = []
-        for edit in edits {
-            if edit.isPlain, let (first, count) = stretches.last, first.isPlain,
-                first.offset + count * Layout.atomicSize == edit.offset
-            {
-                stretches[stretches.count - 1].count += 1
-            } else {
-                stretches.append((edit, 1))
-            }
+        func joinsLast(_ index: Int) -> Bool {
+            index > 0 && edits[index].isPlain && edits[index - 1].isPlain
+                && edits[index - 1].offset + Layout.atomicSize == edits[index].offset
         }
-        writer.append(stretches.count)
+        writer.append(edits.indices.count { !joinsLast($0) })
         var last = 0
-        for (edit, count) in stretches {
+        for (index, edit) in edits.enumerated() where !joinsLast(index) {
             writer.append(2 * (edit.offset - last) / Layout.atomicSize + (edit.isPlain ? 1 : 0))
             last = edit.offset
             guard !edit.isPlain else {
-                writer.append(count)
+                writer.append(1 + (index + 1..<edits.count).prefix(while: joinsLast).count)
                 continue
             }
             writer.append(checksum: edit.checksumBefore)

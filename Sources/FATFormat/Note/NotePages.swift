@@ -22,8 +22,12 @@ package enum NotePages {
     package static let largestNote = 8 * mebibyte
 
     private static let tag = Array("SFAT".utf8)
-    private static let places = (0..<Layout.atomicSize).filter { $0 % slotSize != 0 && $0 % slotSize != 11 }
-    private static let textSize = places.count - tag.count
+    /// Where a sector has text. The tag comes before that.
+    private static let places = (0..<slotsPerAtom).flatMap { (slot: Int) -> [Range<Int>] in
+        let first = slot == 0 ? 1 + tag.count : 1
+        return [first..<11, 12..<slotSize].map { $0.shifted(by: slot * slotSize) }
+    }
+    private static let textSize = places.joined().count
     private static let longestPlainHeading = 24
 
     /// The longest note that an area of this size holds.
@@ -41,12 +45,21 @@ package enum NotePages {
         writer.append(overflow)
         writer.append(checksum: CRC32.of(writer.bytes))
         if overflow.isEmpty { writer.bytes += note }
-        let (text, tag, places) = (writer.bytes, tag, places)
-        var sectors = [UInt8](zeros: text.count.units(of: textSize) * Layout.atomicSize)
-        text.indices.forEachPiece(of: textSize) { piece in
-            let start = sectors.count - (piece.lowerBound / textSize + 1) * Layout.atomicSize
-            for index in tag.indices { sectors[start + places[index]] = tag[index] }
-            for index in piece { sectors[start + places[tag.count + index - piece.lowerBound]] = text[index] }
+        var sectors = [UInt8](zeros: writer.bytes.count.units(of: textSize) * Layout.atomicSize)
+        sectors.withUnsafeMutableBytes { sectors in
+            writer.bytes.withUnsafeBytes { text in
+                var (rest, end) = (text, sectors.count)
+                while !rest.isEmpty {
+                    end -= Layout.atomicSize
+                    sectors.part(from: end + 1, count: tag.count).copyBytes(from: tag)
+                    for place in places where !rest.isEmpty {
+                        let count = min(place.count, rest.count)
+                        sectors.part(from: end + place.lowerBound, count: count)
+                            .copyMemory(from: rest.part(from: 0, count: count))
+                        rest = rest.part(from: count, count: rest.count - count)
+                    }
+                }
+            }
         }
         return sectors
     }
@@ -81,7 +94,7 @@ package enum NotePages {
     private static func text(in area: [UInt8]) -> [UInt8] {
         stride(from: area.count - Layout.atomicSize, through: 0, by: -Layout.atomicSize)
             .prefix { isOurs(area[$0...]) }
-            .flatMap { start in places.dropFirst(tag.count).map { area[start + $0] } }
+            .flatMap { start in places.flatMap { area[$0.shifted(by: start)] } }
     }
 }
 

@@ -1,7 +1,7 @@
 import FATSupport
 
 /// The bytes that turn one image of a sector into another, in the form in which a note stores them.
-package struct SectorPatch: Equatable {
+package struct SectorPatch: Equatable, Sendable {
     /// For each piece: the bytes to skip; its length, doubled and plus one if it is all zeros; else its bytes.
     private var pieces: [UInt8] = []
 
@@ -33,9 +33,9 @@ package struct SectorPatch: Equatable {
     {
         var (end, next) = (start + 1, start + 1)
         let isZeros = target[start] == 0
-        while next < target.count, isZeros ? target[next] == 0 : next < end + 3 {
-            if source[next] != target[next], isZeros || target[next] != 0 { end = next + 1 }
-            next += 1
+        while next < target.count, isZeros ? target[next] == 0 : next &- end < 3 {
+            if source[next] != target[next], isZeros || target[next] != 0 { end = next &+ 1 }
+            next &+= 1
         }
         return end
     }
