@@ -8,7 +8,7 @@ import Testing
     let device = MemoryDevice(size: mebibyte)
     let cache = SectorCache(device: device, byteLimit: mebibyte)
     try cache.write([1], at: 600)
-    let first = cache.takeBatch()
+    let first = try #require(cache.takeBatch())
     try cache.write([2], at: 601)
     #expect(first.byteCount == 512)
     try first.write(to: device)
@@ -20,7 +20,7 @@ import Testing
     let device = MemoryDevice(size: 8 * mebibyte)
     let cache = SectorCache(device: device, byteLimit: 256 * kibibyte)
     try cache.write([1], at: 0)
-    let unwritten = cache.takeBatch()
+    let unwritten = try #require(cache.takeBatch())
     try cache.write([2], at: 8192)
     for offset in stride(from: 0, to: device.size, by: 4096) {
         _ = try cache.bytes(in: offset..<offset + 1)

@@ -21,9 +21,11 @@ extension CommitPolicy {
 ///
 /// DAPLink drops a sector that comes a second time, and takes a file for complete once a record gives a size that it
 /// has reached. So while a file is open for writing, no commit goes out, and no sector that is still being filled.
-private struct Flasher: Gate {
-    let board: FlashingDevice
-    let layout: Layout
+private final class Flasher: Gate {
+    private let board: FlashingDevice
+    private let layout: Layout
+
+    init(board: FlashingDevice, layout: Layout) { (self.board, self.layout) = (board, layout) }
 
     var device: any BlockDevice { board }
     var intake: any BlockDevice { board.intake }

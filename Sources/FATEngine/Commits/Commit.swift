@@ -3,11 +3,9 @@ import FATFormat
 import FATSupport
 
 /// A snapshot of many operations, as sectors to be written in order. It needs no lock once it is built.
-struct Commit {
-    struct Step {
-        let phase: Phase
-        let batch: SectorCache.Batch
-    }
+final class Commit {
+    /// One with no sectors may still have a note to write or to erase.
+    typealias Step = (phase: Phase, batch: SectorCache.Batch?)
 
     var steps: [Step] = []
     /// The file data that its sizes cover, if any has been written since the commit before.
@@ -20,7 +18,7 @@ struct Commit {
     /// Anchored until it is done.
     var nodes: [Node] = []
 
-    var byteCount: Int { steps.reduce(0) { $0 + $1.batch.byteCount } }
+    var byteCount: Int { steps.reduce(0) { $0 + ($1.batch?.byteCount ?? 0) } }
 }
 
 /// Puts commits on the device, one at a time and without the volume's lock.
@@ -36,17 +34,16 @@ struct CommitWriter {
 
     func write(_ commit: Commit, barrier: (Phase) throws(VolumeError) -> Void) throws(VolumeError) {
         defer { data.thaw() }
-        for step in commit.steps {
-            let (phase, batch) = (step.phase, step.batch)
-            var needsBarrier = !batch.isEmpty
+        for (phase, batch) in commit.steps {
+            var needsBarrier = batch != nil
             if phase == .announce {
                 do { try announce(commit) } catch {
-                    try? batch.write(to: device)  // A volume that has lost data says that it is dirty.
+                    try? batch?.write(to: device)  // A volume that has lost data says that it is dirty.
                     throw error
                 }
                 needsBarrier = needsBarrier || commit.dataTicket != nil || commit.note != nil
             }
-            try batch.write(to: device)
+            try batch?.write(to: device)
             if phase == .announce, commit.note != nil, notebook.isStuck { try dropMark() }
             if needsBarrier { try barrier(phase) }
             // It does no harm if this is lost, and a cut before it still finds the note.

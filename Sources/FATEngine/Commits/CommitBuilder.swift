@@ -16,7 +16,8 @@ struct CommitBuilder {
     }
 
     /// The parts of the FAT and the bitmap that building is going to edit, so that they can be read beforehand.
-    var ledgerToBeEdited: [Range<Int>] {
+    static func ledgerToBeEdited(in tree: Tree) -> [Range<Int>] {
+        let (changes, structures) = (tree.changes, tree.structures)
         let needsChains = !structures.layout.allowsUnchainedRuns
         var (runs, chained) = (changes.freed, needsChains ? changes.freed : [])
         for node in changes.nodes where !node.isRemoved {
@@ -27,6 +28,7 @@ struct CommitBuilder {
             runs += gained
             if needsChains || storage.extents.runs.count > 1 { chained += gained }
         }
+        guard !runs.isEmpty else { return [] }
         let bitmap = structures.ledger.flatMap { $0.bitmap == nil ? nil : runs.merged().flatMap($0.storage) }
         return chained.merged().flatMap(structures.table.storage) + (bitmap ?? [])
     }
@@ -34,7 +36,7 @@ struct CommitBuilder {
     /// Reads all that building needs. If this fails, nothing has changed, and it can be tried again.
     func load() throws(Halt) {
         try structures.header.load()
-        for range in ledgerToBeEdited { try structures.cache.load(range) }
+        for range in Self.ledgerToBeEdited(in: tree) { try structures.cache.load(range) }
         try tree.clusters.prepareToFree(changes.freed)
         for (runs, byteCount) in changes.removedFolders {
             for range in NoteTaker.witnessRanges(ofFolder: runs, byteCount: byteCount, in: structures.layout) {
@@ -58,11 +60,10 @@ struct CommitBuilder {
     consuming func build(raising flag: VolumeHeader.State?, noteAreas: [Range<Int>]?) throws(Halt) -> Commit {
         let header = structures.header
         if let flag { edits.raiseFlags(to: flag) }
-        let liveNodes = changes.nodes.filter { !$0.isRemoved }
-        for node in liveNodes { planClusters(of: node) }
+        for node in changes.nodes where !node.isRemoved { planClusters(of: node) }
         let moves = try MovePlanner(changes: changes, edits: edits, hasNote: noteAreas?.isEmpty == false).plan()
         for (folder, index) in changes.folders { planSlots(of: folder, index) }
-        for node in liveNodes { try planRecord(of: node) }
+        for node in changes.nodes where !node.isRemoved { try planRecord(of: node) }
         for folder in movedFolders {
             // In an exchange it changes while both read-only records are there, which lead mending to it if there is no note.
             let phase = changes.exchange == nil ? Phase.withdraw : .publish
@@ -75,7 +76,8 @@ struct CommitBuilder {
         edits.free(changes.freed.merged())
         tree.clusters.allocator?.noteTakenOnDisk(taken.clusterCount - changes.freed.clusterCount)
 
-        var commit = Commit(released: changes.released, nodes: changes.anchoredNodes)
+        let commit = Commit()
+        (commit.released, commit.nodes) = (changes.released, changes.anchoredNodes)
         var noteTaker = NoteTaker(structures)
         commit.steps = try noteTaker.seal(edits)
         guard changes.touchesDisk, let noteAreas else { return commit }
@@ -84,13 +86,14 @@ struct CommitBuilder {
         let note = noteTaker.finish(
             taken: taken, moves: moves, changes: changes, areas: noteAreas, clusters: tree.clusters)
         tree.clusters.returningCount += note.overflow.clusterCount
-        (commit.note, commit.released) = (note, commit.released + note.overflow)
+        commit.note = note
+        commit.released += note.overflow
         return commit
     }
 
     /// Those whose `..` is on the disk.
     private var movedFolders: [Node] {
-        guard structures.records.dotCount > 0 else { return [] }
+        guard !changes.movedFolders.isEmpty, structures.records.dotCount > 0 else { return [] }
         return changes.movedFolders.values.filter { !$0.isRemoved && $0.storage?.index?.storedSlotCount != 0 }
     }
 
@@ -151,15 +154,17 @@ struct CommitBuilder {
     private func planRecord(of node: Node) throws(Halt) {
         guard let folder = node.parent else { return }
         let (slot, metadata, index) = (Int(node.slot), node.storableMetadata, folder.storage?.index)
-        guard let index, var draft = index.drafts[slot] else {
+        // In place, since a draft's bytes are then not copied.
+        guard let index, index.drafts[NumberKey(slot)]?.store(metadata, as: structures.records) != nil,
+            let draft = index.drafts[slot]
+        else {
             precondition(node.isStored, "a node that is not stored has no draft")
             return edits.change(at: slot, in: try tree.folders.slots(of: folder)) { $0.metadata = metadata }
         }
-        draft.metadata = metadata
         if !node.isStored {
-            edits.insert(structures.records.bytes(of: draft), at: slot, in: index.slots, fresh: index.storedSlotCount)
+            edits.insert(draft.bytes, at: slot, in: index.slots, fresh: index.storedSlotCount)
         } else {
-            edits.change(at: slot, in: index.slots) { [draft] in $0 = draft }
+            edits.change(at: slot, in: index.slots) { $0 = draft }
         }
     }
 }

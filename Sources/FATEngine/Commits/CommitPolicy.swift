@@ -12,7 +12,7 @@ package struct CommitPolicy {
     /// So does the end of each change, on a mount whose end nobody waits for.
     var changeSettles = false
     /// The phases after which the device is flushed.
-    var barriers = Set(Phase.allCases)
+    var barriers = Phase.allCases
     /// A stick is quicker if small files join up.
     var padsClusters = true
     /// A free count that rests on the volume's own hint is verified, and stored again, when there is time.
@@ -34,13 +34,13 @@ package struct CommitPolicy {
     /// that has power, so only those flushes are needed that keep files whole.
     package static func image(trustingHost: Bool) -> Self {
         Self(
-            changeSettles: true, barriers: trustingHost ? [] : stick.barriers.subtracting([.warn, .conclude]),
+            changeSettles: true, barriers: trustingHost ? [] : stick.barriers.filter { $0 != .warn && $0 != .conclude },
             padsClusters: false, quickLedgerSize: 32 * mebibyte)
     }
 }
 
 /// Holds file data back from a device that must get each sector once, and in order.
-protocol Gate {
+protocol Gate: AnyObject {
     /// What structures are written to.
     var device: any BlockDevice { get }
     /// What file data is written to.

@@ -9,6 +9,7 @@ final class CommitQueue {
     private(set) var isUnsettled = false
     /// Once a commit has failed, none may follow.
     private(set) var failure: VolumeError?
+    private(set) var hasFailed = false
     /// The data cache's ticket after the last write whose size is in the tree.
     var dataTicket = 0
 
@@ -18,14 +19,13 @@ final class CommitQueue {
     let atRest: VolumeHeader.State
     private let tree: Tree
     private let largestWeight: Int
-    private let hasFixedRoot: Bool
     private var sealedDataTicket = 0
     /// The notebook's, as of the last commit that is done.
     private var areas: [Range<Int>]
 
     init(_ tree: Tree, notebook: Notebook, policy: CommitPolicy, state: VolumeHeader.State, cacheSize: Int) {
         (self.tree, self.notebook, self.policy, largestWeight) = (tree, notebook, policy, cacheSize / 4)
-        (areas, hasFixedRoot) = (notebook.areas, tree.layout.rootRegion != nil)
+        areas = notebook.areas
         atRest = state == .interruptedHere ? .dirtyElsewhere : state
     }
 
@@ -59,7 +59,7 @@ final class CommitQueue {
     /// Where the next note may go. The root folder may have grown into one of the places.
     private var noteAreas: [Range<Int>]? {
         guard policy.keepsWrites else { return nil }
-        guard hasFixedRoot, let end = tree.nodes.root.storage?.index?.end else { return areas }
+        guard tree.structures.hasFixedRoot, let end = tree.nodes.root.storage?.index?.end else { return areas }
         return Notebook.areas(areas, pastRootEnd: end, in: tree.structures)
     }
 
@@ -70,7 +70,7 @@ final class CommitQueue {
         let (builder, touchesDisk) = (CommitBuilder(tree), tree.changes.touchesDisk)
         let raisesFlags = touchesDisk && !isUnsettled && atRest != .unknown
         try withoutWaiting(builder.load)
-        var commit = try editing { () throws(Halt) in
+        let commit = try editing { () throws(Halt) in
             try builder.build(
                 raising: raisesFlags ? atRest == .clean ? .interruptedHere : atRest : nil, noteAreas: noteAreas)
         }
@@ -85,19 +85,18 @@ final class CommitQueue {
     func settle(force: Bool = false) throws(VolumeError) {
         try seal()
         guard isUnsettled || force else { return }
-        let (header, cache, isSound) = (tree.structures.header, tree.structures.cache, tree.damage.first == nil)
+        let (header, cache, isSound) = (tree.structures.header, tree.structures.cache, tree.damage.isEmpty)
         let lowersFlags = isUnsettled && atRest == .clean
         try withoutWaiting(header.load)
         try editing { () throws(Halt) in
             if let allocator = tree.clusters.allocator { header.store(allocator.summary) }
             if lowersFlags, isSound { try header.setTableFlag(isDirty: false) }
             // A count in the flag's own sector is written with the flag.
-            let summary = tree.layout.summaryPlace?.lowerBound == 0 ? SectorCache.Batch() : cache.takeBatch()
+            let summary = tree.layout.summaryPlace?.lowerBound == 0 ? nil : cache.takeBatch()
             if lowersFlags { try header.setBootFlag(isSound ? .clean : .dirtyElsewhere) }
-            waiting.append(
-                Commit(steps: [
-                    .init(phase: .summarize, batch: summary), .init(phase: .conclude, batch: cache.takeBatch()),
-                ]))
+            let commit = Commit()
+            commit.steps = [(.summarize, summary), (.conclude, cache.takeBatch())]
+            waiting.append(commit)
         }
         isUnsettled = false
     }
@@ -105,8 +104,8 @@ final class CommitQueue {
     /// Notes that the oldest commit is durable.
     func finishFirst() {
         let commit = waiting.removeFirst()
-        (doneCount, areas) = (doneCount + 1, notebook.writableAreas)
-        for step in commit.steps { tree.structures.cache.retire(step.batch) }
+        (doneCount, areas) = (doneCount + 1, notebook.areas)
+        for case (_, let batch?) in commit.steps { tree.structures.cache.retire(batch) }
         tree.clusters.didReturn(commit.released)
         for node in commit.nodes {
             node.anchors -= 1
@@ -116,13 +115,13 @@ final class CommitQueue {
 
     /// Throws if the device has failed, so that changes which were accepted are lost.
     func requireNoFailure() throws(VolumeError) {
-        if let failure { throw failure.asLoss }
+        if hasFailed, let failure { throw failure.asLoss }
     }
 
     /// Stops all writing for good, and says what has not reached the device.
     func fail(_ error: VolumeError) {
-        guard failure == nil else { return }
-        failure = error
+        guard !hasFailed else { return }
+        (failure, hasFailed) = (error, true)
         tree.damage.log("\(error.context). The volume is now read-only.")
         tree.damage.alert(.lostChanges)
         let lost = lostFiles
@@ -134,7 +133,7 @@ final class CommitQueue {
 
     /// The paths whose changes the failure has cost. A folder is among them only if nothing in it is.
     var lostFiles: [String] {
-        guard failure != nil else { return [] }
+        guard hasFailed else { return [] }
         let nodes = (waiting.flatMap(\.nodes) + tree.changes.anchoredNodes).filter { !$0.isRemoved }
         var seen = Set(nodes.flatMap { $0.lineage.dropFirst().map(\.id) })
         return nodes.filter { seen.insert($0.id).inserted }.map(\.path)

@@ -13,6 +13,7 @@ final class Committer {
     private static let (quickStreak, quickByteCount) = (16, 256 * kibibyte)
 
     let queue: CommitQueue
+    let policy: CommitPolicy
     /// Wakes the background thread.
     let wake = Condition()
     /// Writes that are copying data. While one waits for a slow device, that is no pause.
@@ -39,10 +40,8 @@ final class Committer {
         tracer: Tracer, options: VolumeOptions
     ) {
         (self.queue, self.tree, self.writer, self.counter) = (queue, tree, writer, counter)
-        (self.lock, self.tracer, self.options) = (lock, tracer, options)
+        (self.lock, self.tracer, self.options, policy) = (lock, tracer, options, queue.policy)
     }
-
-    var policy: CommitPolicy { queue.policy }
 
     private var owesFlush: Bool { flushedCount < queue.doneCount }
 
@@ -70,7 +69,7 @@ final class Committer {
     /// Sees to it that whatever has changed is committed in time.
     func didChange() throws(VolumeError) {
         tree.changes.isUnasked = false
-        guard queue.failure == nil, queue.hasUnsealedChanges || !queue.waiting.isEmpty else { return }
+        guard !queue.hasFailed, queue.hasUnsealedChanges || !queue.waiting.isEmpty else { return }
         lastChange = .now
         if isHeldBack {
             firstUnsealedChange = nil
@@ -94,7 +93,7 @@ final class Committer {
         alarm = nil
     }
 
-    private func wakeWithinPause() { if alarm.map({ $0 > .now + Self.pause }) ?? true { wake.wakeOne() } }
+    private func wakeWithinPause() { if alarm.map({ $0 - .now > Self.pause }) ?? true { wake.wakeOne() } }
 
     /// A thread is about to copy data in, without the lock.
     func beginWrite() { writersAtWork += 1 }
@@ -115,7 +114,7 @@ final class Committer {
 
     func seal() throws(VolumeError) {
         let cache = tree.structures.cache
-        for miss in cache.misses(in: CommitBuilder(tree).ledgerToBeEdited) { lock.fetch(miss, into: cache) }
+        for miss in cache.misses(in: CommitBuilder.ledgerToBeEdited(in: tree)) { lock.fetch(miss, into: cache) }
         firstUnsealedChange = nil
         do { try queue.seal() } catch {
             failIfDataIsLost()
@@ -178,7 +177,7 @@ final class Committer {
     /// Stops all writing for good. Returns the error for those whose changes that costs.
     @discardableResult
     func fail(_ error: VolumeError) -> VolumeError {
-        guard queue.failure == nil else { return error.asLoss }
+        guard !queue.hasFailed else { return error.asLoss }
         queue.fail(error)
         for event in tracer.events { options.log("Before that: \(event.record(in: tree.nodes))") }
         return error.asLoss

@@ -34,9 +34,9 @@ package final class DirectCommitter {
         for step in steps {
             if step.phase == .announce { try halting(try pending.write(to: notebook, sectors: [])) }
             guard !notebook.isStuck else { throw Halt(kind: .inputOutput, "the volume's first sectors take no write") }
-            try halting(try step.batch.write(to: cache.device))
+            try halting(try step.batch?.write(to: cache.device))
             try halting(try cache.device.flush())
-            cache.retire(step.batch)
+            step.batch.map(cache.retire)
         }
         try halting(try pending.writeSuccessor(to: notebook))
         hasFailed = false

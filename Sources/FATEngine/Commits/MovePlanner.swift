@@ -11,7 +11,9 @@ struct MovePlanner {
     func plan() throws(Halt) -> [NotedMove] {
         var noted: [NotedMove] = []
         // In order, so that the same operations always give the same bytes.
-        for move in changes.moves.values.sorted(by: { $0.node.id.rawValue < $1.node.id.rawValue }) {
+        let moves =
+            changes.moves.isEmpty ? [] : changes.moves.values.sorted { $0.node.id.rawValue < $1.node.id.rawValue }
+        for move in moves {
             guard let folder = move.node.parent, let index = folder.storage?.index else { continue }
             let slot = Int(move.node.slot)
             let record = try index.record(at: slot)
@@ -39,7 +41,6 @@ struct MovePlanner {
         }
         return noted
     }
-
 }
 
 extension Move {

@@ -23,7 +23,7 @@ struct NoteTaker {
                 }
             }
             let batch = structures.cache.takeBatch()
-            if phase == .announce || !batch.isEmpty { steps.append(Commit.Step(phase: phase, batch: batch)) }
+            if phase == .announce || batch != nil { steps.append((phase, batch)) }
         }
         return steps
     }
@@ -62,12 +62,13 @@ struct NoteTaker {
         let movedFiles = moves.lazy.filter { [structures] in
             $0.original(in: structures.records)?.metadata.isFolder == false
         }
-        let unread =
-            fileWitnesses(in: note.taken) + fileWitnesses(in: note.freed, chains: changes.freedChains)
-            + movedFiles.compactMap(\.runs.first?.lowerBound).map { .init(cluster: $0) }
-        note.witnesses += unread
+        let readCount = note.witnesses.count
+        addFileWitnesses(in: note.taken)
+        addFileWitnesses(in: note.freed, chains: changes.freedChains)
+        for first in movedFiles.compactMap(\.runs.first?.lowerBound) { note.witnesses.append(.init(cluster: first)) }
+        let unreadCount = note.witnesses.count - readCount
         // A commit that writes data may take a deleted file's clusters, as that data would.
-        return PendingNote(note, unreadCount: unread.count, in: Notebook.best(of: areas), of: structures.layout) {
+        return PendingNote(note, unreadCount: unreadCount, in: Notebook.best(of: areas), of: structures.layout) {
             try? clusters.allocator?.borrow($0, inAtMost: $1, mayTakeSpared: !taken.isEmpty)
         }
     }
@@ -75,27 +76,26 @@ struct NoteTaker {
     /// Another system could leave a sector of the ledger just as we would, so each gets a witness: its first file cluster.
     ///
     /// A sector of the FAT in which many of `chains` end, with various lengths, is its own witness.
-    private func fileWitnesses(in runs: [Run], chains: [(last: Cluster, length: Int)] = []) -> [CommitNote.Witness] {
-        guard !runs.isEmpty else { return [] }
+    private mutating func addFileWitnesses(in runs: [Run], chains: [(last: Cluster, length: Int)] = []) {
+        guard !runs.isEmpty else { return }
         let layout = structures.layout
         let distinctive = Dictionary(grouping: layout.bitmapSize == nil ? chains : []) {
             layout.endOfLedgerSector(holding: $0.last)
         }
         .filter { $0.value.count >= 16 && Set($0.value.map(\.length)).count >= 3 }
-        var (witnesses, next) = ([CommitNote.Witness](), nil as Cluster?)
+        var next: Cluster?
         for cluster in layout.firstOfEachLedgerSector(in: runs, skipping: folderClusters) {
             let end = layout.endOfLedgerSector(holding: cluster)
             guard distinctive[end] == nil else { continue }
-            if cluster != next { witnesses.append(.init(cluster: cluster)) }
-            witnesses[witnesses.count - 1].sectorCount += 1
+            if cluster != next { note.witnesses.append(.init(cluster: cluster)) }
+            note.witnesses[note.witnesses.count - 1].sectorCount += 1
             next = end
         }
-        return witnesses
     }
 }
 
 /// A note that has its place, and lacks only the checksums of file data, which may not be written yet.
-struct PendingNote {
+final class PendingNote {
     /// Nil if there is no room for it. The notebook then says only that a commit has begun.
     private(set) var note: CommitNote?
     /// This many of its witnesses, the last ones, have yet to be read.
@@ -103,27 +103,28 @@ struct PendingNote {
     let area: Range<Int>?
     private(set) var overflow: [Run] = []
     /// The note's, but for those checksums.
-    private let planned: [UInt8]
+    private var planned: [UInt8] = []
 
     /// If the note outgrows `area`, `borrow` finds so many clusters for it, in at most so many runs.
     init(_ note: CommitNote, unreadCount: Int, in area: Range<Int>?, of layout: Layout, borrow: (Int, Int) -> [Run]?) {
-        (self.unreadCount, self.area, planned) = (unreadCount, area, note.bytes)
-        guard case let size = planned.count, size <= NotePages.largestNote, note.isWithinBounds else { return }
+        (self.unreadCount, self.area) = (unreadCount, area)
+        let bytes = note.bytes
+        guard case let size = bytes.count, size <= NotePages.largestNote, note.isWithinBounds else { return }
         if let area, size > NotePages.capacity(ofAreaSize: area.count) {
             guard let runs = borrow(layout.clusters(holding: size), NotePages.mostOverflowRuns) else { return }
             overflow = runs
         }
-        self.note = note
+        (self.note, planned) = (note, bytes)
     }
 
     func unreadSectors(in layout: Layout) -> [Int] {
-        (note?.witnesses.suffix(unreadCount) ?? []).flatMap { $0.clusters(in: layout).map(layout.offset) }
+        unreadCount == 0
+            ? [] : (note?.witnesses.suffix(unreadCount) ?? []).flatMap { $0.clusters(in: layout).map(layout.offset) }
     }
 
     /// `sectors` has the content of each of ``unreadSectors(in:)`` that could be read.
     func write(to notebook: Notebook, sectors: [[UInt8]?]) throws(VolumeError) {
-        guard var note else { return try notebook.write([], in: area) }
-        guard unreadCount > 0 else { return try notebook.write(planned, in: area, overflow: overflow) }
+        guard unreadCount > 0, var note else { return try notebook.write(planned, in: area, overflow: overflow) }
         let unread = note.witnesses.suffix(unreadCount)
         note.witnesses.removeLast(unreadCount)
         var rest = sectors[...]
@@ -143,7 +144,7 @@ struct PendingNote {
 
     /// Once the commit is durable, the overflow's clusters go back into use, so a note that needs none takes over.
     func writeSuccessor(to notebook: Notebook) throws(VolumeError) {
-        guard let note, !overflow.isEmpty else { return }
+        guard !overflow.isEmpty, let note else { return }
         try notebook.write(CommitNote(freeCount: note.freeCount, statedFreeCount: note.statedFreeCount).bytes, in: area)
     }
 }

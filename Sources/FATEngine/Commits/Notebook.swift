@@ -9,21 +9,19 @@ package final class Notebook {
     /// An area this large holds the notes of ordinary commits, so no other is looked at.
     static let ampleSize = 4 * kibibyte
 
-    /// The stretches that are blank or hold a note, best first.
-    let areas: [Range<Int>]
+    /// The stretches that are blank or hold a note, and have not refused a write, best first.
+    private(set) var areas: [Range<Int>] = []
     private let device: any BlockDevice
     private let layout: Layout
     /// The last area that was found to end with a note of ours, whole or not.
     private var found: [UInt8]?
     /// What is not blank.
     private var written: [Range<Int>] = []
-    private var unwritableEnds: Set<Int> = []
     /// An old note could not be erased.
     package private(set) var isStuck = false
 
     package init(_ structures: Structures) {
         (device, layout) = (structures.cache.device, structures.layout)
-        var areas: [Range<Int>] = []
         let upcase = structures.lacksUpcaseTable ? nil : structures.upcaseFile?.allocation
         let upcaseEnd = upcase.flatMap {
             try? structures.chain(of: $0).extents.locate($0.size - 1, in: structures.layout) + 1
@@ -42,7 +40,6 @@ package final class Notebook {
             written.append(max((start + first).roundedDown(to: device.sectorSize), area.lowerBound)..<end)
             if NotePages.isOurs(bytes.suffix(blank.count)) { found = bytes }
         }
-        self.areas = areas
     }
 
     static func best(of areas: [Range<Int>]) -> Range<Int>? {
@@ -55,9 +52,6 @@ package final class Notebook {
         let inUse = (region.lowerBound + (end + 1) * slotSize).roundedUp(to: structures.cache.device.sectorSize)
         return areas.map { $0.overlaps(region) ? $0.clamped(to: inUse ..< .max) : $0 }.filter { !$0.isEmpty }
     }
-
-    /// Those that have not refused a write.
-    var writableAreas: [Range<Int>] { areas.filter { !unwritableEnds.contains($0.upperBound) } }
 
     /// Whether a commit of ours was under way when the volume was last put down.
     package var hasNote: Bool { found != nil }
@@ -80,15 +74,16 @@ package final class Notebook {
     /// An area that cannot be written must not keep the volume from being used, so it is given up.
     package func write(_ note: [UInt8], in area: Range<Int>?, overflow: [Run] = []) throws(VolumeError) {
         erase(sparing: area ?? 0..<0)
-        guard let area, !unwritableEnds.contains(area.upperBound) else { return }
+        guard let area, areas.contains(where: { $0.upperBound == area.upperBound }) else { return }
         for (range, part) in overflow.isEmpty ? [] : note.spread(over: overflow.map(layout.range)) {
             try device.writePadded(Array(part), at: range.lowerBound)
         }
-        let sectors = NotePages.sectors(for: note, overflow: overflow, layout: layout)
+        var sectors = NotePages.sectors(for: note, overflow: overflow, layout: layout)
         let range = (area.upperBound - sectors.count).roundedDown(to: device.sectorSize)..<area.upperBound
         written = [min(written.first?.lowerBound ?? .max, range.lowerBound)..<range.upperBound]
-        do { try device.write([UInt8](zeros: range.count - sectors.count) + sectors, at: range.lowerBound) } catch {
-            unwritableEnds.insert(area.upperBound)
+        if sectors.count < range.count { sectors = [UInt8](zeros: range.count - sectors.count) + sectors }
+        do { try device.write(sectors, at: range.lowerBound) } catch {
+            areas.removeAll { $0.upperBound == area.upperBound }
             erase()
         }
     }
@@ -107,7 +102,7 @@ package final class Notebook {
                 isStuck = true
             }
         }
-        written = written.filter { $0.upperBound == kept.upperBound }.map { $0.clamped(to: kept) }
+        written = written.compactMap { $0.upperBound == kept.upperBound ? $0.clamped(to: kept) : nil }
         found = nil
     }
 }

@@ -5,11 +5,12 @@ import FATSupport
 final class FileTable {
     /// A file that is still open gets its zeros once it has been left alone for this long.
     static let patience = Duration.milliseconds(800)
+    /// A closed one gets them in time for the commit.
+    static let patienceOnceClosed = Committer.pause / 2
 
     let runner: OperationRunner
     let data: DataCache
     let options: VolumeOptions
-    var policy: CommitPolicy { runner.committer.policy }
 
     private var files: [NodeID: LiveFile] = [:]
     /// Files that have grown without their zeros, and when to write those. The program may yet fill or remove them.

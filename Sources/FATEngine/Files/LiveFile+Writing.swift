@@ -161,7 +161,7 @@ extension LiveFile {
             let startsCluster = clusterEnd - layout.clusterSize >= valid
             let joins =
                 startsCluster && clusterEnd - range.upperBound <= Self.joinableSlack
-                && table.policy.padsClusters
+                && runner.committer.policy.padsClusters
             paddedEnd = joins ? clusterEnd : range.upperBound.roundedUp(to: tree.structures.cache.device.sectorSize)
         }
         let gap = min(valid, range.lowerBound)..<(range.isEmpty ? paddedEnd : range.lowerBound)

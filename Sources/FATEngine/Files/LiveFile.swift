@@ -30,12 +30,12 @@ package final class LiveFile: @unchecked Sendable {
             defer { runner.lock.monitor.unlock() }
             guard !runner.lock.isClosed else { return }
             try withoutWaiting(requireOpen)
-            if openCount == 1 { table.expectZeros(of: self, after: Committer.pause / 2) }
+            if openCount == 1 { table.expectZeros(of: self, after: FileTable.patienceOnceClosed) }
             table.close(self)
             let hadWriters = storage.writerCount > 0
             if hadWriters { storage.writerCount = openCount == 0 ? 0 : storage.writerCount - (asWriter ? 1 : 0) }
             if storage.writerCount == 0 { storage.writtenEnd = 0 }
-            if node.isRemoved || hadWriters && table.policy.gate != nil { try runner.committer.didChange() }
+            if node.isRemoved || hadWriters && runner.committer.policy.gate != nil { try runner.committer.didChange() }
         }
     }
 

@@ -2,7 +2,7 @@ import FATFormat
 import FATSupport
 
 /// The file allocation table on the device, in all its copies.
-package struct ClusterTable {
+package final class ClusterTable {
     package typealias Entry = TableFormat.Entry
 
     /// The clusters that a chain leads through, and why it goes no further.

@@ -30,13 +30,14 @@ package enum Phase: Int, CaseIterable, Sendable {
 package final class PhasedEdits {
     package typealias Edit = () throws(Halt) -> Void
 
-    private struct Step {
-        let phase: Phase
-        let edit: Edit
+    private enum Step {
+        case edit(Edit)
+        /// A commit may have thousands of these, and a closure for each would take an allocation.
+        case write(ArraySlice<UInt8>, slot: Int, FolderSlots)
     }
 
     private let structures: Structures
-    private var steps: [Step] = []
+    private var steps: [(phase: Phase, step: Step)] = []
 
     package init(_ structures: Structures) {
         self.structures = structures
@@ -44,11 +45,16 @@ package final class PhasedEdits {
     }
 
     /// Edits of one phase are made in the order in which they were added.
-    package func add(in phase: Phase, _ edit: @escaping Edit) { steps.append(Step(phase: phase, edit: edit)) }
+    package func add(in phase: Phase, _ edit: @escaping Edit) { steps.append((phase, .edit(edit))) }
 
     /// Makes the edits of one phase in the cache.
     package func perform(_ phase: Phase) throws(Halt) {
-        for index in steps.indices where steps[index].phase == phase { try steps[index].edit() }
+        for index in steps.indices where steps[index].phase == phase {
+            switch steps[index].step {
+            case .edit(let edit): try edit()
+            case .write(let bytes, let slot, let slots): try slots.write(bytes, at: slot)
+            }
+        }
     }
 
     /// Puts all on the device, after any edits that the cache holds already.
@@ -120,10 +126,8 @@ package final class PhasedEdits {
         let decisive = slots.decisiveSlots(of: range)
         range.forEachPiece(of: slotsPerAtom) { piece in
             let part = bytes[Range(start: (piece.lowerBound - start) * slotSize, count: piece.count * slotSize)]
-            add(in: piece.lowerBound >= fresh ? .announce : piece == decisive ? phase : .prepare) {
-                () throws(Halt) in
-                try slots.write(part, at: piece.lowerBound)
-            }
+            let due = piece.lowerBound >= fresh ? .announce : piece == decisive ? phase : .prepare
+            steps.append((due, .write(part, slot: piece.lowerBound, slots)))
         }
     }
 

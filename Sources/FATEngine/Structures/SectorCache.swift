@@ -12,6 +12,7 @@ package final class SectorCache {
     private static let leastRead = 16 * kibibyte
 
     fileprivate final class Page {
+        let number: Int
         var bytes: [UInt8]
         /// One bit for each sector that has been edited since the last batch.
         var edited: UInt8 = 0
@@ -21,7 +22,7 @@ package final class SectorCache {
         var pins = 0
         var wasUsed = true
 
-        init(bytes: [UInt8]) { self.bytes = bytes }
+        init(number: Int, bytes: [UInt8]) { (self.number, self.bytes) = (number, bytes) }
     }
 
     fileprivate struct EditedSector {
@@ -32,18 +33,16 @@ package final class SectorCache {
     }
 
     /// Sectors to be written in any order.
-    struct Batch {
+    final class Batch {
         fileprivate var sectors: [EditedSector] = []
         /// Theirs, one after the other.
         fileprivate var bytes: [UInt8] = []
 
-        var isEmpty: Bool { sectors.isEmpty }
         var byteCount: Int { bytes.count }
 
         /// Neighbours are joined.
         func write(to device: any BlockDevice) throws(VolumeError) {
-            guard !isEmpty else { return }
-            let sectorSize = bytes.count / sectors.count
+            let (bytes, sectorSize) = (bytes, bytes.count / sectors.count)
             var first = 0
             for next in 1...sectors.count
             where next == sectors.count || sectors[next].offset != sectors[next - 1].offset + sectorSize {
@@ -76,9 +75,11 @@ package final class SectorCache {
     private var pages: [NumberKey: Page] = [:]
     private var editedSectors: [EditedSector] = []
     private var unedited: [UInt8] = []
+    /// Small batches that have been retired. Their room serves the next ones.
+    private var spareBatches: [Batch] = []
     private var editedPageCount = 0
     private var nextSweep: Int
-    private var latest: (number: Int, page: Page)?
+    private var latest: Page?
     /// Counts batches, since one may outdate a read that began before it.
     private var epoch = 0
     private var lastFetch = 0..<0
@@ -133,8 +134,8 @@ package final class SectorCache {
     }
 
     func byte(at offset: Int) throws(Halt) -> UInt8 {
-        let page = try page(around: offset)
-        return page.bytes[offset - page.start]
+        try requireWithin(offset..<offset + 1)
+        return try page(holding: offset..<offset + 1, wantedUpTo: offset + 1).bytes[offset % Self.pageSize]
     }
 
     /// Brings `range` into the cache, so that an edit which must not fail finds it there.
@@ -145,8 +146,15 @@ package final class SectorCache {
         }
     }
 
+    /// The same for a sector that is never to leave it.
+    func keep(sectorAt offset: Int) throws(Halt) {
+        try requireWithin(offset..<offset + 1)
+        try page(holding: offset..<offset + 1, wantedUpTo: offset + 1).pins += 1
+    }
+
     /// The reads that would bring `ranges` into the cache, as far as a quarter of it holds them.
     func misses(in ranges: [Range<Int>]) -> [Miss] {
+        guard !ranges.isEmpty else { return [] }
         var missing: Set<Int> = []
         for range in ranges where missing.count < capacity / 4 {
             // A little more, since whatever fills the range is probably still at work.
@@ -247,11 +255,12 @@ package final class SectorCache {
         }
     }
 
-    /// Takes all edits since the last batch. Their pages stay cached until the batch is retired.
-    func takeBatch() -> Batch {
-        guard !editedSectors.isEmpty else { return Batch() }
+    /// Takes all edits since the last batch, if there are any. Their pages stay cached until the batch is retired.
+    func takeBatch() -> Batch? {
+        guard !editedSectors.isEmpty else { return nil }
         sortEdits()
-        var batch = Batch(sectors: exchange(&editedSectors, with: []))
+        let batch = spareBatches.popLast() ?? Batch()
+        swap(&batch.sectors, &editedSectors)
         batch.bytes.reserveCapacity(batch.sectors.count * sectorSize)
         for sector in batch.sectors {
             batch.bytes += sector.page.bytes[Self.inPage(Range(start: sector.offset, count: sectorSize))]
@@ -265,15 +274,18 @@ package final class SectorCache {
 
     private func sortEdits() { if editedSectors.count > 1 { editedSectors.sort { $0.offset < $1.offset } } }
 
-    /// Notes that `batch` has reached the device.
+    /// Notes that `batch` has reached the device, and is of no more use.
     func retire(_ batch: Batch) {
         for sector in batch.sectors { sector.page.pins -= 1 }
+        guard batch.byteCount <= Self.leastRead, spareBatches.count < Phase.allCases.count else { return }
+        batch.sectors.removeAll(keepingCapacity: true)
+        batch.bytes.removeAll(keepingCapacity: true)
+        spareBatches.append(batch)
     }
 
     /// Writes all edits and flushes the device, so that no later edit can land before them.
     package func barrier() throws(Halt) {
-        let batch = takeBatch()
-        guard !batch.isEmpty else { return }
+        guard let batch = takeBatch() else { return }
         try halting(try batch.write(to: device))
         try halting(try device.flush())
         retire(batch)
@@ -297,20 +309,20 @@ package final class SectorCache {
     /// The sectors of a piece within one page, a bit for each.
     private func sectorBits(of piece: Range<Int>) -> UInt8 {
         let start = piece.lowerBound % Self.pageSize
-        return UInt8.max << (start / sectorSize) & ~(UInt8.max << (start + piece.count).units(of: sectorSize))
+        return UInt8(
+            truncatingIfNeeded: -1 &<< (start / sectorSize) & ~(-1 &<< (start + piece.count).units(of: sectorSize)))
     }
 
     private func page(holding piece: Range<Int>, wantedUpTo end: Int, isReplaced: Bool = false) throws(Halt) -> Page {
         let number = piece.lowerBound / Self.pageSize
-        if let latest, latest.number == number, latest.page.missing == 0 { return latest.page }
-        let cached = pages[number]
-        if cached == nil { try fetch(from: number, upTo: end) }
-        guard let page = cached ?? pages[number] else {
-            throw Halt(kind: .inputOutput, "cannot read at byte \(piece.lowerBound)")
+        if latest?.number != number { latest = pages[number] }
+        if latest == nil {
+            try fetch(from: number, upTo: end)
+            latest = pages[number]
         }
+        guard let page = latest else { throw Halt(kind: .inputOutput, "cannot read at byte \(piece.lowerBound)") }
         if page.missing != 0 { try complete(page, with: piece, isReplaced: isReplaced) }
         page.wasUsed = true
-        latest = (number, page)
         return page
     }
 
@@ -346,7 +358,7 @@ package final class SectorCache {
         if pages.count >= nextSweep { sweep() }
         bytes.indices.forEachPiece(of: Self.pageSize) { piece in
             let number = (start + piece.lowerBound) / Self.pageSize
-            if pages[number] == nil { pages[number] = Page(bytes: Array(bytes[piece])) }
+            if pages[number] == nil { pages[number] = Page(number: number, bytes: Array(bytes[piece])) }
         }
     }
 

@@ -2,7 +2,7 @@ import FATFormat
 import FATSupport
 
 /// Where the disk says which clusters are in use: in a bitmap, or in the FAT itself.
-package struct SpaceLedger {
+package final class SpaceLedger {
     package let table: ClusterTable
     /// The bitmap's own clusters, which are enough for one bit per cluster of the volume.
     package let bitmap: Extents?

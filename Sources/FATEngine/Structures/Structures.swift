@@ -7,7 +7,9 @@ package final class Structures {
     package let layout: Layout
     package let cache: SectorCache
     package let table: ClusterTable
+    package let header: VolumeHeader
     package let codePage: CodePage
+    let hasFixedRoot: Bool
     package private(set) var records: any RecordFormat
     /// Nil if the bitmap is missing, too short or unreadable.
     package private(set) var ledger: SpaceLedger?
@@ -19,15 +21,13 @@ package final class Structures {
     /// Why exFAT's bitmap or up-case table is missing, if it is the device that would not give it.
     package private(set) var systemFileFailure: VolumeError?
 
-    package var header: VolumeHeader { VolumeHeader(layout: layout, cache: cache) }
-
     package init(
         device: any BlockDevice, layout: Layout, cacheSize: Int, codePage: CodePage = .standard,
         shortNames: ShortNameStyle = .mixed
     ) {
-        (self.layout, self.codePage) = (layout, codePage)
+        (self.layout, self.codePage, hasFixedRoot) = (layout, codePage, layout.rootRegion != nil)
         cache = SectorCache(device: device, byteLimit: cacheSize)
-        table = ClusterTable(layout: layout, cache: cache)
+        (table, header) = (ClusterTable(layout: layout, cache: cache), VolumeHeader(layout: layout, cache: cache))
         records = layout.format.recordFormat(codePage: codePage, style: shortNames)
         guard let bitmapSize = layout.bitmapSize else {
             ledger = SpaceLedger(table: table, bitmap: nil)

@@ -2,7 +2,7 @@ import FATFormat
 import FATSupport
 
 /// The few fields of the boot sectors that change in use: the dirty flags, the free count and FAT's label.
-package struct VolumeHeader {
+package final class VolumeHeader {
     package enum State: Equatable {
         case clean
         /// Dirty, with the mark that only this driver sets. Other systems keep it, so they may have written since.
@@ -14,6 +14,9 @@ package struct VolumeHeader {
 
     package let layout: Layout
     package let cache: SectorCache
+    private var isLoaded = false
+
+    init(layout: Layout, cache: SectorCache) { (self.layout, self.cache) = (layout, cache) }
 
     private func isSet(_ bit: UInt8, at offset: Int) throws(Halt) -> Bool { try cache.byte(at: offset) & bit != 0 }
 
@@ -68,10 +71,11 @@ package struct VolumeHeader {
         try setBootFlag(.clean, from: backup.lowerBound)
     }
 
-    /// Brings the flags' sectors into the cache.
+    /// Brings the flags' sectors into the cache, for good.
     package func load() throws(Halt) {
-        _ = try cache.byte(at: 0)
-        for table in layout.tableOffsets where layout.tableFlag != nil { _ = try cache.byte(at: table) }
+        guard !isLoaded else { return }
+        for offset in [0] + (layout.tableFlag == nil ? [] : layout.tableOffsets) { try cache.keep(sectorAt: offset) }
+        isLoaded = true
     }
 
     /// Nil if the volume stores no count, or one that cannot be read.

@@ -7,8 +7,8 @@ final class Changes {
     /// Folders that gained or lost records. So are they.
     private(set) var folders: [(node: Node, index: FolderIndex)] = []
     var moves: [NodeID: Move] = [:]
-    /// Nodes that the commit needs, although it does not store their records from them.
-    private var bystanders: [Node] = []
+    /// All those, and any others that the commit needs.
+    private(set) var anchoredNodes: [Node] = []
     /// Folders that have a new parent.
     var movedFolders: [NodeID: Node] = [:]
     /// Folders that go, with how many of their bytes held anything.
@@ -29,7 +29,6 @@ final class Changes {
 
     var touchesDisk: Bool { !nodes.isEmpty || !folders.isEmpty || !freed.isEmpty }
     var isEmpty: Bool { !touchesDisk && released.isEmpty }
-    var anchoredNodes: [Node] { nodes + folders.map(\.node) + bystanders }
 
     /// Roughly how much memory the changes and their commit take.
     var weight: Int { (nodes.count + folders.count + moves.count) * 512 + released.count * 128 + 2 * newFolderBytes }
@@ -37,19 +36,19 @@ final class Changes {
     func note(_ node: Node) {
         guard !node.isChanged, !node.isRemoved else { return }
         node.isChanged = true
-        node.anchors += 1
+        anchor(node)
         nodes.append(node)
     }
 
     func anchor(_ node: Node) {
         node.anchors += 1
-        bystanders.append(node)
+        anchoredNodes.append(node)
     }
 
     func note(_ index: FolderIndex, of folder: Node) {
         guard !index.isChanged else { return }
         index.isChanged = true
-        folder.anchors += 1
+        anchor(folder)
         folders.append((folder, index))
     }
 
@@ -57,8 +56,9 @@ final class Changes {
     func didSeal() {
         for node in nodes { (node.isChanged, node.isStored) = (false, true) }
         for (_, index) in folders { index.didCommit() }
-        (nodes, folders, movedFolders, removedFolders) = ([], [], [:], [])
+        nodes.removeAll(keepingCapacity: true)
+        folders.removeAll(keepingCapacity: true)
         (freed, freedChains, released, newFolderBytes, label) = ([], [], [], 0, nil)
-        (moves, bystanders, exchange) = ([:], [], nil)
+        (moves, movedFolders, removedFolders, anchoredNodes, exchange) = ([:], [:], [], [], nil)
     }
 }

@@ -20,6 +20,14 @@ struct DormantFiles {
             holders[index] = sum
             return true
         }
+
+        mutating func release(_ index: Int, count: Int) -> Node? {
+            guard holders[index] > 0 else { return nil }
+            holders[index] -= UInt8(min(count, Int(holders[index])))
+            guard holders[index] == 0 else { return nil }
+            folder.anchors -= 1
+            return folder
+        }
     }
 
     private var groups: [NumberKey: Group] = [:]
@@ -42,12 +50,11 @@ struct DormantFiles {
     @discardableResult
     mutating func release(_ place: UInt64, count: Int) -> Node? {
         let (key, index) = Self.locate(place)
-        guard var group = groups[key], group.holders[index] > 0 else { return nil }
-        group.holders[index] -= UInt8(min(count, Int(group.holders[index])))
-        groups[key] = group.holders == .zero ? nil : group
-        guard group.holders[index] == 0 else { return nil }
-        group.folder.anchors -= 1
-        return group.folder
+        guard let entry = groups.index(forKey: NumberKey(key)),
+            let folder = groups.values[entry].release(index, count: count)
+        else { return nil }
+        if groups.values[entry].holders == .zero { groups.remove(at: entry) }
+        return folder
     }
 
     private static func locate(_ place: UInt64) -> (key: Int, index: Int) {

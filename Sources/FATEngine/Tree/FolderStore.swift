@@ -91,9 +91,7 @@ final class FolderStore {
     }
 
     private func slots(of folder: Node, in storage: NodeStorage) -> FolderSlots {
-        FolderSlots(
-            structures: structures,
-            extents: folder.id == .root && structures.layout.rootRegion != nil ? nil : storage.extents)
+        structures.slots(in: folder.id == .root && structures.hasFixedRoot ? nil : storage.extents)
     }
 
     private func read(_ folder: Node, from storage: NodeStorage) throws(Halt) -> FolderIndex {

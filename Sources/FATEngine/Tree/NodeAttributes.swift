@@ -45,10 +45,12 @@ final class NodeAttributes {
 
     /// Records that the node's content has changed just now.
     func touch(_ node: Node) {
+        let before = node.metadata.modified
         node.metadata.modified = now()
         if !node.isFolder { node.metadata.attributes.insert(.archive) }
         records.roundTimes(of: &node.metadata)
-        changes.note(node)
+        // Many changes to a folder fall into one tick of its clock.
+        if !node.isFolder || node.metadata.modified != before { changes.note(node) }
     }
 
     func update(_ node: Node, with update: FileUpdate) {

@@ -25,7 +25,7 @@ final class Residue {
     /// No file or record changes, so a cut does no harm.
     func wipe(through structures: Structures) throws(VolumeError) {
         try withoutWaiting { () throws(Halt) in try blankOldSlots(as: structures.records) }
-        let batch = structures.cache.takeBatch()
+        guard let batch = structures.cache.takeBatch() else { return }
         try batch.write(to: structures.cache.device)
         structures.cache.retire(batch)
     }

@@ -94,13 +94,14 @@ extension Tree {
         return (node, storage)
     }
 
-    /// Gives an unnamed file a name, in place of any file that has it.
+    /// Gives an unnamed file a name.
     @discardableResult
-    func link(_ node: Node, as given: FileName, in folder: Node) throws(Halt) -> Child {
+    func link(_ node: Node, as given: FileName, in folder: Node, mayReplace: Bool) throws(Halt) -> Child {
         let (name, index) = (try halting(try mapping.validated(given)), try folders.soundIndex(of: folder))
         let placement: Placement
         if let target = try child(named: given, in: folder) {
             defer { nodes.dropIfUnused(target.node) }
+            guard mayReplace else { throw Halt(kind: .alreadyExists) }
             let removal = try prepareToRemove(target, expectingFolder: false)
             let blank = try halting(try records.record(named: name, like: nil) { _ in false })
             placement = try self.placement(over: target, for: blank)

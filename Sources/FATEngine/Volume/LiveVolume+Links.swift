@@ -30,12 +30,7 @@ extension LiveVolume {
         defer { try? file.close() }
         try bytes.span.withUnsafeBytes { bytes throws(VolumeError) in try file.writeAll(bytes, at: 0) }
         return try runner.changing(as: .create, folder, name) { () throws(Halt) in
-            let parent = try tree.nodes.node(folder)
-            if let rival = try tree.child(named: name, in: parent) {
-                tree.nodes.dropIfUnused(rival.node)
-                throw Halt(kind: .alreadyExists)
-            }
-            let child = try tree.link(file.node, as: name, in: parent)
+            let child = try tree.link(file.node, as: name, in: tree.nodes.node(folder), mayReplace: false)
             child.node.link = .link(link)
             child.node.holders += 1
             return tree.entry(for: child)

@@ -19,16 +19,21 @@ extension LiveVolume {
     }
 
     /// Lets go of a node that was returned `count` times.
-    package func forget(_ id: NodeID, count: Int = 1) {
-        lock.monitor.withLock {
-            guard !lock.isClosed else { return }
-            guard let node = tree.nodes[id] else { return tree.nodes.releaseDormant(id, count: count) }
-            tree.release(node, count: count)
-            guard node.isRemoved else { return }
-            try? committer.didChange()
-            // Only now can its bytes be wiped, and the image may be about to be passed on.
-            if options.wipes, committer.policy.changeSettles { committer.hurry() }
-        }
+    package func forget(_ id: NodeID, count: Int = 1) { lock.monitor.withLock { release(id, count: count) } }
+
+    /// Lets go of each once, the last one first.
+    package func forget(_ ids: [NodeID]) {
+        lock.monitor.withLock { for id in ids.reversed() { release(id, count: 1) } }
+    }
+
+    private func release(_ id: NodeID, count: Int) {
+        guard !lock.isClosed else { return }
+        guard let node = tree.nodes[id] else { return tree.nodes.releaseDormant(id, count: count) }
+        tree.release(node, count: count)
+        guard node.isRemoved else { return }
+        try? committer.didChange()
+        // Only now can its bytes be wiped, and the image may be about to be passed on.
+        if options.wipes, committer.policy.changeSettles { committer.hurry() }
     }
 
     package func status(of id: NodeID) throws(VolumeError) -> FileStatus {
@@ -157,9 +162,11 @@ extension LiveVolume {
     }
 
     /// Names such a file. After a cut the name has the whole of it, or what it had before.
-    package func link(_ file: LiveFile, as name: FileName, in folder: NodeID) throws(VolumeError) {
+    package func link(_ file: LiveFile, as name: FileName, in folder: NodeID, mayReplace: Bool = true)
+        throws(VolumeError)
+    {
         try runner.changing(as: .create, folder, name) { () throws(Halt) in
-            _ = try tree.link(file.node, as: name, in: tree.nodes.node(folder))
+            _ = try tree.link(file.node, as: name, in: tree.nodes.node(folder), mayReplace: mayReplace)
         }
     }
 

@@ -14,17 +14,20 @@ final class OperationRunner: @unchecked Sendable {
     private let tracer: Tracer
     private let stopsAtDamage: Bool
     private let standingRefusal: VolumeError?
+    private let isAlwaysReadOnly: Bool
 
     /// `refusal` is set if the volume is read-only from the start.
     init(
         _ tree: Tree, committer: Committer, lock: VolumeLock, tracer: Tracer, stopsAtDamage: Bool, refusal: VolumeError?
     ) {
         (self.tree, self.committer, self.lock, self.tracer) = (tree, committer, lock, tracer)
-        (self.stopsAtDamage, standingRefusal) = (stopsAtDamage, refusal)
+        (self.stopsAtDamage, standingRefusal, isAlwaysReadOnly) = (stopsAtDamage, refusal, refusal != nil)
     }
 
+    var isReadOnly: Bool { isAlwaysReadOnly || committer.queue.hasFailed || stopsAtDamage && !tree.damage.isEmpty }
+
     /// Why no change is accepted.
-    var refusal: VolumeError? {
+    private var refusal: VolumeError? {
         if let failure = committer.queue.failure {
             return VolumeError(kind: .readOnly, "the volume is read-only: \(failure.context)")
         }
@@ -33,7 +36,7 @@ final class OperationRunner: @unchecked Sendable {
     }
 
     func requireWritable() throws(Halt) {
-        if let refusal { throw .failure(refusal) }
+        if isReadOnly, let refusal { throw .failure(refusal) }
         if try committer.queue.isBacklogged() { throw .wait(.commit) }
     }
 
@@ -49,14 +52,18 @@ final class OperationRunner: @unchecked Sendable {
     func changing<Value>(_ operation: () throws(Halt) -> Value) throws(VolumeError) -> Value {
         lock.monitor.lock()
         defer { lock.monitor.unlock() }
-        let result = Result { () throws(VolumeError) in
-            try attempting { () throws(Halt) in
+        let value: Value
+        do throws(VolumeError) {
+            value = try attempting { () throws(Halt) in
                 try requireWritable()
                 return try operation()
             }
+        } catch {
+            try committer.didChange()
+            throw error
         }
         try committer.didChange()
-        return try result.get()
+        return value
     }
 
     /// The same for an operation that nothing may join in its commit. That is sealed before the lock is given up.
@@ -105,22 +112,26 @@ final class OperationRunner: @unchecked Sendable {
 
     /// Times `body`, which is called without the lock, for the tracer.
     func traced<Value>(
-        _ operation: Tracer.Operation, _ node: NodeID, _ name: FileName? = nil, code: (Value) -> Int32 = { _ in 0 },
-        _ body: () throws(VolumeError) -> Value
+        _ operation: Tracer.Operation, _ node: NodeID, _ name: @autoclosure () -> FileName? = nil,
+        code: (Value) -> Int32 = { _ in 0 }, _ body: () throws(VolumeError) -> Value
     ) throws(VolumeError) -> Value {
         let start = Uptime.now
-        let result = Result(catching: body)
-        let errno =
-            switch result {
-            case .success(let value): code(value)
-            case .failure(let error): error.errno
+        var errno: Int32 = 0
+        defer {
+            let call = Tracer.Call(operation: operation, node: node, duration: .now - start, errno: errno)
+            if let observers = tracer.note(call, name: name) {
+                let record = lock.monitor.withLock { Tracer.Event(call: call, name: name()).record(in: tree.nodes) }
+                for observer in observers { observer(record) }
             }
-        let event = Tracer.Event(operation: operation, node: node, name: name, duration: .now - start, errno: errno)
-        if let observers = tracer.note(event) {
-            let record = lock.monitor.withLock { event.record(in: tree.nodes) }
-            for observer in observers { observer(record) }
         }
-        return try result.get()
+        do {
+            let value = try body()
+            errno = code(value)
+            return value
+        } catch {
+            errno = error.errno
+            throw error
+        }
     }
 
     func reading<Value>(
@@ -130,8 +141,9 @@ final class OperationRunner: @unchecked Sendable {
     }
 
     func changing<Value>(
-        as kind: Tracer.Operation, _ node: NodeID, _ name: FileName? = nil, _ operation: () throws(Halt) -> Value
+        as kind: Tracer.Operation, _ node: NodeID, _ name: @autoclosure () -> FileName? = nil,
+        _ operation: () throws(Halt) -> Value
     ) throws(VolumeError) -> Value {
-        try traced(kind, node, name) { () throws(VolumeError) in try changing(operation) }
+        try traced(kind, node, name()) { () throws(VolumeError) in try changing(operation) }
     }
 }

@@ -30,30 +30,40 @@ package final class Tracer: Sendable {
         case removeFolder = "rmdir"
     }
 
-    struct Event {
+    struct Call {
         let operation: Operation
         let node: NodeID
-        let name: FileName?
         let duration: Duration
         let errno: Int32
+    }
+
+    struct Event {
+        let call: Call
+        let name: FileName?
 
         /// The volume's lock is held.
-        func record(in nodes: NodeTable) -> TraceRecord { record(folder: nodes[node]?.path ?? "…") }
+        func record(in nodes: NodeTable) -> TraceRecord { record(folder: nodes[call.node]?.path ?? "…") }
 
         func record(folder: String) -> TraceRecord {
             let path = name.map { folder == "/" ? "/\($0)" : "\(folder)/\($0)" } ?? folder
-            return TraceRecord(operation: operation.rawValue, path: path, duration: duration, errno: errno)
+            return TraceRecord(
+                operation: call.operation.rawValue, path: path, duration: call.duration, errno: call.errno)
         }
     }
 
     private struct State {
-        /// A ring, in which the oldest gives way to the next.
-        var recent = [Event?](repeating: nil, count: eventCount)
+        /// Rings, in which the oldest gives way to the next. They are two, since a name is slow to copy and often lacking.
+        var calls = [(call: Call, hasName: Bool)?](repeating: nil, count: eventCount)
+        var names = [FileName](repeating: FileName(""), count: eventCount)
         var oldest = 0
         var observers: [Int: Observer] = [:]
         var lastToken = 0
 
-        var events: [Event] { (recent[oldest...] + recent[..<oldest]).compactMap(\.self) }
+        var events: [Event] {
+            (oldest..<oldest + eventCount).map { $0 % eventCount }.compactMap { index in
+                calls[index].map { Event(call: $0.call, name: $0.hasName ? names[index] : nil) }
+            }
+        }
     }
 
     private static let eventCount = 32
@@ -72,15 +82,17 @@ package final class Tracer: Sendable {
 
     /// The last operations, oldest first, with node numbers for paths. It never waits, so it suits a crash.
     package func lastWords() -> [TraceRecord] {
-        (state.withLockIfAvailable { $0.events } ?? []).map { $0.record(folder: "(inode \($0.node.rawValue))") }
+        (state.withLockIfAvailable { $0.events } ?? []).map { $0.record(folder: "(inode \($0.call.node.rawValue))") }
     }
 
     var events: [Event] { state.withLock { $0.events } }
 
     /// Returns the observers, if there are any.
-    func note(_ event: Event) -> [Observer]? {
+    @inline(__always)
+    func note(_ call: Call, name: () -> FileName?) -> [Observer]? {
         state.withLock {
-            $0.recent[$0.oldest] = event
+            $0.calls[$0.oldest] = (call, false)
+            if let name = name() { ($0.calls[$0.oldest], $0.names[$0.oldest]) = ((call, true), name) }
             $0.oldest = ($0.oldest + 1) % Self.eventCount
             return $0.observers.isEmpty ? nil : Array($0.observers.values)
         }
