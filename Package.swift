@@ -62,7 +62,7 @@ let package = Package(
 )
 
 // These checks take a tenth of a request's instructions. Debug builds keep them.
-let hotTargets = ["FATMount", "SwiftFATCore", "FATUpkeep", "FATEngine", "FATFormat", "FATDisk", "FATSupport"]
+let hotTargets = ["FATCLI", "FATMount", "SwiftFATCore", "FATUpkeep", "FATEngine", "FATFormat", "FATDisk", "FATSupport"]
 for target in package.targets where hotTargets.contains(target.name) {
     target.swiftSettings = [.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))]
 }

@@ -6,25 +6,34 @@ final class ListOutput<Item: Encodable> {
     private let isJSON: Bool
     private let line: (Item) -> String
     /// It lacks its last line break.
-    private var waiting: String
+    private var waiting: [UInt8]
     private var isEmpty = true
 
     init(isJSON: Bool, line: @escaping (Item) -> String) {
-        (self.isJSON, self.line, waiting) = (isJSON, line, isJSON ? "[" : "")
+        (self.isJSON, self.line, waiting) = (isJSON, line, Array((isJSON ? "[" : "").utf8))
     }
 
     func add(_ item: Item) throws(VolumeError) {
-        if isJSON, !isEmpty { waiting += "," }
-        if waiting.utf8.count >= 32 * kibibyte {
-            try Terminal.print(exchange(&waiting, with: ""))
+        if isJSON, !isEmpty { waiting.append(UInt8(ascii: ",")) }
+        if waiting.count >= 32 * kibibyte {
+            try send()
         } else if isJSON || !isEmpty {
-            waiting += "\n"
+            waiting.append(UInt8(ascii: "\n"))
         }
-        waiting += isJSON ? "  " + (try Terminal.json(item, onOneLine: true)) : line(item)
+        var text = isJSON ? "  " + (try Terminal.json(item, onOneLine: true)) : line(item)
+        text.withUTF8 { waiting += $0 }
         isEmpty = false
     }
 
-    func finish() throws(VolumeError) { if isJSON || !isEmpty { try Terminal.print(waiting + (isJSON ? "\n]" : "")) } }
+    func finish() throws(VolumeError) {
+        if isJSON { waiting += "\n]".utf8 }
+        if isJSON || !isEmpty { try send() }
+    }
+
+    private func send() throws(VolumeError) {
+        try Terminal.print(String(decoding: waiting, as: UTF8.self))
+        waiting.removeAll(keepingCapacity: true)
+    }
 }
 
 extension String {

@@ -55,7 +55,7 @@ package final class Manifest: @unchecked Sendable {
                 attributes: UInt8(attributes.intersection(.settable).rawValue),
                 size: content != nil ? 0 : link != nil ? SymbolicLink.fileSize : size, seconds: modified.seconds,
                 nanoseconds: Int32(modified.nanoseconds), token: Int32(token), content: content))
-        names += name
+        if name.withContiguousStorageIfAvailable({ names += $0 }) == nil { names += name }
         return Entry(folder: self, index: items.count - 1)
     }
 

@@ -1,6 +1,5 @@
 import FATSupport
 import FATUpkeep
-import Glibc
 
 /// Counts the bytes of a long copy, tells of them, and ends the copy if it is cancelled.
 final class Meter {
@@ -55,7 +54,7 @@ final class Meter {
                 try bytes.indices.forEachPiece(of: scratch.bytes.count) { piece throws(VolumeError) in
                     let own = scratch.bytes.part(from: 0, count: piece.count)
                     try copy(own, offset + piece.lowerBound)
-                    guard memcmp(bytes.baseAddress! + piece.lowerBound, own.baseAddress!, own.count) == 0 else {
+                    guard bytes.part(from: piece.lowerBound, count: own.count).matches(.init(own)) else {
                         throw .changed
                     }
                 }

@@ -10,7 +10,7 @@ final class PathWalk: @unchecked Sendable {
 
     init(engine: LiveVolume) { self.engine = engine }
 
-    deinit { for id in held.reversed() { engine.forget(id) } }
+    deinit { engine.forget(held) }
 
     func entry(at path: Path) throws(VolumeError) -> FolderEntry {
         guard let name = path.names.last else {

@@ -48,12 +48,13 @@ struct TreeWalk {
             levels.append((step, step.path, listing))
         }
         try take(Step(entry: top, parent: nil, depth: 0, index: origin.held.count - 1, base: path))
-        while let (step, path, listing) = levels.last {
-            if let (entry, index) = listing.next() {
-                try take(Step(entry: entry, parent: listing.folder, depth: levels.count, index: index, base: path))
-                continue
+        while let (_, path, listing) = levels.last {
+            let depth = levels.count
+            while levels.count == depth, let (entry, index) = listing.next() {
+                try take(Step(entry: entry, parent: listing.folder, depth: depth, index: index, base: path))
             }
-            levels.removeLast()
+            guard levels.count == depth else { continue }
+            let step = levels.removeLast().step
             let count = listing.fault == nil ? (try? engine.damagedRecordCount(in: listing.folder)) ?? 0 : 0
             try leave(
                 step,
@@ -73,8 +74,8 @@ final class FolderListing {
     private let engine: LiveVolume
     private let nextHolder: () -> PathWalk?
     private var holder: PathWalk?
-    private var batch: ArraySlice<FolderEntry> = []
-    private var (position, firstIndex, hasMore) = (0, 0, true)
+    private var batch: [FolderEntry] = []
+    private var (position, firstIndex, takenCount, hasMore) = (0, 0, 0, true)
 
     /// `holder` is asked anew for each batch.
     init(of folder: NodeID, in engine: LiveVolume, holder: @escaping () -> PathWalk?) {
@@ -82,25 +83,24 @@ final class FolderListing {
     }
 
     func next() -> (entry: FolderEntry, heldIndex: Int)? {
-        if batch.isEmpty, hasMore { fetch() }
-        let index = firstIndex + batch.startIndex
-        return batch.popFirst().map { ($0, index) }
+        if takenCount == batch.count, hasMore { fetch() }
+        guard takenCount < batch.count else { return nil }
+        defer { takenCount += 1 }
+        return (batch[takenCount], firstIndex + takenCount)
     }
 
     private func fetch() {
-        var entries: [FolderEntry] = []
-        if position > 0 { entries.reserveCapacity(Self.batchSize) }
+        batch.removeAll(keepingCapacity: true)
         holder = nextHolder()
         do throws(VolumeError) {
             try engine.list(folder, from: position, holding: holder != nil) { entry, next in
-                guard entries.count < Self.batchSize else { return false }
-                entries.append(entry)
+                guard batch.count < Self.batchSize else { return false }
+                batch.append(entry)
                 position = next
                 return true
             }
         } catch { fault = error }
-        batch = entries[...]
-        (firstIndex, hasMore) = (holder?.held.count ?? 0, fault == nil && batch.count == Self.batchSize)
-        holder?.held += batch.lazy.map(\.status.id)
+        (firstIndex, takenCount, hasMore) = (holder?.held.count ?? 0, 0, fault == nil && batch.count == Self.batchSize)
+        holder?.held += batch.indices.map { batch[$0].status.id }
     }
 }

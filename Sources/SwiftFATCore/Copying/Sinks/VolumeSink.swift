@@ -177,16 +177,15 @@ private final class VolumeDraft: Draft {
 
     func publish(as name: FileName, replacing: Bool) throws(VolumeError) {
         var attributes = entry.attributes.union(.archive)
-        if let old = try engine.lookup(name, in: folder.id)?.status {
+        if replacing, let old = try engine.lookup(name, in: folder.id)?.status {
             defer { engine.forget(old.id) }
-            guard replacing else { throw VolumeError(EEXIST) }
             attributes.formUnion(old.attributes.intersection([.hidden, .system]))
         }
         try engine.update(
             file.id, with: FileUpdate(attributes: attributes, modified: folder.volume.clamped(entry.modified)))
-        guard let stagedName else { return try engine.link(file, as: name, in: folder.id) }
+        guard let stagedName else { return try engine.link(file, as: name, in: folder.id, mayReplace: replacing) }
         try engine.sync()
-        try engine.rename(stagedName, in: folder.id, to: name, in: folder.id)
+        try engine.rename(stagedName, in: folder.id, to: name, in: folder.id, mayReplace: replacing)
     }
 
     private func explained(_ error: VolumeError) -> VolumeError {

@@ -148,6 +148,12 @@ final class HostSource: Source {
         let file = try Self.open(
             folder == nil ? entry.sourcePath : entry.sourceName, in: folder ?? AT_FDCWD, or: entry.sourcePath)
         defer { withExtendedLifetime(file) {} }
+        // Files in /proc and the like claim no size. One that is really empty has nothing that could change meanwhile.
+        guard entry.size > 0 else {
+            guard pread(file.number, buffer.bytes.baseAddress, 1, 0) > 0 else { return }
+            _ = try Self.status(of: file, listedAs: entry)
+            throw VolumeError(EINVAL, "it has more bytes than its size says", remedy: "Copy it with cp first.")
+        }
         let before = try Self.status(of: file, listedAs: entry)
         if case .afresh = style { file.forgetCache() }
         var done = 0
@@ -172,10 +178,6 @@ final class HostSource: Source {
         // A writer may put the time back. Losing its name to a newer version leaves the file whole.
         guard Timestamp(after.st_ctim) == Timestamp(before.st_ctim) || after.st_nlink != before.st_nlink else {
             throw .changed
-        }
-        // As in /proc, where files claim no size.
-        guard entry.size > 0 || pread(file.number, buffer.bytes.baseAddress, 1, 0) <= 0 else {
-            throw VolumeError(EINVAL, "it has more bytes than its size says", remedy: "Copy it with cp first.")
         }
     }
 
