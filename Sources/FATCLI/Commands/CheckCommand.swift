@@ -56,13 +56,9 @@ enum CheckCommand: AsyncCommand {
             ) { text in line.withLock { $0.show(text) } }
         }
 
-        if call.has(.json) {
-            try Terminal.printJSON(report)
-        } else {
-            let advice = report.undoFile.map { ["To undo this repair: " + undoCommand(for: $0, call)] } ?? []
-            let lines = lines(of: report) + advice + [verdict(on: report, of: call[.source], repairs: repairs)]
-            try Terminal.print(lines.map(\.printable).joined(separator: "\n"))
-        }
+        let advice = report.undoFile.map { ["To undo this repair: " + undoCommand(for: $0, call)] } ?? []
+        let verdict = verdict(on: report, of: call[.source], repairs: repairs)
+        try call.print(report, or: lines(of: report) + advice + [verdict])
         return report.outcome == .clean ? 0 : report.outcome == .repaired ? 1 : 4
     }
 

@@ -37,10 +37,8 @@ enum FormatCommand: AsyncCommand {
         name: "format", summary: "Make a volume, empty or from a folder or another volume.", arguments: [target],
         options: [
             type, size, from, fromPartition, .exclude, spare, label, serial, clusterSize, sectorSize, rootEntries,
-            table, esp, .partition,
-            .offset,
-            .codePage, .storesLinks, .mapsNames, force, .json,
-        ],
+            table, esp,
+        ] + Option.forFiles + [force, .json],
         details: """
             Without --type, the size decides: FAT12 below 16 MiB, FAT16 up to 2 GiB, FAT32 up to 32 GiB, and exFAT \
             beyond. A partition keeps its type and its label, unless others are given. In a SIZE, K, M, G and T \
@@ -127,15 +125,11 @@ enum FormatCommand: AsyncCommand {
             shape = try await Volume.format(call.medium(at: call[target]), options: options)
         }
 
-        if call.has(.json) {
-            try Terminal.printJSON(shape)
-            return .success
-        }
         let part = call.partition.map { ", partition \($0)," } ?? call.offset.map { ", from offset \($0)," }
-        let name = call[target].printable + (part ?? "")
-        try Terminal.print(
-            "Formatted \(name) as \(shape.format.displayName): \(String(byteCount: shape.size)) "
-                + "in clusters of \(String(byteCount: shape.clusterSize)), serial \(shape.serial ?? "none").")
+        let sentence =
+            "Formatted \(call[target])\(part ?? "") as \(shape.format.displayName): \(String(byteCount: shape.size)) "
+            + "in clusters of \(String(byteCount: shape.clusterSize)), serial \(shape.serial ?? "none")."
+        try call.print(shape, or: [sentence])
         return .success
     }
 }

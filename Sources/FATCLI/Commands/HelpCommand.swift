@@ -7,11 +7,8 @@ enum HelpCommand: Command {
     static let syntax = Syntax(name: "help", summary: "Explain a command.", arguments: [topic])
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        if let name = call.value(of: topic) {
-            try Terminal.print(Help.page(for: Program.command(named: name).syntax))
-        } else {
-            try Terminal.print(Help.overview)
-        }
+        let command = try call.value(of: topic).map(Program.command)
+        try Terminal.print(command.map { Help.page(for: $0.syntax) } ?? Help.overview)
         return .success
     }
 }

@@ -38,11 +38,11 @@ enum InfoCommand: AsyncCommand {
                 ? nil : "\(String(byteCount: unpartitionedBytes)) of the disk, after its last partition\(Self.hint)"
         }
 
-        var text: String {
+        var lines: [String] {
             let state =
                 truncated ? "cut short: the device is smaller than the volume" : dirty ? "dirty, or in use" : "clean"
             let rows: [(name: String, value: String?)] = [
-                ("Type", type.displayName), ("Label", label.isEmpty ? "(none)" : label.printable),
+                ("Type", type.displayName), ("Label", label.isEmpty ? "(none)" : label),
                 ("Serial", serial.isEmpty ? "(none)" : serial), ("Partition", partition.map { "\($0)" }),
                 ("Size", String(byteCount: size)), ("Free", String(byteCount: freeBytes)), ("Unused", unused),
                 ("Unused", unpartitioned),
@@ -52,7 +52,6 @@ enum InfoCommand: AsyncCommand {
             return rows.compactMap { name, value in
                 value.map { name + String(repeating: " ", count: 11 - name.count) + $0 }
             }
-            .joined(separator: "\n")
         }
     }
 
@@ -67,7 +66,7 @@ enum InfoCommand: AsyncCommand {
             clusters: shape.clusterCount, freeBytes: volume.freeBytes, dirty: volume.isDirty,
             truncated: volume.isTruncated, unusedBytes: volume.unusedBytes ?? 0,
             unpartitionedBytes: volume.unpartitionedBytes ?? 0)
-        try call.has(.json) ? Terminal.printJSON(description) : Terminal.print(description.text)
+        try call.print(description, or: description.lines)
         return .success
     }
 }

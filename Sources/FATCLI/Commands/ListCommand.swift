@@ -36,14 +36,14 @@ enum ListCommand: Command {
             mountPoints = accessory.protocol == .link ? MountTable().mountPoints(of: LinkPort.prefix + node) : nil
         }
 
-        var text: String {
+        var lines: [String] {
             let capacity = size.map { String(byteCount: $0) } ?? (mountPoints == nil ? "no card" : nil)
             let facts =
                 [name, capacity, serialNumber.map { "serial number \($0)" }].compactMap(\.self)
                 + (mountPoints ?? []).map { "on \($0)" }
             let heading = (event.map { "\($0): " } ?? "") + "\(node)  \(facts.joined(separator: ", "))"
             let details = event?.hasSuffix("removed") == true ? [] : volumes.map(\.text)
-            return ([heading] + details).map(\.printable).joined(separator: "\n")
+            return [heading] + details
         }
     }
 
@@ -75,7 +75,7 @@ enum ListCommand: Command {
     }
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
-        if call.has(follow) { return try follow(inJSON: call.has(.json)) }
+        if call.has(follow) { return try reportEvents(call) }
         var listings = try Udev().accessories().map { Listing($0) }
         for path in MountTable().entries.filter(\.isOurs).compactMap({ LinkPort.path(in: $0.source) })
         where !listings.contains(where: { $0.node == path }) {
@@ -83,19 +83,14 @@ enum ListCommand: Command {
             listings.append(Listing(Accessory(node: path, protocol: .link)))
             listings[listings.count - 1].name = "Link"
         }
-        if call.has(.json) {
-            try Terminal.printJSON(listings)
-        } else {
-            try Terminal.print(
-                listings.isEmpty ? "Nothing is plugged in." : listings.map(\.text).joined(separator: "\n"))
-        }
+        try call.print(listings, or: listings.isEmpty ? ["Nothing is plugged in."] : listings.flatMap(\.lines))
         return .success
     }
 
-    private static func follow(inJSON: Bool) throws(VolumeError) -> ExitStatus {
+    private static func reportEvents(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         func show(_ event: String, _ accessory: Accessory) throws(VolumeError) {
             let listing = Listing(accessory, event: event)
-            try inJSON ? Terminal.printJSON(listing, onOneLine: true) : Terminal.print(listing.text)
+            try call.print(listing, onOneLine: true, or: listing.lines)
         }
         let monitor = try AccessoryMonitor()
         for accessory in monitor.initial { try show("present", accessory) }

@@ -45,27 +45,27 @@ enum StatusCommand: Command {
             writtenBytesPerSecond = rate(activity.bytesWritten - first.activity.bytesWritten)
         }
 
-        var text: String {
+        var lines: [String] {
             let verdict =
-                error.map { "FAILED: \($0.printable)" }
+                error.map { "FAILED: \($0)" }
                 ?? (boardHasLeft == true && safeToRemove ? "the board has taken its file and left" : nil)
                 ?? (safeToRemove ? "safe to pull out" : "writing; do not pull out")
-            let kind = board.map { "\n  Board      \($0)" } ?? ""
-            let warning = writeThrough && !readOnly ? "\n  Warning    \(ActiveMount.noFlushesWarning)" : ""
-            return """
-                \(source.printable) on \(mountPoint.printable)\(readOnly ? " (read-only)" : ""): \(verdict)
-                  Unwritten  \(String(byteCount: unwrittenBytes))
-                  Writing    \(String(byteCount: writtenBytesPerSecond))/s, \(String(byteCount: bytesWritten)) in all
-                  Reading    \(String(byteCount: readBytesPerSecond))/s, \(String(byteCount: bytesRead)) in all
-                  Cached     \(String(byteCount: cachedBytes))\(kind)\(warning)
-                """
+            return [
+                "\(source) on \(mountPoint)\(readOnly ? " (read-only)" : ""): \(verdict)",
+                "  Unwritten  \(String(byteCount: unwrittenBytes))",
+                "  Writing    \(String(byteCount: writtenBytesPerSecond))/s, \(String(byteCount: bytesWritten)) in all",
+                "  Reading    \(String(byteCount: readBytesPerSecond))/s, \(String(byteCount: bytesRead)) in all",
+                "  Cached     \(String(byteCount: cachedBytes))",
+                board.map { "  Board      \($0)" },
+                writeThrough && !readOnly ? "  Warning    \(ActiveMount.noFlushesWarning)" : nil,
+            ].compactMap(\.self)
         }
     }
 
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         if let path = call.value(of: folder) {
             let status = try Status(of: ActiveMount.named(path, orWithin: true))
-            try call.has(.json) ? Terminal.printJSON(status) : Terminal.print(status.text)
+            try call.print(status, or: status.lines)
             return .success
         }
         var statuses: [Status] = []
@@ -77,11 +77,7 @@ enum StatusCommand: Command {
                 if error.errno != EACCES { result = syntax.failureStatuses.other }
             }
         }
-        if call.has(.json) {
-            try Terminal.printJSON(statuses)
-        } else if mounts.isEmpty || !statuses.isEmpty {
-            try Terminal.print(mounts.isEmpty ? "Nothing is mounted." : statuses.map(\.text).joined(separator: "\n"))
-        }
+        try call.print(statuses, or: mounts.isEmpty ? ["Nothing is mounted."] : statuses.flatMap(\.lines))
         return result
     }
 }

@@ -45,12 +45,7 @@ enum TestCommand: AsyncCommand {
         let report = try await line.during(
             { () throws(VolumeError) in try await Volume.test(Medium.path(name), options: options) },
             ifStopped: "\(name): stopped, with every byte as it was.")
-        if call.has(.json) {
-            try Terminal.printJSON(report)
-        } else {
-            try Terminal.print(
-                lines(of: report, on: name, isFull: options.isFull).map(\.printable).joined(separator: "\n"))
-        }
+        try call.print(report, or: lines(of: report, on: name, isFull: options.isFull))
         return report.verdict == .genuine ? .success : 1
     }
 

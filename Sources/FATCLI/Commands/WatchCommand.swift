@@ -22,16 +22,11 @@ enum WatchCommand: AsyncCommand {
         let monitor = try await DirectoryMonitor("/", in: folder)
         Terminal.report("watching \(folder.root)")
         for try await changes in monitor {
-            if call.has(.json) {
-                try Terminal.printJSON(changes, onOneLine: true)
-                continue
-            }
             let lists = [("deleted", changes.deleted), ("inserted", changes.inserted), ("modified", changes.modified)]
-            for (verb, items) in lists {
-                for item in items {
-                    try Terminal.print("\(verb) \(item.name.printable)\(item.kind == .folder ? "/" : "")")
-                }
+            let lines = lists.flatMap { verb, items in
+                items.map { "\(verb) \($0.name)\($0.kind == .folder ? "/" : "")" }
             }
+            try call.print(changes, onOneLine: true, or: lines)
         }
         return .success
     }

@@ -20,6 +20,8 @@ extension Option {
     /// For fingers that are used to cp.
     static let alwaysRecursive = Self(
         name: "recursive", letter: "r", help: "Changes nothing, as folders are always copied")
+    /// Where the volume is, and how its files are stored.
+    static let forFiles: [Self] = [.partition, .offset, .codePage, .storesLinks, .mapsNames]
 }
 
 extension Invocation {

@@ -58,6 +58,12 @@ struct Invocation {
     var partition: Int? { number(of: .partition) }
     var offset: Int? { size(of: .offset) }
 
+    /// Prints a result: `value` with `--json`, and otherwise any `lines`, which it escapes.
+    func print(_ value: some Encodable, onOneLine: Bool = false, or lines: [String]) throws(VolumeError) {
+        if has(.json) { return try Terminal.printJSON(value, onOneLine: onOneLine) }
+        if !lines.isEmpty { try Terminal.print(lines.map(\.printable).joined(separator: "\n")) }
+    }
+
     /// The argument that each word stands for.
     private var roles: [Argument] {
         let surplus = max(positionals.count - syntax.arguments.count, 0)

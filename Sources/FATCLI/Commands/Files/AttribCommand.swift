@@ -14,7 +14,7 @@ enum AttribCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "attrib", summary: "Set and clear the attributes of files on a volume, with no mount.",
         arguments: [.source, .patterns],
-        options: [set, clear, .json, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
+        options: [set, clear, .json] + Option.forFiles + [.board],
         details: """
             The letters are those that `ls -l` shows: read-only (r), hidden (h), system (s) and archive (a).
 
@@ -32,16 +32,16 @@ enum AttribCommand: AsyncCommand {
                 remedy: "`swiftfat ls -l` shows the attributes.")
         }
         let changes = try await call.withVolume(writing: true) { volume throws(VolumeError) in
-            var changes: [(path: String, attributes: FileAttributes)] = []
+            var changes: [Change] = []
             for path in try await volume.paths(matching: call.values(of: .patterns)) {
                 let item = try await volume.info(at: path)
                 guard !item.name.isEmpty else {
                     throw VolumeError(kind: .invalidArgument, "the root folder has no attributes")
                 }
-                changes.append((path, item.attributes.union(added).subtracting(removed)))
+                changes.append(Change(path: path, attributes: item.attributes.union(added).subtracting(removed)))
             }
-            for (path, attributes) in changes { try await volume.update(path, attributes: attributes) }
-            return changes.map { Change(path: $0, attributes: $1) }
+            for change in changes { try await volume.update(change.path, attributes: change.attributes) }
+            return changes
         }
         if call.has(.json) { try Terminal.printJSON(changes) }
         return .success

@@ -12,10 +12,7 @@ enum GetCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "get", summary: "Copy files and folders off a volume, with no mount.",
         arguments: [.source, .patterns, destination],
-        options: [
-            .verify, replace, keepBoth, .exclude, .map, .json, .alwaysRecursive, .partition, .offset, .codePage,
-            .storesLinks, .mapsNames,
-        ],
+        options: [.verify, replace, keepBoth, .exclude, .map, .json, .alwaysRecursive] + Option.forFiles,
         details: """
             Times are kept, and all is on the disk when it returns. A file that DEST has already is skipped if it is \
             the same, and otherwise left and named. From a damaged or failing volume it copies all that it can, names \

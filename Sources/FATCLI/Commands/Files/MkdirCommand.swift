@@ -9,7 +9,7 @@ enum MkdirCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "mkdir", summary: "Make folders on a volume, with no mount.", arguments: [.source, paths],
-        options: [parents, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
+        options: [parents] + Option.forFiles + [.board],
         details: "Folders on the way are made too, and one that exists is no error.")
 
     static func reach(of call: Invocation) -> Reach? { call.reach(.writing) }

@@ -10,7 +10,7 @@ enum MvCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "mv", summary: "Rename or move a file or folder on a volume, with no mount.",
         arguments: [.source, from, to],
-        options: [.partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
+        options: Option.forFiles + [.board],
         details:
             "A file at TO is replaced, unless FROM matches several. A name can be changed in its letter case alone.")
 

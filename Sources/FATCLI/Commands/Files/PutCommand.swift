@@ -17,10 +17,7 @@ enum PutCommand: AsyncCommand {
     static let syntax = Syntax(
         name: "put", summary: "Copy files and folders onto a volume, with no mount.",
         arguments: [.source, files, path],
-        options: [
-            .verify, update, delete, .exclude, parents, .json, .alwaysRecursive, .partition, .offset, .codePage,
-            .storesLinks, .mapsNames, .board,
-        ],
+        options: [.verify, update, delete, .exclude, parents, .json, .alwaysRecursive] + Option.forFiles + [.board],
         details: """
             Times are kept, files are replaced, and symbolic links are followed unless --mfsymlinks is given. If FAT \
             cannot hold some name, all such are listed and nothing is copied. After any failure, each file is the old \

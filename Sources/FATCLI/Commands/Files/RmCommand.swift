@@ -9,7 +9,7 @@ enum RmCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "rm", summary: "Remove files and folders from a volume, with no mount.", arguments: [.source, .patterns],
-        options: [recursive, force, .partition, .offset, .codePage, .storesLinks, .mapsNames, .board],
+        options: [recursive, force] + Option.forFiles + [.board],
         details: """
             If one PATH fails, the others are still removed. In an image file, their bytes and names are wiped, so \
             nothing brings them back.
@@ -35,21 +35,17 @@ enum RmCommand: AsyncCommand {
     }
 
     private static func remove(_ path: String, from volume: Volume, recursively: Bool) async throws(VolumeError) {
-        guard !path.split(separator: "/").suffix(1).contains(where: { $0 == "." || $0 == ".." }) else {
-            throw VolumeError(
-                kind: .invalidArgument, "a path that ends in . or .. is not removed", remedy: "Name the folder itself."
-            )
-            .about(path.printable)
+        func refusal(_ kind: VolumeError.Kind, _ context: String? = nil, remedy: String? = nil) -> VolumeError {
+            VolumeError(kind: kind, context, remedy: remedy).about(path.printable)
+        }
+        guard ![".", ".."].contains(path.split(separator: "/").last) else {
+            throw refusal(
+                .invalidArgument, "a path that ends in . or .. is not removed", remedy: "Name the folder itself.")
         }
         let kind = try await volume.info(at: path).kind
-        guard kind == .folder || !path.hasSuffix("/") else {
-            throw VolumeError(kind: .notAFolder).about(path.printable)
-        }
+        guard kind == .folder || !path.hasSuffix("/") else { throw refusal(.notAFolder) }
         if !recursively, kind == .folder {
-            throw VolumeError(
-                kind: .isAFolder, "this is a folder", remedy: "To remove it with all that is in it, add -r."
-            )
-            .about(path.printable)
+            throw refusal(.isAFolder, "this is a folder", remedy: "To remove it with all that is in it, add -r.")
         }
         try await volume.removeTree(path)
     }

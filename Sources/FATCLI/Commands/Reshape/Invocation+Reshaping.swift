@@ -25,8 +25,7 @@ extension Invocation {
             { () throws(VolumeError) in try await job(options) },
             ifStopped: "\(self[.source]): stopped, with every file whole. The same command goes on from here.")
         let moved = report.movedBytes == 0 ? "" : ", moving about \(String(byteCount: report.movedBytes))"
-        let sentence = "\(self[.source]): \(summary(report))\(moved)."
-        try has(.json) ? Terminal.printJSON(report) : Terminal.print(sentence.printable)
+        try print(report, or: ["\(self[.source]): \(summary(report))\(moved)."])
         return report
     }
 }
