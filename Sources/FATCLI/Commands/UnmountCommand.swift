@@ -35,23 +35,20 @@ enum UnmountCommand: Command {
         }
 
         // Unmounting may itself take until all is written, and progress is to show meanwhile.
-        let refusal = Locked<VolumeError?>(nil)
+        let outcome = Locked<Result<Void, VolumeError>?>(nil)
         let others = mount.views.map(\.entry).filter { $0 != mount.entry }
         // Unmounting takes with it those that were propagated from this one.
         var remaining: ActiveMount? { mount.views.first { others.contains($0.entry) } }
-        let isUnmounted = Locked(false)
         let unmounting = try SystemThread(name: "unmount") {
-            do throws(VolumeError) {
-                if !others.isEmpty { mount.writeBack() }
-                try mount.unmount()
-                isUnmounted.withLock { $0 = true }
-            } catch { refusal.withLock { $0 = error } }
+            if !others.isEmpty { mount.writeBack() }
+            let result = Result { () throws(VolumeError) in try mount.unmount() }
+            outcome.withLock { $0 = result }
         }
         var progress = ProgressLine()
         var final: Report?
         var isElsewhere = false
         for (count, report) in reports.enumerated() {
-            if refusal.withLock({ $0 != nil }) { break }
+            if case .failure? = outcome.withLock({ $0 }) { break }
             // A driver that has written everything and goes on is serving a copy of the mount, as in a container.
             let isCopied =
                 count > 5 && (report.activity.isSettled || report.activity.failure != nil) && !mount.isInPlace
@@ -60,13 +57,13 @@ enum UnmountCommand: Command {
                 break
             }
             // On another folder, programs may go on writing for ever. The next report covers what was written here.
-            isElsewhere = isUnmounted.withLock { $0 } && remaining != nil
+            if case .success? = outcome.withLock({ $0 }) { isElsewhere = remaining != nil }
             if count > 0 { progress.show("Writing: \(String(byteCount: report.activity.unwrittenBytes)) to go") }
         }
         progress.clear()
         if final == nil { mount.abortIfDriverIsDead() }
         unmounting.join()
-        if let refusal = refusal.withLock({ $0 }) { throw refusal }
+        try outcome.withLock { $0 }?.get()
         guard let final else { throw unconfirmed(mount) }
         for line in final.lostFiles?.lines(under: mount.mountPoint) ?? [] { Terminal.report(line) }
         if let loss = final.loss ?? final.activity.failure { throw VolumeError(EIO, loss) }
