@@ -1,4 +1,7 @@
+import FATConfinement
+import FATMount
 import FATSupport
+import Glibc
 
 /// What fsck(8) runs for the type `swiftfat`.
 enum FsckHelper: Command {
@@ -34,8 +37,19 @@ enum FsckHelper: Command {
     static func run(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         let repairs = repairing.contains(where: call.has) && !call.has(readOnly)
         // At boot, nothing can be put on the command line.
-        let page = call.number(of: codePage).map { "\($0)" } ?? FstabLine(for: call[.source])?.value(of: "codepage")
+        let page = call.number(of: codePage).map { "\($0)" } ?? codePageInFstab(for: call[.source])
         let flags = (repairs ? ["--repair"] : []) + (page.map { ["--codepage=\($0)"] } ?? [])
         return try CheckCommand.run(with: flags + ["--", call[.source]])
+    }
+
+    /// findmnt matches `UUID=` and the like as fsck(8) does, and comes with it. Both heed `FSTAB_FILE`.
+    private static func codePageInFstab(for source: String) -> String? {
+        let table = getenv("FSTAB_FILE").map { ["--tab-file", String(cString: $0)] } ?? []
+        let query = ["--fstab", "--first-only", "--noheadings", "--raw", "--types", "swiftfat", "--output", "OPTIONS"]
+        guard let found = try? ChildProcess.run(["findmnt"] + query + table + ["--source", source]), found.status == 0
+        else { return nil }
+        // Warnings about other lines come first.
+        let options = MountOptions.words(in: String(found.output.split(separator: "\n").last ?? ""))
+        return options.last { $0.hasPrefix("codepage=") }.map { String($0.dropFirst("codepage=".count)) }
     }
 }
