@@ -10,7 +10,7 @@ public struct HostFolder: FileSystem {
     /// The folder's absolute path.
     public let root: String
     private let device: dev_t
-    private let unmounting: UnmountWatch?
+    private let unmounting: Descriptor?
 
     /// Takes a folder that exists.
     public init(_ path: some HostPath) async throws(VolumeError) {
@@ -19,7 +19,7 @@ public struct HostFolder: FileSystem {
                 throw VolumeError(errno).about(path.printable)
             }
             guard status.isFolder else { throw VolumeError(ENOTDIR).about(path.printable) }
-            return (root, status.st_dev, UnmountWatch(folder: root, on: status.st_dev))
+            return (root, status.st_dev, FolderWatch.unmounting(of: root, on: status.st_dev))
         }
     }
 
@@ -97,7 +97,7 @@ public struct HostFolder: FileSystem {
 
     /// Gives an element for each event of inotify, and ends when the folder goes.
     public func changeHints(in path: String) async throws(VolumeError) -> AsyncStream<String?> {
-        try await perform(path) { full throws(VolumeError) in try FolderWatch(path: full).hints() }
+        try await perform(path) { full throws(VolumeError) in try FolderWatch.hints(in: full) }
     }
 
     /// Gives a new file the mode of the one that it is to replace, which may be private.
@@ -131,7 +131,7 @@ public struct HostFolder: FileSystem {
     private func requirePresent() throws(VolumeError) {
         let status = SystemFiles.status(of: root)
         guard status != nil || errno == ENOENT else { throw VolumeError(errno) }
-        guard status?.st_dev == device, unmounting?.hasFired != true else {
+        guard status?.st_dev == device, unmounting?.isReady() != true else {
             throw VolumeError(ENODEV, "\(root.printable) has gone")
         }
     }
