@@ -8,8 +8,9 @@ import Glibc
 enum ErasureGuard {
     /// `image` is the file, if the device is all of one.
     static func requireBlank(_ device: any BlockDevice, image: DeviceFile?) throws(VolumeError) {
-        if let content = try content(of: device) { throw occupied(by: content) }
-        if let image, try !endsBlank(image) { throw occupied(by: "data") }
+        var found = try content(of: device)
+        if found == nil, let image, try !endsBlank(image) { found = "data" }
+        if let found { throw VolumeError(EEXIST, "it holds \(found)").advising(.erase) }
     }
 
     /// What formatting would destroy, or nil if the device is blank wherever a volume would show.
@@ -40,9 +41,5 @@ enum ErasureGuard {
         var end = [UInt8](zeros: 512)
         guard pread(file.descriptor.number, &end, 512, file.device.size) >= 0 else { throw .system("cannot read") }
         return end.allSatisfy { $0 == 0 }
-    }
-
-    private static func occupied(by content: String) -> VolumeError {
-        VolumeError(EEXIST, "it holds \(content)").advising(.erase)
     }
 }

@@ -1,4 +1,5 @@
 import FATDisk
+import FATEngine
 import FATFormat
 import FATSupport
 import FATUpkeep
@@ -75,15 +76,13 @@ struct FormatJob {
     /// Learns how much room there is, and has a partition keep what the request leaves open.
     private mutating func lookAtTarget(isPartition: Bool) throws(VolumeError) {
         let whole = try MediumOpener(medium, for: .inspect)
-        let old = try whole.finding(locate).open()
+        let old = try whole.finding(target.location).open()
         defer { old.release() }
         room = (size ?? old.size, old.sectorSize, old.offset)
         guard isPartition else { return }
         let listing = try listing(of: old, in: whole)
         formatter.sectorSize = options.sectorSize ?? listing.map { max($0.table.sectorSize, old.sectorSize) }
-        let before = Predecessor(
-            on: old, type: listing?.partition.type, codePage: formatter.codePage,
-            isReproducible: options.fixedTime != nil)
+        let before = predecessor(on: old, type: listing?.partition.type)
         formatter.format = options.format ?? before.format
         if !isPossible { formatter.format = options.format }
         guard options.chosenLabel == nil, let label = before.label, isPossible else { return }
@@ -91,6 +90,18 @@ struct FormatJob {
         guard !isPossible else { return }
         formatter.label = ""
         report("the new volume cannot keep the label \(label.printable)")
+    }
+
+    /// What is known of a partition before it is formatted. Firmware goes by its type, and fstab by its label.
+    private func predecessor(on part: ClaimedDevice, type: PartitionType?) -> (format: VolumeFormat?, label: String?) {
+        var format: VolumeFormat? = type?.isFAT32 == true ? .fat32 : nil
+        // A reproducible build must not depend on what its last run left, so it goes by the table alone.
+        guard options.fixedTime == nil, (try? DeviceContent(of: part)) == .volume else { return (format, nil) }
+        // The table may have been changed since the volume was made.
+        if let old = (try? Layout(probing: part))?.format, old != .exfat || type?.promisesFAT != true { format = old }
+        var settings = VolumeOptions.peeking(in: formatter.codePage)
+        settings.log = { _ in }
+        return (format, try? LiveVolume(device: part, options: settings).label())
     }
 
     private var isPossible: Bool {
@@ -108,33 +119,26 @@ struct FormatJob {
     private var size: Int? { options.size }
     private var isWhole: Bool { medium.partition == nil && medium.offset == nil }
 
-    private var locate: MediumOpener.Locator {
-        { [target] device throws(VolumeError) in try target.location(on: device) }
-    }
-
     private func run() throws(VolumeError) -> Layout {
-        guard case .file(let path) = try medium.route(), try createIfMissing(path) else { return try formatExisting() }
-        do { return try formatExisting() } catch {
-            SystemFiles.remove(path)
-            throw error
-        }
-    }
-
-    private func createIfMissing(_ path: String) throws(VolumeError) -> Bool {
-        guard SystemFiles.status(of: path) == nil, errno == ENOENT, medium.partition == nil else { return false }
+        guard case .file(let path) = try medium.route(), SystemFiles.status(of: path) == nil, errno == ENOENT,
+            medium.partition == nil
+        else { return try formatExisting() }
         guard size != nil else { throw VolumeError(ENOENT, "there is no such file or device").advising(.giveSize) }
         do {
             _ = try Descriptor(path: path, flags: O_WRONLY | O_CREAT | O_EXCL)
         } catch {
             throw VolumeError(error.errno, "cannot make the image: \(VolumeError(error.errno))")
         }
-        return true
+        do { return try formatExisting() } catch {
+            SystemFiles.remove(path)
+            throw error
+        }
     }
 
     private func formatExisting() throws(VolumeError) -> Layout {
         let whole = try MediumOpener(medium, for: .format)
         try requireOptionsSuit(whole.file)
-        let opener = try whole.finding(locate, growingTo: self.size ?? 0)
+        let opener = try whole.finding(target.location, growingTo: self.size ?? 0)
         let (file, old) = (opener.file, try opener.open())
         defer { old.release() }
         let size = self.size ?? old.size
