@@ -1,5 +1,6 @@
 import FATDisk
 import FATSupport
+import FATUpkeep
 import Glibc
 
 /// A volume's bytes, and the claim on them. Nothing gets through after ``release()``.
@@ -23,7 +24,7 @@ package final class ClaimedDevice: BlockDevice {
     package let offset: Int
     private let access: Locked<Access?>
 
-    init(_ found: MediumOpener.Part, of whole: any BlockDevice, from opener: MediumOpener) {
+    init(_ found: VolumeLocation, of whole: any BlockDevice, from opener: MediumOpener) {
         let part = whole.slice(found.range)
         (size, sectorSize, isReadOnly) = (part.size, part.sectorSize, part.isReadOnly)
         (name, partition, offset) = (opener.name, found.partition, found.range.lowerBound)

@@ -119,8 +119,8 @@ extension Medium {
         reporting progress: (@Sendable (CopyProgress) -> Void)? = nil,
         _ work: @escaping @Sendable (Meter) throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
-        try await cancellable { cancellation throws(VolumeError) in
-            try concerning(name) { () throws(VolumeError) in try work(Meter(cancellation, report: progress)) }
+        try await cancellable(reporting: progress) { meter throws(VolumeError) in
+            try concerning(name) { () throws(VolumeError) in try work(meter) }
         }
     }
 

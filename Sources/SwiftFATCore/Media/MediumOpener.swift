@@ -36,9 +36,7 @@ package struct MediumOpener: Sendable {
         }
     }
 
-    /// The bytes that are wanted.
-    typealias Part = VolumeLocation
-    typealias Locator = @Sendable (any BlockDevice) throws(VolumeError) -> Part
+    typealias Locator = @Sendable (any BlockDevice) throws(VolumeError) -> VolumeLocation
 
     /// As the mount table shows it.
     private(set) var name: String
@@ -48,11 +46,11 @@ package struct MediumOpener: Sendable {
     /// Nil unless it is a link.
     private(set) var port: LinkPort?
     /// Known early only for a file. Anything else must be claimed whole before it can be read.
-    private(set) var part: Part?
+    private(set) var part: VolumeLocation?
     private let purpose: Purpose
     private let medium: Medium
     private var connect: @Sendable () throws(VolumeError) -> any BlockDevice
-    private var locate: Locator = { Part(range: 0..<$0.size) }
+    private var locate: Locator = { VolumeLocation(range: 0..<$0.size) }
 
     /// Opens and claims the FAT or exFAT volume on a medium. Only this names the medium in its errors.
     package static func open(_ medium: Medium, for purpose: Purpose) throws(VolumeError) -> ClaimedDevice {
@@ -135,7 +133,7 @@ package struct MediumOpener: Sendable {
     }
 
     /// A volume that no table lists may be the ghost of an old one, so only a repair that is sure of it writes there.
-    private func admit(_ part: Part, of whole: any BlockDevice) throws(VolumeError) {
+    private func admit(_ part: VolumeLocation, of whole: any BlockDevice) throws(VolumeError) {
         guard part.isTableLost, purpose != .check(repairing: false) else { return }
         let finding = "it has no partition table, so the volume at offset \(part.range.lowerBound) is only read"
         let refusal = VolumeError(EROFS, finding).advising(.restoreTable)

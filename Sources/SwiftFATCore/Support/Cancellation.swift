@@ -14,13 +14,16 @@ final class Cancellation: Sendable {
     }
 }
 
-/// Runs work that blocks for long, and is to look out for a cancellation.
+/// Runs work that blocks for long, and learns of a cancellation from its meter.
 func cancellable<Value: Sendable>(
-    in pool: BlockingPool = .waiters, _ work: @escaping @Sendable (Cancellation) throws(VolumeError) -> Value
+    in pool: BlockingPool = .waiters, reporting progress: (@Sendable (CopyProgress) -> Void)?,
+    _ work: @escaping @Sendable (Meter) throws(VolumeError) -> Value
 ) async throws(VolumeError) -> Value {
     let cancellation = Cancellation()
     return try await withTaskCancellationHandler {
-        await blocking(in: pool) { Result { () throws(VolumeError) in try work(cancellation) } }
+        await blocking(in: pool) {
+            Result { () throws(VolumeError) in try work(Meter(cancellation, report: progress)) }
+        }
     } onCancel: {
         cancellation.request()
     }.get()

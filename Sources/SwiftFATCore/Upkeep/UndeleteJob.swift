@@ -13,7 +13,7 @@ struct UndeleteJob {
     /// Nil if they are only to be listed.
     let folder: String?
     let options: Volume.UndeleteOptions
-    let cancellation: Cancellation
+    let meter: Meter
 
     func run() throws(VolumeError) -> UndeleteReport {
         let wanted = try options.paths.map { path throws(VolumeError) in
@@ -41,7 +41,7 @@ struct UndeleteJob {
 
     private func files(_ choices: [Choice], of undeleter: Undeleter) throws(VolumeError) -> [DeletedFile] {
         try choices.map { choice throws(VolumeError) in
-            try cancellation.check()
+            try meter.cancellation.check()
             return undeleter.file(choice.number)
         }
     }
@@ -62,7 +62,8 @@ struct UndeleteJob {
             let error = VolumeError(ENODATA, "there is nothing to save, as \(file.reason.printable)")
             problems.append(CopyProblem(.unreadable, error, at: file.path))
         }
-        let meter = Meter(cancellation, report: options.progress)
+        // Saving counts from 0 again.
+        let meter = Meter(self.meter.cancellation, report: options.progress)
         meter.totalBytes = saved.reduce(0) { min($0 + $1.1.size, .max / 4) }
         for verdict in DeletedFile.Verdict.allCases {
             let numbers = saved.map(\.0.number).filter { undeleter.verdict(on: $0) == verdict && copies[$0] == nil }
@@ -85,7 +86,6 @@ struct UndeleteJob {
     }
 
     private func settings() throws(VolumeError) -> Undeleter.Options {
-        let meter = Meter(cancellation, report: options.progress)
         var settings = Undeleter.Options()
         (settings.isDeep, settings.codePage) = (options.isDeep, try CodePage(options.codePage))
         settings.mapping = NameMapping(isMapping: options.mapsNames)
@@ -120,7 +120,7 @@ struct UndeleteJob {
         guard !paths.isEmpty else { return (undeleter.numbers.map { ($0, false) }, []) }
         var (choices, unmatched) = ([Choice](), Set(paths.indices.filter { !paths[$0].isEmpty }))
         for number in undeleter.numbers {
-            try cancellation.check()
+            try meter.cancellation.check()
             let matches = undeleter.matches(of: number, among: paths)
             for (index, _) in matches { unmatched.remove(index) }
             if !matches.isEmpty { choices.append((number, matches.contains { $0.endsThere })) }

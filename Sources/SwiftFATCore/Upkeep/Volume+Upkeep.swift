@@ -32,8 +32,8 @@ extension Volume {
     public static func format(_ medium: some MediumConvertible, options: FormatOptions) async throws(VolumeError)
         -> Shape
     {
-        try await cancellable { cancellation throws(VolumeError) in
-            Shape(try FormatJob.run(on: medium.asMedium, options, meter: Meter(cancellation, report: options.progress)))
+        try await cancellable(reporting: options.progress) { meter throws(VolumeError) in
+            Shape(try FormatJob.run(on: medium.asMedium, options, meter: meter))
         }
     }
 
@@ -148,8 +148,8 @@ extension Volume {
     public static func deletedFiles(on medium: some MediumConvertible, options: UndeleteOptions = UndeleteOptions())
         async throws(VolumeError) -> UndeleteReport
     {
-        try await cancellable { cancellation throws(VolumeError) in
-            try UndeleteJob(medium: medium.asMedium, folder: nil, options: options, cancellation: cancellation).run()
+        try await cancellable(reporting: options.progress) { meter throws(VolumeError) in
+            try UndeleteJob(medium: medium.asMedium, folder: nil, options: options, meter: meter).run()
         }
     }
 
@@ -160,10 +160,8 @@ extension Volume {
     public static func undelete(
         _ medium: some MediumConvertible, to folder: some HostPath, options: UndeleteOptions = UndeleteOptions()
     ) async throws(VolumeError) -> UndeleteReport {
-        try await cancellable { cancellation throws(VolumeError) in
-            try UndeleteJob(
-                medium: medium.asMedium, folder: folder.hostPath, options: options, cancellation: cancellation
-            ).run()
+        try await cancellable(reporting: options.progress) { meter throws(VolumeError) in
+            try UndeleteJob(medium: medium.asMedium, folder: folder.hostPath, options: options, meter: meter).run()
         }
     }
 

@@ -93,8 +93,8 @@ final class OpenVolume: Sendable {
         _ progress: (@Sendable (CopyProgress) -> Void)?,
         _ work: @escaping @Sendable (PathWalk, Meter) throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
-        try await cancellable(in: .shared) { cancellation throws(VolumeError) in
-            try self.using { walk throws(VolumeError) in try work(walk, Meter(cancellation, report: progress)) }
+        try await cancellable(in: .shared, reporting: progress) { meter throws(VolumeError) in
+            try self.using { walk throws(VolumeError) in try work(walk, meter) }
         }
     }
 

@@ -89,12 +89,7 @@ extension Volume {
         _ path: String = "/", recursively: Bool = true, countingPieces: Bool = false,
         visit: (_ path: String, FileInfo) throws(VolumeError) -> Void
     ) async throws(VolumeError) -> [CopyProblem] {
-        struct Item {
-            let path: String
-            let info: FileInfo
-        }
-        func receive(_ item: Item) throws(VolumeError) { try visit(item.path, item.info) }
-        return try await Relay.run(reportingTo: receive) { [state] relay throws(VolumeError) in
+        try await Relay<(String, FileInfo)>.run(reportingTo: visit) { [state] relay throws(VolumeError) in
             try state.using(on: path) { walk throws(VolumeError) in
                 var problems: [CopyProblem] = []
                 let (top, spelling) = (try walk.entry(at: Path(path)), try walk.storedSpelling(of: Path(path)))
@@ -107,7 +102,7 @@ extension Volume {
                         if countingPieces, info.kind == .file {
                             info.pieceCount = try? walk.engine.pieceCount(of: step.entry.status.id)
                         }
-                        relay.report(Item(path: step.path(endingIn: info.name), info: info))
+                        relay.report((step.path(endingIn: info.name), info))
                     }
                 } leave: { step, fault in
                     if let fault { problems.append(CopyProblem(.unreadable, fault, at: step.path)) }
