@@ -5,11 +5,11 @@ package let mebibyte = 1 << 20
 package let gibibyte = 1 << 30
 
 extension [UInt8] {
-    @inlinable
+    private static let blankPage = Self(repeating: 0, count: 4096)
+
+    /// Copying a few takes half as long as `init(repeating:count:)`, which looks up the array's type at run time.
     package init(zeros count: Int) {
-        // `init(repeating:count:)` would look up the array's type at run time, which takes longer than a small one does.
-        self.init()
-        append(contentsOf: repeatElement(0, count: count))
+        self = count <= Self.blankPage.count ? Self(Self.blankPage[..<count]) : Self(repeating: 0, count: count)
     }
 
     /// The little-endian field at `offset`. Offsets come from the format, never from the disk.
@@ -99,6 +99,7 @@ extension Range<Int> {
 }
 
 extension UnsafeRawBufferPointer {
+    @inlinable
     package func matches(_ other: Self) -> Bool {
         count == other.count && (isEmpty || memcmp(baseAddress!, other.baseAddress!, count) == 0)
     }
@@ -108,13 +109,12 @@ extension UnsafeRawBufferPointer {
 
     /// How many of the first bytes are the same in both.
     package func commonLength(with other: Self) -> Int {
+        guard let own = baseAddress, let others = other.baseAddress else { return 0 }
         let limit = Swift.min(count, other.count)
         var length = 0
-        while length + 8 <= limit {
-            let difference =
-                loadUnaligned(fromByteOffset: length, as: UInt64.self)
-                ^ other.loadUnaligned(fromByteOffset: length, as: UInt64.self)
-            guard difference == 0 else { return length + difference.littleEndian.trailingZeroBitCount / 8 }
+        while length <= limit - 8,
+            (own + length).loadUnaligned(as: UInt64.self) == (others + length).loadUnaligned(as: UInt64.self)
+        {
             length &+= 8
         }
         while length < limit, self[length] == other[length] { length += 1 }

@@ -154,17 +154,16 @@ struct CommitBuilder {
     private func planRecord(of node: Node) throws(Halt) {
         guard let folder = node.parent else { return }
         let (slot, metadata, index) = (Int(node.slot), node.storableMetadata, folder.storage?.index)
-        // In place, since a draft's bytes are then not copied.
-        guard let index, index.drafts[NumberKey(slot)]?.store(metadata, as: structures.records) != nil,
-            let draft = index.drafts[slot]
-        else {
+        guard let index, let entry = index.drafts.index(forKey: NumberKey(slot)) else {
             precondition(node.isStored, "a node that is not stored has no draft")
             return edits.change(at: slot, in: try tree.folders.slots(of: folder)) { $0.metadata = metadata }
         }
+        // In place, since its bytes are then not copied.
+        index.drafts.values[entry].store(metadata, as: structures.records)
         if !node.isStored {
-            edits.insert(draft.bytes, at: slot, in: index.slots, fresh: index.storedSlotCount)
+            edits.insert(index.drafts.values[entry].bytes, at: slot, in: index.slots, fresh: index.storedSlotCount)
         } else {
-            edits.change(at: slot, in: index.slots) { $0 = draft }
+            edits.change(at: slot, in: index.slots) { [draft = index.drafts.values[entry]] in $0 = draft }
         }
     }
 }

@@ -36,8 +36,7 @@ final class FileTable {
         file.openCount -= 1
         if file.openCount == 0 {
             (files[file.node.id], file.storage.isOpen) = (nil, false)
-            tree.clusters.dropReservation(
-                of: file.storage, beyond: tree.layout.clusters(holding: file.node.metadata.size))
+            tree.clusters.dropReservation(of: file.storage, pastSize: file.node.metadata.size)
         }
         file.node.anchors -= 1
         tree.release(file.node)

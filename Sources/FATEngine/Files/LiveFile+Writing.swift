@@ -137,7 +137,7 @@ extension LiveFile {
         } catch {
             guard try error.failureUnlessWaiting().kind == .noSpace else { throw error }
             if !acceptingLess || storage.extents.clusterCount * layout.clusterSize <= range.lowerBound {
-                tree.clusters.dropReservation(of: storage, beyond: layout.clusters(holding: node.metadata.size))
+                tree.clusters.dropReservation(of: storage, pastSize: node.metadata.size)
                 throw error
             }
         }

@@ -135,7 +135,7 @@ package final class FolderSlots {
 
     /// Brings slots into the cache, as far as the folder has them.
     package func load(_ slots: Range<Int>) throws(Halt) {
-        let slots = slots.clamped(to: 0..<count)
+        guard case let slots = slots.clamped(to: 0..<count), !slots.isEmpty else { return }
         if let place = place(of: slots) { return try structures.cache.load(place) }
         for range in ranges(of: slots) { try structures.cache.load(range) }
     }

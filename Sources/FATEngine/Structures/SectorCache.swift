@@ -92,6 +92,7 @@ package final class SectorCache {
 
     package var byteCount: Int { pages.count * Self.pageSize }
 
+    @inline(__always)
     func withMisses<Value, Failure>(_ policy: MissPolicy, _ body: () throws(Failure) -> Value) throws(Failure) -> Value
     {
         let outer = missPolicy

@@ -11,6 +11,7 @@ final class ClusterStore {
     private let structures: Structures
     private let changes: Changes
     private let damage: DamageLog
+    private let clusterSize: Int
     private var layout: Layout { structures.layout }
     /// Removed files that somebody still holds.
     private var lingering: [NodeID: NodeStorage] = [:]
@@ -21,6 +22,7 @@ final class ClusterStore {
 
     init(_ structures: Structures, hint: SpaceSummary?, changes: Changes, damage: DamageLog, options: VolumeOptions) {
         (self.structures, self.changes, self.damage) = (structures, changes, damage)
+        clusterSize = structures.layout.clusterSize
         let spared = SparedSpace(
             options.sparesDeleted ? EarlierDeletions(structures, watchesClock: options.commitsByTheClock) : nil)
         allocator = structures.ledger.map { Allocator(structures.layout, usage: $0.usage, hint: hint, sparing: spared) }
@@ -98,11 +100,11 @@ final class ClusterStore {
         while storage.extents.clusterCount < count {
             let held = storage.extents.clusterCount
             // A file that has grown this far is likely to grow as far again.
-            let isStreaming = storage.index == nil && held * layout.clusterSize >= 128 * kibibyte
-            let room = isStreaming ? min(max(2 * held * layout.clusterSize, 8 * mebibyte), 256 * mebibyte) : 0
+            let isStreaming = storage.index == nil && held * clusterSize >= 128 * kibibyte
+            let room = isStreaming ? min(max(2 * held * clusterSize, 8 * mebibyte), 256 * mebibyte) : 0
             guard
                 let run = try allocator.take(
-                    upTo: count - held, after: storage.extents.last, elbowRoom: room / layout.clusterSize)
+                    upTo: count - held, after: storage.extents.last, elbowRoom: room / clusterSize)
             else { throw lackOfSpace() }
             storage.extents.append(run)
         }
@@ -130,7 +132,7 @@ final class ClusterStore {
                     try structures.cache.load(range)
                 }
             } catch {
-                if case .failure = error { dropReservation(of: storage, beyond: known) }
+                if case .failure = error { dropReservation(of: storage, pastSize: known * clusterSize) }
                 throw error
             }
         }
@@ -185,8 +187,8 @@ final class ClusterStore {
     }
 
     /// Gives back clusters that were reserved and never written, which needs no commit.
-    func dropReservation(of storage: NodeStorage, beyond count: Int) {
-        guard count < storage.extents.clusterCount else { return }
+    func dropReservation(of storage: NodeStorage, pastSize size: Int) {
+        guard case let count = size.units(of: clusterSize), count < storage.extents.clusterCount else { return }
         for run in storage.extents.runs(in: count..<storage.extents.clusterCount).reversed() { allocator?.release(run) }
         storage.truncate(to: count)
     }

@@ -40,7 +40,9 @@ final class FolderIndex {
     private(set) var strayAllocations: [Allocation] = []
     private(set) var damagedRecordCount = 0
     /// Why some of the folder could not be read.
-    var fault: VolumeError?
+    var fault: VolumeError? { didSet { hasFault = fault != nil } }
+    /// Asking an error whether it is there would copy it.
+    private(set) var hasFault = false
     /// Where the device would not give a sector.
     private(set) var unreadableSlots: [Int] = []
     /// Records with the mark of a rename that was cut.
@@ -78,7 +80,7 @@ final class FolderIndex {
             note(item, at: slot)
             slot += item.slotCount
         }
-        (fault, unreadableSlots) = (failures.last?.error, failures.map(\.slot))
+        (fault, hasFault, unreadableSlots) = (failures.last?.error, !failures.isEmpty, failures.map(\.slot))
         (storedEnd, storedSlotCount) = (min(slot, used.count), used.count)
         end = storedEnd
     }

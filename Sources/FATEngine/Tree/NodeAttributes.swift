@@ -44,9 +44,9 @@ final class NodeAttributes {
     }
 
     /// Records that the node's content has changed just now.
-    func touch(_ node: Node) {
+    func touch(_ node: Node, at time: Stamp? = nil) {
         let before = node.metadata.modified
-        node.metadata.modified = now()
+        node.metadata.modified = time ?? now()
         if !node.isFolder { node.metadata.attributes.insert(.archive) }
         records.roundTimes(of: &node.metadata)
         // Many changes to a folder fall into one tick of its clock.

@@ -2,7 +2,8 @@ import FATFormat
 
 // Creating, removing and renaming.
 extension Tree {
-    func create(_ given: FileName, in folder: Node, attributes: FileAttributes) throws(Halt) -> Child {
+    /// The caller holds the node.
+    func create(_ given: FileName, in folder: Node, attributes: FileAttributes) throws(Halt) -> FolderEntry {
         let name = try halting(try mapping.validated(given))
         let index = try folders.soundIndex(of: folder)
         guard try index.find(name) == nil else { throw Halt(kind: .alreadyExists) }
@@ -15,12 +16,12 @@ extension Tree {
         let now = self.attributes.now()
         let metadata = Metadata(created: now, accessed: now, attributes: attributes)
         let node = nodes.makeNode(metadata, at: index.slots.offset(of: placement.slot))
-        node.storage = storage
-        let child = place(node, placement)
-        self.attributes.touch(node)
-        self.attributes.touch(folder)
+        (node.storage, node.holders) = (storage, 1)
+        place(node, placement)
+        self.attributes.touch(node, at: now)
+        self.attributes.touch(folder, at: now)
         if isFolder { didExtend(node, storage, folders.makeIndex(of: node, in: storage)) }
-        return child
+        return entry(for: node, named: name)
     }
 
     func remove(_ name: FileName, in folder: Node, isFolder: Bool) throws(Halt) -> FolderEntry {
@@ -76,12 +77,12 @@ extension Tree {
 
         departure?.replaces = placement.isStored || target?.node.isStored == true
         if let target, let removal { remove(target, removal, isSuperseded: true) }
-        let moved = move(source, leaving: departure, to: placement)
+        move(source, leaving: departure, to: placement)
         if movesFolder { changes.movedFolders[source.node.id] = source.node }
         attributes.touch(folder)
         attributes.touch(newFolder)
-        return Renaming(
-            oldName: mapping.shown(source.record.name), moved: entry(for: moved), replaced: target.map(entry))
+        let moved = entry(for: source.node, named: placement.record.name)
+        return Renaming(oldName: mapping.shown(source.record.name), moved: moved, replaced: target.map(entry))
     }
 
     /// A file that no folder has, as if it had been removed while open. The disk knows nothing of it.
@@ -89,14 +90,13 @@ extension Tree {
         let now = attributes.now()
         let (node, storage) = (nodes.makeNode(Metadata(created: now, accessed: now), at: nil), NodeStorage())
         (node.storage, node.isRemoved) = (storage, true)
-        attributes.touch(node)
+        attributes.touch(node, at: now)
         clusters.linger(node, storage)
         return (node, storage)
     }
 
     /// Gives an unnamed file a name.
-    @discardableResult
-    func link(_ node: Node, as given: FileName, in folder: Node, mayReplace: Bool) throws(Halt) -> Child {
+    func link(_ node: Node, as given: FileName, in folder: Node, mayReplace: Bool) throws(Halt) {
         let (name, index) = (try halting(try mapping.validated(given)), try folders.soundIndex(of: folder))
         let placement: Placement
         if let target = try child(named: given, in: folder) {
@@ -111,8 +111,8 @@ extension Tree {
         }
         clusters.stopLingering(node)
         node.isRemoved = false
-        defer { attributes.touch(folder) }
-        return place(node, placement)
+        place(node, placement)
+        attributes.touch(folder)
     }
 
     // MARK: Where a record goes
@@ -122,7 +122,7 @@ extension Tree {
         for name: FileName, like original: Record?, isFolder: Bool, in folder: Node, _ index: FolderIndex,
         succeeding old: Range<Int>? = nil
     ) throws(Halt) -> Placement {
-        let record = try halting(try records.record(named: name, like: original, isTaken: index.isTaken))
+        let record = try halting(try records.record(named: name, like: original) { index.isTaken($0) })
         // If the disk still has the name, a cut must not leave it there twice.
         if !index.vacatedKeys.isEmpty, let slot = index.vacatedKeys[index.key(of: name)] {
             let removed = try index.record(at: slot)

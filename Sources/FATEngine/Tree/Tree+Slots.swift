@@ -87,18 +87,16 @@ extension Tree {
     }
 
     /// Gives a node its record in a folder.
-    @discardableResult
-    func place(_ node: Node, _ placement: Placement) -> Child {
-        let (record, slot, folder, index) = (placement.record, placement.slot, placement.folder, placement.index)
-        if placement.isStored { index.reoccupy(record, at: slot) }
-        index.insert(record, at: slot)
-        index.drafts[slot] = record
+    func place(_ node: Node, _ placement: Placement) {
+        let (slot, folder, index) = (placement.slot, placement.folder, placement.index)
+        if placement.isStored { index.reoccupy(placement.record, at: slot) }
+        index.insert(placement.record, at: slot)
+        index.drafts[slot] = placement.record
         nodes.attach(node, at: slot, in: folder, offset: index.slots.offset(of: slot))
-        (node.isStored, node.hasProgramName) = (placement.isStored, record.name.isProgramName)
+        (node.isStored, node.hasProgramName) = (placement.isStored, placement.record.name.isProgramName)
         folders.noteNewRecord()
         changes.note(node)
         changes.note(index, of: folder)
-        return Child(node: node, record: record, folder: folder, index: index)
     }
 
     /// Takes a node's record out of its folder.
@@ -146,15 +144,14 @@ extension Tree {
     }
 
     /// Gives a child another record. This is the only way in which one moves.
-    @discardableResult
-    func move(_ child: Child, leaving departure: Move?, to placement: Placement) -> Child {
+    func move(_ child: Child, leaving departure: Move?, to placement: Placement) {
         changes.moves[child.node.id] = departure
         unplace(child, isSuperseded: true)
         if let departure, departure.index === placement.index {
             let slots = Range(start: placement.slot, count: placement.record.slotCount)
             placement.index.inherit(departure.slots.clamped(to: slots))
         }
-        return place(child.node, placement)
+        place(child.node, placement)
     }
 
     // MARK: The label

@@ -30,10 +30,10 @@ extension LiveVolume {
         defer { try? file.close() }
         try bytes.span.withUnsafeBytes { bytes throws(VolumeError) in try file.writeAll(bytes, at: 0) }
         return try runner.changing(as: .create, folder, name) { () throws(Halt) in
-            let child = try tree.link(file.node, as: name, in: tree.nodes.node(folder), mayReplace: false)
-            child.node.link = .link(link)
-            child.node.holders += 1
-            return tree.entry(for: child)
+            try tree.link(file.node, as: name, in: tree.nodes.node(folder), mayReplace: false)
+            file.node.link = .link(link)
+            file.node.holders += 1
+            return tree.entry(for: file.node, named: tree.mapping.stored(name))
         }
     }
 

@@ -83,10 +83,8 @@ extension LiveVolume {
         -> FolderEntry
     {
         try runner.changing(as: attributes.contains(.folder) ? .makeFolder : .create, folder, name) { () throws(Halt) in
-            let child = try tree.create(
+            try tree.create(
                 name, in: tree.nodes.node(folder), attributes: attributes.intersection([.settable, .folder]))
-            child.node.holders += 1
-            return tree.entry(for: child)
         }
     }
 
@@ -166,7 +164,7 @@ extension LiveVolume {
         throws(VolumeError)
     {
         try runner.changing(as: .create, folder, name) { () throws(Halt) in
-            _ = try tree.link(file.node, as: name, in: tree.nodes.node(folder), mayReplace: mayReplace)
+            try tree.link(file.node, as: name, in: tree.nodes.node(folder), mayReplace: mayReplace)
         }
     }
 

@@ -2,6 +2,8 @@ import FATFormat
 import FATSupport
 
 /// Runs operations on the tree under the lock, and again after each wait, until they get by without one.
+///
+/// What takes an operation is inlined, so that its names and its result are not copied from one wrapper to the next.
 final class OperationRunner: @unchecked Sendable {
     /// After this many misses an operation reads under the lock, as the cache may be too small for it.
     private static let missLimit = 24
@@ -12,6 +14,7 @@ final class OperationRunner: @unchecked Sendable {
     let committer: Committer
     let lock: VolumeLock
     private let tracer: Tracer
+    private var cache: SectorCache { tree.structures.cache }
     private let stopsAtDamage: Bool
     private let standingRefusal: VolumeError?
     private let isAlwaysReadOnly: Bool
@@ -41,6 +44,7 @@ final class OperationRunner: @unchecked Sendable {
     }
 
     /// Runs an operation that changes nothing.
+    @inline(__always)
     func reading<Value>(_ operation: () throws(Halt) -> Value) throws(VolumeError) -> Value {
         lock.monitor.lock()
         defer { lock.monitor.unlock() }
@@ -49,6 +53,7 @@ final class OperationRunner: @unchecked Sendable {
     }
 
     /// Runs an operation that changes the tree, and sees to its commit. One that fails may still have grown a folder.
+    @inline(__always)
     func changing<Value>(_ operation: () throws(Halt) -> Value) throws(VolumeError) -> Value {
         lock.monitor.lock()
         defer { lock.monitor.unlock() }
@@ -71,7 +76,7 @@ final class OperationRunner: @unchecked Sendable {
         try changing { () throws(Halt) in
             let value = try operation()
             do throws(VolumeError) {
-                try tree.structures.cache.withMisses(.read) { () throws(VolumeError) in try committer.queue.seal() }
+                try cache.withMisses(.read) { () throws(VolumeError) in try committer.queue.seal() }
             } catch {
                 // It cannot be left for a later try.
                 throw .failure(committer.fail(error))
@@ -81,36 +86,39 @@ final class OperationRunner: @unchecked Sendable {
     }
 
     /// For a caller that holds the lock. It is given up only between two attempts.
+    @inline(__always)
     func attempting<Value>(_ operation: () throws(Halt) -> Value) throws(VolumeError) -> Value {
-        let cache = tree.structures.cache
         var (misses, patience): (Int, Uptime?) = (0, nil)
         while true {
             guard !lock.isClosed else { throw VolumeError(kind: .notOpen, "the volume has been closed") }
             tree.folders.trim()
             do { return try cache.withMisses(misses < Self.missLimit ? .halt : .read, operation) } catch {
-                switch error {
-                case .wait(.sectors(let miss)): misses = lock.fetch(miss, into: cache) ? misses + 1 : Self.missLimit
-                case .wait(.seal): try committer.seal()
-                case .wait(.otherThread): lock.waitForOthers()
-                case .wait(.commit):
-                    // With nothing to commit, it is a discard that holds the space.
-                    if committer.queue.hasUnsealedChanges || !committer.queue.waiting.isEmpty {
-                        try committer.commit()
-                    } else {
-                        try committer.queue.requireNoFailure()
-                        lock.waitForOthers()
-                    }
-                case .failure(let failure):
-                    guard failure.kind == .noSpace, tree.clusters.hasRemovedOpenFiles else { throw failure }
-                    patience = patience ?? .now + Self.closeDelay
-                    guard let patience, .now < patience else { throw failure }
-                    lock.waitForOthers(until: patience)
-                }
+                try outlast(error, misses: &misses, patience: &patience)
             }
         }
     }
 
+    /// Returns once another attempt is worth it.
+    private func outlast(_ halt: Halt, misses: inout Int, patience: inout Uptime?) throws(VolumeError) {
+        switch halt {
+        case .wait(.sectors(let miss)): misses = lock.fetch(miss, into: cache) ? misses + 1 : Self.missLimit
+        case .wait(.seal): try committer.seal()
+        case .wait(.otherThread): lock.waitForOthers()
+        case .wait(.commit):
+            if committer.queue.hasUnsealedChanges || !committer.queue.waiting.isEmpty { return try committer.commit() }
+            // With nothing to commit, it is a discard that holds the space.
+            try committer.queue.requireNoFailure()
+            lock.waitForOthers()
+        case .failure(let failure):
+            guard failure.kind == .noSpace, tree.clusters.hasRemovedOpenFiles else { throw failure }
+            patience = patience ?? .now + Self.closeDelay
+            guard let patience, .now < patience else { throw failure }
+            lock.waitForOthers(until: patience)
+        }
+    }
+
     /// Times `body`, which is called without the lock, for the tracer.
+    @inline(__always)
     func traced<Value>(
         _ operation: Tracer.Operation, _ node: NodeID, _ name: @autoclosure () -> FileName? = nil,
         code: (Value) -> Int32 = { _ in 0 }, _ body: () throws(VolumeError) -> Value
@@ -119,10 +127,7 @@ final class OperationRunner: @unchecked Sendable {
         var errno: Int32 = 0
         defer {
             let call = Tracer.Call(operation: operation, node: node, duration: .now - start, errno: errno)
-            if let observers = tracer.note(call, name: name) {
-                let record = lock.monitor.withLock { Tracer.Event(call: call, name: name()).record(in: tree.nodes) }
-                for observer in observers { observer(record) }
-            }
+            if tracer.note(call, name: name) { tell(Tracer.Event(call: call, name: name())) }
         }
         do {
             let value = try body()
@@ -134,12 +139,16 @@ final class OperationRunner: @unchecked Sendable {
         }
     }
 
+    private func tell(_ event: Tracer.Event) { tracer.tell(lock.monitor.withLock { event.record(in: tree.nodes) }) }
+
+    @inline(__always)
     func reading<Value>(
         as kind: Tracer.Operation, _ node: NodeID, _ operation: () throws(Halt) -> Value
     ) throws(VolumeError) -> Value {
         try traced(kind, node) { () throws(VolumeError) in try reading(operation) }
     }
 
+    @inline(__always)
     func changing<Value>(
         as kind: Tracer.Operation, _ node: NodeID, _ name: @autoclosure () -> FileName? = nil,
         _ operation: () throws(Halt) -> Value

@@ -87,14 +87,16 @@ package final class Tracer: Sendable {
 
     var events: [Event] { state.withLock { $0.events } }
 
-    /// Returns the observers, if there are any.
+    func tell(_ record: TraceRecord) { for observer in state.withLock({ $0.observers }).values { observer(record) } }
+
+    /// Returns whether there are observers to tell.
     @inline(__always)
-    func note(_ call: Call, name: () -> FileName?) -> [Observer]? {
+    func note(_ call: Call, name: () -> FileName?) -> Bool {
         state.withLock {
             $0.calls[$0.oldest] = (call, false)
             if let name = name() { ($0.calls[$0.oldest], $0.names[$0.oldest]) = ((call, true), name) }
             $0.oldest = ($0.oldest + 1) % Self.eventCount
-            return $0.observers.isEmpty ? nil : Array($0.observers.values)
+            return !$0.observers.isEmpty
         }
     }
 }

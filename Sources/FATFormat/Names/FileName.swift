@@ -7,15 +7,17 @@ import FATSupport
 package struct FileName: Hashable, Sendable, CustomStringConvertible {
     package static let longest = 255
 
-    package let units: NameUnits
+    package private(set) var units = NameUnits()
 
-    package init(units: some Collection<UInt16>) { self.units = NameUnits(units) }
-    package init(_ text: String) { units = NameUnits(text.utf16) }
+    package init(units: some Collection<UInt16>) {
+        self.init(capacity: units.count) { $0.update(fromContentsOf: units) }
+    }
+    package init(_ text: String) { self.init(units: text.utf16) }
 
     /// `fill` gets room for `capacity` units, and returns how many it has set.
     @inline(__always)
     init(capacity: Int, fill: (UnsafeMutableBufferPointer<UInt16>) -> Int) {
-        units = NameUnits(capacity: capacity, fill: fill)
+        units.set(capacity: capacity, by: fill)
     }
 
     /// Decodes UTF-8, also with the lone surrogates that ``utf8`` may give.

@@ -18,7 +18,7 @@ package struct NameUnits: RandomAccessCollection, Hashable, Sendable {
 
     /// `fill` gets room for `capacity` units, and returns how many it has set.
     @inline(__always)
-    init(capacity: Int, fill: (UnsafeMutableBufferPointer<UInt16>) -> Int) {
+    mutating func set(capacity: Int, by fill: (UnsafeMutableBufferPointer<UInt16>) -> Int) {
         if capacity <= inline.count {
             var room = inline.mutableSpan
             count = room.withUnsafeMutableBufferPointer { fill($0) }
@@ -28,8 +28,6 @@ package struct NameUnits: RandomAccessCollection, Hashable, Sendable {
             if isInline { for index in 0..<count { inline[index] = room[index] } } else { spilled = room }
         }
     }
-
-    init(_ units: some Collection<UInt16>) { self.init(capacity: units.count) { $0.update(fromContentsOf: units) } }
 
     @inline(__always)
     func withUnsafeBufferPointer<Value>(_ body: (UnsafeBufferPointer<UInt16>) -> Value) -> Value {
@@ -46,6 +44,7 @@ package struct NameUnits: RandomAccessCollection, Hashable, Sendable {
 
     func ends(in unit: UInt16) -> Bool { count > 0 && self[count - 1] == unit }
 
+    @inline(__always)
     package static func == (left: Self, right: Self) -> Bool {
         left.withUnsafeBufferPointer { left in
             right.withUnsafeBufferPointer { UnsafeRawBufferPointer(left).matches(UnsafeRawBufferPointer($0)) }

@@ -96,7 +96,11 @@ struct ShortName: Equatable, RandomAccessCollection {
 
     func text(in codePage: CodePage, caseFlags: UInt8) -> FileName {
         // Nearly every name is such, and needs no code page.
-        if all(storage &- Self.blank .< 0x80 - Self.blank) { return asciiText(caseFlags: caseFlags) }
+        if Self.isPlain(storage.lowHalf), Self.isPlain(storage.highHalf) { return asciiText(caseFlags: caseFlags) }
+        return decodedText(in: codePage, caseFlags: caseFlags)
+    }
+
+    private func decodedText(in codePage: CodePage, caseFlags: UInt8) -> FileName {
         let plain = Self.unescaped(bytes)
         var units: [UInt16] = []
         units.reserveCapacity(Self.length + 1)
@@ -125,6 +129,11 @@ struct ShortName: Equatable, RandomAccessCollection {
             }
             return count
         }
+    }
+
+    /// Whether all is ASCII, and nothing a control character.
+    private static func isPlain(_ half: SIMD8<UInt8>) -> Bool {
+        unsafeBitCast((half | (half &- blank)) & 0x80, to: UInt64.self) == 0
     }
 
     /// Without the blanks at its end.
@@ -164,10 +173,10 @@ extension ShortName {
     }
 
     private init(aliasFor name: UnsafeBufferPointer<UInt16>, codePage: CodePage, isTaken: (FileName) -> Bool) {
-        let units = name.drop { $0 == FileName.dot || $0 == FileName.space }
-        let dot = units.lastIndex(of: FileName.dot) ?? units.endIndex
-        spell(units[dot...], in: 8..<11, codePage: codePage)
-        var end = spell(units[..<dot], in: 0..<6, codePage: codePage)
+        let units = UnsafeBufferPointer(rebasing: name.drop { $0 == FileName.dot || $0 == FileName.space })
+        let base = units.extracting(..<(units.lastIndex(of: FileName.dot) ?? units.count))
+        spell(units.extracting(base.count...), in: 8..<11, codePage: codePage)
+        var end = spell(base, in: 0..<6, codePage: codePage)
         storage[end] = Self.tilde
         for digit in UInt8(ascii: "1")...UInt8(ascii: "2") {
             storage[end + 1] = digit
@@ -176,7 +185,7 @@ extension ShortName {
         // FNV-1a. The formats' own checksum gives numbered names too few values.
         var tail = name.reduce(2_166_136_261) { ($0 ^ UInt32($1)) &* 16_777_619 } >> 7
         storage.lowHalf = SIMD8(repeating: Self.blank)
-        end = spell(units[..<dot], in: 0..<2, codePage: codePage) + 4
+        end = spell(base, in: 0..<2, codePage: codePage) + 4
         storage[end] = Self.tilde
         func digit(_ value: UInt32) -> UInt8 {
             UInt8(value) + (value < 10 ? UInt8(ascii: "0") : UInt8(ascii: "A") - 10)
@@ -192,12 +201,11 @@ extension ShortName {
     /// Puts in as many whole characters as fit, in upper case, with `_` for those that a short name cannot hold.
     /// Returns where they end.
     @discardableResult
-    private mutating func spell(_ units: Slice<UnsafeBufferPointer<UInt16>>, in room: Range<Int>, codePage: CodePage)
-        -> Int
-    {
+    private mutating func spell(_ units: UnsafeBufferPointer<UInt16>, in room: Range<Int>, codePage: CodePage) -> Int {
         var end = room.lowerBound
-        for unit in units where unit != FileName.dot && unit != FileName.space && !UTF16.isTrailSurrogate(unit) {
+        for unit in units {
             guard end < room.upperBound else { break }
+            if unit == FileName.dot || unit == FileName.space || UTF16.isTrailSurrogate(unit) { continue }
             if unit >= 0x80, let encoded = codePage.encode(UpcaseTable.standard[unit]), encoded.allSatisfy(Self.allows)
             {
                 guard end + encoded.count <= room.upperBound else { break }

@@ -6,10 +6,11 @@ package struct UpcaseTable: Sendable {
     static let gapMark: UInt16 = 0xFFFF
     package static let largestStoredSize = 2 * 65_536
 
-    private static let secret = Int.random(in: .min ... .max)
+    private static let processSecret = Int.random(in: .min ... .max)
 
     /// Has all 65,536 units.
     package let upper: [UInt16]
+    private let secret = processSecret
 
     package subscript(unit: UInt16) -> UInt16 { upper[Int(unit)] }
 
@@ -33,16 +34,15 @@ package struct UpcaseTable: Sendable {
 
     /// A key for indexes in memory. It differs from process to process, so a disk cannot arrange collisions.
     package func key(of name: FileName) -> Int {
-        let secret = Self.secret
-        return name.units.withUnsafeBufferPointer { units in
+        name.units.withUnsafeBufferPointer { units in
             upper.withUnsafeBufferPointer { upper in
                 func folded(_ index: Int) -> Int { Int(upper[Int(units[index])]) }
                 var (key, index) = (secret.mixed(with: units.count), 0)
-                while index + 3 <= units.count {
-                    key = key.mixed(with: folded(index) | folded(index + 1) << 16 | folded(index + 2) << 32)
-                    index += 3
+                while index <= units.count - 4 {
+                    key = key.mixed(with: (0..<4).reduce(0) { $0 &<< 16 | folded(index &+ $1) })
+                    index &+= 4
                 }
-                return (index..<units.count).reduce(key) { $0.mixed(with: folded($1)) }.mixed(with: secret)
+                return key.mixed(with: (index..<units.count).reduce(0) { $0 &<< 16 | folded($1) }).mixed(with: secret)
             }
         }
     }

@@ -32,9 +32,14 @@ package struct SectorPatch: Equatable, Sendable {
         -> Int
     {
         var (end, next) = (start + 1, start + 1)
-        let isZeros = target[start] == 0
-        while next < target.count, isZeros ? target[next] == 0 : next &- end < 3 {
-            if source[next] != target[next], isZeros || target[next] != 0 { end = next &+ 1 }
+        if target[start] == 0 {
+            while next < target.count, target[next] == 0 {
+                (end, next) = (source[next] == 0 ? end : next &+ 1, next &+ 1)
+            }
+            return end
+        }
+        while next < target.count, next &- end < 3 {
+            if source[next] != target[next], target[next] != 0 { end = next &+ 1 }
             next &+= 1
         }
         return end

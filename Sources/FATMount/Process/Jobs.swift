@@ -22,14 +22,19 @@ final class Jobs: Sendable {
 
     /// Nil for a thread that our namespace hides.
     func job(of thread: pid_t) -> Job? {
-        var (job, uses) = known.withLock { $0[Int(thread)] } ?? (nil, 0)
-        uses += 1
+        let key = NumberKey(Int(thread))
+        let (job, uses) = known.withLock {
+            guard let entry = $0.index(forKey: key) else { return (Job?.none, 1) }
+            $0.values[entry].uses += 1
+            return $0.values[entry]
+        }
         // A thread can turn into another program, and mostly does so early.
-        if uses.nonzeroBitCount == 1 { job = broker.job(of: thread) }
+        guard uses.nonzeroBitCount == 1 else { return job }
+        let current = broker.job(of: thread)
         known.withLock {
             if $0.count >= Self.limit { $0 = [:] }
-            $0[Int(thread)] = (job, uses)
+            $0[key] = (current, uses)
         }
-        return job
+        return current
     }
 }

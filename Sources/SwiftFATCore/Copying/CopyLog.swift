@@ -35,7 +35,7 @@ final class CopyLog {
         if file.isDue { file.fate = .done }
         guard let commits = top.commitNumbers else { return }
         uncommitted.append((file, commits.due))
-        uncommitted = uncommitted.drop { $0.commit <= commits.done }
+        while uncommitted.first?.commit ?? .max <= commits.done { uncommitted.removeFirst() }
     }
 
     func leaveUnverified(_ file: Entry) { (file.fate, unverifiedCount) = (.failed, unverifiedCount + 1) }

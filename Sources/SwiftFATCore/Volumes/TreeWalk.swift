@@ -82,6 +82,7 @@ final class FolderListing {
         (self.folder, self.engine, nextHolder) = (folder, engine, holder)
     }
 
+    @inline(__always)
     func next() -> (entry: FolderEntry, heldIndex: Int)? {
         if takenCount == batch.count, hasMore { fetch() }
         guard takenCount < batch.count else { return nil }
