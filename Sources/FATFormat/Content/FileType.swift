@@ -4,48 +4,33 @@ import FATSupport
 package enum FileType: CaseIterable, Sendable {
     case jpeg, png, gif, tiff, isoMedia, riff, matroska, ogg, flac, pdf, zip, gzip, text
 
+    /// What stands at which offset.
+    private typealias Signature = (offset: Int, bytes: [UInt8])
+
     private static let byExtension = Dictionary(
-        uniqueKeysWithValues: allCases.flatMap { type in type.extensions.split(separator: " ").map { ($0, type) } })
+        uniqueKeysWithValues: allCases.flatMap { type in type.traits.suffixes.split(separator: " ").map { ($0, type) } }
+    )
+    private static let allSignatures = allCases.flatMap { type in type.traits.signatures.map { (type, $0, $1) } }
 
-    private var extensions: String {
-        switch self {
-        case .jpeg: "jpg jpeg jpe mpo thm"
-        case .png: "png"
-        case .gif: "gif"
-        case .tiff: "tif tiff dng cr2 nef nrw arw pef srw orf rw2"
-        case .isoMedia: "mp4 m4v m4a mov 3gp lrv heic heif hif avif cr3"
-        case .riff: "avi wav webp"
-        case .matroska: "mkv webm"
-        case .ogg: "ogg oga ogv opus"
-        case .flac: "flac"
-        case .pdf: "pdf"
-        case .zip: "zip docx xlsx pptx odt ods odp epub jar apk"
-        case .gzip: "gz tgz"
-        case .text: "txt csv log md json xml xmp gpx html ini"
-        }
-    }
-
-    /// What stands at which offset, in any one of its variants.
-    private var signatures: [(offset: Int, bytes: [UInt8])] {
-        func at(_ offset: Int, _ texts: String...) -> [(Int, [UInt8])] { texts.map { (offset, Array($0.utf8)) } }
+    /// Each of its variants has a signature of its own.
+    private var traits: (suffixes: String, signatures: [Signature]) {
+        func at(_ offset: Int, _ texts: String...) -> [Signature] { texts.map { (offset, Array($0.utf8)) } }
         return switch self {
-        case .jpeg: [(0, [0xFF, 0xD8, 0xFF])]
-        case .png: [(0, [0x89] + "PNG\r\n".utf8)]
-        case .gif: at(0, "GIF87a", "GIF89a")
-        case .tiff: at(0, "II*\0", "MM\0*", "IIRO", "IIU\0")
-        case .isoMedia: at(4, "ftyp", "moov", "mdat")
-        case .riff: at(0, "RIFF", "RF64")
-        case .matroska: [(0, [0x1A, 0x45, 0xDF, 0xA3])]
-        case .ogg: at(0, "OggS\0\u{2}")
-        case .flac: at(0, "fLaC")
-        case .pdf: at(0, "%PDF-")
-        case .zip: at(0, "PK\u{3}\u{4}", "PK\u{5}\u{6}")
-        case .gzip: [(0, [0x1F, 0x8B, 0x08])]
-        case .text: []
+        case .jpeg: ("jpg jpeg jpe mpo thm", [(0, [0xFF, 0xD8, 0xFF])])
+        case .png: ("png", [(0, [0x89] + "PNG\r\n".utf8)])
+        case .gif: ("gif", at(0, "GIF87a", "GIF89a"))
+        case .tiff: ("tif tiff dng cr2 nef nrw arw pef srw orf rw2", at(0, "II*\0", "MM\0*", "IIRO", "IIU\0"))
+        case .isoMedia: ("mp4 m4v m4a mov 3gp lrv heic heif hif avif cr3", at(4, "ftyp", "moov", "mdat"))
+        case .riff: ("avi wav webp", at(0, "RIFF", "RF64"))
+        case .matroska: ("mkv webm", [(0, [0x1A, 0x45, 0xDF, 0xA3])])
+        case .ogg: ("ogg oga ogv opus", at(0, "OggS\0\u{2}"))
+        case .flac: ("flac", at(0, "fLaC"))
+        case .pdf: ("pdf", at(0, "%PDF-"))
+        case .zip: ("zip docx xlsx pptx odt ods odp epub jar apk", at(0, "PK\u{3}\u{4}", "PK\u{5}\u{6}"))
+        case .gzip: ("gz tgz", [(0, [0x1F, 0x8B, 0x08])])
+        case .text: ("txt csv log md json xml xmp gpx html ini", [])
         }
     }
-
-    private static let allSignatures = allCases.flatMap { type in type.signatures.map { (type, $0.offset, $0.bytes) } }
 
     /// As in "a JPEG file".
     package var title: String {
