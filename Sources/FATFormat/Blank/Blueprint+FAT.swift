@@ -1,13 +1,10 @@
 import FATSupport
 
 extension Blueprint {
-
-    init(fat geometry: Geometry, serial: UInt32, labelSlot: [UInt8]?, usedCount: Int) {
-        let table = Self.tableStart(geometry)
-        let boot = Self.bootSector(geometry, serial: serial, labelSlot: labelSlot)
-        var structures = [(geometry.tableOffset, table), (geometry.tableOffset + geometry.tableSize, table)]
+    mutating func addFAT(serial: UInt32, labelSlot: [UInt8]?, usedCount: Int) {
+        let boot = bootSector(serial: serial, labelSlot: labelSlot)
         if let labelSlot { structures.append((geometry.rootOffset, labelSlot)) }
-        var bootSectors = [(0, boot)]
+        bootSectors = [(0, boot)]
         if geometry.format == .fat32 {
             var info = [UInt8](zeros: 512)
             let summary = SpaceSummary(
@@ -17,19 +14,9 @@ extension Blueprint {
             structures += [0, backup].map { (($0 + infoSector) * geometry.sectorSize, info) }
             bootSectors.insert((backup * geometry.sectorSize, boot), at: 0)
         }
-        self.init(geometry: geometry, structures: structures, bootSectors: bootSectors)
     }
 
-    /// The media byte, an entry with the clean flags set, and on FAT32 the end of the root folder's chain.
-    private static func tableStart(_ geometry: Geometry) -> [UInt8] {
-        switch geometry.format {
-        case .fat12: [geometry.media, 0xFF, 0xFF]
-        case .fat16: [geometry.media, 0xFF, 0xFF, 0xFF]
-        default: [geometry.media, 0xFF, 0xFF, 0x0F, 0xFF, 0xFF, 0xFF, 0x0F, 0xFF, 0xFF, 0xFF, 0x0F]
-        }
-    }
-
-    private static func bootSector(_ geometry: Geometry, serial: UInt32, labelSlot: [UInt8]?) -> [UInt8] {
+    private func bootSector(serial: UInt32, labelSlot: [UInt8]?) -> [UInt8] {
         typealias Boot = FATBootSector
         let (sectorSize, isFAT32) = (geometry.sectorSize, geometry.format == .fat32)
         var sector = Boot.blank(

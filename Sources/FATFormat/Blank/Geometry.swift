@@ -11,6 +11,8 @@ package struct Geometry {
         package internal(set) var start: Int
         private(set) var card: Card?
 
+        var floppy: Floppy? { start == 0 ? Geometry.floppy(size: size, sectorSize: sectorSize) : nil }
+
         package init(size: Int, sectorSize: Int, start: Int) {
             (self.size, self.sectorSize, self.start) = (size, sectorSize, start)
         }
@@ -28,30 +30,22 @@ package struct Geometry {
     }
 
     /// Firmware knows a floppy by these numbers.
-    struct Floppy {
-        let media: UInt8
-        let headCount: Int
-        let sectorsPerTrack: Int
-        let rootSlots: Int
-        let clusterSize: Int
-        let tableSectors: Int
+    typealias Floppy = (
+        kibibytes: Int, sectorSize: Int, media: UInt8, headCount: Int, sectorsPerTrack: Int, rootSlots: Int,
+        clusterSize: Int, tableSectors: Int
+    )
 
-        /// Kibibytes, the size of a sector, and the fields above.
-        private static let standards: [(Int, Int, UInt8, Int, Int, Int, Int, Int)] = [
-            (160, 512, 0xFE, 1, 8, 64, 512, 1), (180, 512, 0xFC, 1, 9, 64, 512, 2),
-            (320, 512, 0xFF, 2, 8, 112, 1024, 1), (360, 512, 0xFD, 2, 9, 112, 1024, 2),
-            (640, 512, 0xFB, 2, 8, 112, 1024, 2), (720, 512, 0xF9, 2, 9, 112, 1024, 3),
-            (1200, 512, 0xF9, 2, 15, 224, 512, 7), (1232, 1024, 0xFE, 2, 8, 192, 1024, 2),
-            (1440, 512, 0xF0, 2, 18, 224, 512, 9), (1680, 512, 0xF0, 2, 21, 224, 512, 10),
-            (2880, 512, 0xF0, 2, 36, 240, 1024, 9),
-        ]
+    private static let floppies: [Floppy] = [
+        (160, 512, 0xFE, 1, 8, 64, 512, 1), (180, 512, 0xFC, 1, 9, 64, 512, 2),
+        (320, 512, 0xFF, 2, 8, 112, 1024, 1), (360, 512, 0xFD, 2, 9, 112, 1024, 2),
+        (640, 512, 0xFB, 2, 8, 112, 1024, 2), (720, 512, 0xF9, 2, 9, 112, 1024, 3),
+        (1200, 512, 0xF9, 2, 15, 224, 512, 7), (1232, 1024, 0xFE, 2, 8, 192, 1024, 2),
+        (1440, 512, 0xF0, 2, 18, 224, 512, 9), (1680, 512, 0xF0, 2, 21, 224, 512, 10),
+        (2880, 512, 0xF0, 2, 36, 240, 1024, 9),
+    ]
 
-        init?(size: Int, sectorSize: Int) {
-            guard let row = Self.standards.first(where: { $0.0 * kibibyte == size && $0.1 == sectorSize }) else {
-                return nil
-            }
-            (_, _, media, headCount, sectorsPerTrack, rootSlots, clusterSize, tableSectors) = row
-        }
+    static func floppy(size: Int, sectorSize: Int) -> Floppy? {
+        floppies.first { $0.kibibytes * kibibyte == size && $0.sectorSize == sectorSize }
     }
 
     package let space: Space
@@ -71,7 +65,7 @@ package struct Geometry {
     package static let usualRootEntries = 512
 
     package static func isFloppy(size: Int, sectorSize: Int) -> Bool {
-        Floppy(size: size, sectorSize: sectorSize) != nil
+        floppy(size: size, sectorSize: sectorSize) != nil
     }
 
     package func offset(of cluster: Cluster) -> Int { outline.heapOffset + cluster.index * clusterSize }
@@ -91,10 +85,6 @@ package struct Geometry {
         (self.space, self.outline) = (space, outline)
         guard usedClusterCount < outline.clusterCount else { throw .tooSmall }
     }
-}
-
-extension Geometry.Space {
-    var floppy: Geometry.Floppy? { start == 0 ? Geometry.Floppy(size: size, sectorSize: sectorSize) : nil }
 }
 
 extension VolumeFormat {

@@ -69,7 +69,7 @@ extension Layout {
         var record = old
         if format == .exfat {
             record[ExFATBootRegion.serial] = number
-            ExFATBootRegion.seal(&record)
+            record = ExFATBootRegion.sealed(record)
         } else {
             let extended = FATBootSector.Extended.start(isFAT32: format == .fat32)
             record[FATBootSector.Extended.serial, from: extended] = number

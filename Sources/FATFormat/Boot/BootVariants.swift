@@ -133,12 +133,8 @@ package struct BootVariants {
 
     /// An exFAT boot region with the checksum that it should have, or nil if `region` is none.
     package static func resealed(_ region: [UInt8]) -> [UInt8]? {
-        guard ExFATBootRegion.isAnnounced(by: region), ExFATBootRegion.size(startingWith: region) == region.count else {
-            return nil
-        }
-        var sealed = region
-        ExFATBootRegion.seal(&sealed)
-        return sealed
+        ExFATBootRegion.isAnnounced(by: region) && ExFATBootRegion.size(startingWith: region) == region.count
+            ? ExFATBootRegion.sealed(region) : nil
     }
 }
 

@@ -23,12 +23,13 @@ enum ExFATBootRegion {
         sum(of: region[..<(region.count - region.count / sectorCount)]).value
     }
 
-    /// Fills the last sector with the checksum.
-    static func seal(_ region: inout [UInt8]) {
-        let sum = checksum(of: region)
+    /// With the checksum all over its last sector.
+    static func sealed(_ region: [UInt8]) -> [UInt8] {
+        var (sealed, sum) = (region, checksum(of: region))
         for offset in stride(from: region.count - region.count / sectorCount, to: region.count, by: 4) {
-            region[at: offset, as: UInt32.self] = sum
+            sealed[at: offset, as: UInt32.self] = sum
         }
+        return sealed
     }
 
     static func sum(of region: ArraySlice<UInt8>) -> RotatingSum<UInt32> {
@@ -44,11 +45,8 @@ enum ExFATBootRegion {
         guard size(startingWith: region) == region.count, region[int: sectorShift] + shift <= 25 else {
             throw .damaged("the boot sector gives an impossible sector or cluster size")
         }
-        let (sectorSize, sum) = (region.count / sectorCount, checksum(of: region))
-        let copies = stride(from: region.count - sectorSize, to: region.count, by: 4)
-        guard copies.allSatisfy({ region[at: $0, as: UInt32.self] == sum }) else {
-            throw .damaged("the boot sectors do not match their checksum")
-        }
+        let sectorSize = region.count / sectorCount
+        guard sealed(region) == region else { throw .damaged("the boot sectors do not match their checksum") }
         guard region[majorVersion] == 1 else {
             throw VolumeError(
                 kind: .unsupported, "this is exFAT version \(region[majorVersion]), and only version 1 is known")

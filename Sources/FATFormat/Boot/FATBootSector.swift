@@ -110,7 +110,7 @@ enum FATBootSector {
 
     /// DOS 1 floppies have no BPB, and are known by their size.
     static func earlyFloppy(ofSize size: Int) -> Geometry.Floppy? {
-        size / kibibyte <= 360 ? Geometry.Floppy(size: size.roundedDown(to: kibibyte), sectorSize: 512) : nil
+        size / kibibyte <= 360 ? Geometry.floppy(size: size.roundedDown(to: kibibyte), sectorSize: 512) : nil
     }
 
     /// The boot sector that the size and the start of the FAT, in the second of `sectors`, imply.
