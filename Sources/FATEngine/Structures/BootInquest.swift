@@ -21,7 +21,7 @@ package struct BootInquest {
             main = try device.bootRecord()
             self = Self(try Layout(bootRecord: main ?? [], deviceSize: device.size))
         } catch {
-            if let backup = Self(backupOn: device) ?? Self(resealingOn: device) {
+            if let backup = Self.backup(on: device) ?? Self.resealed(on: device) {
                 self = backup
             } else if let main, error.kind != .unsupported, let found = try Self(workingOut: main, nil, in: cache) {
                 self = found
@@ -29,7 +29,11 @@ package struct BootInquest {
                 throw error.isDamage ? Self.refusal(error.context) : error
             }
         }
-        let backup = correction == nil ? main.flatMap { rivalBackup(of: $0, on: device) } : nil
+        let isSeconded = correction == nil && main.map { hasAgreeingBackup($0, on: device) } == true
+        // A backup that differs is looked for even if the main record says that it is elsewhere.
+        let mayHaveRival = correction == nil && layout.rootCluster != nil && !isSeconded
+        let backup =
+            mayHaveRival ? Self.backup(on: device).flatMap { $0.layout.format == layout.format ? $0 : nil } : nil
         guard layout.format != .exfat else {
             if let backup, !Self.bearsOut(layout, on: device), Self.bearsOut(backup.layout, on: device) {
                 self = backup
@@ -37,7 +41,7 @@ package struct BootInquest {
             return
         }
         // Two copies that agree, with the FATs where they say, are never outvoted.
-        if correction == nil, let main, hasAgreeingBackup(main, on: device), hasTablesInPlace(on: device) { return }
+        if isSeconded, layout.tableOffsets.allSatisfy({ device.startsTable(at: $0) != false }) { return }
         var evidence = LayoutEvidence(for: layout, in: cache)
         if let backup, backup.layout.serial == layout.serial,
             case let other = LayoutEvidence(for: backup.layout, in: cache),
@@ -64,14 +68,10 @@ package struct BootInquest {
         (self.layout.isFromBackup, self.layout.isWorkedOut) = (correction != nil, isWorkedOut)
     }
 
-    package init?(backupOn device: any BlockDevice) {
+    fileprivate static func backup(on device: any BlockDevice) -> Self? {
         for offset in Layout.backupOffsets {
-            guard let record = try? device.bootRecord(at: offset), let layout = Layout(backup: record, at: offset)
-            else {
-                continue
-            }
-            self.init(layout, correction: record)
-            return
+            guard let record = try? device.bootRecord(at: offset) else { continue }
+            if let layout = Layout(backup: record, at: offset) { return Self(layout, correction: record) }
         }
         return nil
     }
@@ -87,30 +87,15 @@ package struct BootInquest {
             .map { Layout.statesSameGeometry($0, record) } == true
     }
 
-    private func hasTablesInPlace(on device: any BlockDevice) -> Bool {
-        layout.tableOffsets.allSatisfy {
-            (try? device.bytes(in: Range(start: $0, count: Layout.atomicSize))).map {
-                BootVariants.startsTable($0[...])
-            } ?? true
-        }
-    }
-
-    /// The backup, if it is not the same as `record`. It is looked for even if that says that it is elsewhere.
-    private func rivalBackup(of record: [UInt8], on device: any BlockDevice) -> Self? {
-        guard layout.rootCluster != nil, !hasAgreeingBackup(record, on: device) else { return nil }
-        return Self(backupOn: device).flatMap { $0.layout.format == layout.format ? $0 : nil }
-    }
-
     // MARK: exFAT
 
     /// A boot region whose checksum alone is wrong.
-    private init?(resealingOn device: any BlockDevice) {
+    private static func resealed(on device: any BlockDevice) -> Self? {
         for offset in [0] + Layout.backupOffsets {
             guard let region = (try? device.bootRecord(at: offset)).flatMap(BootVariants.resealed),
-                let layout = try? Layout(bootRecord: region, deviceSize: 0), Self.bearsOut(layout, on: device)
+                let layout = try? Layout(bootRecord: region, deviceSize: 0), bearsOut(layout, on: device)
             else { continue }
-            self.init(layout, correction: region, isWorkedOut: true)
-            return
+            return Self(layout, correction: region, isWorkedOut: true)
         }
         return nil
     }
@@ -118,10 +103,8 @@ package struct BootInquest {
     /// Whether the root leads to an up-case table that has its checksum, and to a bitmap for just so many clusters.
     private static func bearsOut(_ layout: Layout, on device: any BlockDevice) -> Bool {
         let structures = Structures(device: device, layout: layout, cacheSize: 0)
-        guard !structures.lacksUpcaseTable, structures.ledger != nil,
-            let start = try? structures.cache.bytes(in: Range(start: layout.tableOffsets[0], count: Layout.atomicSize))
-        else { return false }
-        return BootVariants.startsTable(start[...]) && layout.volumeSize <= device.size
+        guard !structures.lacksUpcaseTable, structures.ledger != nil else { return false }
+        return device.startsTable(at: layout.tableOffsets[0]) == true && layout.volumeSize <= device.size
             && (structures.bitmapFile?.allocation.size == layout.bitmapSize
                 || layout.volumeSize - layout.heap.upperBound < layout.clusterSize)
     }
@@ -218,12 +201,17 @@ extension Layout {
     package init(probing device: any BlockDevice) throws(VolumeError) { self = try BootInquest(device).layout }
 
     package init?(backupOn device: any BlockDevice) {
-        guard let backup = BootInquest(backupOn: device) else { return nil }
+        guard let backup = BootInquest.backup(on: device) else { return nil }
         self = backup.layout
     }
 }
 
 extension BlockDevice {
+    /// Nil if the sector cannot be read.
+    fileprivate func startsTable(at offset: Int) -> Bool? {
+        try? BootVariants.startsTable(bytes(in: Range(start: offset, count: Layout.atomicSize))[...])
+    }
+
     package func bootRecord(at offset: Int = 0) throws(VolumeError) -> [UInt8] {
         guard size >= offset + Layout.atomicSize else { throw Layout.notFAT }
         let sector = try bytes(in: Range(start: offset, count: Layout.atomicSize))

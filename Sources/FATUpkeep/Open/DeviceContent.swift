@@ -25,21 +25,16 @@ package enum DeviceContent: Equatable {
     }
 
     /// A sound volume costs one read.
-    package init(of device: any BlockDevice) throws(VolumeError) {
-        guard device.size >= Layout.atomicSize else {
-            self = .unknown
-            return
-        }
-        let sector: [UInt8]
-        do { sector = try device.bytes(in: 0..<Layout.atomicSize) } catch {
-            guard Layout(backupOn: device) != nil else { throw error }
-            self = .volume
-            return
-        }
-        self = if let evident = Self(firstSector: sector) { evident } else { try Self.behindFirstSector(of: device) }
-    }
+    package init(of device: any BlockDevice) throws(VolumeError) { self = try Self.examining(device) }
 
-    private static func behindFirstSector(of device: any BlockDevice) throws(VolumeError) -> Self {
+    private static func examining(_ device: any BlockDevice) throws(VolumeError) -> Self {
+        guard device.size >= Layout.atomicSize else { return .unknown }
+        do {
+            if let evident = Self(firstSector: try device.bytes(in: 0..<Layout.atomicSize)) { return evident }
+        } catch {
+            guard Layout(backupOn: device) != nil else { throw error }
+            return .volume
+        }
         let head = try device.bytes(in: 0..<min(device.size, ForeignContent.reach))
         // Asked before the backup boot sector, which can outlive its volume.
         if let name = ForeignContent.name(startingWith: head) { return .foreign(name) }
