@@ -14,11 +14,6 @@ package protocol CardInReader: BlockDevice {
 /// After such a report it goes on only if its ``SectorSums`` prove that the card is the same, and as it was left. File
 /// data has no sums, so whoever keeps some must drop it then.
 package final class ResumingDevice: BlockDevice {
-    private struct Stay {
-        let card: any CardInReader
-        let volume: any BlockDevice
-    }
-
     package let sums = SectorSums()
     package let size: Int
     package let sectorSize: Int
@@ -26,7 +21,7 @@ package final class ResumingDevice: BlockDevice {
     private let range: Range<Int>
     private let patience: Duration
     private let log: @Sendable (String) -> Void
-    private let stay: Locked<Stay>
+    private let stay: Locked<any CardInReader>
     /// The writes that a card which lost its power may have dropped, after so many that it cannot have.
     private let unflushed = Locked<(earlierCount: Int, ranges: [Range<Int>])>((0, []))
     /// Held while a failure is looked into, which one thread does for all.
@@ -41,7 +36,7 @@ package final class ResumingDevice: BlockDevice {
     ) {
         (self.range, self.patience, self.log) = (range, patience, log)
         (size, sectorSize, isReadOnly) = (range.count, card.sectorSize, card.isReadOnly)
-        stay = Locked(Stay(card: card, volume: card.slice(range)))
+        stay = Locked(card)
     }
 
     /// Has `forget` called each time, in the order of these calls, before any transfer goes on. It must not wait for one.
@@ -49,25 +44,25 @@ package final class ResumingDevice: BlockDevice {
 
     /// Looks into a report that no transfer has met yet, for a caller that is about to rely on a cache.
     package func catchUp(willWait: () -> Void) {
-        guard case let current = stay.withLock({ $0 }), current.card.successor != nil else { return }
+        guard case let current = stay.withLock({ $0 }), current.successor != nil else { return }
         willWait()
         _ = stay(after: current)
     }
 
     package func read(into buffer: inout MutableRawSpan, at offset: Int) throws(VolumeError) {
-        try resuming { volume throws(VolumeError) in try volume.read(into: &buffer, at: offset) }
+        try resuming { card throws(VolumeError) in try card.read(into: &buffer, at: range.lowerBound + offset) }
     }
 
     package func write(_ bytes: RawSpan, at offset: Int) throws(VolumeError) {
         let place = Range(start: offset, count: bytes.byteCount)
-        try resuming { volume throws(VolumeError) in try volume.write(bytes, at: offset) }
+        try resuming { card throws(VolumeError) in try card.write(bytes, at: range.lowerBound + offset) }
         sums.forget(place)
         unflushed.withLock { $0.ranges.append(place) }
     }
 
     package func flush() throws(VolumeError) {
         let count = unflushed.withLock { $0.earlierCount + $0.ranges.count }
-        try resuming { volume throws(VolumeError) in try volume.flush() }
+        try resuming { card throws(VolumeError) in try card.flush() }
         unflushed.withLock {
             $0.ranges.removeFirst(max(count - $0.earlierCount, 0))
             $0.earlierCount = max(count, $0.earlierCount)
@@ -75,27 +70,26 @@ package final class ResumingDevice: BlockDevice {
     }
 
     package func discard(_ range: Range<Int>) throws(VolumeError) {
-        try stay.withLock { $0 }.volume.discard(range)
+        try stay.withLock { $0 }.slice(self.range).discard(range)
         sums.forget(range)
     }
 
     private func resuming(_ transfer: (any BlockDevice) throws(VolumeError) -> Void) throws(VolumeError) {
         let tried = stay.withLock { $0 }
-        do { try transfer(tried.volume) } catch {
+        do { try transfer(tried) } catch {
             guard let next = stay(after: tried) else { throw error }
-            try transfer(next.volume)
+            try transfer(next)
         }
     }
 
     /// Nil if the failure stands.
-    private func stay(after failed: Stay) -> Stay? {
+    private func stay(after failed: any CardInReader) -> (any CardInReader)? {
         inquiry.withLock { inquiry in
-            if case let current = stay.withLock({ $0 }), current.card !== failed.card { return current }
+            if case let current = stay.withLock({ $0 }), current !== failed { return current }
             guard !inquiry.isOver, sums.canRecognise else { return nil }
             let deadline = Uptime.now + (inquiry.hasWaited ? .zero : patience)
             repeat {
-                if let card = failed.card.successor {
-                    let next = Stay(card: card, volume: card.slice(range))
+                if let next = failed.successor {
                     // A reader that has just woken may not be ready.
                     if let isSame = try? recognises(next, as: failed) {
                         inquiry = (hasWaited: false, isOver: !isSame)
@@ -105,23 +99,20 @@ package final class ResumingDevice: BlockDevice {
                         stay.withLock { $0 = next }
                         return next
                     }
-                } else if failed.card.isReaderGone || !failed.volume.hasGone(trying: []) && failed.card.successor == nil
-                {
+                } else if failed.isReaderGone || !failed.slice(range).hasGone(trying: []) && failed.successor == nil {
                     return nil
                 }
             } while Uptime.now < deadline && usleep(100_000) == 0
-            inquiry = (hasWaited: true, isOver: failed.card.successor != nil)
+            inquiry = (hasWaited: true, isOver: failed.successor != nil)
             return nil
         }
     }
 
-    private func recognises(_ next: Stay, as old: Stay) throws(VolumeError) -> Bool {
-        guard next.card.size > 0 else { throw VolumeError(ENOMEDIUM) }
+    private func recognises(_ next: any CardInReader, as old: any CardInReader) throws(VolumeError) -> Bool {
+        guard next.size > 0 else { throw VolumeError(ENOMEDIUM) }
         // File data has no sums, so nothing would show that some of it had been dropped.
-        guard next.card.size == old.card.size, unflushed.withLock({ $0.ranges }).allSatisfy(sums.cover) else {
-            return false
-        }
-        return try sums.match(next.volume)
+        guard next.size == old.size, unflushed.withLock({ $0.ranges }).allSatisfy(sums.cover) else { return false }
+        return try sums.match(next.slice(range))
     }
 
     private static let sameCard = "the reader has reported a change, but has the same card, with the same files"

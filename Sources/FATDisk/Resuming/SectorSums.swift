@@ -81,9 +81,9 @@ package final class SectorSums: Sendable {
 
     /// Calls `body` with the number of each group that `range` touches, and the units that it covers there.
     private static func forEachGroup(in range: Range<Int>, _ body: (Int, Range<Int>) -> Void) {
-        for group in range.lowerBound / groupSize..<range.upperBound.units(of: groupSize) {
-            let part = range.clamped(to: Range(start: group * groupSize, count: groupSize))
-            body(group, Range(start: part.lowerBound % groupSize / unit, count: part.count / unit))
+        range.forEachPiece(of: groupSize) { part in
+            body(
+                part.lowerBound / groupSize, Range(start: part.lowerBound % groupSize / unit, count: part.count / unit))
         }
     }
 }
