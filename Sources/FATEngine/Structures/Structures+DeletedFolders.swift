@@ -11,7 +11,7 @@ package enum FolderCluster: Equatable {
 
 extension Structures {
     /// Nil if `cluster`, which starts with `sample`, was no folder's on a volume of this layout.
-    package func folderCluster(_ cluster: Cluster, startingWith sample: [UInt8]) -> FolderCluster? {
+    private func folderCluster(_ cluster: Cluster, startingWith sample: [UInt8]) -> FolderCluster? {
         guard records.holdsRecords(sample, layout: layout) else { return nil }
         let dots = records.clusters(inDots: Array(sample.prefix(2 * slotSize)))
         guard let own = dots.own else { return .part }
@@ -21,6 +21,12 @@ extension Structures {
     package func folderCluster(_ cluster: Cluster) throws(Halt) -> FolderCluster? {
         try folderCluster(
             cluster, startingWith: cache.bytes(at: layout.offset(of: cluster), count: layout.folderSampleSize))
+    }
+
+    /// Whether `cluster`, which starts with `sample`, was a folder's. It is quick for nearly all other data.
+    package func wasFolder(_ cluster: Cluster, startingWith sample: UnsafeRawBufferPointer) -> Bool {
+        records.mayBeInFolder(sample)
+            && folderCluster(cluster, startingWith: Array(sample.prefix(sample.count.roundedDown(to: slotSize)))) != nil
     }
 
     /// Whether a deleted folder that started at `cluster` may still be there.

@@ -17,10 +17,6 @@ package struct Remnant: Equatable {
     package var lacksFirstLetter = false
     /// Part of the record has been reused, so nothing vouches for its numbers.
     package var isTorn = false
-
-    package init(name: FileName, lacksFirstLetter: Bool = false, isTorn: Bool = false) {
-        (self.name, self.lacksFirstLetter, self.isTorn) = (name, lacksFirstLetter, isTorn)
-    }
 }
 
 /// How to read what deleting and formatting leave of a folder's records.

@@ -39,11 +39,7 @@ struct ContentCheck: StructuresUser {
         if size >= Self.leastSample ? head.isBlank : sector.isBlank {
             return (type.map(typesInUse.contains) == true && type != .text ? .erased : .blankStart, false)
         }
-        if sector.withUnsafeBytes(records.mayBeInFolder),
-            structures.folderCluster(start, startingWith: sector) != nil
-        {
-            return (.folderInside, false)
-        }
+        if sector.withUnsafeBytes({ structures.wasFolder(start, startingWith: $0) }) { return (.folderInside, false) }
         guard let type, !type.starts(head) else { return (nil, false) }
         if let other = FileType(signatureIn: head) { return (.otherType(other), false) }
         return (typesInUse.contains(type) ? .wrongStart(type) : nil, false)

@@ -12,19 +12,13 @@ struct DeletedFolderWalk: StructuresUser {
     /// Clusters that look like a folder's, but may as well be part of a file, such as a disk image.
     private(set) var strayClusters = ClusterSet()
 
-    private let finds: Finds
+    let finds: Finds
     let structures: Structures
-    private let free: FreeSpace
-    private let checkpoint: () throws(VolumeError) -> Void
-    private var nextFind = 0
+    let free: FreeSpace
+    let checkpoint: () throws(VolumeError) -> Void
+    var nextFind = 0
     /// A folder may be looked for in a thousand places.
-    private var probesLeft = 1 << 20
-
-    init(
-        _ finds: Finds, on structures: Structures, free: FreeSpace, checkpoint: @escaping () throws(VolumeError) -> Void
-    ) {
-        (self.finds, self.structures, self.free, self.checkpoint) = (finds, structures, free, checkpoint)
-    }
+    var probesLeft = 1 << 20
 
     /// Enters each folder among the finds, and those that this turns up.
     mutating func followRecords() throws(VolumeError) {
@@ -79,7 +73,7 @@ struct DeletedFolderWalk: StructuresUser {
             if case .start(let number?) = kinds[index] { parent = finds.folderIndexes[number] ?? parent }
             if finds.folders[parent].depth == Finds.depthLimit { parent = Finds.root }
             let (first, name) = (clusters[index], FileName("lost-folder-\(clusters[index].number)"))
-            guard let folder = finds.addFolder(Remnant(name: name), in: parent, modified: .unset) else { return }
+            guard let folder = finds.addFolder(named: name, in: parent, modified: .unset) else { return }
             _ = read(
                 from: Extents([Run(first)]), size: nil, as: folder, isStray: true,
                 isCertain: kinds[index] != .part)
@@ -96,10 +90,10 @@ struct DeletedFolderWalk: StructuresUser {
 
     private mutating func enter(_ index: Int, at first: Cluster) {
         let find = finds.items[index]
-        let remnant = Remnant(name: find.name, lacksFirstLetter: find.lacksFirstLetter)
-        guard let folder = finds.addFolder(remnant, in: Int(find.folder), modified: find.metadata.modified) else {
-            return
-        }
+        let folder = finds.addFolder(
+            named: find.name, lacksFirstLetter: find.lacksFirstLetter, in: Int(find.folder),
+            modified: find.metadata.modified)
+        guard let folder else { return }
         var (known, size) = (Extents([Run(first)]), nil as Int?)
         if records.foldersHaveSizes {
             size = layout.clusters(holding: structures.allocation(of: find.metadata).size)

@@ -81,19 +81,19 @@ final class Finds {
         items.append(find)
     }
 
-    func addFolder(_ remnant: Remnant, in parent: Int, modified: Stamp) -> Int? {
+    func addFolder(named name: FileName, lacksFirstLetter: Bool = false, in parent: Int, modified: Stamp) -> Int? {
         guard !isFull else { return nil }
         guard folders[parent].depth < Self.depthLimit else {
             isTooDeep = true
             return nil
         }
-        let length = remnant.name.units.count
+        let length = name.units.count
         weight += 128 + 2 * length
         folders.append(
             Folder(
-                name: remnant.name, parent: Int32(parent),
+                name: name, parent: Int32(parent),
                 pathLength: Int32(clamping: Int(folders[parent].pathLength) + 3 * length + 1), modified: modified,
-                lacksFirstLetter: remnant.lacksFirstLetter, depth: folders[parent].depth + 1))
+                lacksFirstLetter: lacksFirstLetter, depth: folders[parent].depth + 1))
         return folders.count - 1
     }
 

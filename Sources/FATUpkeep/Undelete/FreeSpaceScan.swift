@@ -67,8 +67,7 @@ struct FreeSpaceScan: StructuresUser {
         }
         for (cluster, start) in zip(run, stride(from: 0, to: bytes.count, by: layout.clusterSize)) {
             let sample = UnsafeRawBufferPointer(bytes).part(from: start, count: layout.folderSampleSize)
-            guard records.mayBeInFolder(sample) else { continue }
-            if structures.folderCluster(cluster, startingWith: Array(sample)) != nil { clusters.append(cluster) }
+            if structures.wasFolder(cluster, startingWith: sample) { clusters.append(cluster) }
         }
     }
 }

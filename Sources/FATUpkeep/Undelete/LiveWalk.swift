@@ -59,8 +59,8 @@ struct LiveWalk: StructuresUser {
         guard let first = extents.first else { return }
         if !live.isFolder { order.note(live, at: first) }
         if live.isFolder {
-            let name = remnant ?? Remnant(name: FileName("_"))
-            guard let index = finds.addFolder(name, in: folder, modified: live.modified) else { return }
+            let name = remnant?.name ?? FileName("_")
+            guard let index = finds.addFolder(named: name, in: folder, modified: live.modified) else { return }
             finds.folderIndexes[first.number] = index
             walker.enter(extents, as: index)
         } else if let type = remnant.flatMap({ FileType(named: $0.name) }), live.validSize >= ContentCheck.leastSample,

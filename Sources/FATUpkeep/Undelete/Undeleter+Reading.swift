@@ -81,10 +81,7 @@ extension Undeleter {
             guard start >= 0 else { continue }
             let sample = bytes.part(from: start, count: min(bytes.count - start, layout.folderSampleSize))
             if let type = FileType(unmistakablyAt: sample) { return .fileInside(type) }
-            if sample.count >= Layout.atomicSize, records.mayBeInFolder(sample),
-                structures.folderCluster(
-                    cluster, startingWith: Array(sample.prefix(sample.count.roundedDown(to: slotSize)))) != nil
-            {
+            if sample.count >= Layout.atomicSize, structures.wasFolder(cluster, startingWith: sample) {
                 return .folderInside
             }
         }

@@ -44,7 +44,7 @@ package final class Undeleter: StructuresUser {
         let live = try LiveWalk(structures, into: finds, checkpoint: checkpoint)
         free = FreeSpace(structures, owned: live.owned)
         let content = ContentCheck(structures, liveSamples: live.samples)
-        var walk = DeletedFolderWalk(finds, on: structures, free: free, checkpoint: checkpoint)
+        var walk = DeletedFolderWalk(finds: finds, structures: structures, free: free, checkpoint: checkpoint)
         if options.isDeep {
             let scan = try FreeSpaceScan(structures, free: free, progress: options.progress)
             if let failure = scan.failure { failures.append(("free space", failure)) }
