@@ -43,11 +43,14 @@ package struct PartitionTable: Sendable {
     /// Nil if the device has no table. An MBR with no entries counts as none, since any boot sector looks like one.
     ///
     /// - Parameters:
-    ///   - sector: The first 512 bytes of the device.
+    ///   - sector: The first 512 bytes of the device, if they have been read already.
     ///   - sectorSize: The unit in which an MBR counts, if it is not the device's sector.
-    package init?(on device: any BlockDevice, startingWith sector: [UInt8], sectorSize: Int? = nil) throws(VolumeError)
+    package init?(on device: any BlockDevice, startingWith sector: [UInt8]? = nil, sectorSize: Int? = nil)
+        throws(VolumeError)
     {
-        guard let entries = MasterBootRecord.primaryEntries(in: sector) else { return nil }
+        guard device.size >= 512 else { return nil }
+        let first = if let sector { sector } else { try device.bytes(in: 0..<512) }
+        guard let entries = MasterBootRecord.primaryEntries(in: first) else { return nil }
         if entries.contains(where: \.protectsGPT) {
             let copy = try GUIDPartitionTable.soundCopy(on: device)
             (scheme, partitions, self.sectorSize) = (.gpt, copy.partitions, copy.unit)
@@ -58,10 +61,5 @@ package struct PartitionTable: Sendable {
             (scheme, self.sectorSize) = (.mbr, sectorSize ?? device.sectorSize)
             (partitions, ownRanges) = try MasterBootRecord.partitions(entries, on: device, unit: self.sectorSize)
         }
-    }
-
-    package init?(on device: any BlockDevice, sectorSize: Int? = nil) throws(VolumeError) {
-        guard device.size >= 512 else { return nil }
-        try self.init(on: device, startingWith: device.bytes(in: 0..<512), sectorSize: sectorSize)
     }
 }

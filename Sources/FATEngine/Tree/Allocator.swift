@@ -21,7 +21,7 @@ package final class Allocator {
     private var lastRead: (group: Int, bits: BitSet)?
     private var knownFree = 0
     private var uncountedClusters: Int
-    private let hintedFree: Int?
+    private let hint: SpaceSummary?
     /// Net clusters taken since mounting: here, and on the disk.
     private var taken = 0
     private var takenOnDisk = 0
@@ -29,7 +29,6 @@ package final class Allocator {
     /// Where the search for free clusters starts.
     private(set) var cursor: Cluster
     private var lastGrantEnd: Cluster?
-    private let hasStoredCursor: Bool
     private let spared: SparedSpace
 
     /// It takes the first clusters that are free, and spares none.
@@ -41,9 +40,8 @@ package final class Allocator {
         (self.layout, self.usage, self.spared) = (layout, usage, spared)
         freeCounts = Array(repeating: nil, count: layout.clusterCount.units(of: Self.groupLength))
         uncountedClusters = layout.clusterCount
-        hintedFree = hint?.freeCount
+        self.hint = hint
         cursor = hint?.nextFree ?? Cluster(index: 0)
-        hasStoredCursor = hint?.nextFree != nil
     }
 
     // MARK: Sparing deleted files
@@ -58,7 +56,7 @@ package final class Allocator {
 
     private func completeSpared() throws(Halt) {
         // Where the volume does not say how far writing had come, it was at least past what has been deleted.
-        guard let end = try spared.complete(with: self), !hasStoredCursor else { return }
+        guard let end = try spared.complete(with: self), hint?.nextFree == nil else { return }
         if end.index < layout.clusterCount { cursor = max(cursor, end) }
     }
 
@@ -97,7 +95,7 @@ package final class Allocator {
     /// Exact once all is counted. Until then it follows the volume's hint, unless what has been seen refutes that.
     var freeCount: Int? {
         if isCounted { return knownFree }
-        return hintedFree.flatMap {
+        return hint?.freeCount.flatMap {
             (knownFree...knownFree + uncountedClusters).contains($0 - taken) ? $0 - taken : nil
         }
     }

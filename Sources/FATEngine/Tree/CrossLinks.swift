@@ -15,10 +15,9 @@ final class CrossLinks {
         // The search is too long to start again after each miss.
         let shared = self.shared ?? structures.cache.withMisses(.read, search)
         self.shared = shared
-        guard !shared.isEmpty, storage.extents.runs.contains(where: shared.overlaps) else {
-            return
+        if !shared.isEmpty, storage.extents.runs.contains(where: shared.overlaps) {
+            throw .damaged("it shares clusters with another file or folder")
         }
-        throw .damaged("it shares clusters with another file or folder")
     }
 
     /// What a failing card does not give up cannot count against the rest. With too many claims, no file is above doubt.

@@ -70,11 +70,9 @@ struct SurfaceScan: SurveyUser {
 
     private func isReadable(_ file: Metadata, among suspects: ClusterSet) throws(VolumeError) -> Bool {
         guard let extents = try? structures.extents(of: file) else { return true }  // The survey has told of that.
-        var left = min(file.size, file.validSize)
-        for run in extents.runs where left > 0 {
-            let stored = layout.range(of: run).prefix(left)
-            left -= stored.count
-            for suspect in suspects.runs(true, in: run) {
+        let size = min(file.size, file.validSize, extents.clusterCount * layout.clusterSize)
+        for stored in extents.locate(0..<size, in: layout) {
+            for suspect in suspects.runs(true, in: layout.clusters(touching: stored)) {
                 guard try canRead(layout.range(of: suspect).clamped(to: stored)) else { return false }
             }
         }

@@ -54,20 +54,25 @@ package final class Filling {
     }
 
     func fits(_ geometry: Geometry) -> Bool {
-        Packing(self, in: geometry).usedCount + spare.units(of: geometry.clusterSize) <= geometry.clusterCount
+        packing(in: geometry).usedCount + spare.units(of: geometry.clusterSize) <= geometry.clusterCount
             && (geometry.rootSize == 0 || slotCount(of: root, on: geometry.format) * slotSize <= geometry.rootSize)
     }
 
-    func fileClusterCount(clusterSize: Int) -> Int {
+    private func fileClusterCount(clusterSize: Int) -> Int {
         if let count = fileClusterCounts[clusterSize] { return count }
         let count = folders.reduce(0) { $1.sizes.reduce($0) { min($0 + $1.units(of: clusterSize), 1 << 40) } }
         fileClusterCounts[clusterSize] = count
         return count
     }
 
-    /// Of all folders but the root.
-    func folderClusterCount(in geometry: Geometry) -> Int {
-        folders.dropFirst().reduce(0) { $0 + clusterCount(of: $1, in: geometry) }
+    func packing(in geometry: Geometry) -> Packing {
+        // An empty volume ends with its root's one cluster, if that has any.
+        let isChained = geometry.rootSize == 0
+        let first =
+            isChained ? Range(start: geometry.usedClusterCount - 1, count: clusterCount(of: root, in: geometry)) : 0..<0
+        let filesStart = folders.dropFirst().reduce(first.upperBound) { $0 + clusterCount(of: $1, in: geometry) }
+        let usedCount = filesStart + fileClusterCount(clusterSize: geometry.clusterSize)
+        return Packing(root: first, firstFileIndex: filesStart, usedCount: usedCount)
     }
 
     func clusterCount(of folder: Manifest, in geometry: Geometry) -> Int {
@@ -94,17 +99,6 @@ struct Packing {
     let root: Range<Int>
     let firstFileIndex: Int
     let usedCount: Int
-
-    init(_ filling: Filling, in geometry: Geometry) {
-        // An empty volume ends with its root's one cluster, if that has any.
-        let isChained = geometry.rootSize == 0
-        root =
-            isChained
-            ? Range(start: geometry.usedClusterCount - 1, count: filling.clusterCount(of: filling.root, in: geometry))
-            : 0..<0
-        firstFileIndex = root.upperBound + filling.folderClusterCount(in: geometry)
-        usedCount = firstFileIndex + filling.fileClusterCount(clusterSize: geometry.clusterSize)
-    }
 }
 
 /// A place in an image file.

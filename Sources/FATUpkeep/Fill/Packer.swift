@@ -39,7 +39,7 @@ struct Packer: StructuresUser {
         (self.filling, self.geometry, self.structures, latest) = (filling, geometry, structures, fixedTime)
         data = DataCache(device: structures.cache.device, byteLimit: 8 * mebibyte)
         timekeeper = Timekeeper(zone: fixedTime == nil ? .local : .fixed(secondsEast: 0), format: geometry.format)
-        let packing = Packing(filling, in: geometry)
+        let packing = filling.packing(in: geometry)
         rootRun = Run(indexes: packing.root)
         (nextFolderCluster, nextFileCluster) = (rootRun.upperBound, Cluster(index: packing.firstFileIndex))
     }

@@ -43,7 +43,7 @@ package struct VolumeFormatter {
         let (volume, identity) = (device.slice(range), identity(of: geometry))
         let blueprint = Blueprint(
             geometry, serial: serial ?? identity.number(for: "serial"), labelSlot: try labelSlot(for: geometry.format),
-            usedCount: filling.map { Packing($0, in: geometry).usedCount } ?? geometry.usedClusterCount,
+            usedCount: filling.map { $0.packing(in: geometry).usedCount } ?? geometry.usedClusterCount,
             oldBootRecord: wipesDevice && fixedTime != nil ? nil : try? volume.bootRecord())
 
         try device.eraseBootSectors()
