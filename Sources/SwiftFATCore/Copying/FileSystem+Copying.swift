@@ -67,7 +67,7 @@ private struct CopyJob {
             let copier = Copier(from: source, to: sink, policy, meter: meter)
             return try skipping == nil ? copier.check(entries) : copier.copy(entries)
         }
-        guard let volume = (to.files as? Volume)?.state else {
+        guard let volume = to.files as? Volume else {
             return try copy(
                 into: FileSystemSink(to.files, at: target.parent, listed: target.names.isEmpty, through: relay))
         }
@@ -79,7 +79,7 @@ private struct CopyJob {
 
     private func list(through relay: Relay<CopyProgress>) throws(VolumeError) -> (any Source, Entry?) {
         let path = try Path(from.path)
-        guard let volume = (from.files as? Volume)?.state else {
+        guard let volume = from.files as? Volume else {
             let source = FileSystemSource(from.files, through: relay)
             return (source, try source.entry(at: path))
         }

@@ -12,12 +12,12 @@ struct Pruner {
         var hasLost = false
     }
 
-    let volume: OpenVolume
+    let volume: Volume
     let exclusions: Exclusions
     let cancellation: Cancellation
     private(set) var removedCount = 0
 
-    init(_ volume: OpenVolume, sparing exclusions: Exclusions, cancellation: Cancellation) {
+    init(_ volume: Volume, sparing exclusions: Exclusions, cancellation: Cancellation) {
         (self.volume, self.exclusions, self.cancellation) = (volume, exclusions, cancellation)
     }
 

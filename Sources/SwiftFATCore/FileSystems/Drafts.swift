@@ -113,7 +113,7 @@ extension FileSystem {
     func removeAbandonedDrafts(among items: [FileInfo], in folder: String) async {
         for item in items where item.kind == .file {
             guard
-                (self as? Volume)?.state.drafts.isAbandoned(item.name) ?? (DraftName(item.name)?.hasLostAuthor == true)
+                (self as? Volume)?.drafts.isAbandoned(item.name) ?? (DraftName(item.name)?.hasLostAuthor == true)
             else { continue }
             try? await remove(folder.appendingPathName(item.name))
         }

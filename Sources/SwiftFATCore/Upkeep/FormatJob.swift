@@ -25,7 +25,7 @@ struct FormatJob {
     static func run(on medium: Medium, _ options: Volume.FormatOptions, meter: Meter) throws(VolumeError) -> Layout {
         do throws(VolumeError) {
             let original = try options.openOriginal(for: medium)
-            defer { try? original?.close() }
+            defer { try? original?.closeBlocking() }
             return try Self(medium, options, from: original, meter: meter).run()
         } catch {
             var error = error
@@ -38,7 +38,7 @@ struct FormatJob {
     }
 
     /// Reads the source, if there is one, and changes nothing.
-    private init(_ medium: Medium, _ given: Volume.FormatOptions, from original: OpenVolume?, meter: Meter)
+    private init(_ medium: Medium, _ given: Volume.FormatOptions, from original: Volume?, meter: Meter)
         throws(VolumeError)
     {
         var options = given

@@ -15,7 +15,7 @@ extension Volume.FormatOptions {
     }
 
     /// Its claim keeps the format from erasing it, by whatever other route. This says so for the plain cases.
-    func openOriginal(for target: Medium) throws(VolumeError) -> OpenVolume? {
+    func openOriginal(for target: Medium) throws(VolumeError) -> Volume? {
         guard let original else { return nil }
         guard source == nil else { throw VolumeError(kind: .invalidArgument, "give either a source or an original") }
         let device: ClaimedDevice
@@ -39,10 +39,10 @@ extension Volume.FormatOptions {
         // Links and mapped names are copied as they are stored.
         var options = Volume.Options(isReadOnly: true, codePage: codePage, cacheSize: 8 * mebibyte) { _ in }
         options.fixedTime = fixedTime
-        return try concerning(original.name) { () throws(VolumeError) in try OpenVolume(on: device, options: options) }
+        return try concerning(original.name) { () throws(VolumeError) in try Volume(on: device, options: options) }
     }
 
-    private func list(_ original: OpenVolume?, image: FileIdentity?, until cancellation: Cancellation)
+    private func list(_ original: Volume?, image: FileIdentity?, until cancellation: Cancellation)
         throws(VolumeError)
         -> (any Source, Manifest)
     {
@@ -59,7 +59,7 @@ extension Volume.FormatOptions {
 
     /// Lists the source, or throws all that the volume cannot hold. `size` is the medium's, unless that is still open.
     func filling(
-        for formatter: VolumeFormatter, from original: OpenVolume?, size: Int?, image: FileIdentity?, meter: Meter
+        for formatter: VolumeFormatter, from original: Volume?, size: Int?, image: FileIdentity?, meter: Meter
     ) throws(VolumeError)
         -> Filling
     {

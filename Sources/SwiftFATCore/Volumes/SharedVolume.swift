@@ -83,7 +83,7 @@ public actor SharedVolume {
     }
 
     private func takeTurn(queuing: Bool) async throws(VolumeError) -> Volume? {
-        if volume?.state.isClosed == true { try? await yield() }
+        if volume?.isClosed == true { try? await yield() }
         guard volume == nil, status.state != .pending, status.state != .waiting else {
             throw VolumeError(
                 EALREADY, "this SharedVolume has a turn or is asking for one", remedy: "Give each task its own.")
@@ -153,7 +153,7 @@ public actor SharedVolume {
     private static func observe(_ claim: Claim, volume: Volume?) -> Status {
         guard let volume else { return Status(state: claim.holder == nil ? .inactive : .busy, isWanted: false) }
         if volume.engine.activity.failure != nil { return Status(state: .invalid, isWanted: false) }
-        return volume.state.isClosed
+        return volume.isClosed
             ? Status(state: .inactive, isWanted: false) : Status(state: .using, isWanted: claim.isWanted)
     }
 

@@ -5,7 +5,7 @@ import Glibc
 
 /// One copy between an open volume and this machine: it chooses the source, the sink and the policy for a ``Copier``.
 struct Transfer {
-    let volume: OpenVolume
+    let volume: Volume
     let options: CopyOptions
     let meter: Meter
 

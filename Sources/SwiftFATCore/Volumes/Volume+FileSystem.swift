@@ -27,21 +27,21 @@ extension Volume: FileSystem {
     /// Opens a file. One that has the `readOnly` attribute cannot be opened for updating.
     public func open(_ path: String, for mode: OpenMode) async throws(VolumeError) -> any OpenFile {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
-            if mode == .creating, let name = path.names.last { state.drafts.note(name) }
+            if mode == .creating, let name = path.names.last { drafts.note(name) }
             let entry = try mode == .creating ? walk.create(path) : walk.entry(at: path)
             if mode == .updating, entry.status.attributes.contains(.readOnly), !entry.status.isFolder {
                 throw VolumeError(EACCES, "the file is read-only", remedy: "Clear that attribute first.")
             }
-            if mode == .creating { state.didChange(entry) }
+            if mode == .creating { didChange(entry) }
             try engine.open(entry.status.id, forWriting: mode != .reading)
-            return VolumeFile(entry, at: "\(path)", of: state, isWritable: mode != .reading)
+            return VolumeFile(entry, at: "\(path)", of: self, isWritable: mode != .reading)
         }
     }
 
     /// Makes a folder in one that exists.
     public func createFolder(_ path: String) async throws(VolumeError) {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
-            state.didChange(try walk.create(path, attributes: .folder))
+            didChange(try walk.create(path, attributes: .folder))
         }
     }
 
@@ -50,8 +50,8 @@ extension Volume: FileSystem {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             let name = FileName(try path.requireName())
             try walk.remove(walk.entry(at: path), from: walk.folder(at: path.parent))
-            state.drafts.forget("\(name)")
-            state.didChange()
+            drafts.forget("\(name)")
+            didChange()
         }
     }
 
@@ -62,8 +62,8 @@ extension Volume: FileSystem {
             let renaming = try walk.engine.rename(
                 FileName(path.requireName()), in: walk.folder(at: path.parent), to: FileName(newPath.requireName()),
                 in: walk.folder(at: newPath.parent), mayReplace: replacing)
-            state.drafts.forget("\(renaming.oldName)")
-            state.didChange(renaming.moved)
+            drafts.forget("\(renaming.oldName)")
+            didChange(renaming.moved)
         }
     }
 
@@ -74,13 +74,13 @@ extension Volume: FileSystem {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             try engine.update(
                 walk.entry(at: path).status.id, with: FileUpdate(attributes: attributes, modified: modified))
-            state.didChange()
+            didChange()
         }
     }
 
     /// Returns once everything that has been done to the volume would survive a power cut, whatever the path.
     public func sync(_ path: String = "/") async throws(VolumeError) {
-        try await state.perform { [engine] _ throws(VolumeError) in try engine.sync() }
+        try await perform { [engine] _ throws(VolumeError) in try engine.sync() }
     }
 
     /// Gives an element after each change to the volume, and ends when that is closed.
@@ -88,7 +88,7 @@ extension Volume: FileSystem {
         try await walking(to: path) { [self] walk, path throws(VolumeError) in
             // The folder stays held while it is watched, so that its id stays its own.
             let held = PathWalk(engine: engine)
-            return state.watchers.stream(for: try held.folder(at: path)) { BlockingPool.shared.submit { _ = held } }
+            return watchers.stream(for: try held.folder(at: path)) { BlockingPool.shared.submit { _ = held } }
         }
     }
 
@@ -101,7 +101,7 @@ extension Volume: FileSystem {
             let entry = try engine.createLink(
                 FileName(path.requireName()), in: walk.folder(at: path.parent), to: Array(target.utf8))
             engine.forget(entry.status.id)
-            state.didChange(entry)
+            didChange(entry)
         }
     }
 
@@ -116,7 +116,7 @@ extension Volume: FileSystem {
         to path: String, subject: String? = nil,
         _ work: @escaping @Sendable (PathWalk, Path) throws(VolumeError) -> Value
     ) async throws(VolumeError) -> Value {
-        try await state.perform(on: subject ?? path) { walk throws(VolumeError) in try work(walk, Path(path)) }
+        try await perform(on: subject ?? path) { walk throws(VolumeError) in try work(walk, Path(path)) }
     }
 }
 

@@ -25,8 +25,8 @@ extension Volume {
         -> CopyReport
     {
         let sources = sources.map(\.hostPath)
-        return try await state.transferring(options.progress) { [state] walk, meter throws(VolumeError) in
-            try Transfer(volume: state, options: options, meter: meter).copyIn(sources, to: path, through: walk)
+        return try await transferring(options.progress) { [self] walk, meter throws(VolumeError) in
+            try Transfer(volume: self, options: options, meter: meter).copyIn(sources, to: path, through: walk)
         }
     }
 
@@ -34,11 +34,11 @@ extension Volume {
     public func copyIn(descriptor: Int32, to path: String, progress: (@Sendable (CopyProgress) -> Void)? = nil)
         async throws(VolumeError)
     {
-        try await state.transferring(progress) { [state] _, meter throws(VolumeError) in
-            guard case (let sink, let name?) = try VolumeSink.at(path, of: state, receiving: 1, isFolder: false) else {
+        try await transferring(progress) { [self] _, meter throws(VolumeError) in
+            guard case (let sink, let name?) = try VolumeSink.at(path, of: self, receiving: 1, isFolder: false) else {
                 throw VolumeError(EISDIR, "this is a folder", remedy: "Give the new file's name.").about(path.printable)
             }
-            let entries = [Manifest(origin: "").add("-".utf8, modified: state.fixedTime ?? .now)].arriving(as: name)
+            let entries = [Manifest(origin: "").add("-".utf8, modified: options.fixedTime ?? .now)].arriving(as: name)
             let source = StreamSource(stream: Stream(descriptor))
             _ = try Copier(from: source, to: sink, CopyPolicy(existing: .replace), meter: meter).copy(entries)
         }
@@ -66,8 +66,8 @@ extension Volume {
         async throws(VolumeError) -> CopyReport
     {
         let destination = destination.hostPath
-        return try await state.transferring(options.progress) { [state] _, meter throws(VolumeError) in
-            try Transfer(volume: state, options: options, meter: meter).copyOut(paths, to: destination)
+        return try await transferring(options.progress) { [self] _, meter throws(VolumeError) in
+            try Transfer(volume: self, options: options, meter: meter).copyOut(paths, to: destination)
         }
     }
 
@@ -75,8 +75,8 @@ extension Volume {
     public func copyOut(
         _ path: String, toDescriptor descriptor: Int32, progress: (@Sendable (CopyProgress) -> Void)? = nil
     ) async throws(VolumeError) {
-        try await state.transferring(progress) { [state] _, meter throws(VolumeError) in
-            try VolumeSource(state, cancellation: meter.cancellation).pour(path, into: Stream(descriptor), meter: meter)
+        try await transferring(progress) { [self] _, meter throws(VolumeError) in
+            try VolumeSource(self, cancellation: meter.cancellation).pour(path, into: Stream(descriptor), meter: meter)
         }
     }
 
@@ -89,14 +89,12 @@ extension Volume {
         _ path: String = "/", recursively: Bool = true, countingPieces: Bool = false,
         visit: (_ path: String, FileInfo) throws(VolumeError) -> Void
     ) async throws(VolumeError) -> [CopyProblem] {
-        try await Relay<(String, FileInfo)>.run(reportingTo: visit) { [state] relay throws(VolumeError) in
-            try state.using(on: path) { walk throws(VolumeError) in
+        try await Relay<(String, FileInfo)>.run(reportingTo: visit) { [self] relay throws(VolumeError) in
+            try using(on: path) { walk throws(VolumeError) in
                 var problems: [CopyProblem] = []
                 let (top, spelling) = (try walk.entry(at: Path(path)), try walk.storedSpelling(of: Path(path)))
-                try TreeWalk(origin: walk, cancellation: relay.cancellation).run(
-                    from: top, at: spelling, recursively: recursively
-                ) {
-                    step in
+                let tree = TreeWalk(origin: walk, cancellation: relay.cancellation)
+                try tree.run(from: top, at: spelling, recursively: recursively) { step in
                     if step.depth > 0 || !top.status.isFolder {
                         var info = FileInfo(step.entry, in: walk.engine)
                         if countingPieces, info.kind == .file {
@@ -118,17 +116,17 @@ extension Volume {
     /// in the shell, one that matches nothing stands for itself. It is also among the results if some folder could not
     /// be searched, so that using it tells of the failure.
     public func paths(matching pattern: String) async throws(VolumeError) -> [String] {
-        guard pattern.contains(where: "*?".contains), !state.options.mapsNames,
+        guard pattern.contains(where: "*?".contains), !options.mapsNames,
             // These would be resolved before the wildcards, and `*/..` would then stand for more than it seems to.
             !pattern.split(separator: "/").contains(".."), pattern.withoutTrailingSlashes.lastPathName != "."
         else { return [pattern] }
-        return try await state.perform(on: pattern) { walk throws(VolumeError) in try walk.paths(matching: pattern) }
+        return try await perform(on: pattern) { walk throws(VolumeError) in try walk.paths(matching: pattern) }
     }
 
     /// Removes a file, or a folder with all that is in it.
     public func removeTree(_ path: String) async throws(VolumeError) {
-        try await state.transferring(nil) { [state] walk, meter throws(VolumeError) in
-            defer { state.didChange() }
+        try await transferring(nil) { [self] walk, meter throws(VolumeError) in
+            defer { didChange() }
             try walk.removeTree(path, until: meter.cancellation)
         }
     }

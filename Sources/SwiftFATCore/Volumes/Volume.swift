@@ -1,7 +1,9 @@
+import FATDisk
 import FATEngine
 import FATFormat
 import FATLink
 import FATSupport
+import FATUpkeep
 import Glibc
 
 /// A FAT12, FAT16, FAT32 or exFAT volume, used with no mount.
@@ -80,7 +82,16 @@ public final class Volume: Sendable {
 
     /// The format that was detected.
     public let format: VolumeFormat
-    let state: OpenVolume
+    let engine: LiveVolume
+    let device: ClaimedDevice
+    let options: Options
+    /// The file that holds the volume, if it is an image.
+    let image: FileIdentity?
+    let drafts = OwnDrafts()
+    let watchers = Broadcast<NodeID, String?>()
+    /// It is a second look at a volume that another has open, and leaves the claim to that.
+    private let isView: Bool
+    private let closeGuard = CloseGuard(guarding: "volume")
     private let sinkToken = Locked<Int?>(nil)
 
     /// Opens the volume on a medium, and mends what a power cut or a killed program left.
@@ -108,19 +119,33 @@ public final class Volume: Sendable {
         return try await running({ try await body(volume) }, then: volume.close)
     }
 
-    init(on device: ClaimedDevice, options: Options) throws(VolumeError) {
-        state = try OpenVolume(on: device, options: options)
-        format = state.engine.layout.format
+    init(on device: ClaimedDevice, options: Options, isView: Bool = false) throws(VolumeError) {
+        var settings = try options.forEngine()
+        if isView { settings.mendsView = false }
+        (self.device, self.options, self.isView) = (device, options, isView)
+        settings.wipes = device.isImage
+        if let kind = options.board.flatMap(Board.init) {
+            settings.board = .always(kind)
+        } else if options.board != "none", !device.isImage {
+            settings.board = .recognised(identity: device.identity)
+        }
+        engine = try LiveVolume(device: device, options: settings)
+        image = device.isImage ? SystemFiles.status(of: device.name).map(FileIdentity.init) : nil
+        format = engine.layout.format
+        try engine.startBackgroundWork()
     }
 
-    var engine: LiveVolume { state.engine }
+    deinit {
+        guard !isClosed else { return }
+        BlockingPool.shared.submit { [engine, device = isView ? nil : device] in try? Self.close(engine, on: device) }
+    }
 
     /// Whether writes are refused: by request, by write protection, or since damage was found or the device failed.
     public var isReadOnly: Bool { get async { await blocking { [engine] in engine.isReadOnly } } }
 
     /// The label, serial number and space. On a large FAT volume, the first call may have to read the whole FAT.
     public func summary() async throws(VolumeError) -> Summary {
-        try await state.perform { [engine] _ throws(VolumeError) in
+        try await perform { [engine] _ throws(VolumeError) in
             let layout = engine.layout
             return Summary(
                 label: try engine.label(), serial: layout.serialText, clusterSize: layout.clusterSize,
@@ -130,12 +155,12 @@ public final class Volume: Sendable {
 
     /// Sets the label, of up to 11 characters. An empty one removes it.
     public func setLabel(_ label: String) async throws(VolumeError) {
-        try await state.perform { [engine] _ throws(VolumeError) in try engine.setLabel(label) }
+        try await perform { [engine] _ throws(VolumeError) in try engine.setLabel(label) }
     }
 
     /// The battery of an accessory on a link. Nil if it has none, and for any other medium.
     public func battery() async throws(VolumeError) -> Battery? {
-        try await state.perform { [state] _ throws(VolumeError) in try state.link?.battery() }
+        try await perform { [device] _ throws(VolumeError) in try (device.whole as? LinkDevice)?.battery() }
     }
 
     /// Has `sink` called after each operation, on its thread, in place of any earlier sink. Nil removes it.
@@ -151,6 +176,83 @@ public final class Volume: Sendable {
     /// Operations under way finish first; later ones fail with `EBADF`. A volume that is dropped closes in the
     /// background, which a program that is about to exit cannot rely on.
     public func close() async throws(VolumeError) {
-        try await blocking(in: .waiters) { [state] () throws(VolumeError) in try state.close() }
+        try await blocking(in: .waiters) { () throws(VolumeError) in try self.closeBlocking() }
+    }
+}
+
+// What the rest of the library does with an open volume.
+extension Volume {
+    var isClosed: Bool { closeGuard.isClosed }
+
+    func clamped(_ time: Timestamp) -> Timestamp { min(time, options.fixedTime ?? time) }
+
+    /// Flushes the files' data, and has the next read of any go past our cache and this machine's.
+    func forgetData() throws(VolumeError) {
+        try engine.forgetData()
+        device.forgetHostCache()
+    }
+
+    /// The volume as the next program to open it would find it.
+    func freshView() throws(VolumeError) -> Volume {
+        try forgetData()
+        var options = options
+        (options.isReadOnly, options.cacheSize, options.log, options.board) = (true, 4 * mebibyte, { _ in }, "none")
+        return try Volume(on: device, options: options, isView: true)
+    }
+
+    /// The error of a read, or else that the card has gone, after which each further one would fail too.
+    func diagnosed(_ error: VolumeError) -> VolumeError {
+        error.kind == .inputOutput && device.hasGone(trying: engine.layout.tableOffsets) ? .gone : error
+    }
+
+    /// Runs `work` unless the volume has been closed, and keeps it open meanwhile. Errors are said of `path`.
+    func using<Value>(on path: String? = nil, _ work: (PathWalk) throws(VolumeError) -> Value) throws(VolumeError)
+        -> Value
+    {
+        do throws(VolumeError) {
+            return try closeGuard.use { () throws(VolumeError) in
+                let walk = PathWalk(engine: engine)
+                defer { withExtendedLifetime(walk) {} }
+                return try work(walk)
+            }
+        } catch {
+            throw (path.map { error.about($0.printable) } ?? error).forPrograms
+        }
+    }
+
+    /// The same, away from the caller's thread.
+    func perform<Value: Sendable>(
+        on path: String? = nil, _ work: @escaping @Sendable (PathWalk) throws(VolumeError) -> Value
+    )
+        async throws(VolumeError) -> Value
+    {
+        try await blocking { () throws(VolumeError) in try self.using(on: path, work) }
+    }
+
+    /// The same for long work, which learns of a cancellation from its meter.
+    func transferring<Value: Sendable>(
+        _ progress: (@Sendable (CopyProgress) -> Void)?,
+        _ work: @escaping @Sendable (PathWalk, Meter) throws(VolumeError) -> Value
+    ) async throws(VolumeError) -> Value {
+        try await cancellable(in: .shared, reporting: progress) { meter throws(VolumeError) in
+            try self.using { walk throws(VolumeError) in try work(walk, meter) }
+        }
+    }
+
+    /// Tells the watchers. Those of the folder that holds `written` hear its name.
+    func didChange(_ written: FolderEntry? = nil) {
+        watchers.send { folder in folder == written?.status.parent ? written?.name.description : nil }
+    }
+
+    func closeBlocking() throws(VolumeError) {
+        try closeGuard.close { () throws(VolumeError) in
+            watchers.finish()
+            try Self.close(engine, on: isView ? nil : device)
+        }
+    }
+
+    private static func close(_ engine: LiveVolume, on device: ClaimedDevice?) throws(VolumeError) {
+        defer { device?.release() }
+        try engine.close()
     }
 }

@@ -6,12 +6,12 @@ import Glibc
 final class VolumeFile: OpenFile {
     private let entry: FolderEntry
     private let path: String
-    private let volume: OpenVolume
+    private let volume: Volume
     private let isWritable: Bool
     private let closeGuard = CloseGuard(guarding: "file")
 
     /// Takes over a file that the engine has opened.
-    init(_ entry: FolderEntry, at path: String, of volume: OpenVolume, isWritable: Bool) {
+    init(_ entry: FolderEntry, at path: String, of volume: Volume, isWritable: Bool) {
         (self.entry, self.path, self.volume, self.isWritable) = (entry, path, volume, isWritable)
     }
 

@@ -7,9 +7,9 @@ final class CardCache {
 
     /// At first this may be what another program has written.
     var mayHoldFiles = true
-    private let volume: OpenVolume
+    private let volume: Volume
 
-    init(of volume: OpenVolume) { self.volume = volume }
+    init(of volume: Volume) { self.volume = volume }
 
     func displace() throws(VolumeError) {
         guard mayHoldFiles, !volume.device.isImage, volume.engine.board == nil else { return }

@@ -7,7 +7,7 @@ import Glibc
 /// A folder of a volume, which it holds. A draft there is a file with no name, so a cut leaves nothing of it.
 final class VolumeSink: Sink {
     let path: String
-    fileprivate let volume: OpenVolume
+    fileprivate let volume: Volume
     let id: NodeID
     private let walk: PathWalk
     private let tidies: Bool
@@ -15,7 +15,7 @@ final class VolumeSink: Sink {
     private var engine: LiveVolume { volume.engine }
 
     /// The folder that a copy goes into as with cp, and the copy's new name unless that folder is `path` itself.
-    static func at(_ path: String, of volume: OpenVolume, receiving count: Int, isFolder: Bool) throws(VolumeError) -> (
+    static func at(_ path: String, of volume: Volume, receiving count: Int, isFolder: Bool) throws(VolumeError) -> (
         VolumeSink, name: String?
     ) {
         try concerning(path) { () throws(VolumeError) in
@@ -34,14 +34,14 @@ final class VolumeSink: Sink {
     }
 
     /// To look for old drafts takes a listing of each folder, and is done only with `tidying`.
-    convenience init(_ volume: OpenVolume, at path: Path, tidying: Bool) throws(VolumeError) {
+    convenience init(_ volume: Volume, at path: Path, tidying: Bool) throws(VolumeError) {
         try self.init(volume, "\(path)", tidying, CardCache(of: volume)) { walk throws(VolumeError) in
             try walk.folder(at: path)
         }
     }
 
     private init(
-        _ volume: OpenVolume, _ path: String, _ tidies: Bool, _ cardCache: CardCache,
+        _ volume: Volume, _ path: String, _ tidies: Bool, _ cardCache: CardCache,
         find: (PathWalk) throws(VolumeError) -> NodeID
     )
         throws(VolumeError)

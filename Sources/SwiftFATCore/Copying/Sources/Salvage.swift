@@ -6,7 +6,7 @@ import FATUpkeep
 struct Salvage {
     let file: LiveFile
     let size: Int
-    let volume: OpenVolume
+    let volume: Volume
     let buffer: UnsafeMutableRawBufferPointer
     let cancellation: Cancellation
     private var sectorSize: Int { max(volume.engine.layout.sectorSize, volume.device.sectorSize) }

@@ -6,7 +6,7 @@ import FATUpkeep
 /// Files and folders of a volume that may be damaged or failing. It holds all that it has listed.
 final class VolumeSource: Source {
     private(set) var problems: [CopyProblem] = []
-    private let volume: OpenVolume
+    private let volume: Volume
     private let keepsLinks: Bool
     private let walk: PathWalk
     private let cancellation: Cancellation
@@ -21,7 +21,7 @@ final class VolumeSource: Source {
     private var engine: LiveVolume { volume.engine }
 
     init(
-        _ volume: OpenVolume, keepingLinks: Bool = true, excluding exclusions: Exclusions = Exclusions(),
+        _ volume: Volume, keepingLinks: Bool = true, excluding exclusions: Exclusions = Exclusions(),
         cancellation: Cancellation
     ) {
         (keepsLinks, self.exclusions) = (keepingLinks, exclusions)
