@@ -41,19 +41,14 @@ enum CheckCommand: AsyncCommand {
             return syntax.failureStatuses.usage
         }
         if let file = call.value(of: undo) { return try await takeBack(file, call) }
-        let repairs = call.has(repair)
+        let (repairs, codePage) = (call.has(repair), call.volumeOptions.codePage)
         let report: CheckReport
         if call.has(surface) {
-            let progress = CopyProgressLine(scanning: "used space")
-            defer { progress.clear() }
-            report = try await Volume.checkSurface(
-                call.medium, codePage: call.volumeOptions.codePage, progress: progress.observer)
+            let progress = CopyProgressLine.observer(scanning: "used space")
+            report = try await Volume.checkSurface(call.medium, codePage: codePage, progress: progress)
         } else {
-            let line = Locked(ProgressLine())
-            defer { line.withLock { $0.clear() } }
             report = try await Volume.check(
-                call.medium, repairing: repairs, codePage: call.volumeOptions.codePage
-            ) { text in line.withLock { $0.show(text) } }
+                call.medium, repairing: repairs, codePage: codePage, progress: Terminal.showProgress)
         }
 
         let advice = report.undoFile.map { ["To undo this repair: " + undoCommand(for: $0, call)] } ?? []

@@ -105,7 +105,7 @@ enum FormatCommand: AsyncCommand {
         (options.isEFISystemPartition, options.rootEntries) = (call.has(esp), call.number(of: rootEntries))
         options.serial = call.value(of: serial).flatMap { UInt32(serial: $0) }
         options.fixedTime = try Timestamp.sourceDate()
-        options.log = Terminal.report
+        (options.progress, options.log) = (CopyProgressLine.observer(), Terminal.report)
         (options.spare, options.excluded) = (call.size(of: spare), call.values(of: .exclude))
         if let old = original(of: call) {
             options.original = .path(old, partition: call.number(of: fromPartition))
@@ -117,13 +117,7 @@ enum FormatCommand: AsyncCommand {
         }
         options.codePage = call.volumeOptions.codePage
         (options.storesLinks, options.mapsNames) = (call.has(.storesLinks), call.has(.mapsNames))
-        let shape: Volume.Shape
-        do {
-            let progress = CopyProgressLine()
-            defer { progress.clear() }
-            options.progress = progress.observer
-            shape = try await Volume.format(call.medium(at: call[target]), options: options)
-        }
+        let shape = try await Volume.format(call.medium(at: call[target]), options: options)
 
         let part = call.partition.map { ", partition \($0)," } ?? call.offset.map { ", from offset \($0)," }
         let sentence =

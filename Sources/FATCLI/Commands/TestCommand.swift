@@ -39,12 +39,15 @@ enum TestCommand: AsyncCommand {
     }
 
     static func perform(_ call: Invocation) async throws(VolumeError) -> ExitStatus {
-        let (line, name) = (CopyProgressLine(), call[device])
+        let name = call[device]
         var options = Volume.TestOptions(isFull: call.has(full), isForced: call.has(force))
-        (options.codePage, options.progress, options.log) = (call.volumeOptions.codePage, line.observer, line.log)
-        let report = try await line.during(
-            { () throws(VolumeError) in try await Volume.test(Medium.path(name), options: options) },
-            ifStopped: "\(name): stopped, with every byte as it was.")
+        options.codePage = call.volumeOptions.codePage
+        (options.progress, options.log) = (CopyProgressLine.observer(), Terminal.report)
+        let report: TestReport
+        do { report = try await Volume.test(Medium.path(name), options: options) } catch {
+            if error.kind == .cancelled { Terminal.report("\(name): stopped, with every byte as it was.") }
+            throw error
+        }
         try call.print(report, or: lines(of: report, on: name, isFull: options.isFull))
         return report.verdict == .genuine ? .success : 1
     }

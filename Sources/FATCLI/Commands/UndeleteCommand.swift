@@ -49,10 +49,9 @@ enum UndeleteCommand: AsyncCommand {
     }
 
     private static func search(_ call: Invocation) async throws(VolumeError) -> UndeleteReport {
-        let progress = CopyProgressLine()
-        defer { progress.clear() }
         var options = Volume.UndeleteOptions()
-        (options.paths, options.isDeep, options.progress) = (call.values(of: paths), call.has(deep), progress.observer)
+        (options.paths, options.isDeep) = (call.values(of: paths), call.has(deep))
+        options.progress = CopyProgressLine.observer()
         (options.codePage, options.mapsNames) = (call.volumeOptions.codePage, call.volumeOptions.mapsNames)
         guard let folder = call.value(of: destination) else {
             return try await Volume.deletedFiles(on: call.medium, options: options)

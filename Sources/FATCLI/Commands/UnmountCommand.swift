@@ -44,7 +44,6 @@ enum UnmountCommand: Command {
             let result = Result { () throws(VolumeError) in try mount.unmount() }
             outcome.withLock { $0 = result }
         }
-        var progress = ProgressLine()
         var final: Report?
         var isElsewhere = false
         for (count, report) in reports.enumerated() {
@@ -58,9 +57,11 @@ enum UnmountCommand: Command {
             }
             // On another folder, programs may go on writing for ever. The next report covers what was written here.
             if case .success? = outcome.withLock({ $0 }) { isElsewhere = remaining != nil }
-            if count > 0 { progress.show("Writing: \(String(byteCount: report.activity.unwrittenBytes)) to go") }
+            if count > 0 {
+                Terminal.showProgress("Writing: \(String(byteCount: report.activity.unwrittenBytes)) to go")
+            }
         }
-        progress.clear()
+        Terminal.clearProgress()
         if final == nil { mount.abortIfDriverIsDead() }
         unmounting.join()
         try outcome.withLock { $0 }?.get()

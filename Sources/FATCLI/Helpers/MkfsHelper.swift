@@ -1,4 +1,5 @@
 import CFATLinux
+import FATConfinement
 import FATSupport
 import Glibc
 
@@ -55,7 +56,7 @@ enum MkfsHelper: Command {
         words += try sizes(call)
         // The time that mkfs.fat stores.
         if call.has(invariant) { setenv("SOURCE_DATE_EPOCH", "1426325213", 0) }
-        if call.has(quiet) { Terminal.discardOutput() }
+        if call.has(quiet) { ProcessFiles.redirect([STDOUT_FILENO], to: ProcessFiles.nothing) }
         return try FormatCommand.run(with: words + ["--", call[target]])
     }
 

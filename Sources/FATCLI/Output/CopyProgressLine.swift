@@ -3,60 +3,36 @@ import Glibc
 import SwiftFATCore
 
 /// Shows how far a copy has come, once that has gone on for a moment.
-final class CopyProgressLine: Sendable {
-    private struct State {
-        var line = ProgressLine()
-        var (due, start, isScan) = (Uptime.now + delay, Uptime.now, true)
-        var searchStart: Uptime?
-    }
-
+struct CopyProgressLine {
     private static let delay = Duration.milliseconds(500)
     private static let interval = Duration.milliseconds(200)
 
     /// What stands for the path of a scan, which has none.
     private let scanned: String
-    private let state = Locked(State())
-
-    init(scanning scanned: String = "free space") { self.scanned = scanned }
+    private var due = Uptime.now + delay
+    private var start = Uptime.now
+    private var isScan = true
+    private var searchStart: Uptime?
 
     /// Nil unless standard error is a terminal, which spares the copy its counting.
-    var observer: (@Sendable (CopyProgress) -> Void)? {
+    static func observer(scanning scanned: String = "free space") -> (@Sendable (CopyProgress) -> Void)? {
         guard isatty(STDERR_FILENO) == 1 else { return nil }
-        return { self.show($0) }
+        let line = Locked(Self(scanned: scanned))
+        return { progress in line.withLock { $0.show(progress) } }
     }
 
-    func clear() { state.withLock { $0.line.clear() } }
-
-    @Sendable func log(_ message: String) {
-        clear()
-        Terminal.report(message)
-    }
-
-    /// Shows the line for the length of `job`, and logs `farewell` if Ctrl-C stops that.
-    func during<Value>(_ job: () async throws(VolumeError) -> Value, ifStopped farewell: String)
-        async throws(VolumeError) -> Value
-    {
-        defer { clear() }
-        do { return try await job() } catch {
-            if error.kind == .cancelled { log(farewell) }
-            throw error
+    private mutating func show(_ progress: CopyProgress) {
+        if progress.searchedShare != nil {
+            searchStart = searchStart ?? Uptime.now
+        } else {
+            // The time of a search is not that of the copy around it, nor a scan's that of what follows.
+            if let paused = searchStart.take() { start = start + (Uptime.now - paused) }
+            if isScan, !progress.path.isEmpty { start = Uptime.now }
+            isScan = progress.path.isEmpty
         }
-    }
-
-    private func show(_ progress: CopyProgress) {
-        state.withLock { state in
-            if progress.searchedShare != nil {
-                state.searchStart = state.searchStart ?? Uptime.now
-            } else {
-                // The time of a search is not that of the copy around it, nor a scan's that of what follows.
-                if let paused = state.searchStart.take() { state.start = state.start + (Uptime.now - paused) }
-                if state.isScan, !progress.path.isEmpty { state.start = Uptime.now }
-                state.isScan = progress.path.isEmpty
-            }
-            guard Uptime.now >= state.due else { return }
-            state.due = Uptime.now + Self.interval
-            state.line.show(text(for: progress, since: state.searchStart ?? state.start))
-        }
+        guard Uptime.now >= due else { return }
+        due = Uptime.now + Self.interval
+        Terminal.showProgress(text(for: progress, since: searchStart ?? start))
     }
 
     private func text(for progress: CopyProgress, since start: Uptime) -> String {

@@ -18,16 +18,16 @@ struct CopySummary: Encodable {
         _ call: Invocation, options given: CopyOptions, writing: Bool,
         _ copy: (Volume, CopyOptions) async throws(VolumeError) -> Void
     ) async throws(VolumeError) -> ExitStatus {
-        let (progress, conclusion) = (CopyProgressLine(), Locked<CopyReport?>(nil))
+        let conclusion = Locked<CopyReport?>(nil)
         var options = given
         (options.verifies, options.excluded) = (call.has(.verify), call.values(of: .exclude))
-        (options.progress, options.conclusion) = (progress.observer, { report in conclusion.withLock { $0 = report } })
+        options.progress = CopyProgressLine.observer()
+        options.conclusion = { report in conclusion.withLock { $0 = report } }
         var failure: VolumeError?
         do throws(VolumeError) {
             try await call.withVolume(writing: writing) { volume throws(VolumeError) in try await copy(volume, options)
             }
         } catch { failure = error }
-        progress.clear()
         guard let report = conclusion.withLock({ $0 }) else {
             if let failure { throw failure } else { return .success }
         }

@@ -1,4 +1,3 @@
-import FATConfinement
 import FATSupport
 import FoundationEssentials
 import Glibc
@@ -7,6 +6,7 @@ import SwiftFATCore
 /// Standard output and standard error. Nothing is buffered, so a fork repeats nothing and a failure shows at once.
 enum Terminal {
     private static let didPrint = Locked(false)
+    private static let showsProgress = Locked(false)
 
     static var hasPrinted: Bool { didPrint.withLock { $0 } }
 
@@ -14,11 +14,6 @@ enum Terminal {
     static func print(_ text: String) throws(VolumeError) {
         didPrint.withLock { $0 = true }
         guard write(text + "\n", to: STDOUT_FILENO) else { throw .system("cannot write the output") }
-    }
-
-    /// From now on, only errors show.
-    static func discardOutput() {
-        ProcessFiles.redirect([STDOUT_FILENO], to: ProcessFiles.nothing)
     }
 
     static func printJSON(_ value: some Encodable, onOneLine: Bool = false) throws(VolumeError) {
@@ -54,7 +49,17 @@ enum Terminal {
 
     static func printError(_ text: String) { _ = write(text + "\n", to: STDERR_FILENO) }
 
+    /// Rewrites a line on standard error, if that is a terminal. Whatever is printed next clears it.
+    static func showProgress(_ text: String) {
+        guard isatty(STDERR_FILENO) == 1 else { return }
+        let line = "\r\(text)\u{1B}[K"
+        showsProgress.withLock { $0 = Glibc.write(STDERR_FILENO, line, line.utf8.count) > 0 && !text.isEmpty }
+    }
+
+    static func clearProgress() { if showsProgress.withLock({ $0 }) { showProgress("") } }
+
     private static func write(_ text: String, to descriptor: Int32) -> Bool {
-        (try? Array(text.utf8).withUnsafeBytes(Stream(descriptor).write)) != nil
+        clearProgress()
+        return (try? Array(text.utf8).withUnsafeBytes(Stream(descriptor).write)) != nil
     }
 }

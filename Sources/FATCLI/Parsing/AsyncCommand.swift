@@ -28,6 +28,7 @@ extension AsyncCommand {
 
     private static func waitForTask(_ call: Invocation) throws(VolumeError) -> ExitStatus {
         let (outcome, event) = (Locked<Result<ExitStatus, VolumeError>?>(nil), try WakeEvent())
+        defer { Terminal.clearProgress() }
         if tidiesUp(after: call) { catchInterruptions(waking: event) }
         let task = Task {
             let result = await Result(awaiting: { () throws(VolumeError) in try await perform(call) })

@@ -1,6 +1,5 @@
 import FATSupport
 import Glibc
-import SwiftFATCore
 
 /// A command line that fits its command's syntax. Every value has been checked against its kind.
 struct Invocation {

@@ -62,11 +62,9 @@ enum GetCommand: AsyncCommand {
                 EINVAL, "--\(option.name) does not go with a stream", remedy: "Name a file or folder as DEST.")
         }
         try await call.withVolume(writing: false) { volume throws(VolumeError) in
-            let progress = CopyProgressLine()
-            defer { progress.clear() }
+            let progress = isatty(stream) == 1 ? nil : CopyProgressLine.observer()
             for path in try await volume.paths(matching: call.values(of: .patterns)) {
-                try await volume.copyOut(
-                    path, toDescriptor: stream, progress: isatty(stream) == 1 ? nil : progress.observer)
+                try await volume.copyOut(path, toDescriptor: stream, progress: progress)
             }
         }
         return .success

@@ -13,7 +13,7 @@ enum LsCommand: AsyncCommand {
 
     static let syntax = Syntax(
         name: "ls", summary: "List files on a volume, with no mount.", arguments: [.source, path],
-        options: [long, human, recursive, .json, .partition, .offset, .codePage, .storesLinks, .mapsNames],
+        options: [long, human, recursive, .json] + Option.forFiles,
         details: """
             Files are shown in the order in which they are stored, which is the one that players go by. The letters \
             of -l stand for folder (d) or link (l), read-only, hidden, system and archive. For a file that is not in \

@@ -63,12 +63,10 @@ enum PutCommand: AsyncCommand {
         // Our input may come from a `get` of this volume. If we kept that out, we would store an empty file.
         if isatty(stream) == 0 { Stream(stream).wait(for: POLLIN) }
         try await call.withVolume(writing: true) { volume throws(VolumeError) in
-            let progress = CopyProgressLine()
-            defer { progress.clear() }
             if call.has(parents) {
                 try await volume.createFolders(call[path].split(separator: "/").dropLast().joined(separator: "/"))
             }
-            try await volume.copyIn(descriptor: stream, to: call[path], progress: progress.observer)
+            try await volume.copyIn(descriptor: stream, to: call[path], progress: CopyProgressLine.observer())
         }
         return .success
     }

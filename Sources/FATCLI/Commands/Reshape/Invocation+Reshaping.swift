@@ -18,12 +18,15 @@ extension Invocation {
     func reshape(
         _ job: (Volume.ReshapeOptions) async throws(VolumeError) -> ReshapeReport, summary: (ReshapeReport) -> String
     ) async throws(VolumeError) -> ReshapeReport {
-        let line = CopyProgressLine()
         var options = Volume.ReshapeOptions(isDryRun: has(.dryRun))
-        (options.codePage, options.progress, options.log) = (volumeOptions.codePage, line.observer, line.log)
-        let report = try await line.during(
-            { () throws(VolumeError) in try await job(options) },
-            ifStopped: "\(self[.source]): stopped, with every file whole. The same command goes on from here.")
+        options.codePage = volumeOptions.codePage
+        (options.progress, options.log) = (CopyProgressLine.observer(), Terminal.report)
+        let report: ReshapeReport
+        do { report = try await job(options) } catch {
+            let farewell = "stopped, with every file whole. The same command goes on from here."
+            if error.kind == .cancelled { Terminal.report("\(self[.source]): \(farewell)") }
+            throw error
+        }
         let moved = report.movedBytes == 0 ? "" : ", moving about \(String(byteCount: report.movedBytes))"
         try print(report, or: ["\(self[.source]): \(summary(report))\(moved)."])
         return report
