@@ -91,7 +91,7 @@ final class Copier {
     private func copyFile(_ file: Entry, into folder: any Sink) throws(VolumeError) {
         let mayWait = policy.salvages && source.canResume && casualties.hasRoom
         let style: ReadingStyle = mayWait ? .hasty : policy.salvages ? .pastBadSectors(from: 0) : .plain
-        var copy = FileCopy(of: file, in: folder)
+        var copy = FileCopy(file: file, folder: folder)
         do { try copy.write(from: source, style, meter: meter) } catch {
             // The old files that waiting drafts are to replace may have the room.
             guard error.kind == .noSpace, !publisher.batch.isEmpty else { throw error }

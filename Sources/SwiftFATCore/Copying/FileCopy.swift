@@ -9,8 +9,6 @@ struct FileCopy {
     /// Why the source has not given all of it.
     private(set) var failure: VolumeError?
 
-    init(of file: Entry, in folder: any Sink) { (self.file, self.folder) = (file, folder) }
-
     /// It throws only what is the destination's fault.
     mutating func write(from source: any Source, _ style: ReadingStyle, meter: Meter) throws(VolumeError) {
         let draft = if let draft { draft } else { try folder.draft(for: file) }

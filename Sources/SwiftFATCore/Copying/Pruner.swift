@@ -17,10 +17,6 @@ struct Pruner {
     let cancellation: Cancellation
     private(set) var removedCount = 0
 
-    init(_ volume: Volume, sparing exclusions: Exclusions, cancellation: Cancellation) {
-        (self.volume, self.exclusions, self.cancellation) = (volume, exclusions, cancellation)
-    }
-
     /// `entries` were copied into the folder at `path`. Unless `isWhole`, that may hold others, which stay.
     mutating func prune(_ path: String, to entries: [Entry], isWhole: Bool) throws(VolumeError) {
         let (rules, walk) = (volume.engine.fileRules, PathWalk(engine: volume.engine))

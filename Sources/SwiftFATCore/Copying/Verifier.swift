@@ -3,14 +3,12 @@ import FATUpkeep
 import Glibc
 
 /// Holds copies against their sources. The ``Batch`` has emptied the caches of both.
-final class Verifier {
+struct Verifier {
     private static let sampleDistance = 16 * mebibyte
 
-    private let source: any Source
-    private let top: any Sink
-    private let meter: Meter
-
-    init(source: any Source, top: any Sink, meter: Meter) { (self.source, self.top, self.meter) = (source, top, meter) }
+    let source: any Source
+    let top: any Sink
+    let meter: Meter
 
     /// Why a finished draft cannot be called a good copy, if it cannot.
     func flaw(in draft: any Draft, of file: Entry) throws(VolumeError) -> VolumeError? {

@@ -112,8 +112,7 @@ extension FileSystem {
     /// Removes those of a folder's `items` that are drafts which provably nobody will finish.
     func removeAbandonedDrafts(among items: [FileInfo], in folder: String) async {
         for item in items where item.kind == .file {
-            guard
-                (self as? Volume)?.drafts.isAbandoned(item.name) ?? (DraftName(item.name)?.hasLostAuthor == true)
+            guard (self as? Volume)?.drafts.isAbandoned(item.name) ?? (DraftName(item.name)?.hasLostAuthor == true)
             else { continue }
             try? await remove(folder.appendingPathName(item.name))
         }

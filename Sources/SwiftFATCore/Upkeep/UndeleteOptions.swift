@@ -1,4 +1,3 @@
-import FATSupport
 import FATUpkeep
 
 /// What a search for deleted files has found.

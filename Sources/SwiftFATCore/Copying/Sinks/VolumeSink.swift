@@ -35,19 +35,14 @@ final class VolumeSink: Sink {
 
     /// To look for old drafts takes a listing of each folder, and is done only with `tidying`.
     convenience init(_ volume: Volume, at path: Path, tidying: Bool) throws(VolumeError) {
-        try self.init(volume, "\(path)", tidying, CardCache(of: volume)) { walk throws(VolumeError) in
-            try walk.folder(at: path)
-        }
+        let walk = PathWalk(engine: volume.engine)
+        self.init(volume, "\(path)", try walk.folder(at: path), heldBy: walk, tidying, CardCache(of: volume))
     }
 
     private init(
-        _ volume: Volume, _ path: String, _ tidies: Bool, _ cardCache: CardCache,
-        find: (PathWalk) throws(VolumeError) -> NodeID
-    )
-        throws(VolumeError)
-    {
-        (self.volume, self.path, self.tidies, walk) = (volume, path, tidies, PathWalk(engine: volume.engine))
-        (self.cardCache, id) = (cardCache, try find(walk))
+        _ volume: Volume, _ path: String, _ id: NodeID, heldBy walk: PathWalk, _ tidies: Bool, _ cache: CardCache
+    ) {
+        (self.volume, self.path, self.id, self.walk, self.tidies, cardCache) = (volume, path, id, walk, tidies, cache)
     }
 
     var rules: FileRules? { engine.fileRules }
@@ -85,9 +80,9 @@ final class VolumeSink: Sink {
     }
 
     func folder(named name: FileName, isNew: Bool) throws(VolumeError) -> any Sink {
-        try VolumeSink(volume, path.appendingPathName("\(name)"), tidies, cardCache) { walk throws(VolumeError) in
-            try (isNew ? walk.create(name, in: id, attributes: .folder) : walk.child(name, of: id)).status.id
-        }
+        let walk = PathWalk(engine: engine)
+        let inner = try isNew ? walk.create(name, in: id, attributes: .folder) : walk.child(name, of: id)
+        return VolumeSink(volume, path.appendingPathName("\(name)"), inner.status.id, heldBy: walk, tidies, cardCache)
     }
 
     func draft(for entry: Entry) throws(VolumeError) -> any Draft { try VolumeDraft(for: entry, in: self) }

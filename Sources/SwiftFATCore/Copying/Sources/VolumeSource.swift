@@ -147,7 +147,8 @@ final class VolumeSource: Source {
             prints.sort()
             var count = 0
             func compare(_ id: NodeID, named name: String) {
-                if !prints.hasSorted(Self.fingerprint(of: id, named: name, in: engine)) { doubted?.insert(id) }
+                let own = Self.fingerprint(of: id, named: name, in: engine)
+                if prints[prints.firstIndex(past: { $0 < own })...].first != own { doubted?.insert(id) }
                 count += 1
             }
             compare(id, named: "")
@@ -187,17 +188,5 @@ final class VolumeSource: Source {
         guard case let after = try engine.status(of: id), (after.size, after.modified) == (before.size, before.modified)
         else { throw .changed }
         try engine.requireNoCrossLink(in: id)
-    }
-}
-
-extension [Int] {
-    fileprivate func hasSorted(_ value: Int) -> Bool {
-        var range = indices
-        while !range.isEmpty {
-            let middle = range.lowerBound + range.count / 2
-            if self[middle] == value { return true }
-            range = self[middle] < value ? middle + 1..<range.upperBound : range.lowerBound..<middle
-        }
-        return false
     }
 }
