@@ -83,7 +83,7 @@ package struct ActiveMount: Sendable {
     package var views: [Self] { Self.all.filter { $0.entry.device == entry.device && $0.entry.source == entry.source } }
 
     /// Whether its mount point still leads to it.
-    package var isInPlace: Bool { MountTable().entries.last { $0.isOn(mountPoint) }?.device == entry.device }
+    package var isInPlace: Bool { MountTable().entry(on: mountPoint)?.device == entry.device }
 
     /// Under fuseblk this returns once the driver has written everything. Otherwise it returns at once.
     package func unmount(lazily: Bool = false) throws(VolumeError) {

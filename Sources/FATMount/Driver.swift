@@ -22,8 +22,7 @@ package final class Driver: @unchecked Sendable {
     private let mount: Broker.Mounted
     private let session: Session
     private var control: ControlServer?
-    private let monitor = Monitor()
-    private var outcome: Result<Void, VolumeError>?
+    private let outcome = Locked<Result<Void, VolumeError>?>(nil)
 
     /// Confines this process, which must have one thread, and mounts. Requests wait until ``serve()``.
     ///
@@ -89,7 +88,8 @@ package final class Driver: @unchecked Sendable {
         }
         session = Session(
             Durability(volume: volume, waitsForDevice: waits, commitsOnClose: options.commitsOnClose), options: options,
-            check: plan.kernelChecksPermissions ? nil : PermissionCheck(options.permissions, broker: broker),
+            check: plan.kernelChecksPermissions
+                ? nil : PermissionCheck(permissions: options.permissions, broker: broker),
             loop: loop, broker: broker, volumeStart: device.offset)
         do {
             control = ControlServer(on: try broker.listener(), volume: volume, options: options, mounter: mount.owner)
@@ -129,7 +129,7 @@ package final class Driver: @unchecked Sendable {
     /// Under fuseblk the kernel asks for this, and waits. Otherwise it follows the unmount.
     @discardableResult
     private func finish() -> Result<Void, VolumeError> {
-        monitor.withLock {
+        outcome.withLock { outcome in
             if let outcome { return outcome }
             control?.stopListening()
             broker.forgetMount()

@@ -17,16 +17,6 @@ final class Channel: @unchecked Sendable {
 
     init(_ socket: Descriptor, to address: ControlAddress? = nil) { (self.socket, self.address) = (socket, address) }
 
-    /// Makes a socket, and passes it with the address of `name` to `bind` or `connect`.
-    static func socket(
-        named name: String, _ attach: (Int32, UnsafePointer<sockaddr>?, socklen_t) -> Int32
-    ) throws(VolumeError) -> Descriptor {
-        let socket = try Descriptor.unixSocket(isBlocking: true)
-        let result = try socket.call(attach, with: "\0" + name)
-        guard result == 0 else { throw .system("cannot set up the channel for `status` and `unmount`") }
-        return socket
-    }
-
     /// Whether the other end has gone, or has sent something that it should not have.
     var isAbandoned: Bool { socket.isReady() }
 

@@ -8,9 +8,13 @@ import Glibc
 struct ControlAddress {
     let name: String
 
-    static func new(for mount: ActiveMount, servedBy driver: ProcessState?) -> Self {
+    /// A command trusts the socket for the user who called this, so that must be root or the mount's owner.
+    ///
+    /// The caller is the driver's broker, and so its child.
+    static func listener(for mount: ActiveMount) throws(VolumeError) -> Descriptor {
         let random = String(hex: UInt64.random(in: 0 ... .max), digits: 16)
-        return Self(name: prefix(for: mount) + random + "/" + (driver?.identity ?? ""))
+        let address = Self(name: prefix(for: mount) + random + "/" + (ProcessState(of: getppid())?.identity ?? ""))
+        return try address.socket { bind($0, $1, $2) == 0 ? listen($0, 16) : -1 }
     }
 
     static func all(for mount: ActiveMount) -> [Self] {
@@ -24,8 +28,18 @@ struct ControlAddress {
 
     /// Nil unless it was root or this user who made the socket.
     func connect(trusting owner: uid_t) -> Descriptor? {
-        guard let socket = try? Channel.socket(named: name, { Glibc.connect($0, $1, $2) }) else { return nil }
+        guard let socket = try? socket({ Glibc.connect($0, $1, $2) }) else { return nil }
         return socket.peer == owner || socket.peer == 0 ? socket : nil
+    }
+
+    /// Makes a socket, and passes it with this address to `bind` or `connect`.
+    private func socket(_ attach: (Int32, UnsafePointer<sockaddr>?, socklen_t) -> Int32) throws(VolumeError)
+        -> Descriptor
+    {
+        let socket = try Descriptor.unixSocket(isBlocking: true)
+        let result = try socket.call(attach, with: "\0" + name)
+        guard result == 0 else { throw .system("cannot set up the channel for `status` and `unmount`") }
+        return socket
     }
 
     private static func prefix(for mount: ActiveMount) -> String { "swiftfat/\(mount.entry.device)/" }

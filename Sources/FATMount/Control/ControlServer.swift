@@ -17,14 +17,6 @@ final class ControlServer: @unchecked Sendable {
     private var clientCount = 0
     private var outcome: Result<Void, VolumeError>?
 
-    /// A command trusts the socket for the user who called this, so that must be root or the mount's owner.
-    ///
-    /// The caller is the driver's broker, and so its child.
-    static func listener(for mount: ActiveMount) throws(VolumeError) -> Descriptor {
-        let name = ControlAddress.new(for: mount, servedBy: ProcessState(of: getppid())).name
-        return try Channel.socket(named: name) { bind($0, $1, $2) == 0 ? listen($0, 16) : -1 }
-    }
-
     init(on listener: Descriptor, volume: LiveVolume, options: MountOptions, mounter: uid_t) {
         (self.listener, self.volume) = (listener, volume)
         (trustedUsers, terms) = ([0, mounter, options.owner], MountTerms(options))
@@ -96,11 +88,8 @@ final class ControlServer: @unchecked Sendable {
 
     /// Operations never wait for a listener. One that is too slow misses records, and is told so.
     private func sendTrace(over channel: Channel) {
-        final class Backlog: @unchecked Sendable {
-            var messages: [TraceMessage] = []
-            var missed = 0
-        }
-        let backlog = Backlog()
+        // Under the monitor.
+        nonisolated(unsafe) var backlog: (messages: [TraceMessage], missed: Int) = ([], 0)
         let token = volume.tracer.addObserver { [monitor] record in
             monitor.withLock {
                 if backlog.messages.count < Self.traceBacklog {
@@ -117,7 +106,7 @@ final class ControlServer: @unchecked Sendable {
         while messages.allSatisfy(channel.send), !isOver, !channel.isAbandoned {
             (messages, isOver) = monitor.withLock {
                 if backlog.messages.isEmpty, outcome == nil { monitor.wait(until: .now + .seconds(1)) }
-                defer { (backlog.messages, backlog.missed) = ([], 0) }
+                defer { backlog = ([], 0) }
                 return (backlog.messages + (backlog.missed > 0 ? [.missed(backlog.missed)] : []), outcome != nil)
             }
         }

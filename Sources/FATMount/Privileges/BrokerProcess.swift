@@ -51,7 +51,6 @@ final class BrokerProcess {
         case (.giveUp, .waiting), (.giveUp, .failed):
             stage = .over
             site.giveUp(because: VolumeError(message))
-            return Message()
         case (.listener, _): return Message(file: try listener.take()?.get())
         case (.readAhead, _): return Message(file: readAheadSetting.take())
         case (.herald, _): return Message(file: herald.take())
@@ -63,14 +62,11 @@ final class BrokerProcess {
         case (.job, _):
             let job = pid_t(message[0]).flatMap(Caller.init)?.job
             return Message(words: job.map { ["\($0.leader)", $0.command?.rawValue ?? ""] } ?? [])
-        case (.releaseDevice, _):
-            plan.hold?.release()
-            return Message()
-        case (.log, _):
-            Log.toSystemLog(message[1], isAlarm: message[0] == "true")
-            return Message()
+        case (.releaseDevice, _): plan.hold?.release()
+        case (.log, _): Log.toSystemLog(message[1], isAlarm: message[0] == "true")
         case (.mount, _), (.giveUp, _), (.isMember, _), (.isReadOnly, _): throw VolumeError(EPERM)
         }
+        return Message()
     }
 
     /// The driver waits for this, so nothing here may look into the new mount.
@@ -84,7 +80,7 @@ final class BrokerProcess {
         guard let (mount, connection) = made else { throw VolumeError(EINVAL) }
         stage = .mounted(mount)
         let isOnBlockDevice = mount.entry.type.hasPrefix("fuseblk")
-        listener = Result { () throws(VolumeError) in try ControlServer.listener(for: mount) }
+        listener = Result { () throws(VolumeError) in try ControlAddress.listener(for: mount) }
         readAheadSetting = try? Descriptor(
             path: "/sys/class/bdi/\(mount.entry.device)\(isOnBlockDevice ? "-fuseblk" : "")/read_ahead_kb",
             flags: O_WRONLY)

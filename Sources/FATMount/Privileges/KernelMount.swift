@@ -55,7 +55,7 @@ package struct KernelMount {
         guard triesBlockDevice else { return nil }
         hold?.release()
         if let connection = try? Self.connect(folder, words + ["blkdev", "blksize=4096"]) {
-            guard MountTable().entries.last(where: { $0.isOn(folder) })?.isOurs == false else { return connection }
+            guard MountTable().entry(on: folder)?.isOurs == false else { return connection }
             // Another FUSE driver has the device, and the kernel has put that one's file system on our folder.
             umount2(folder, Int32(MNT_DETACH))
         }

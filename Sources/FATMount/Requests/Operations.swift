@@ -103,7 +103,7 @@ extension Session {
             serve(request) { try $0.data.allocate($1, inode, mode: mode, upTo: offset + count, file!.pointee) }
         }
         table.bmap = { request, inode, size, block in
-            serve(request) { try $0.blocks.locate($1, inode, block: block, size: size) }
+            serve(request) { try $0.controls.locate($1, inode, block: block, size: size) }
         }
         table.flush = { request, inode, file in serve(request) { try $0.files.flush($1, inode, file!.pointee) } }
         table.release = { request, inode, file in serve(request) { try $0.files.release($1, inode, file!.pointee) } }

@@ -13,16 +13,11 @@ struct PermissionCheck {
     /// FATTR_FH, which only `ftruncate` sets.
     private static let hasHandle: Int32 = 1 << 6
 
-    private let permissions: Permissions
-    private let timeSetters: mode_t
-    private let broker: Broker
+    let permissions: Permissions
+    let broker: Broker
 
     /// Whether some may not enter the folders. The names in the root are then not cached, so every path is checked.
     var isClosed: Bool { permissions.folderMask & 0o111 != 0 }
-
-    init(_ permissions: Permissions, broker: Broker) {
-        (self.permissions, timeSetters, self.broker) = (permissions, Self.timeSetters(permissions), broker)
-    }
 
     /// False if the kernel is to do the checking. Ask before privileges are given up.
     static func isNeeded(for options: MountOptions) -> Bool {
@@ -37,7 +32,7 @@ struct PermissionCheck {
     }
 
     private static var areGroupsHidden: Bool {
-        MountTable().entries.last { $0.isOn("/proc") }?.options.contains { $0.hasPrefix("hidepid=") } ?? true
+        MountTable().entry(on: "/proc")?.options.contains { $0.hasPrefix("hidepid=") } ?? true
     }
 
     func check(_ request: RawRequest, status: (UInt64) throws(VolumeError) -> FileStatus) throws(VolumeError) {
@@ -88,7 +83,7 @@ struct PermissionCheck {
             request[0, as: Int32.self] = fields & ~FUSE_SET_ATTR_MODE
         }
         guard sets(FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME), !sets(FUSE_SET_ATTR_SIZE),
-            !grants(timeSetters, Self.write, to: request)
+            !grants(Self.timeSetters(permissions), Self.write, to: request)
         else { return }
         guard sets(FUSE_SET_ATTR_ATIME_NOW), sets(FUSE_SET_ATTR_MTIME_NOW) else { throw VolumeError(EPERM) }
         guard mayWrite else { throw VolumeError(EACCES) }

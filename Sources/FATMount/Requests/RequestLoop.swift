@@ -112,8 +112,7 @@ final class RequestLoop: @unchecked Sendable {
             if !hasSlept, deadline == nil { deadline = spin.begin() }
             if hasSlept || deadline.map({ .now >= $0 }) ?? true {
                 hasSlept = true
-                var event = pollfd(fd: channel, events: Int16(POLLIN), revents: 0)
-                poll(&event, 1, -1)
+                Stream(channel).wait(for: POLLIN)
             }
         }
     }

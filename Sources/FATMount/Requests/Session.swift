@@ -12,7 +12,6 @@ final class Session: @unchecked Sendable {
     let data: DataRequests
     let attributes: AttributeRequests
     let controls: VolumeRequests
-    let blocks: BlockMap
     let hints: Hints
     private(set) var onDestroy: @Sendable () -> Void = {}
     private let loop: RequestLoop
@@ -35,8 +34,8 @@ final class Session: @unchecked Sendable {
             volume: volume, view: view, clashes: clashes, durability: durability, names: names, data: data,
             readerWatch: options.volume.card.map { [view] in ReaderWatch(of: $0, for: view.openFiles) })
         attributes = AttributeRequests(volume: volume, view: view, clashes: clashes, durability: durability, data: data)
-        controls = VolumeRequests(volume: volume, view: view, durability: durability, loop: loop, broker: broker)
-        blocks = BlockMap(volume: volume, view: view, volumeStart: volumeStart)
+        controls = VolumeRequests(
+            volume: volume, view: view, durability: durability, loop: loop, broker: broker, volumeStart: volumeStart)
     }
 
     /// Returns when the file system has been unmounted, or after ``stop()``.

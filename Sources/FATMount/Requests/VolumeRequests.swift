@@ -4,7 +4,7 @@ import FATFormat
 import FATSupport
 import Glibc
 
-/// `statfs`, and the ioctls.
+/// `statfs`, `bmap` and the ioctls.
 struct VolumeRequests {
     /// The ioctls of the kernel's own FAT drivers, and those for trimming and labels.
     private enum Control: UInt32 {
@@ -17,12 +17,16 @@ struct VolumeRequests {
     }
 
     private static let labelRoom = 256
+    /// The kernel takes this block for a hole.
+    private static let nowhere = 0
 
     let volume: LiveVolume
     let view: KernelView
     let durability: Durability
     let loop: RequestLoop
     let broker: Broker
+    /// Within the device that is mounted.
+    let volumeStart: Int
 
     func describeVolume(_ request: Request) throws(VolumeError) {
         var space = statvfs()
@@ -34,6 +38,19 @@ struct VolumeRequests {
         // In bytes, of which a UTF-16 unit takes up to three.
         space.f_namemax = UInt(3 * FileName.longest)
         fuse_reply_statfs(request.pointer, &space)
+    }
+
+    /// Says where on the device a file's blocks lie, as `filefrag` asks. Only a fuseblk mount is asked, and only by root.
+    func locate(_ request: Request, _ inode: fuse_ino_t, block: UInt64, size: Int) throws(VolumeError) {
+        // Clusters that are not whole blocks have no numbers to go by. After this error the kernel asks no more.
+        guard size > 0, volume.layout.clusterSize % size == 0, (volumeStart + volume.layout.heapOffset) % size == 0
+        else { throw VolumeError(ENOSYS) }
+        let node = view.node(inode)
+        // `swapon` asks with the file open for writing. The kernel would then write to these blocks behind our back,
+        // even once the file had been removed under another spelling, and another had got its clusters.
+        let isHidden = view.openFiles.hasWriter(node) || block > volume.layout.heapSize / size
+        let place = isHidden ? nil : try volume.file(node).place(of: size, at: Int(block) * size)
+        fuse_reply_bmap(request.pointer, UInt64(place.map { (volumeStart + $0) / size } ?? Self.nowhere))
     }
 
     /// The kernel checks no permissions for these.
