@@ -186,8 +186,7 @@ import Testing
             eventually lacks_thread sums; exec 7</media/CARD/file; cat <&7
             change_card
             python3 -c 'import os, time
-            while os.pread(7, 4, 0) != b"new
-": time.sleep(0.02)'
+            while os.pread(7, 4, 0) != b"new\n": time.sleep(0.02)'
             exec 7<&-; eventually lacks_thread reader
             """#)
         #expect(output == "old")

@@ -162,7 +162,7 @@ import Testing
         try volume.lock.monitor.withLock {
             try volume.files.writeAllOwedZeros()
             let cache = volume.tree.structures.cache
-            for miss in cache.misses(in: CommitBuilder(volume.tree).ledgerToBeEdited) {
+            for miss in cache.misses(in: CommitBuilder.ledgerToBeEdited(in: volume.tree)) {
                 volume.lock.fetch(miss, into: cache)
             }
             let before = volume.device.bytesRead
