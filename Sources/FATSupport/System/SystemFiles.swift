@@ -19,10 +19,14 @@ package enum SystemFiles {
     }
 
     /// The names in a folder, without the two dots.
-    package static func names(in path: String, below base: Int32 = AT_FDCWD) -> [String] {
+    package static func names(in path: String, below base: Int32 = AT_FDCWD, startingWith prefix: String = "")
+        -> [String]
+    {
         guard let folder = try? HostListing(path, in: base) else { return [] }
         var names: [String] = []
-        while let name = try? folder.nextName() { names.append(String(cString: name)) }
+        while let name = try? folder.nextName() {
+            if strncmp(name, prefix, prefix.utf8.count) == 0 { names.append(String(cString: name)) }
+        }
         return names
     }
 

@@ -71,7 +71,7 @@ func removeHostDraft(_ name: String, in folder: Int32) {
 }
 
 private func hostDrafts(in folder: Int32) -> [String] {
-    SystemFiles.names(in: ".", below: folder).filter { DraftName($0) != nil }
+    SystemFiles.names(in: ".", below: folder, startingWith: DraftName.prefix).filter { DraftName($0) != nil }
 }
 
 /// The drafts that have been made on a volume since it was opened, and are still there.
