@@ -36,7 +36,7 @@ extension LiveVolume {
     /// Everything on the volume. A cut can leave one identity under two names.
     func contents(of folder: NodeID = .root, identity: Int = Model.root) throws -> [(identity: Int, item: Model.Item)] {
         var entries: [FolderEntry] = []
-        try list(folder, from: 0, holding: true) { entry, _ in
+        try list(folder, from: 0, holding: { _ in true }) { entry, _ in
             entries.append(entry)
             return true
         }

@@ -88,23 +88,23 @@ final class Tree {
         FolderEntry(name: mapping.shown(stored), status: attributes.status(of: node))
     }
 
-    /// Returns whether the record's entry was accepted. With `holding`, it is then held.
+    /// Returns whether the record's entry was accepted. It is then held, if it `isHeld`.
     func offer(
-        _ record: Record, at slot: Int, in folder: Node, _ slots: FolderSlots, holding: Bool,
+        _ record: Record, at slot: Int, in folder: Node, _ slots: FolderSlots, holding isHeld: (FileStatus) -> Bool,
         to accept: (FolderEntry) -> Bool
     ) -> Bool {
         guard let id = nodes.idAtRest(of: record, at: slot, in: folder, slots) else {
             let node = nodes.node(for: record, at: slot, in: folder, slots)
             defer { nodes.dropIfUnused(node) }
-            guard accept(entry(for: node, named: record.name)) else { return false }
-            if holding { node.holders += 1 }
+            guard case let entry = entry(for: node, named: record.name), accept(entry) else { return false }
+            if isHeld(entry.status) { node.holders += 1 }
             return true
         }
         let status = attributes.status(
             of: record.metadata, as: id, in: folder.id, size: record.metadata.size,
             hasProgramName: record.name.isProgramName)
         guard accept(FolderEntry(name: mapping.shown(record.name), status: status)) else { return false }
-        if holding, !nodes.holdAtRest(id, at: slot, in: folder) {
+        if isHeld(status), !nodes.holdAtRest(id, at: slot, in: folder) {
             nodes.node(for: record, at: slot, in: folder, slots).holders += 1
         }
         return true

@@ -57,7 +57,9 @@ extension LiveVolume {
     }
 
     /// Lists up to each file that may be a link, examines that, and goes on from there.
-    func listExamining(_ id: NodeID, from position: Int, holding: Bool, accept: (FolderEntry, _ next: Int) -> Bool)
+    func listExamining(
+        _ id: NodeID, from position: Int, holding: (FileStatus) -> Bool, accept: (FolderEntry, _ next: Int) -> Bool
+    )
         throws(VolumeError)
     {
         var next = position

@@ -46,10 +46,10 @@ extension LiveVolume {
 
     /// Offers a folder's entries from `position` on, each with the position after it, until `accept` declines one.
     ///
-    /// Positions start at zero, and stay valid while other entries come and go. With `holding`, the caller holds
-    /// each node that it accepts. `accept` runs under the volume's lock. Without `examining`, links may pass for files.
+    /// Positions start at zero, and stay valid while other entries come and go. The caller holds each node that it
+    /// accepts and is `holding`. Both run under the volume's lock. Without `examining`, links may pass for files.
     package func list(
-        _ id: NodeID, from position: Int, holding: Bool = false, examining: Bool = true,
+        _ id: NodeID, from position: Int, holding: (FileStatus) -> Bool = { _ in false }, examining: Bool = true,
         accept: (FolderEntry, _ next: Int) -> Bool
     ) throws(VolumeError) {
         if options.storesLinks, examining {

@@ -15,7 +15,7 @@ package struct Timekeeper {
     private var offsets = InlineArray<13, (minute: Int, offset: Int)>(repeating: (.min, 0))
     /// The last results of either kind. Most operations need the same ones several times.
     private var lastStamp = (seconds: -1, stamp: Stamp.unset)
-    private var lastTimes = InlineArray<4, (stamp: Stamp, seconds: Int)?>(repeating: nil)
+    private var lastTimes = InlineArray<4, (key: Int, seconds: Int)>(repeating: (-1, 0))
     private var oldestTime = 0
 
     package init(zone: Zone, format: VolumeFormat) {
@@ -46,13 +46,12 @@ package struct Timekeeper {
     }
 
     private mutating func seconds(of stamp: Stamp) -> Int {
-        for index in lastTimes.indices {
-            if let known = lastTimes[index], known.stamp == stamp { return known.seconds }
-        }
+        let key = Int(stamp.packed) << 8 | Int(stamp.zone)
+        for index in lastTimes.indices where lastTimes[index].key == key { return lastTimes[index].seconds }
         let wallClock = stamp.wallClock
         // The offset depends on the moment that is sought, so guess that first.
         let seconds = wallClock - (stamp.utcOffset ?? offset(at: wallClock - offset(at: wallClock)))
-        lastTimes[oldestTime] = (stamp, seconds)
+        lastTimes[oldestTime] = (key, seconds)
         oldestTime = (oldestTime + 1) % lastTimes.count
         return seconds
     }

@@ -129,7 +129,7 @@ struct NameRequests {
         }
         let dotsEnd = used
         do throws(VolumeError) {
-            try volume.list(folder, from: max(offset - 2, 0), holding: isLookup) { entry, next in
+            try volume.list(folder, from: max(offset - 2, 0), holding: { _ in isLookup }) { entry, next in
                 let parameters =
                     isLookup
                     ? view.parameters(for: entry, at: Place(parent: inode, name: entry.name), as: .bySpelling)

@@ -33,9 +33,10 @@ final class Relay<Report: Sendable>: @unchecked Sendable {
                     relay.monitor.wakeAll()
                 }
             }
-            for report in exchange(&relay.reports, with: []) where failure == nil {
-                do { try receive(report) } catch { failure = error }
-            }
+            do throws(VolumeError) {
+                if failure == nil { for report in relay.reports { try receive(report) } }
+            } catch { failure = error }
+            relay.reports.removeAll(keepingCapacity: true)
             guard let errand else { break }
             await errand()
         }
@@ -44,7 +45,7 @@ final class Relay<Report: Sendable>: @unchecked Sendable {
     }
 
     /// Unless it is wanted `now`, it waits for others, or for the next call.
-    func report(_ report: Report, now: Bool = false) {
+    func report(_ report: consuming Report, now: Bool = false) {
         reports.append(report)
         if now || reports.count >= 256 { try? call {} }
     }

@@ -47,7 +47,7 @@ final class PathWalk: @unchecked Sendable {
                 var matches: [(path: String, id: NodeID)] = []
                 // Brackets are common in names.
                 let own = try? child(FileName(name), of: folder)
-                let listing = FolderListing(of: folder, in: engine) { needsFolder ? self : nil }
+                let listing = FolderListing(of: folder, in: engine, keeper: needsFolder ? self : nil)
                 while own == nil, let (entry, _) = listing.next() {
                     guard entry.status.isFolder || !needsFolder,
                         Wildcards.match("\(entry.name)", name, ignoringCase: true)

@@ -8,7 +8,7 @@ struct TreeWalk {
         /// Nil where the walk starts.
         let parent: NodeID?
         let depth: Int
-        /// Where among its `held` the keeper has the entry.
+        /// Where among its `held` the keeper has the entry, if the walk holds files.
         let index: Int
         fileprivate let base: String
 
@@ -21,8 +21,10 @@ struct TreeWalk {
     /// The walk that has just found the top.
     let origin: PathWalk
     let cancellation: Cancellation
-    /// `origin` is the keeper of all entries. Otherwise each is held only while it is visited.
+    /// `origin` is the keeper of what is held. Otherwise each entry is held only while it is visited.
     var keepsEntries = false
+    /// Without this, the ids of plain files are of no use.
+    var holdsFiles = true
     /// What is neither visited nor entered.
     var skips: (Step) -> Bool = { _ in false }
 
@@ -44,7 +46,8 @@ struct TreeWalk {
             guard folder.firstCluster == 0 || entered.insert(folder.firstCluster).inserted else {
                 return try leave(step, .damaged("it shares its clusters with another folder"))
             }
-            let listing = FolderListing(of: folder.id, in: engine) { keepsEntries ? origin : PathWalk(engine: engine) }
+            let listing = FolderListing(
+                of: folder.id, in: engine, keeper: keepsEntries ? origin : nil, holdsFiles: holdsFiles)
             levels.append((step, step.path, listing))
         }
         try take(Step(entry: top, parent: nil, depth: 0, index: origin.held.count - 1, base: path))
@@ -72,14 +75,15 @@ final class FolderListing {
     /// What has cut the listing short.
     private(set) var fault: VolumeError?
     private let engine: LiveVolume
-    private let nextHolder: () -> PathWalk?
+    private let keeper: PathWalk?
+    private let holdsFiles: Bool
     private var holder: PathWalk?
     private var batch: [FolderEntry] = []
     private var (position, firstIndex, takenCount, hasMore) = (0, 0, 0, true)
 
-    /// `holder` is asked anew for each batch.
-    init(of folder: NodeID, in engine: LiveVolume, holder: @escaping () -> PathWalk?) {
-        (self.folder, self.engine, nextHolder) = (folder, engine, holder)
+    /// Folders and links are always held. Without a `keeper`, that lasts only until the next batch.
+    init(of folder: NodeID, in engine: LiveVolume, keeper: PathWalk? = nil, holdsFiles: Bool = false) {
+        (self.folder, self.engine, self.keeper, self.holdsFiles) = (folder, engine, keeper, holdsFiles)
     }
 
     @inline(__always)
@@ -92,16 +96,18 @@ final class FolderListing {
 
     private func fetch() {
         batch.removeAll(keepingCapacity: true)
-        holder = nextHolder()
+        let holder = keeper ?? PathWalk(engine: engine)
+        (self.holder, firstIndex, takenCount) = (holder, holder.held.count, 0)
+        func isHeld(_ status: FileStatus) -> Bool { holdsFiles || status.isFolder || status.isLink }
         do throws(VolumeError) {
-            try engine.list(folder, from: position, holding: holder != nil) { entry, next in
+            try engine.list(folder, from: position, holding: isHeld) { entry, next in
                 guard batch.count < Self.batchSize else { return false }
                 batch.append(entry)
+                if isHeld(entry.status) { holder.held.append(entry.status.id) }
                 position = next
                 return true
             }
         } catch { fault = error }
-        (firstIndex, takenCount, hasMore) = (holder?.held.count ?? 0, 0, fault == nil && batch.count == Self.batchSize)
-        holder?.held += batch.indices.map { batch[$0].status.id }
+        hasMore = fault == nil && batch.count == Self.batchSize
     }
 }

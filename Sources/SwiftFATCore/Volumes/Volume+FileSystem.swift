@@ -16,8 +16,7 @@ extension Volume: FileSystem {
         try await walking(to: path) { walk, path throws(VolumeError) in
             let (engine, folder) = (walk.engine, try walk.folder(at: path))
             var items: [FileInfo] = []
-            // Only a link has to be held, to be read.
-            let listing = FolderListing(of: folder, in: engine) { engine.storesLinks ? PathWalk(engine: engine) : nil }
+            let listing = FolderListing(of: folder, in: engine)
             while let (entry, _) = listing.next() { items.append(FileInfo(entry, in: engine)) }
             if let fault = listing.fault { throw fault }
             return items.sortedByName

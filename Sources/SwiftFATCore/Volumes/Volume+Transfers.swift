@@ -142,7 +142,7 @@ extension Volume {
             try using(on: path) { walk throws(VolumeError) in
                 var problems: [CopyProblem] = []
                 let (top, spelling) = (try walk.entry(at: Path(path)), try walk.storedSpelling(of: Path(path)))
-                let tree = TreeWalk(origin: walk, cancellation: relay.cancellation)
+                let tree = TreeWalk(origin: walk, cancellation: relay.cancellation, holdsFiles: countingPieces)
                 try tree.run(from: top, at: spelling, recursively: recursively) { step in
                     if step.depth > 0 || !top.status.isFolder {
                         var info = FileInfo(step.entry, in: walk.engine)
