@@ -57,12 +57,15 @@ struct RequestWindow {
     private var sentCount = 0
     /// Transmissions up to this one have been answered or lost.
     private var settledCount = 0
+    /// Nothing has been answered since the stream broke. A whole window might break it again before any reply, for ever.
+    private var isWary = false
 
     var isIdle: Bool { waiting.isEmpty && inFlight.isEmpty }
 
     mutating func add(_ requests: [LinkRequest]) { waiting = ArraySlice(Array(waiting) + requests) }
 
     mutating func nextFrame() -> Frame? {
+        guard !isWary || settledCount == sentCount else { return nil }
         guard let request = inFlight.first(where: { $0.serial <= settledCount }) ?? admit() else { return nil }
         defer { request.serial = sentCount }
         return frame(request.command, packet: request.packet, payload: request.payload)
@@ -79,10 +82,11 @@ struct RequestWindow {
         guard let index = inFlight.firstIndex(where: { $0.packet == reply.packet && $0.command == reply.command })
         else { return false }
         inFlight.remove(at: index).finish(with: reply)
+        isWary = false
         return true
     }
 
-    mutating func considerAllLost() { settledCount = sentCount }
+    mutating func considerAllLost() { (settledCount, isWary) = (sentCount, true) }
 
     mutating func failAll(_ failure: VolumeError) {
         for request in inFlight + waiting { request.fail(failure) }
