@@ -21,8 +21,10 @@ extension ActiveMount {
     private func ask<Message: Decodable>(_ query: Query, for type: Message.Type) throws(VolumeError) -> AnyIterator<
         Message
     > {
-        var wasRefused = false
-        for address in ControlAddress.all(for: self) where !address.isDeserted {
+        var (wasRefused, addresses) = (false, ControlAddress.all(for: self))
+        // An address has the mount's device number in it, and so comes a moment after the mount shows.
+        for _ in 0..<25 where addresses.isEmpty && usleep(20_000) == 0 { addresses = ControlAddress.all(for: self) }
+        for address in addresses where !address.isDeserted {
             guard let socket = address.connect(trusting: owner) else { continue }
             let channel = Channel(socket, to: address)
             var first = channel.send(query) ? channel.receive(type) : nil
