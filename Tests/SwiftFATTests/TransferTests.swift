@@ -148,6 +148,22 @@ struct TransferTests {
         #expect(try await Volume.with(medium) { try await $0.names() } == (change.hasSuffix("z") ? ["a"] : []))
     }
 
+    @Test(arguments: ["echo new >in/z", "rm in/z; mkdir in/z"])
+    func `An empty file that is none any more is not copied as one`(change: String) async throws {
+        try scratch.sh("mkdir in; seq 500000 >in/a; touch -d @1600000000 in/z")
+        let (medium, isDue) = (try await Medium.formatted(), Locked(true))
+        let error = await #expect(throws: VolumeError.self) {
+            try await Volume.with(medium) { volume in
+                try await volume.copyIn([scratch["in/."]], to: "/") { [scratch] in
+                    if $0.copiedBytes > 0, isDue.withLock({ exchange(&$0, with: false) }) {
+                        _ = try? scratch.sh(change)
+                    }
+                }
+            }
+        }
+        #expect(error?.context.contains("has changed") == true)
+    }
+
     @Test func `A copy onto a card that dies names every file that did not arrive`() async throws {
         try scratch.sh("mkdir in new; for n in {10..29}; do seq 9999 >new/$n; done")
         let device = PowerCutDevice(over: try await filled(as: .fat16, spare: 2 << 20))

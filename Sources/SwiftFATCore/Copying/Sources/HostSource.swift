@@ -150,8 +150,9 @@ final class HostSource: Source {
         defer { withExtendedLifetime(file) {} }
         // Files in /proc and the like claim no size. One that is really empty has nothing that could change meanwhile.
         guard entry.size > 0 else {
-            guard pread(file.number, buffer.bytes.baseAddress, 1, 0) > 0 else { return }
-            _ = try Self.status(of: file, listedAs: entry)
+            let count = pread(file.number, buffer.bytes.baseAddress, 1, 0)
+            if count != 0 { _ = try Self.status(of: file, listedAs: entry) }
+            guard count > 0 else { return }
             throw VolumeError(EINVAL, "it has more bytes than its size says", remedy: "Copy it with cp first.")
         }
         let before = try Self.status(of: file, listedAs: entry)
