@@ -43,6 +43,30 @@ import Testing
         #expect(UpcaseTable.standard.key(of: name) == UpcaseTable.standard.key(of: FileName(text.uppercased())))
     }
 
+    @Test(arguments: 38...42, [0x61, 0x8A9E, 0xD800] as [UInt16])
+    func `Names around the inline limit are equal and hash alike, however they were made`(length: Int, unit: UInt16)
+        throws
+    {
+        let name = FileName(units: repeatElement(unit, count: length))
+        var forms = [name, try #require(name.utf8.withUnsafeBufferPointer(FileName.init(utf8:)))]
+        for records in [VolumeFormat.fat32, .exfat].map({ $0.recordFormat() }) {
+            let slots = records.bytes(of: try records.record(named: name, like: nil) { _ in false })
+            if case .record(let record) = records.item(slots) { forms.append(record.name) }
+        }
+        #expect(forms.count == 4 && Set(forms).count == 1 && forms.allSatisfy { $0.units.elementsEqual(name.units) })
+    }
+
+    @Test(
+        arguments: [
+            ("A       B  ", 0x08, "a.B"), ("ABCDEFGHIJK", 0x10, "ABCDEFGH.ijk"), (" A B     C ", 0x18, " a b. c"),
+            ("AB         ", 0x18, "ab"), ("        TXT", 0x08, ".TXT"), ("AB\0\0\0\0\0\0C\0\0", 0x10, "AB.c"),
+            ("\u{8E}B      \u{99}  ", 0x08, "äb.Ö"), ("\u{8E}B         ", 0x10, "ÄB"), ("\u{5}       A  ", 0, "σ.A"),
+        ] as [(String, UInt8, String)])
+    func `A short name is shown without its padding, and by its flags`(stored: String, flags: UInt8, shown: String) {
+        let short = ShortName(in: stored.unicodeScalars.map { UInt8($0.value) } + [0, 0])
+        #expect(short.text(in: .standard, caseFlags: flags) == FileName(shown))
+    }
+
     @Test func `The characters that FAT forbids are those of its specification`() {
         #expect((0...UInt16.max).filter(FileName.isForbidden) == Array(0..<32) + #""*/:<>?\|"#.utf16)
     }

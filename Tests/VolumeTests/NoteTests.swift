@@ -55,6 +55,19 @@ import Testing
         #expect(NotePages.sectors(for: body, overflow: [], layout: layout).starts(with: [0] + "SFAT".utf8 + [2]))
     }
 
+    @Test func `A note of several sectors goes backward, around bytes 0 and 11 of each slot`() throws {
+        let layout = try Layout(probing: Blank.device(.fat16))
+        func littleEndian(_ value: UInt32) -> [UInt8] { (0..<4).map { UInt8(value >> (8 * $0) & 0xFF) } }
+        let body = (0..<1000).map { UInt8($0 % 255 + 1) }
+        let heading = [2] + littleEndian(try #require(layout.serial)) + [0xE8, 7] + littleEndian(CRC32.of(body)) + [0]
+        let whole = heading + littleEndian(CRC32.of(heading)) + body
+        let sectors = [2, 1, 0].flatMap { (index: Int) -> [UInt8] in
+            var text = Array("SFAT".utf8)[...] + whole.dropFirst(476 * index)
+            return (0..<512).map { [0, 11].contains($0 % 32) ? 0 : text.popFirst() ?? 0 }
+        }
+        #expect(NotePages.sectors(for: body, overflow: [], layout: layout) == sectors)
+    }
+
     /// A volume that one file has filled, before and just after that is deleted.
     private func deletedFilm() throws -> (before: any BlockDevice, after: any BlockDevice, layout: Layout) {
         let base = MemoryDevice(size: 48 * mebibyte)

@@ -1,9 +1,11 @@
+import FATDisk
 import FATSupport
 import TestSupport
 import Testing
 
 @testable import FATEngine
 @testable import FATFormat
+@testable import FATUpkeep
 
 /// What spares time and memory must not show.
 struct ShortcutTests {
@@ -97,6 +99,35 @@ struct ShortcutTests {
         #expect(error?.kind == .inputOutput)
         bench.device.failReads(in: 0..<0)
         #expect(try volume.status(of: id).size == 7)
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `A folder's time reaches the disk, however many changes fall into one tick`(format: VolumeFormat) throws {
+        let (device, clock) = (try furnished(format), Locked(0))
+        var options = VolumeOptions.small
+        options.now = { Timestamp(seconds: clock.withLock { $0 }) }
+        let volume = try LiveVolume(device: device, options: options)
+        let folder = try #require(try volume.lookup(FileName("d"), in: .root)).status.id
+        for (count, tick) in [0, 0, 2, 2, 0].enumerated() {
+            clock.withLock { $0 = 1_800_000_000 + tick }
+            _ = try volume.create(FileName("\(count)"), in: folder)
+            try volume.sync()
+            let other = try LiveVolume(device: MemoryDevice(over: device), options: .small)
+            let stored = try #require(try other.lookup(FileName("d"), in: .root)).status
+            #expect(stored.modified.seconds == 1_800_000_000 + tick)
+            #expect(try other.lookup(FileName("\(count)"), in: stored.id) != nil)
+        }
+    }
+
+    @Test func `A file that may replace none leaves its rival alone, and can still get another name`() throws {
+        let volume = try LiveVolume(device: furnished(.fat16), options: .small)
+        let file = try volume.openUnnamedFile()
+        let error = #expect(throws: VolumeError.self) {
+            try volume.link(file, as: FileName("A"), in: .root, mayReplace: false)
+        }
+        try volume.link(file, as: FileName("new"), in: .root, mayReplace: false)
+        let sizes = try ["a", "new"].map { try volume.lookup(FileName($0), in: .root)?.status.size }
+        #expect(error?.kind == .alreadyExists && sizes == [1100, 0])
     }
 
     @Test func `A write is promised early only if no failure could go unnoticed`() throws {
