@@ -32,18 +32,11 @@ package struct CodePage: Sendable, Equatable {
     }
 
     package func decode(_ bytes: some Collection<UInt8>) -> [UInt16] {
-        var units: [UInt16] = []
-        decode(bytes, onto: &units)
-        return units
-    }
-
-    package func decode(_ bytes: some Collection<UInt8>, onto units: inout [UInt16]) {
         if bytes.contains(where: { $0 >= 0x80 }), let wide = decoder?.convert(Array(bytes)) {
-            units += stride(from: 0, to: wide.count - 1, by: 2).map { wide[at: $0, as: UInt16.self] }
-        } else {
-            // Bytes that are no text in this code page become private characters, so that different names stay different.
-            for byte in bytes { units.append(byte < 0x80 ? UInt16(byte) : 0xEF00 + UInt16(byte)) }
+            return stride(from: 0, to: wide.count - 1, by: 2).map { wide[at: $0, as: UInt16.self] }
         }
+        // Bytes that are no text in this code page become private characters, so that different names stay different.
+        return bytes.map { $0 < 0x80 ? UInt16($0) : 0xEF00 + UInt16($0) }
     }
 
     /// Nil if the code page has nothing to stand for one of the characters.

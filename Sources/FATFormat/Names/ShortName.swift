@@ -37,10 +37,9 @@ struct ShortName: Equatable, RandomAccessCollection {
 
     init(of record: Record) { self.init(in: record.page, at: record.place.upperBound - slotSize) }
 
-    init(base: [UInt8], extension suffix: [UInt8], caseFlags: UInt8 = 0) {
+    init(base: [UInt8], extension suffix: [UInt8]) {
         for index in base.indices { storage[index] = base[index] }
         for index in suffix.indices { storage[8 + index] = suffix[index] }
-        self.caseFlags = caseFlags
         escape()
     }
 
@@ -96,32 +95,10 @@ struct ShortName: Equatable, RandomAccessCollection {
 
     func text(in codePage: CodePage, caseFlags: UInt8) -> FileName {
         // Nearly every name is such, and needs no code page.
-        if Self.isPlain(storage.lowHalf), Self.isPlain(storage.highHalf) { return asciiText(caseFlags: caseFlags) }
-        return decodedText(in: codePage, caseFlags: caseFlags)
-    }
-
-    private func decodedText(in codePage: CodePage, caseFlags: UInt8) -> FileName {
-        let plain = Self.unescaped(bytes)
-        var units: [UInt16] = []
-        units.reserveCapacity(Self.length + 1)
-        for (range, flag) in [(0..<8, Self.lowerBase), (8..<11, Self.lowerExtension)] {
-            let half = Self.trimmed(plain[range])
-            if flag == Self.lowerExtension, !half.isEmpty { units.append(FileName.dot) }
-            let start = units.count
-            codePage.decode(half, onto: &units)
-            if caseFlags & flag != 0 {
-                for index in start..<units.count { units[index] = Self.lowercased(units[index]) }
-            }
-        }
-        return FileName(units: units)
-    }
-
-    private func asciiText(caseFlags: UInt8) -> FileName {
-        FileName(capacity: Self.length + 1) { units in
-            for index in 0..<8 { units[index] = UInt16(storage[index]) }
-            let (dot, suffixLength) = (Self.length(of: storage.lowHalf), Self.length(of: storage.highHalf))
+        let isPlain = Self.isPlain(storage.lowHalf) && Self.isPlain(storage.highHalf)
+        return FileName(capacity: Self.length + 1) { units in
+            let (dot, suffixLength) = isPlain ? copyHalves(to: units) : decodeHalves(to: units, in: codePage)
             units[dot] = FileName.dot
-            for index in 1...3 { units[dot &+ index] = UInt16(storage[7 + index]) }
             let count = suffixLength > 0 ? dot + 1 + suffixLength : dot
             guard caseFlags != 0 else { return count }
             for index in 0..<count where caseFlags & (index < dot ? Self.lowerBase : Self.lowerExtension) != 0 {
@@ -129,6 +106,20 @@ struct ShortName: Equatable, RandomAccessCollection {
             }
             return count
         }
+    }
+
+    /// Leaves room for a dot between them, and returns their lengths.
+    private func copyHalves(to units: UnsafeMutableBufferPointer<UInt16>) -> (Int, Int) {
+        for index in 0..<8 { units[index] = UInt16(storage[index]) }
+        let dot = Self.length(of: storage.lowHalf)
+        for index in 1...3 { units[dot &+ index] = UInt16(storage[7 + index]) }
+        return (dot, Self.length(of: storage.highHalf))
+    }
+
+    private func decodeHalves(to units: UnsafeMutableBufferPointer<UInt16>, in codePage: CodePage) -> (Int, Int) {
+        let plain = Self.unescaped(bytes)
+        let dot = units.update(fromContentsOf: codePage.decode(Self.trimmed(plain[..<8])))
+        return (dot, units.extracting((dot + 1)...).update(fromContentsOf: codePage.decode(Self.trimmed(plain[8...]))))
     }
 
     /// Whether all is ASCII, and nothing a control character.
