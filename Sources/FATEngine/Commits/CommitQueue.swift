@@ -38,9 +38,8 @@ final class CommitQueue {
         let weight = tree.changes.weight
         if weight > largestWeight || waiting.count > 16 { return true }
         // On a volume with hardly a free cluster, a commit is kept so small that its note needs none.
-        guard weight / 2 > largestNoteArea ?? .max, let allocator = tree.clusters.allocator else {
-            return false
-        }
+        let noteRoom = noteAreas?.max { $0.count < $1.count }?.count
+        guard weight / 2 > noteRoom ?? .max, let allocator = tree.clusters.allocator else { return false }
         let sparedCount = try allocator.sparedCount()
         guard var free = allocator.freeCount else { return false }
         // Only new data may cost a deleted file. Those of this commit are spared, but not yet free.
@@ -48,12 +47,6 @@ final class CommitQueue {
             free -= max(sparedCount - tree.clusters.returningCount, 0)
         }
         return weight > free * tree.layout.clusterSize
-    }
-
-    private var largestNoteArea: Int? {
-        var largest: Int?
-        for area in noteAreas ?? [] { largest = max(area.count, largest ?? 0) }
-        return largest
     }
 
     /// Where the next note may go. The root folder may have grown into one of the places.

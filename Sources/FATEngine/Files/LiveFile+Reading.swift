@@ -12,16 +12,12 @@ extension LiveFile {
     }
 
     /// Returns how many bytes were read, which is fewer than asked for only at the end of the file.
-    package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(VolumeError) -> Int {
-        try reading(buffer.count, at: offset) { plan throws(VolumeError) in try copy(plan, into: buffer) }
-    }
-
-    /// The same from `device`, on which the volume lies, with no cache, no reading ahead and no second try.
-    package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int, from device: any BlockDevice)
+    /// From a `device`, on which the volume lies, there is no cache, no reading ahead and no second try.
+    package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int, from device: (any BlockDevice)? = nil)
         throws(VolumeError) -> Int
     {
         try reading(buffer.count, at: offset) { plan throws(VolumeError) in
-            try? table.data.drain(upTo: table.data.ticket)
+            if device != nil { try? table.data.drain(upTo: table.data.ticket) }
             try copy(plan, into: buffer, from: device)
         }
     }

@@ -43,14 +43,14 @@ package final class LiveFile: @unchecked Sendable {
     package func resize(to size: Int) throws(VolumeError) {
         try runner.traced(.resize, node.id) { () throws(VolumeError) in
             guard size >= 0 else { throw VolumeError(kind: .invalidArgument) }
-            let lostCount = try excludingReaders { () throws(VolumeError) in try shrink(to: size) }
-            guard let lostCount else { return try extend(to: size, keepingSize: false) }
+            guard let lostCount = try shrink(to: size) else { return try extend(to: size, keepingSize: false) }
             if table.options.wipes, lostCount > 0, size % layout.clusterSize > 0 { try wipeTail() }
         }
     }
 
-    /// New readers wait while `body` runs. It must still wait for those that are at work.
-    private func excludingReaders<Value>(_ body: () throws(VolumeError) -> Value) throws(VolumeError) -> Value {
+    /// Returns how many bytes were cut off, or nil if the file is smaller than that.
+    private func shrink(to size: Int) throws(VolumeError) -> Int? {
+        // New readers wait from here on. Those that are at work must still be waited for.
         let monitor = runner.lock.monitor
         monitor.withLock { shrinkerCount += 1 }
         defer {
@@ -59,12 +59,7 @@ package final class LiveFile: @unchecked Sendable {
                 monitor.wakeAll()
             }
         }
-        return try body()
-    }
-
-    /// Returns how many bytes were cut off, or nil if the file is smaller than that.
-    private func shrink(to size: Int) throws(VolumeError) -> Int? {
-        try runner.changing { () throws(Halt) in
+        return try runner.changing { () throws(Halt) in
             try requireTurn()
             guard case let lostCount = node.metadata.size - size, lostCount >= 0 else { return nil }
             guard readerCount == 0 else { throw .wait(.otherThread) }

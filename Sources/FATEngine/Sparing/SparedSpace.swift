@@ -22,7 +22,14 @@ final class SparedSpace {
     func complete(with allocator: Allocator) throws(Halt) -> Cluster? {
         guard let older = try earlier?.find(with: allocator) else { return nil }
         earlier = nil
-        add(older: older)
+        // Old records often name clusters that a later file has had since. Those are that file's, and go when it does.
+        var own: [Run] = []
+        for run in older.reversed() {
+            own += clusters.runs(false, in: run)
+            count += clusters.insert(run)
+        }
+        runs = own.reversed() + runs
+        limitRuns()
         return runs.lazy.map(\.upperBound).max()
     }
 
@@ -30,17 +37,6 @@ final class SparedSpace {
         guard isWanted else { return }
         for run in newer { count += clusters.insert(run) }
         runs += newer
-        limitRuns()
-    }
-
-    /// Old records often name clusters that a later file has had since. Those are that file's, and go when it does.
-    private func add(older: [Run]) {
-        var own: [Run] = []
-        for run in older.reversed() {
-            own += clusters.runs(false, in: run)
-            count += clusters.insert(run)
-        }
-        runs = own.reversed() + runs
         limitRuns()
     }
 

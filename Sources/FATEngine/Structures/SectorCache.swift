@@ -127,17 +127,13 @@ package final class SectorCache {
 
     /// Cached bytes around `offset` and the place where they start, for loops that read field after field.
     package func page(around offset: Int) throws(Halt) -> (start: Int, bytes: [UInt8]) {
-        try requireWithin(offset..<offset + 1)
-        let page = try page(holding: offset..<offset + 1, wantedUpTo: offset + 1)
+        let page = try page(at: offset)
         guard page.missing != 0 else { return (offset.roundedDown(to: Self.pageSize), page.bytes) }
         let start = offset.roundedDown(to: sectorSize)
         return (start, Array(page.bytes[Self.inPage(Range(start: start, count: sectorSize))]))
     }
 
-    func byte(at offset: Int) throws(Halt) -> UInt8 {
-        try requireWithin(offset..<offset + 1)
-        return try page(holding: offset..<offset + 1, wantedUpTo: offset + 1).bytes[offset % Self.pageSize]
-    }
+    func byte(at offset: Int) throws(Halt) -> UInt8 { try page(at: offset).bytes[offset % Self.pageSize] }
 
     /// Brings `range` into the cache, so that an edit which must not fail finds it there.
     package func load(_ range: Range<Int>) throws(Halt) {
@@ -148,10 +144,7 @@ package final class SectorCache {
     }
 
     /// The same for a sector that is never to leave it.
-    func keep(sectorAt offset: Int) throws(Halt) {
-        try requireWithin(offset..<offset + 1)
-        try page(holding: offset..<offset + 1, wantedUpTo: offset + 1).pins += 1
-    }
+    func keep(sectorAt offset: Int) throws(Halt) { try page(at: offset).pins += 1 }
 
     /// The reads that would bring `ranges` into the cache, as far as a quarter of it holds them.
     func misses(in ranges: [Range<Int>]) -> [Miss] {
@@ -312,6 +305,11 @@ package final class SectorCache {
         let start = piece.lowerBound % Self.pageSize
         return UInt8(
             truncatingIfNeeded: -1 &<< (start / sectorSize) & ~(-1 &<< (start + piece.count).units(of: sectorSize)))
+    }
+
+    private func page(at offset: Int) throws(Halt) -> Page {
+        try requireWithin(offset..<offset + 1)
+        return try page(holding: offset..<offset + 1, wantedUpTo: offset + 1)
     }
 
     private func page(holding piece: Range<Int>, wantedUpTo end: Int, isReplaced: Bool = false) throws(Halt) -> Page {

@@ -81,7 +81,7 @@ final class KernelView: Sendable {
     {
         let own = NodeID(rawValue: inode)
         let isStale = staleNames.turnsAway(
-            thread, from: own, for: use, canRetry: { isByName || !openFiles.isOpen(own) },
+            thread, from: own, for: use, canRetry: { isByName || openFiles.handleCount(of: own) == 0 },
             isFolder: { spellings.isFolder(own) })
         if isStale { throw VolumeError(ESTALE) }
         return (use == .act ? staleNames.endCall(of: thread, on: own) : nil) ?? spellings.spelling(of: inode)

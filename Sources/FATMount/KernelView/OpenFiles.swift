@@ -80,13 +80,7 @@ final class OpenFiles: Sendable {
         }
     }
 
-    func noteFlush(of node: NodeID) {
-        state.withLock {
-            guard var usage = $0.usage[node] else { return }
-            usage.awaitsFlush = false
-            $0.usage[node] = usage
-        }
-    }
+    func noteFlush(of node: NodeID) { state.withLock { $0.usage[node]?.awaitsFlush = false } }
 
     func close(_ node: NodeID, asWriter: Bool = false) {
         state.withLock { state in
@@ -113,7 +107,6 @@ final class OpenFiles: Sendable {
 
     func mayKeepPages(of node: NodeID) -> Bool { state.withLock { $0.refreshed?.contains(node) ?? true } }
     func handleCount(of node: NodeID) -> Int { state.withLock { $0.usage[node]?.handles ?? 0 } }
-    func isOpen(_ node: NodeID) -> Bool { state.withLock { $0.usage[node] != nil } }
     func hasWriter(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.writers ?? 0 > 0 } }
     func awaitsFlush(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.awaitsFlush ?? false } }
     func mayHavePages(_ node: NodeID) -> Bool { state.withLock { $0.usage[node]?.hasUsedCache ?? false } }

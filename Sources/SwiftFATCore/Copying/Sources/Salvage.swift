@@ -68,9 +68,7 @@ struct Salvage {
     private func failure(reading count: Int, at offset: Int, carefully: Bool) -> VolumeError? {
         do {
             let piece = buffer.part(from: 0, count: count)
-            let read =
-                try carefully
-                ? file.read(into: piece, at: offset, from: volume.device) : file.read(into: piece, at: offset)
+            let read = try file.read(into: piece, at: offset, from: carefully ? volume.device : nil)
             return read == count ? nil : .changed
         } catch {
             return error
