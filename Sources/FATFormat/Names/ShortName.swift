@@ -118,8 +118,12 @@ struct ShortName: Equatable, RandomAccessCollection {
 
     private func decodeHalves(to units: UnsafeMutableBufferPointer<UInt16>, in codePage: CodePage) -> (Int, Int) {
         let plain = Self.unescaped(bytes)
-        let dot = units.update(fromContentsOf: codePage.decode(Self.trimmed(plain[..<8])))
-        return (dot, units.extracting((dot + 1)...).update(fromContentsOf: codePage.decode(Self.trimmed(plain[8...]))))
+        // No code page may make more units than there is room for.
+        func half(_ range: Range<Int>) -> ArraySlice<UInt16> {
+            codePage.decode(Self.trimmed(plain[range])).prefix(range.count)
+        }
+        let dot = units.update(fromContentsOf: half(0..<8))
+        return (dot, units.extracting((dot + 1)...).update(fromContentsOf: half(8..<11)))
     }
 
     /// Whether all is ASCII, and nothing a control character.
