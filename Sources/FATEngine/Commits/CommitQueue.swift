@@ -20,8 +20,9 @@ final class CommitQueue {
     private let tree: Tree
     private let largestWeight: Int
     private var sealedDataTicket = 0
-    /// The notebook's, as of the last commit that is done.
+    /// The notebook's, as of the last commit that is done, less what a fixed root has taken up to `rootEnd`.
     private var areas: [Range<Int>]
+    private var rootEnd: Int?
 
     init(_ tree: Tree, notebook: Notebook, policy: CommitPolicy, state: VolumeHeader.State, cacheSize: Int) {
         (self.tree, self.notebook, self.policy, largestWeight) = (tree, notebook, policy, cacheSize / 4)
@@ -52,8 +53,10 @@ final class CommitQueue {
     /// Where the next note may go. The root folder may have grown into one of the places.
     private var noteAreas: [Range<Int>]? {
         guard policy.keepsWrites else { return nil }
-        guard tree.structures.hasFixedRoot, let end = tree.nodes.root.storage?.index?.end else { return areas }
-        return Notebook.areas(areas, pastRootEnd: end, in: tree.structures)
+        if tree.structures.hasFixedRoot, let end = tree.nodes.root.storage?.index?.end, end != rootEnd {
+            (areas, rootEnd) = (Notebook.areas(areas, pastRootEnd: end, in: tree.structures), end)
+        }
+        return areas
     }
 
     /// Closes the current commit and queues it. Whatever happens from here on lands strictly after it.
@@ -97,7 +100,7 @@ final class CommitQueue {
     /// Notes that the oldest commit is durable.
     func finishFirst() {
         let commit = waiting.removeFirst()
-        (doneCount, areas) = (doneCount + 1, notebook.areas)
+        (doneCount, areas, rootEnd) = (doneCount + 1, notebook.areas, nil)
         for case (_, let batch?) in commit.steps { tree.structures.cache.retire(batch) }
         tree.clusters.didReturn(commit.released)
         for node in commit.nodes {
