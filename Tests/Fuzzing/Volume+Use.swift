@@ -38,7 +38,7 @@ extension LiveVolume {
     func walk() -> [Listed] {
         var (found, folders) = ([Listed](), [NodeID.root])
         while let folder = folders.popLast() {
-            try? list(folder, from: 0, holding: { _ in true }) { entry, _ in
+            try? list(folder, from: 0, holding: everything) { entry, _ in
                 guard found.count < Self.mostEntries else { return false }
                 found.append((entry, folder))
                 if entry.status.isFolder { folders.append(entry.status.id) }
@@ -73,3 +73,5 @@ extension LiveVolume {
         _ = (try? label(), try? freeClusterCount(), try? close())
     }
 }
+
+private func everything(_: FileStatus) -> Bool { true }

@@ -36,7 +36,7 @@ extension LiveVolume {
     /// Everything on the volume. A cut can leave one identity under two names.
     func contents(of folder: NodeID = .root, identity: Int = Model.root) throws -> [(identity: Int, item: Model.Item)] {
         var entries: [FolderEntry] = []
-        try list(folder, from: 0, holding: { _ in true }) { entry, _ in
+        try list(folder, from: 0, holding: everything) { entry, _ in
             entries.append(entry)
             return true
         }
@@ -66,3 +66,6 @@ extension LiveVolume {
         try bytes.withUnsafeBytes { try self.file(file).write($0, at: offset) }
     }
 }
+
+/// For a listing that is to hold all that it gives.
+func everything(_: FileStatus) -> Bool { true }

@@ -17,7 +17,7 @@ struct ShortcutTests {
         var held: [String: NodeID] = [:]
         try bench.holding("d/inner") { folder in
             for _ in 0..<2 {
-                try volume.list(folder, from: 0, holding: { _ in true }) { entry, _ in
+                try volume.list(folder, from: 0, holding: everything) { entry, _ in
                     held["\(entry.name)"] = entry.status.id
                     return true
                 }

@@ -128,8 +128,9 @@ struct NameRequests {
             _ = add(FileName(".."), bare(try volume.status(of: folder).parent ?? folder, type: S_IFDIR), next: 2)
         }
         let dotsEnd = used
+        func isHeld(_: FileStatus) -> Bool { isLookup }
         do throws(VolumeError) {
-            try volume.list(folder, from: max(offset - 2, 0), holding: { _ in isLookup }) { entry, next in
+            try volume.list(folder, from: max(offset - 2, 0), holding: isHeld) { entry, next in
                 let parameters =
                     isLookup
                     ? view.parameters(for: entry, at: Place(parent: inode, name: entry.name), as: .bySpelling)
