@@ -2,36 +2,53 @@ import Glibc
 
 /// Why an operation failed, and what can be done about it.
 public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
+    private struct Facts {
+        var kind: Kind
+        let errno: Int32
+        var context: String
+        var remedy, mountPoint, subject: String?
+        var causes: [VolumeError] = []
+        var endsCopy = false
+        var advice: Advice?
+    }
+
+    /// As one pointer, an error costs nothing in all the places that only might have one.
+    private indirect enum Box { case of(Facts) }
+
+    private var box: Box
+    private var facts: Facts {
+        get { switch box { case .of(let facts): facts } }
+        set { box = .of(newValue) }
+    }
+
     /// What sort of failure it is.
-    public private(set) var kind: Kind
+    public var kind: Kind { facts.kind }
     /// The POSIX code that Linux's own drivers would give, such as `ENOENT`.
-    public let errno: Int32
+    public var errno: Int32 { facts.errno }
     /// What went wrong, as a phrase with no full stop.
-    public package(set) var context: String
+    public package(set) var context: String { get { facts.context } set { facts.context = newValue } }
     /// What the user can do about it, as a sentence.
-    public package(set) var remedy: String?
+    public package(set) var remedy: String? { get { facts.remedy } set { facts.remedy = newValue } }
     /// Where the volume is mounted, if that is why it could not be opened.
-    public package(set) var mountPoint: String?
+    public package(set) var mountPoint: String? { get { facts.mountPoint } set { facts.mountPoint = newValue } }
     /// If there were several reasons to refuse, each of them. If a copy ended midway, each file that did not arrive.
-    public package(set) var causes: [VolumeError] = []
+    public package(set) var causes: [VolumeError] { get { facts.causes } set { facts.causes = newValue } }
     /// The causes are files that did not arrive.
-    package var endsCopy = false
-    package internal(set) var advice: Advice?
+    package var endsCopy: Bool { get { facts.endsCopy } set { facts.endsCopy = newValue } }
+    package internal(set) var advice: Advice? { get { facts.advice } set { facts.advice = newValue } }
     /// What ``about(_:)`` has put before the context.
-    package private(set) var subject: String?
+    package var subject: String? { facts.subject }
 
     /// Makes an error of the kind that suits `errno`. Without a `context`, the system's text for `errno` stands in.
     public init(_ errno: Int32, _ context: String? = nil, remedy: String? = nil) {
-        kind = Kind(errno)
-        self.errno = errno
-        self.context = context ?? String(cString: strerror(errno))
-        self.remedy = remedy
+        box = .of(
+            Facts(kind: Kind(errno), errno: errno, context: context ?? String(cString: strerror(errno)), remedy: remedy))
     }
 
     /// Makes an error with the POSIX code that suits `kind`.
     public init(kind: Kind, _ context: String? = nil, remedy: String? = nil) {
         self.init(kind.codes.first ?? EIO, context, remedy: remedy)
-        self.kind = kind
+        facts.kind = kind
     }
 
     /// The context and the remedy, on one line.
@@ -70,13 +87,13 @@ extension VolumeError {
     /// The same error, said of a path or a device.
     package func about(_ subject: String) -> Self {
         var error = self
-        (error.subject, error.context) = (subject, "\(subject): \(context)")
+        (error.facts.subject, error.context) = (subject, "\(subject): \(context)")
         return error
     }
 
     package var withoutSubject: Self {
         var error = self
-        error.subject = nil
+        error.facts.subject = nil
         error.context = String(decoding: context.utf8.dropFirst(subject.map { $0.utf8.count + 2 } ?? 0), as: UTF8.self)
         return error
     }

@@ -9,7 +9,6 @@ final class CommitQueue {
     private(set) var isUnsettled = false
     /// Once a commit has failed, none may follow.
     private(set) var failure: VolumeError?
-    private(set) var hasFailed = false
     /// The data cache's ticket after the last write whose size is in the tree.
     var dataTicket = 0
 
@@ -81,7 +80,7 @@ final class CommitQueue {
     func settle(force: Bool = false) throws(VolumeError) {
         try seal()
         guard isUnsettled || force else { return }
-        let (header, cache, isSound) = (tree.structures.header, tree.structures.cache, tree.damage.isEmpty)
+        let (header, cache, isSound) = (tree.structures.header, tree.structures.cache, tree.damage.first == nil)
         let lowersFlags = isUnsettled && atRest == .clean
         try withoutWaiting(header.load)
         try editing { () throws(Halt) in
@@ -111,13 +110,13 @@ final class CommitQueue {
 
     /// Throws if the device has failed, so that changes which were accepted are lost.
     func requireNoFailure() throws(VolumeError) {
-        if hasFailed, let failure { throw failure.asLoss }
+        if let failure { throw failure.asLoss }
     }
 
     /// Stops all writing for good, and says what has not reached the device.
     func fail(_ error: VolumeError) {
-        guard !hasFailed else { return }
-        (failure, hasFailed) = (error, true)
+        guard failure == nil else { return }
+        failure = error
         tree.damage.log("\(error.context). The volume is now read-only.")
         tree.damage.alert(.lostChanges)
         let lost = lostFiles
@@ -129,7 +128,7 @@ final class CommitQueue {
 
     /// The paths whose changes the failure has cost. A folder is among them only if nothing in it is.
     var lostFiles: [String] {
-        guard hasFailed else { return [] }
+        guard failure != nil else { return [] }
         let nodes = (waiting.flatMap(\.nodes) + tree.changes.anchoredNodes).filter { !$0.isRemoved }
         var seen = Set(nodes.flatMap { $0.lineage.dropFirst().map(\.id) })
         return nodes.filter { seen.insert($0.id).inserted }.map(\.path)

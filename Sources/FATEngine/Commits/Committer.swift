@@ -69,7 +69,7 @@ final class Committer {
     /// Sees to it that whatever has changed is committed in time.
     func didChange() throws(VolumeError) {
         tree.changes.isUnasked = false
-        guard !queue.hasFailed, queue.hasUnsealedChanges || !queue.waiting.isEmpty else { return }
+        guard queue.failure == nil, queue.hasUnsealedChanges || !queue.waiting.isEmpty else { return }
         lastChange = .now
         if isHeldBack {
             firstUnsealedChange = nil
@@ -177,7 +177,7 @@ final class Committer {
     /// Stops all writing for good. Returns the error for those whose changes that costs.
     @discardableResult
     func fail(_ error: VolumeError) -> VolumeError {
-        guard !queue.hasFailed else { return error.asLoss }
+        guard queue.failure == nil else { return error.asLoss }
         queue.fail(error)
         for event in tracer.events { options.log("Before that: \(event.record(in: tree.nodes))") }
         return error.asLoss

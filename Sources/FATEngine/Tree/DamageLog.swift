@@ -3,7 +3,6 @@ import FATSupport
 /// The first damage that a live volume came across. The volume then stays dirty, and may refuse further changes.
 final class DamageLog {
     private(set) var first: VolumeError?
-    private(set) var isEmpty = true
     let log: @Sendable (String) -> Void
     let alert: @Sendable (Trouble) -> Void
     private let consequence: Trouble
@@ -20,8 +19,8 @@ final class DamageLog {
     }
 
     func note(_ error: VolumeError) {
-        guard isEmpty else { return }
-        (first, isEmpty) = (error, false)
+        guard first == nil else { return }
+        first = error
         log(error.description)
         alert(consequence)
     }

@@ -40,9 +40,7 @@ final class FolderIndex {
     private(set) var strayAllocations: [Allocation] = []
     private(set) var damagedRecordCount = 0
     /// Why some of the folder could not be read.
-    var fault: VolumeError? { didSet { hasFault = fault != nil } }
-    /// Asking an error whether it is there would copy it.
-    private(set) var hasFault = false
+    var fault: VolumeError?
     /// Where the device would not give a sector.
     private(set) var unreadableSlots: [Int] = []
     /// Records with the mark of a rename that was cut.
@@ -80,7 +78,7 @@ final class FolderIndex {
             note(item, at: slot)
             slot += item.slotCount
         }
-        (fault, hasFault, unreadableSlots) = (failures.last?.error, !failures.isEmpty, failures.map(\.slot))
+        (fault, unreadableSlots) = (failures.last?.error, failures.map(\.slot))
         (storedEnd, storedSlotCount) = (min(slot, used.count), used.count)
         end = storedEnd
     }

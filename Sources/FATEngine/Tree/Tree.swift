@@ -63,13 +63,13 @@ final class Tree {
         var index = try folders.index(of: folder)
         guard name.units.count <= FileName.longest else { throw .failure(.nameTooLong()) }
         var found = try index.find(name)
-        if found == nil, index.hasFault {
+        if found == nil, index.fault != nil {
             index = try folders.freshIndex(of: folder)
             found = try index.find(name)
         }
         // Another system may have stored such a name as it is.
         if found == nil, name != given { found = try index.find(given) }
-        if found == nil, index.hasFault, let fault = index.fault { throw .failure(fault) }
+        if found == nil, let fault = index.fault { throw .failure(fault) }
         guard let (slot, record) = found else { return nil }
         let node = nodes.node(for: record, at: slot, in: folder, index.slots)
         return Child(node: node, record: record, folder: folder, index: index)

@@ -159,7 +159,7 @@ package final class LiveVolume: @unchecked Sendable {
         }
     }
 
-    package var isReadOnly: Bool { lock.monitor.withLock { runner.isReadOnly } }
+    package var isReadOnly: Bool { lock.monitor.withLock { runner.refusal != nil } }
 
     package var activity: VolumeActivity {
         let cache = files.data.statistics
@@ -171,7 +171,7 @@ package final class LiveVolume: @unchecked Sendable {
                 unwrittenBytes: cache.unwrittenBytes + held + committer.queue.byteCount + pendingRecords,
                 cachedBytes: cache.cachedBytes + tree.structures.cache.byteCount, bytesRead: device.bytesRead,
                 bytesWritten: device.bytesWritten, isSettled: committer.isSettled && files.nextStep() == nil,
-                isReadOnly: runner.isReadOnly, failure: committer.queue.failure?.context, board: board,
+                isReadOnly: runner.refusal != nil, failure: committer.queue.failure?.context, board: board,
                 hasBoardLeft: board.map { _ in gate?.hasLeft == true })
         }
     }
@@ -180,7 +180,7 @@ package final class LiveVolume: @unchecked Sendable {
 
     private func doChores() {
         var notBefore = Uptime.now
-        while !lock.isClosed, !committer.queue.hasFailed {
+        while !lock.isClosed, committer.queue.failure == nil {
             let chore = nextChore()
             guard let chore, .now >= max(chore.due, notBefore) else {
                 committer.sleep(until: chore.map { max($0.due, notBefore) })

@@ -17,20 +17,17 @@ final class OperationRunner: @unchecked Sendable {
     private var cache: SectorCache { tree.structures.cache }
     private let stopsAtDamage: Bool
     private let standingRefusal: VolumeError?
-    private let isAlwaysReadOnly: Bool
 
     /// `refusal` is set if the volume is read-only from the start.
     init(
         _ tree: Tree, committer: Committer, lock: VolumeLock, tracer: Tracer, stopsAtDamage: Bool, refusal: VolumeError?
     ) {
         (self.tree, self.committer, self.lock, self.tracer) = (tree, committer, lock, tracer)
-        (self.stopsAtDamage, standingRefusal, isAlwaysReadOnly) = (stopsAtDamage, refusal, refusal != nil)
+        (self.stopsAtDamage, standingRefusal) = (stopsAtDamage, refusal)
     }
 
-    var isReadOnly: Bool { isAlwaysReadOnly || committer.queue.hasFailed || stopsAtDamage && !tree.damage.isEmpty }
-
     /// Why no change is accepted.
-    private var refusal: VolumeError? {
+    var refusal: VolumeError? {
         if let failure = committer.queue.failure {
             return VolumeError(kind: .readOnly, "the volume is read-only: \(failure.context)")
         }
@@ -39,7 +36,7 @@ final class OperationRunner: @unchecked Sendable {
     }
 
     func requireWritable() throws(Halt) {
-        if isReadOnly, let refusal { throw .failure(refusal) }
+        if let refusal { throw .failure(refusal) }
         if try committer.queue.isBacklogged() { throw .wait(.commit) }
     }
 
