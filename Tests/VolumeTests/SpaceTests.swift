@@ -29,6 +29,32 @@ import Testing
         try #require(volume.tree.nodes.node(file).storage).extents.runs.count
     }
 
+    @Test(arguments: [VolumeFormat.fat32, .exfat])
+    func `Removing many empty files does not pile up in one commit`(format: VolumeFormat) throws {
+        let volume = try LiveVolume(device: formatted(format, size: 64 * mebibyte, clusterSize: 512), options: .small)
+        let most = VolumeOptions.small.cacheSize / 4 / 512 + 1
+        let names = (0..<2 * most).map { FileName("F\($0)") }
+        for name in names { volume.forget(try volume.create(name, in: .root).status.id) }
+        try volume.sync()
+        var largest = 0
+        for name in names {
+            try volume.remove(name, in: .root, isFolder: false)
+            largest = max(largest, volume.tree.nodes.root.storage?.index?.vacancies.count ?? 0)
+        }
+        #expect((most / 2...most).contains(largest))
+        try volume.close()
+    }
+
+    @Test func `A file that has been closed has no handle`() throws {
+        let volume = try LiveVolume(device: formatted(.fat16, size: 16 * mebibyte, clusterSize: 2048), options: .small)
+        let id = try newFile("a", on: volume)
+        let file = try volume.file(id)
+        try file.close(asWriter: true)
+        #expect(throws: VolumeError(kind: .notOpen)) { try volume.file(id) }
+        #expect(throws: VolumeError(kind: .notOpen)) { try file.close() }
+        try volume.close()
+    }
+
     @Test(arguments: [0, 5])
     func `A stale free count causes no ENOSPC, and is corrected`(stale: Int) throws {
         let device = try formatted(.fat32, size: 160 * mebibyte, clusterSize: 512)

@@ -20,12 +20,13 @@ final class CommitQueue {
     private let largestWeight: Int
     private var sealedDataTicket = 0
     /// The notebook's, as of the last commit that is done, less what a fixed root has taken up to `rootEnd`.
-    private var areas: [Range<Int>]
+    private var areas: [Range<Int>] { didSet { noteRoom = Self.room(in: areas) } }
+    private var noteRoom: Int
     private var rootEnd: Int?
 
     init(_ tree: Tree, notebook: Notebook, policy: CommitPolicy, state: VolumeHeader.State, cacheSize: Int) {
         (self.tree, self.notebook, self.policy, largestWeight) = (tree, notebook, policy, cacheSize / 4)
-        areas = notebook.areas
+        (areas, noteRoom) = (notebook.areas, Self.room(in: notebook.areas))
         atRest = state == .interruptedHere ? .dirtyElsewhere : state
     }
 
@@ -36,10 +37,10 @@ final class CommitQueue {
     /// Whether so much is waiting that operations should let the device catch up.
     func isBacklogged() throws(Halt) -> Bool {
         let weight = tree.changes.weight
-        if weight > largestWeight || waiting.count > 16 { return true }
+        if weight + tree.changes.removalWeight > largestWeight || waiting.count > 16 { return true }
         // On a volume with hardly a free cluster, a commit is kept so small that its note needs none.
-        let noteRoom = noteAreas?.max { $0.count < $1.count }?.count
-        guard weight / 2 > noteRoom ?? .max, let allocator = tree.clusters.allocator else { return false }
+        fitAreasToRoot()
+        guard policy.keepsWrites, weight / 2 > noteRoom, let allocator = tree.clusters.allocator else { return false }
         let sparedCount = try allocator.sparedCount()
         guard var free = allocator.freeCount else { return false }
         // Only new data may cost a deleted file. Those of this commit are spared, but not yet free.
@@ -49,14 +50,15 @@ final class CommitQueue {
         return weight > free * tree.layout.clusterSize
     }
 
-    /// Where the next note may go. The root folder may have grown into one of the places.
-    private var noteAreas: [Range<Int>]? {
-        guard policy.keepsWrites else { return nil }
-        if tree.structures.hasFixedRoot, let end = tree.nodes.root.storage?.index?.end, end != rootEnd {
-            (areas, rootEnd) = (Notebook.areas(areas, pastRootEnd: end, in: tree.structures), end)
+    /// A fixed root may have grown into one of the places for the note.
+    private func fitAreasToRoot() {
+        guard tree.structures.hasFixedRoot, let end = tree.nodes.root.storage?.index?.end, end != rootEnd else {
+            return
         }
-        return areas
+        (areas, rootEnd) = (Notebook.areas(areas, pastRootEnd: end, in: tree.structures), end)
     }
+
+    private static func room(in areas: [Range<Int>]) -> Int { areas.max { $0.count < $1.count }?.count ?? .max }
 
     /// Closes the current commit and queues it. Whatever happens from here on lands strictly after it.
     func seal() throws(VolumeError) {
@@ -65,9 +67,11 @@ final class CommitQueue {
         let (builder, touchesDisk) = (CommitBuilder(tree), tree.changes.touchesDisk)
         let raisesFlags = touchesDisk && !isUnsettled && atRest != .unknown
         try withoutWaiting(builder.load)
+        fitAreasToRoot()
         let commit = try editing { () throws(Halt) in
             try builder.build(
-                raising: raisesFlags ? atRest == .clean ? .interruptedHere : atRest : nil, noteAreas: noteAreas)
+                raising: raisesFlags ? atRest == .clean ? .interruptedHere : atRest : nil,
+                noteAreas: policy.keepsWrites ? areas : nil)
         }
         commit.dataTicket = dataTicket == sealedDataTicket ? nil : dataTicket
         commit.filePlaces = policy.gate?.places(of: tree.changes, areFinal: true) ?? []

@@ -20,6 +20,7 @@ final class Changes {
     /// Clusters that may be used again once the commit is durable.
     var released: [Run] = []
     var newFolderBytes = 0
+    var removedRecordCount = 0
     /// The slot of a new label.
     var label: [UInt8]?
     /// Two names that trade their files. Their commit holds nothing else.
@@ -32,6 +33,8 @@ final class Changes {
 
     /// Roughly how much memory the changes and their commit take.
     var weight: Int { (nodes.count + folders.count + moves.count) * 512 + released.count * 128 + 2 * newFolderBytes }
+    /// What removed records take besides. They add hardly anything to the note.
+    var removalWeight: Int { removedRecordCount * 512 }
 
     func note(_ node: Node) {
         guard !node.isChanged, !node.isRemoved else { return }
@@ -58,7 +61,8 @@ final class Changes {
         for (_, index) in folders { index.didCommit() }
         nodes.removeAll(keepingCapacity: true)
         folders.removeAll(keepingCapacity: true)
-        (freed, freedChains, released, newFolderBytes, label) = ([], [], [], 0, nil)
+        (freed, freedChains, released, newFolderBytes, removedRecordCount, label) = ([], [], [], 0, 0, nil)
         (moves, movedFolders, removedFolders, anchoredNodes, exchange) = ([:], [:], [], [], nil)
+        anchoredNodes.reserveCapacity(8)  // Growing to that would take three allocations more.
     }
 }

@@ -14,12 +14,15 @@ extension Tree {
     }
 
     /// Finds free slots. If the file's old record is in the slots `succeeding`, they are in its sector if that has room.
-    func placement(of record: Record, in folder: Node, _ index: FolderIndex, succeeding old: Range<Int>? = nil)
+    func placement(
+        of record: consuming Record, in folder: Node, _ index: FolderIndex, succeeding old: Range<Int>? = nil
+    )
         throws(Halt) -> Placement
     {
-        let near = old.flatMap { isUndersized(folder, index) ? nil : index.start(of: record.slotCount, succeeding: $0) }
-        if let near { try index.slots.load(near..<near + record.slotCount + 1) }
-        let slot = if let near { near } else { try room(for: record.slotCount, in: folder, index) }
+        let count = record.slotCount
+        let near = old.flatMap { isUndersized(folder, index) ? nil : index.start(of: count, succeeding: $0) }
+        if let near { try index.slots.load(near..<near + count + 1) }
+        let slot = if let near { near } else { try room(for: count, in: folder, index) }
         return Placement(record: record, slot: slot, folder: folder, index: index)
     }
 
@@ -27,7 +30,9 @@ extension Tree {
     func room(for count: Int, in folder: Node, _ index: FolderIndex) throws(Halt) -> Int {
         let gap = try index.spared?.gap(of: count, in: index, mayGrow: mayGrow) ?? index.gap(of: count)
         // A sector that cannot be read must fail this operation, and not the commit that others share.
-        try index.slots.load((gap.lowerBound..<gap.upperBound + 1).clamped(to: 0..<index.storedSlotCount))
+        if gap.lowerBound < index.storedSlotCount {
+            try index.slots.load(gap.lowerBound..<min(gap.upperBound + 1, index.storedSlotCount))
+        }
         do throws(Halt) {
             while gap.upperBound > index.used.count {
                 guard let extents = index.slots.extents else {
@@ -62,7 +67,7 @@ extension Tree {
 
     /// Some writers do not round a folder's size up to its last cluster, and other readers stop at the size.
     private func isUndersized(_ folder: Node, _ index: FolderIndex) -> Bool {
-        clusters.hasSize(folder) && min(folder.metadata.size, folder.metadata.validSize) < index.slots.count * slotSize
+        clusters.hasSize(folder) && min(folder.metadata.size, folder.metadata.validSize) < index.used.count * slotSize
     }
 
     /// Whether a folder can have another cluster, for these slots, that no new file is likely to miss.
@@ -104,6 +109,7 @@ extension Tree {
         let node = child.node
         child.index.remove(child.record, at: Int(node.slot), isStored: node.isStored, isSuperseded: isSuperseded)
         changes.note(child.index, of: child.folder)
+        if node.isStored { changes.removedRecordCount += 1 }
         residue?.note(Range(start: Int(node.slot), count: child.record.slotCount), of: child.folder)
         nodes.detach(node)
     }
