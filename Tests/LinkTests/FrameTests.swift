@@ -28,6 +28,16 @@ struct FrameTests {
         #expect(CRC32.of(digits[3...], after: CRC32.of(digits[..<3])) == 0xCBF4_3926)
     }
 
+    @Test func `The checksum of any length is what the definition gives bit by bit`() {
+        var random = SeededRandom(seed: 1)
+        for bytes in (0...70).map({ random.bytes($0) }) {
+            let expected = bytes.reduce(UInt32.max) { sum, byte in
+                (0..<8).reduce(sum ^ UInt32(byte)) { sum, _ in sum & 1 == 1 ? sum >> 1 ^ 0xEDB8_8320 : sum >> 1 }
+            }
+            #expect(CRC32.of(bytes) == ~expected)
+        }
+    }
+
     @Test func `The example in the specification is what goes on the wire`() throws {
         let frame = Frame(
             .read, packet: 5, session: 0x1122_3344, serial: 9, payload: SectorRange(first: 2048, count: 8).bytes)
