@@ -1,7 +1,7 @@
 import FATDisk
 import FATSupport
 
-/// The files that are open, and those that are still owed zeros. It is used with the lock held.
+/// Opens and closes files, and knows those that are still owed zeros. It is used with the lock held.
 final class FileTable {
     /// A file that is still open gets its zeros once it has been left alone for this long.
     static let patience = Duration.milliseconds(800)
@@ -12,7 +12,6 @@ final class FileTable {
     let data: DataCache
     let options: VolumeOptions
 
-    private var files: [NodeID: LiveFile] = [:]
     /// Files that have grown without their zeros, and when to write those. The program may yet fill or remove them.
     private var debts: [NodeID: (node: Node, due: Uptime)] = [:]
     private var tree: Tree { runner.tree }
@@ -21,30 +20,26 @@ final class FileTable {
         (self.runner, self.data, self.options) = (runner, data, options)
     }
 
-    subscript(id: NodeID) -> LiveFile? { files[id] }
+    /// Nil unless it is open.
+    subscript(id: NodeID) -> LiveFile? {
+        guard let node = tree.nodes[id], let storage = node.storage, storage.isOpen else { return nil }
+        return LiveFile(node: node, storage: storage, table: self)
+    }
 
     func open(_ node: Node, _ storage: NodeStorage) -> LiveFile {
-        let file = files[node.id] ?? LiveFile(node, storage, in: self)
-        (files[node.id], storage.isOpen) = (file, true)
-        file.openCount += 1
+        storage.openCount += 1
         node.holders += 1
         node.anchors += 1
-        return file
+        return LiveFile(node: node, storage: storage, table: self)
     }
 
     func close(_ file: LiveFile) {
-        file.openCount -= 1
-        if file.openCount == 0 {
-            (files[file.node.id], file.storage.isOpen) = (nil, false)
-            tree.clusters.dropReservation(of: file.storage, pastSize: file.node.metadata.size)
-        }
+        file.storage.openCount -= 1
+        if !file.storage.isOpen { tree.clusters.dropReservation(of: file.storage, pastSize: file.node.metadata.size) }
         file.node.anchors -= 1
         tree.release(file.node)
         if file.node.isRemoved { runner.lock.monitor.wakeAll() }
     }
-
-    /// Files that were left open refer to the table, and would keep it alive.
-    func forgetAll() { files = [:] }
 
     // MARK: Zeros
 

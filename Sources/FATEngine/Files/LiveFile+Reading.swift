@@ -63,8 +63,8 @@ extension LiveFile {
             let plan = try runner.reading { () throws(Halt) in try beginReading(count, at: offset) }
             defer {
                 runner.lock.monitor.withLock {
-                    readerCount -= 1
-                    if shrinkerCount > 0 { runner.lock.monitor.wakeAll() }
+                    storage.readerCount -= 1
+                    if storage.shrinkerCount > 0 { runner.lock.monitor.wakeAll() }
                 }
             }
             try body(plan)
@@ -90,7 +90,7 @@ extension LiveFile {
 
     private func beginReading(_ wanted: Int, at offset: Int) throws(Halt) -> ReadPlan {
         try requireOpen()
-        guard shrinkerCount == 0 else { throw .wait(.otherThread) }
+        guard storage.shrinkerCount == 0 else { throw .wait(.otherThread) }
         let count = min(wanted, max(node.metadata.size - offset, 0))
         var mapped: Int { storage.extents.clusterCount * layout.clusterSize }
         if count > 0, offset + count > mapped {
@@ -99,7 +99,7 @@ extension LiveFile {
                 throw .failure(node.damage("its chain of clusters ends at byte \(mapped)"))
             }
         }
-        readerCount += 1
+        storage.readerCount += 1
         let stored = Range(start: offset, count: count).clamped(to: 0..<node.metadata.validSize)
         // What follows a small file is often wanted next. After a large one, it would only hold things up.
         let end = min(node.metadata.validSize, mapped)

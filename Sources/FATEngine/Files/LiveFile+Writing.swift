@@ -115,7 +115,7 @@ extension LiveFile {
                 if isNewChange { try runner.requireWritable() }
                 let plan = makePlan(try decide())
                 if isNewChange { table.expectZeros(of: self, after: FileTable.patience) }
-                isBeingWritten = true
+                storage.isBeingWritten = true
                 runner.committer.beginWrite()
                 return plan
             }
@@ -188,7 +188,7 @@ extension LiveFile {
 
         runner.lock.monitor.lock()
         defer { runner.lock.monitor.unlock() }
-        isBeingWritten = false
+        storage.isBeingWritten = false
         committer.endWrite(upTo: ticket)
         if case .failure(let error) = outcome {
             // A commit marks the volume dirty, and finds out whether data was lost before anything else is accepted.

@@ -1,27 +1,18 @@
 import FATFormat
 import FATSupport
 
-/// An open file, which all who have opened it share. Every method may be called from any thread.
-package final class LiveFile: @unchecked Sendable {
+/// An open file. Its state lies in its storage, which all who have opened it share, so each must close it only once.
+///
+/// Every method may be called from any thread.
+package struct LiveFile: @unchecked Sendable {
     let node: Node
     let storage: NodeStorage
     let table: FileTable
-    // The volume's lock guards these.
-    var openCount = 0
-    /// One thread at a time copies data in.
-    var isBeingWritten = false
-    var readerCount = 0
-    /// A reader may be copying from clusters that are to be given away, so new ones wait while any wants to shrink.
-    var shrinkerCount = 0
 
     package var id: NodeID { node.id }
     var runner: OperationRunner { table.runner }
     var tree: Tree { runner.tree }
     var layout: Layout { tree.layout }
-
-    init(_ node: Node, _ storage: NodeStorage, in table: FileTable) {
-        (self.node, self.storage, self.table) = (node, storage, table)
-    }
 
     /// Without `asWriter`, the file counts as open for writing until its last close.
     package func close(asWriter: Bool = false) throws(VolumeError) {
@@ -29,11 +20,11 @@ package final class LiveFile: @unchecked Sendable {
             runner.lock.monitor.lock()
             defer { runner.lock.monitor.unlock() }
             guard !runner.lock.isClosed else { return }
-            try withoutWaiting(requireOpen)
-            if openCount == 1 { table.expectZeros(of: self, after: FileTable.patienceOnceClosed) }
+            guard storage.isOpen else { throw VolumeError(kind: .notOpen) }
+            if storage.openCount == 1 { table.expectZeros(of: self, after: FileTable.patienceOnceClosed) }
             table.close(self)
             let hadWriters = storage.writerCount > 0
-            if hadWriters { storage.writerCount = openCount == 0 ? 0 : storage.writerCount - (asWriter ? 1 : 0) }
+            if hadWriters { storage.writerCount = storage.isOpen ? storage.writerCount - (asWriter ? 1 : 0) : 0 }
             if storage.writerCount == 0 { storage.writtenEnd = 0 }
             if node.isRemoved || hadWriters && runner.committer.policy.gate != nil { try runner.committer.didChange() }
         }
@@ -52,17 +43,17 @@ package final class LiveFile: @unchecked Sendable {
     private func shrink(to size: Int) throws(VolumeError) -> Int? {
         // New readers wait from here on. Those that are at work must still be waited for.
         let monitor = runner.lock.monitor
-        monitor.withLock { shrinkerCount += 1 }
+        monitor.withLock { storage.shrinkerCount += 1 }
         defer {
             monitor.withLock {
-                shrinkerCount -= 1
+                storage.shrinkerCount -= 1
                 monitor.wakeAll()
             }
         }
         return try runner.changing { () throws(Halt) in
             try requireTurn()
             guard case let lostCount = node.metadata.size - size, lostCount >= 0 else { return nil }
-            guard readerCount == 0 else { throw .wait(.otherThread) }
+            guard storage.readerCount == 0 else { throw .wait(.otherThread) }
             if lostCount > 0, try tree.clusters.isDisputed(node, storage) {
                 throw .failure(node.damage("it shares its clusters with another file"))
             }
@@ -83,13 +74,13 @@ package final class LiveFile: @unchecked Sendable {
     }
 
     func requireOpen() throws(Halt) {
-        guard openCount > 0 else { throw Halt(kind: .notOpen) }
+        guard storage.isOpen else { throw Halt(kind: .notOpen) }
     }
 
     /// Waits until no other thread is changing the file's data.
     func requireTurn() throws(Halt) {
         try requireOpen()
-        guard !isBeingWritten else { throw .wait(.otherThread) }
+        guard !storage.isBeingWritten else { throw .wait(.otherThread) }
         _ = try tree.clusters.soundStorage(of: node)
     }
 }

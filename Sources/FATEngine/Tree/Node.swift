@@ -104,9 +104,15 @@ final class NodeStorage {
     /// Until the commit with this number is durable, the disk may still count bytes past the size as the file's.
     var shrunkInCommit = 0
 
-    var isOpen = false
+    var openCount: Int32 = 0
+    var isOpen: Bool { openCount > 0 }
+    /// One thread at a time copies data in.
+    var isBeingWritten = false
+    var readerCount: Int32 = 0
+    /// A reader may be copying from clusters that are to be given away, so new ones wait while any wants to shrink.
+    var shrinkerCount: Int32 = 0
     /// How many have it open for writing, and how far they have written. Zeros that fill a gap do not count.
-    var writerCount = 0
+    var writerCount: Int32 = 0
     var writtenEnd = 0
     /// We grew the file without writing the zeros.
     var owesZeros = false

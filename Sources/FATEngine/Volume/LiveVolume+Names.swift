@@ -140,7 +140,7 @@ extension LiveVolume {
             guard !node.isFolder else { throw Halt(kind: .isAFolder) }
             guard node.link.length == nil else { throw .failure(.isALink) }
             if forWriting {
-                try runner.requireWritable()
+                if let refusal = runner.refusal { throw .failure(refusal) }
                 try node.requireUnderstood()
             }
             let storage = try forWriting ? tree.clusters.soundStorage(of: node) : tree.clusters.storage(of: node)

@@ -61,8 +61,6 @@ package final class LiveVolume: @unchecked Sendable {
         files = FileTable(runner, data: data, options: options)
     }
 
-    deinit { files.forgetAll() }
-
     /// Starts the threads that commit, write behind and read ahead. Without them, changes wait for ``sync()``.
     /// They keep the volume alive until ``close()``.
     package func startBackgroundWork() throws(VolumeError) {
