@@ -8,19 +8,19 @@ import Testing
 @testable import FATUpkeep
 
 @Suite struct NameAndTimeTests {
-    @Test func `Any UTF-16 survives the way through UTF-8, lone surrogates too`() {
+    @Test func `Any UTF-16 survives the way through UTF-8, lone surrogates too`() throws {
         var random = SeededRandom(seed: 1)
         let alphabet: [UInt16] = [0x41, 0x7F, 0x80, 0x7FF, 0x800, 0xD800, 0xDBFF, 0xDC00, 0xDFFF, 0xFFFF]
         for _ in 0..<500 {
             let name = FileName(units: (0..<4).map { _ in alphabet[random.below(alphabet.count)] })
-            #expect(name.utf8.withUnsafeBufferPointer(FileName.init(utf8:)) == name)
+            #expect(try name.utf8.withUnsafeBufferPointer(FileName.init(utf8:)) == name)
         }
         #expect(FileName("é語😀").utf8 == Array("é語😀".utf8))
     }
 
     @Test(arguments: [[0x80], [0xC0, 0xAF], [0xE9], [0xE2, 0x82], [0xF4, 0x90, 0x80, 0x80], [0xFF]] as [[UInt8]])
     func `Bytes that are not UTF-8 make no name`(bytes: [UInt8]) {
-        #expect(bytes.withUnsafeBufferPointer(FileName.init(utf8:)) == nil)
+        #expect(throws: VolumeError.self) { try bytes.withUnsafeBufferPointer(FileName.init(utf8:)) }
     }
 
     @Test(arguments: [
@@ -34,12 +34,13 @@ import Testing
     }
 
     @Test(arguments: [1, 39, 40, 41, 255], ["a", "é", "日", "🙂"])
-    func `A name is the same in every form, whether or not it fits inline`(length: Int, letter: String) {
+    func `A name is the same in every form, whether or not it fits inline`(length: Int, letter: String) throws {
         let text = String(repeating: letter, count: length) + "z"
         let name = FileName(text)
         #expect(name.description == text && name.utf8 == Array(text.utf8) && Array(name.units) == Array(text.utf16))
         #expect(
-            name.utf8.withUnsafeBufferPointer(FileName.init(utf8:)) == name && name != FileName(text.dropLast() + "y"))
+            try name.utf8.withUnsafeBufferPointer(FileName.init(utf8:)) == name
+                && name != FileName(text.dropLast() + "y"))
         #expect(UpcaseTable.standard.key(of: name) == UpcaseTable.standard.key(of: FileName(text.uppercased())))
     }
 
@@ -48,7 +49,7 @@ import Testing
         throws
     {
         let name = FileName(units: repeatElement(unit, count: length))
-        var forms = [name, try #require(name.utf8.withUnsafeBufferPointer(FileName.init(utf8:)))]
+        var forms = [name, try name.utf8.withUnsafeBufferPointer(FileName.init(utf8:))]
         for records in [VolumeFormat.fat32, .exfat].map({ $0.recordFormat() }) {
             let slots = records.bytes(of: try records.record(named: name, like: nil) { _ in false })
             if case .record(let record) = records.item(slots) { forms.append(record.name) }

@@ -18,19 +18,22 @@ struct CommitBuilder {
     /// The parts of the FAT and the bitmap that building is going to edit, so that they can be read beforehand.
     static func ledgerToBeEdited(in tree: Tree) -> [Range<Int>] {
         let (changes, structures) = (tree.changes, tree.structures)
-        let needsChains = !structures.layout.allowsUnchainedRuns
-        var (runs, chained) = (changes.freed, needsChains ? changes.freed : [])
+        // Only a volume with a bitmap has runs without a chain.
+        let hasBitmap = structures.layout.allowsUnchainedRuns
+        var (marked, chained) = hasBitmap ? (changes.freed, []) : ([], changes.freed)
         for node in changes.nodes where !node.isRemoved {
             guard let storage = node.storage, storage.wasResized else { continue }
             let isNewlyChained = node.metadata.isContiguous && storage.extents.runs.count > 1
             let first = isNewlyChained ? 0 : max(storage.storedClusterCount - 1, 0)
-            let gained = storage.extents.runs(in: first..<storage.extents.clusterCount)
-            runs += gained
-            if needsChains || storage.extents.runs.count > 1 { chained += gained }
+            for run in storage.extents.runs(in: first..<storage.extents.clusterCount) {
+                if hasBitmap { marked.append(run) }
+                if !hasBitmap || storage.extents.runs.count > 1 { chained.append(run) }
+            }
         }
-        guard !runs.isEmpty else { return [] }
-        let bitmap = structures.ledger.flatMap { $0.bitmap == nil ? nil : runs.merged().flatMap($0.storage) }
-        return chained.merged().flatMap(structures.table.storage) + (bitmap ?? [])
+        var ranges: [Range<Int>] = []
+        for run in chained.merged() { ranges += structures.table.storage(of: run) }
+        for run in marked.merged() { ranges += structures.ledger?.storage(of: run) ?? [] }
+        return ranges
     }
 
     /// Reads all that building needs. If this fails, nothing has changed, and it can be tried again.
@@ -45,8 +48,9 @@ struct CommitBuilder {
         }
         for (_, index) in changes.folders {
             for vacancy in index.vacancies.values { try index.slots.load(vacancy.slots) }
-            for (slot, draft) in index.drafts where slot.number < index.storedSlotCount {
-                try index.slots.load(slot.number..<min(slot.number + draft.slotCount + 1, index.storedSlotCount))
+            for entry in index.drafts.indices {
+                guard case let slot = index.drafts.keys[entry].number, slot < index.storedSlotCount else { continue }
+                try index.slots.load(slot..<min(slot + index.drafts.values[entry].slotCount + 1, index.storedSlotCount))
             }
         }
         for node in changes.nodes where node.isStored {
@@ -87,7 +91,7 @@ struct CommitBuilder {
             taken: taken, moves: moves, changes: changes, areas: noteAreas, clusters: tree.clusters)
         tree.clusters.returningCount += note.overflow.clusterCount
         commit.note = note
-        commit.released += note.overflow
+        if !note.overflow.isEmpty { commit.released += note.overflow }
         return commit
     }
 
@@ -159,9 +163,9 @@ struct CommitBuilder {
             return edits.change(at: slot, in: try tree.folders.slots(of: folder)) { $0.metadata = metadata }
         }
         // In place, since its bytes are then not copied.
-        index.drafts.values[entry].store(metadata, as: structures.records)
+        let bytes = index.drafts.values[entry].store(metadata, as: structures.records)
         if !node.isStored {
-            edits.insert(index.drafts.values[entry].bytes, at: slot, in: index.slots, fresh: index.storedSlotCount)
+            edits.insert(bytes, at: slot, in: index.slots, fresh: index.storedSlotCount)
         } else {
             edits.change(at: slot, in: index.slots) { [draft = index.drafts.values[entry]] in $0 = draft }
         }

@@ -150,8 +150,7 @@ final class FolderIndex {
     /// Takes a record out of the listing. If it is on the disk, its slots and names stay taken until the commit.
     func remove(_ record: Record, at slot: Int, isStored: Bool, isSuperseded: Bool) {
         forEachKey(of: record) { key in
-            var others = collisions.isEmpty ? [] : collisions.removeValue(forKey: key) ?? []
-            others.removeAll { $0 == slot }
+            var others = collisions.isEmpty ? [] : collisions.removeValue(forKey: key)?.filter { $0 != slot } ?? []
             if slotByKey[key] == Int32(slot) { slotByKey[key] = others.popLast() }
             if !others.isEmpty { collisions[key] = others }
             if isStored { vacatedKeys[key] = slot }
@@ -176,7 +175,7 @@ final class FolderIndex {
     private func forEachKey(of record: Record, _ visit: (Int) -> Void) {
         let name = key(of: record.name)
         visit(name)
-        if let alias = records.alias(of: record), case let key = key(of: alias), key != name { visit(key) }
+        if let alias = records.aliasKey(of: record), alias != name { visit(alias) }
     }
 
     // MARK: Slots
@@ -263,7 +262,7 @@ final class FolderIndex {
     /// Notes that a sealed commit has all the changes. Later commits land after it, so they may reuse its slots.
     func didCommit() {
         // In order, so that the same operations always give the same bytes.
-        for slot in vacancies.keys.map(\.number).sorted() {
+        for slot in vacancies.isEmpty ? [] : vacancies.keys.map(\.number).sorted() {
             guard let vacancy = vacancies[slot] else { continue }
             if vacancy.isWorthSparing, let spared {
                 spared.add(vacancy.slots)
@@ -272,7 +271,9 @@ final class FolderIndex {
             }
             if vacancy.slots.lowerBound < slot { orphanStarts[slot] = nil }
         }
-        (drafts, looseSlots, vacancies, vacatedKeys) = ([:], [:], [:], [:])
+        // Where each change is a commit, the room for one draft serves again.
+        drafts.removeAll(keepingCapacity: drafts.capacity <= 1)
+        (looseSlots, vacancies, vacatedKeys) = ([:], [:], [:])
         (storedEnd, storedSlotCount) = (end, used.count)
         isChanged = false
     }

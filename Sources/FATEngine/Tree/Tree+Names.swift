@@ -6,8 +6,7 @@ extension Tree {
     func create(_ given: FileName, in folder: Node, attributes: FileAttributes) throws(Halt) -> FolderEntry {
         let name = try halting(try mapping.validated(given))
         let index = try folders.soundIndex(of: folder)
-        guard try index.find(name) == nil else { throw Halt(kind: .alreadyExists) }
-        if name != given, try index.find(given) != nil { throw Halt(kind: .alreadyExists) }
+        guard try find(given, in: index) == nil else { throw Halt(kind: .alreadyExists) }
         let isFolder = attributes.contains(.folder)
         let placement = try placement(for: name, like: nil, isFolder: isFolder, in: folder, index)
         let storage = NodeStorage()
@@ -185,7 +184,8 @@ extension Tree {
             }
             runs += chain.extents.runs
         }
-        try clusters.prepareToFree(storage.extents.runs + runs)
+        try clusters.prepareToFree(storage.extents.runs)
+        try clusters.prepareToFree(runs)
         return .freesClusters(extras: runs)
     }
 

@@ -17,6 +17,7 @@ final class Tree {
     }
 
     let structures: Structures
+    let layout: Layout
     let changes = Changes()
     let damage: DamageLog
     let attributes: NodeAttributes
@@ -28,12 +29,11 @@ final class Tree {
     /// Nil unless the volume is wiped.
     let residue: Residue?
 
-    var layout: Layout { structures.layout }
     var records: any RecordFormat { structures.records }
 
     /// A dirty volume's stored free count means nothing.
     init(_ structures: Structures, options: VolumeOptions, isClean: Bool) {
-        self.structures = structures
+        (self.structures, layout) = (structures, structures.layout)
         mapping = options.mapping
         damage = DamageLog(options)
         attributes = NodeAttributes(structures, changes: changes, options: options)
@@ -58,21 +58,27 @@ final class Tree {
         }
     }
 
-    func child(named given: FileName, in folder: Node) throws(Halt) -> Child? {
-        let name = mapping.stored(given)
+    func child(named name: FileName, in folder: Node) throws(Halt) -> Child? {
         var index = try folders.index(of: folder)
         guard name.units.count <= FileName.longest else { throw .failure(.nameTooLong()) }
-        var found = try index.find(name)
-        if found == nil, index.fault != nil {
-            index = try folders.freshIndex(of: folder)
-            found = try index.find(name)
+        if index.fault != nil, try find(name, in: index) == nil { index = try folders.freshIndex(of: folder) }
+        guard let (slot, record) = try find(name, in: index) else {
+            if let fault = index.fault { throw .failure(fault) }
+            return nil
         }
-        // Another system may have stored such a name as it is.
-        if found == nil, name != given { found = try index.find(given) }
-        if found == nil, let fault = index.fault { throw .failure(fault) }
-        guard let (slot, record) = found else { return nil }
         let node = nodes.node(for: record, at: slot, in: folder, index.slots)
         return Child(node: node, record: record, folder: folder, index: index)
+    }
+
+    /// Another system may have stored a name as it is, which we would map.
+    @inline(__always)
+    func find(_ name: FileName, in index: FolderIndex) throws(Halt) -> (slot: Int, record: Record)? {
+        if mapping.mayChange(name), case let stored = mapping.stored(name), stored != name,
+            let found = try index.find(stored)
+        {
+            return found
+        }
+        return try index.find(name)
     }
 
     /// Throws unless it is there, in a folder that may be changed.

@@ -21,7 +21,7 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
     }
 
     /// Decodes UTF-8, also with the lone surrogates that ``utf8`` may give.
-    package init?(utf8 bytes: UnsafeBufferPointer<UInt8>) {
+    package init(utf8 bytes: UnsafeBufferPointer<UInt8>) throws(VolumeError) {
         var isValid = true
         self.init(capacity: bytes.count) { units in
             var bits: UInt8 = 0
@@ -31,7 +31,7 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
             isValid = count != nil
             return count ?? 0
         }
-        if !isValid { return nil }
+        if !isValid { throw VolumeError(kind: .invalidArgument, "the name is not UTF-8") }
     }
 
     private static func decode(_ bytes: UnsafeBufferPointer<UInt8>, into units: UnsafeMutableBufferPointer<UInt16>)

@@ -17,9 +17,12 @@ package enum NameMapping: Sendable {
 
     package init(isMapping: Bool) { self = isMapping ? .posix : .plain }
 
+    /// False for all but a few names under ``plain``, which spares the rest a copy.
+    package func mayChange(_ name: FileName) -> Bool { self == .posix || name.units.ends(in: FileName.dot) }
+
     /// A name that is in its stored form already stays as it is.
     package func stored(_ name: FileName) -> FileName {
-        guard self == .posix || name.units.ends(in: FileName.dot), !name.isDotOrDotDot else { return name }
+        guard mayChange(name), !name.isDotOrDotDot else { return name }
         if self == .plain { return FileName(units: name.units.dropLast() + [Self.lastDot]) }
         var units = Array(name.units)
         for (index, unit) in name.units.enumerated() where (1..<0x80).contains(unit) {

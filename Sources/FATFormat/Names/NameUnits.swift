@@ -42,6 +42,7 @@ package struct NameUnits: RandomAccessCollection, Hashable, Sendable {
         withUnsafeBufferPointer { $0.reduce(UInt16(0)) { $0 | (test($1) ? 1 : 0) } } != 0
     }
 
+    /// As `last == unit`, which copies the name.
     func ends(in unit: UInt16) -> Bool { count > 0 && self[count - 1] == unit }
 
     @inline(__always)

@@ -30,12 +30,12 @@ struct ShortName: Equatable, RandomAccessCollection {
     var bytes: [UInt8] { Array(self) }
 
     /// Of the short entry that begins at `start`.
-    init(in slots: [UInt8], at start: Int = 0) {
+    init(in slots: borrowing [UInt8], at start: Int = 0) {
         for index in indices { storage[index] = slots[start + index] }
         caseFlags = slots[FATEntry.caseFlags, from: start] & (Self.lowerBase | Self.lowerExtension)
     }
 
-    init(of record: Record) { self.init(in: record.page, at: record.place.upperBound - slotSize) }
+    init(of record: borrowing Record) { self.init(in: record.page, at: record.place.upperBound - slotSize) }
 
     init(base: [UInt8], extension suffix: [UInt8]) {
         for index in base.indices { storage[index] = base[index] }
@@ -59,7 +59,7 @@ struct ShortName: Equatable, RandomAccessCollection {
     }
 
     /// The name itself, if it is plain ASCII and fits 8.3 as it stands, letter case aside.
-    init?(fitting name: FileName) {
+    init?(fitting name: borrowing FileName) {
         guard let (base, suffix) = Self.halves(of: name), !name.units.hasAny({ $0 >= 0x80 }) else { return nil }
         func put(_ half: Range<Int>, at start: Int, flag: UInt8) {
             for index in half {
@@ -77,7 +77,7 @@ struct ShortName: Equatable, RandomAccessCollection {
     /// The name itself in capitals, if the code page has all its characters and their bytes fit 8.3.
     ///
     /// The volume does not say its code page, so such a name needs its long form too.
-    init?(spelling name: FileName, in codePage: CodePage) {
+    init?(spelling name: borrowing FileName, in codePage: borrowing CodePage) {
         func encoded(_ half: Range<Int>) -> [UInt8]? {
             codePage.encode(half.map { UpcaseTable.standard[name.units[$0]] }[...])
         }
@@ -127,6 +127,7 @@ struct ShortName: Equatable, RandomAccessCollection {
     }
 
     /// Whether all is ASCII, and nothing a control character.
+    @inline(__always)
     private static func isPlain(_ half: SIMD8<UInt8>) -> Bool {
         unsafeBitCast((half | (half &- blank)) & 0x80, to: UInt64.self) == 0
     }
@@ -163,11 +164,12 @@ extension ShortName {
     /// Makes an alias for a long name: `HOLIDA~1.JPE`, and after a few of those `HO3F2A~1.JPE`.
     ///
     /// Counting on would make each new name with the same prefix slower than the last.
-    init(aliasFor name: FileName, codePage: CodePage, isTaken: (FileName) -> Bool) {
+    init(aliasFor name: borrowing FileName, codePage: borrowing CodePage, isTaken: (FileName) -> Bool) {
         self = name.units.withUnsafeBufferPointer { Self(aliasFor: $0, codePage: codePage, isTaken: isTaken) }
     }
 
-    private init(aliasFor name: UnsafeBufferPointer<UInt16>, codePage: CodePage, isTaken: (FileName) -> Bool) {
+    private init(aliasFor name: UnsafeBufferPointer<UInt16>, codePage: borrowing CodePage, isTaken: (FileName) -> Bool)
+    {
         let units = UnsafeBufferPointer(rebasing: name.drop { $0 == FileName.dot || $0 == FileName.space })
         let base = units.extracting(..<(units.lastIndex(of: FileName.dot) ?? units.count))
         spell(units.extracting(base.count...), in: 8..<11, codePage: codePage)
@@ -193,21 +195,30 @@ extension ShortName {
         } while isTaken(text(in: codePage, caseFlags: 0))
     }
 
+    /// What each ASCII character becomes in an alias. Dots and blanks are left out.
+    private static let spellings: [UInt8] = (0..<0x80).map {
+        $0 == UInt8(ascii: ".") || $0 == blank ? 0 : allows($0) ? capital($0) : UInt8(ascii: "_")
+    }
+
+    private static func spelling(of unit: UInt16, in codePage: CodePage) -> [UInt8] {
+        codePage.encode(UpcaseTable.standard[unit]).flatMap { $0.allSatisfy(allows) ? $0 : nil } ?? [UInt8(ascii: "_")]
+    }
+
     /// Puts in as many whole characters as fit, in upper case, with `_` for those that a short name cannot hold.
     /// Returns where they end.
     @discardableResult
     private mutating func spell(_ units: UnsafeBufferPointer<UInt16>, in room: Range<Int>, codePage: CodePage) -> Int {
         var end = room.lowerBound
+        let spellings = Self.spellings
         for unit in units {
             guard end < room.upperBound else { break }
-            if unit == FileName.dot || unit == FileName.space || UTF16.isTrailSurrogate(unit) { continue }
-            if unit >= 0x80, let encoded = codePage.encode(UpcaseTable.standard[unit]), encoded.allSatisfy(Self.allows)
-            {
-                guard end + encoded.count <= room.upperBound else { break }
-                for byte in encoded { (storage[end], end) = (byte, end + 1) }
-            } else {
-                storage[end] = unit < 0x80 && Self.allows(UInt8(unit)) ? Self.capital(UInt8(unit)) : UInt8(ascii: "_")
-                end += 1
+            if unit < 0x80 {
+                guard case let byte = spellings[Int(unit)], byte != 0 else { continue }
+                (storage[end], end) = (byte, end + 1)
+            } else if !UTF16.isTrailSurrogate(unit) {
+                let bytes = Self.spelling(of: unit, in: codePage)
+                guard end + bytes.count <= room.upperBound else { break }
+                for byte in bytes { (storage[end], end) = (byte, end + 1) }
             }
         }
         escape()

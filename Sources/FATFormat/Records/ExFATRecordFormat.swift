@@ -139,6 +139,7 @@ final class ExFATRecordFormat: RecordFormat {
     }
 
     func alias(of record: Record) -> FileName? { nil }
+    func aliasKey(of record: Record) -> Int? { nil }
 
     func hasUnknownPart(_ record: Record) -> Bool {
         stride(from: record.place.lowerBound + 2 * slotSize, to: record.place.upperBound, by: slotSize).contains {

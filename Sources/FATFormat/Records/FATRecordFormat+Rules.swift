@@ -36,7 +36,7 @@ extension FATRecordFormat {
     func comparableNames(of record: Record) -> (name: Int, alias: Int?) {
         let (name, stored) = (upcase.key(of: record.name), record.bytes.suffix(slotSize).prefix(ShortName.length))
         let isPlain = stored.allSatisfy { $0 < 0x80 && $0 != 0x05 }
-        let short = isPlain ? alias(of: record).map(upcase.key) ?? name : stored.hashValue
+        let short = isPlain ? aliasKey(of: record) ?? name : stored.hashValue
         return record.slotCount == 1 ? (short, nil) : (name, short == name ? nil : short)
     }
 

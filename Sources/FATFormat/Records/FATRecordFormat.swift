@@ -27,7 +27,7 @@ final class FATRecordFormat: RecordFormat {
     init(hasWideClusters: Bool, codePage: CodePage, style: ShortNameStyle) {
         (self.hasWideClusters, self.codePage, self.style) = (hasWideClusters, codePage, style)
     }
-    var upcase: UpcaseTable { .standard }
+    let upcase = UpcaseTable.standard
     var foldersHaveSizes: Bool { false }
     var dotCount: Int { 2 }
     var adoptsFragments: Bool { true }
@@ -108,6 +108,10 @@ final class FATRecordFormat: RecordFormat {
 
     func alias(of record: Record) -> FileName? {
         record.slotCount > 1 ? ShortName(of: record).text(in: codePage, caseFlags: 0) : nil
+    }
+
+    func aliasKey(of record: Record) -> Int? {
+        record.slotCount > 1 ? upcase.key(of: ShortName(of: record).text(in: codePage, caseFlags: 0)) : nil
     }
 
     func hasUnknownPart(_ record: Record) -> Bool { false }

@@ -7,26 +7,27 @@ public struct FileAttributes: OptionSet, Hashable, Codable, Sendable {
     public let rawValue: UInt16
 
     /// Makes a set of those bits.
-    public init(rawValue: UInt16) { self.rawValue = rawValue }
+    @inlinable public init(rawValue: UInt16) { self.rawValue = rawValue }
 
     /// The file is not to be changed.
-    public static let readOnly = Self(rawValue: 0x01)
+    @inlinable public static var readOnly: Self { Self(rawValue: 0x01) }
     /// Windows leaves it out of listings.
-    public static let hidden = Self(rawValue: 0x02)
+    @inlinable public static var hidden: Self { Self(rawValue: 0x02) }
     /// It belongs to an operating system.
-    public static let system = Self(rawValue: 0x04)
+    @inlinable public static var system: Self { Self(rawValue: 0x04) }
     /// It has changed since the last backup.
-    public static let archive = Self(rawValue: 0x20)
+    @inlinable public static var archive: Self { Self(rawValue: 0x20) }
 
     package static let settable: Self = [.readOnly, .hidden, .system, .archive]
-    package static let folder = Self(rawValue: 0x10)
-    package static let label = Self(rawValue: 0x08)
+    @inlinable package static var folder: Self { Self(rawValue: 0x10) }
+    @inlinable package static var label: Self { Self(rawValue: 0x08) }
     /// Our mark, in a reserved bit, on the erased record of a file that has got a new one. GRUB skips a record that has
     /// it, so one that is in use does only if a note of version 1 went with it.
-    package static let superseded = Self(rawValue: 0x80)
+    @inlinable package static var superseded: Self { Self(rawValue: 0x80) }
 }
 
 /// All that a record says of a file, but for its name. The numbers are as found, and may be lies.
+@usableFromInline
 package struct Metadata: Equatable {
     package var size: Int
     /// Bytes from here to ``size`` read as zeros, whatever the disk holds. Only on exFAT can it be less.
@@ -35,7 +36,7 @@ package struct Metadata: Equatable {
     package var created: Stamp
     package var modified: Stamp
     package var accessed: Stamp
-    package var attributes: FileAttributes
+    @usableFromInline package var attributes: FileAttributes
     /// exFAT's NoFatChain: the clusters lie side by side, and their entries in the FAT mean nothing.
     package var isContiguous: Bool
 
@@ -48,7 +49,7 @@ package struct Metadata: Equatable {
         (self.created, self.modified, self.accessed, self.attributes) = (created, modified, accessed, attributes)
     }
 
-    package var isFolder: Bool { attributes.contains(.folder) }
+    @inlinable package var isFolder: Bool { attributes.contains(.folder) }
     package var isSuperseded: Bool { attributes.contains(.superseded) }
     /// It could be the second record that a cut has left of a file.
     package var mayBeLeftover: Bool { !attributes.isDisjoint(with: [.readOnly, .superseded]) }
@@ -72,11 +73,12 @@ package struct Record {
         set { (page, place) = (newValue, newValue.indices) }
     }
 
-    /// Makes its slots say what `metadata` does.
-    package mutating func store(_ metadata: Metadata, as format: any RecordFormat) {
+    /// Makes its slots say what `metadata` does, and returns them.
+    package mutating func store(_ metadata: Metadata, as format: any RecordFormat) -> [UInt8] {
         if place.count < page.count { bytes = bytes }
         self.metadata = metadata
         format.store(metadata, in: &page)
+        return page
     }
 
     package var slotCount: Int { place.count / slotSize }

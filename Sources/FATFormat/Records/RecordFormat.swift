@@ -16,6 +16,8 @@ package protocol RecordFormat: AnyObject, RecordRules, RecordRemains {
     func item(in page: [UInt8], at place: Range<Int>) -> FolderItem
     /// FAT: the 8.3 name, if a long name stands before it.
     func alias(of record: Record) -> FileName?
+    /// Its ``UpcaseTable/key(of:)``.
+    func aliasKey(of record: Record) -> Int?
     /// Spells a record for a valid name. Whatever else another system kept in `original` carries over.
     func record(named name: FileName, like original: Record?, isTaken: (FileName) -> Bool) throws(VolumeError) -> Record
     /// How many slots a new record for a valid name takes.
@@ -88,9 +90,8 @@ extension RecordFormat {
 
     /// The slots of `record` as they are to be stored.
     package func bytes(of record: Record) -> [UInt8] {
-        var bytes = record.bytes
-        store(record.metadata, in: &bytes)
-        return bytes
+        var record = record
+        return record.store(record.metadata, as: self)
     }
 
     /// Whether a record's size and checksum are in one sector. Windows does not always see to that.

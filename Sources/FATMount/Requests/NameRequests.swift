@@ -14,11 +14,14 @@ struct NameRequests {
     let durability: Durability
 
     /// A miss is never cached: the name may come into being under another spelling.
-    func lookup(_ request: Request, _ place: Place?) throws(VolumeError) {
-        guard let place, let entry = try volume.lookup(place.name, in: view.node(place.parent)) else {
+    func lookup(_ request: Request, _ name: UnsafePointer<CChar>!, in parent: fuse_ino_t) throws(VolumeError) {
+        func miss() {
             view.staleNames.noteMiss(by: request.thread)
-            return request.fail(ENOENT)
+            request.fail(ENOENT)
         }
+        let place: Place
+        do { place = try Place(parent, name) } catch { return miss() }
+        guard let entry = try volume.lookup(place.name, in: view.node(parent)) else { return miss() }
         clashes.noteFind(of: entry, at: place, by: request.thread)
         reply(request, with: entry, at: place)
     }

@@ -34,7 +34,7 @@ extension Session {
         }
         table.destroy = { Session.behind($0).onDestroy() }
 
-        table.lookup = { request, parent, name in serve(request) { try $0.names.lookup($1, try? Place(parent, name)) } }
+        table.lookup = { request, parent, name in serve(request) { try $0.names.lookup($1, name, in: parent) } }
         table.forget = { request, inode, count in
             Session.behind(fuse_req_userdata(request)).view.forget(inode, count: count)
             fuse_reply_none(request)

@@ -33,8 +33,7 @@ extension Place {
     /// Throws if the bytes are not UTF-8.
     init(_ parent: fuse_ino_t, _ text: UnsafePointer<CChar>!) throws(VolumeError) {
         let bytes = UnsafeRawBufferPointer(start: text, count: strlen(text))
-        guard let name = FileName(utf8: bytes.assumingMemoryBound(to: UInt8.self)) else { throw VolumeError(EINVAL) }
-        self.init(parent: parent, name: name)
+        self.init(parent: parent, name: try FileName(utf8: bytes.assumingMemoryBound(to: UInt8.self)))
     }
 }
 

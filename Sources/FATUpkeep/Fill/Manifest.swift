@@ -77,14 +77,14 @@ package final class Manifest: @unchecked Sendable {
     package var folders: [Manifest] {
         var (folders, next) = ([self], 0)
         while next < folders.count {
-            folders += folders[next].items.lazy.compactMap(\.content)
+            folders += folders[next].items.lazy.compactMap { $0.content }
             next += 1
         }
         return folders
     }
 
     /// Of the files in it.
-    package var sizes: some Sequence<Int> { items.lazy.map(\.size) }
+    package var sizes: some Sequence<Int> { items.lazy.map { $0.size } }
 
     /// Of all the files in it and below it.
     package var byteCount: Int { folders.reduce(0) { $1.sizes.reduce($0) { min($0 + min($1, .max / 4), .max / 4) } } }
@@ -124,7 +124,8 @@ package final class Manifest: @unchecked Sendable {
         /// The name that its copy is to have.
         package var name: FileName {
             get {
-                folder.newNames[item.nameStart] ?? folder.bytes(of: item).withUnsafeBufferPointer(FileName.init(utf8:))
+                folder.newNames[item.nameStart]
+                    ?? (try? folder.bytes(of: item).withUnsafeBufferPointer(FileName.init(utf8:)))
                     ?? FileName(sourceName)
             }
             nonmutating set { folder.newNames[item.nameStart] = newValue }

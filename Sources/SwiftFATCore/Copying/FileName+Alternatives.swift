@@ -21,6 +21,6 @@ extension FileName {
         )
         var end = min(stem.count, Int(NAME_MAX) - ending.count)
         while end < stem.count, UTF8.isContinuation(stem[end]) { end -= 1 }
-        return (Array(stem[..<end]) + ending).withUnsafeBufferPointer(FileName.init(utf8:)) ?? self
+        return (try? (Array(stem[..<end]) + ending).withUnsafeBufferPointer(FileName.init(utf8:))) ?? self
     }
 }
