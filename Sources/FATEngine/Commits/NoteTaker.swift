@@ -16,11 +16,14 @@ struct NoteTaker {
         var steps: [Commit.Step] = []
         steps.reserveCapacity(Phase.release.rawValue + 1)
         for phase in Phase.allCases where phase.rawValue <= Phase.release.rawValue {
-            try edits.perform(phase)
+            guard phase == .announce || edits.hasAny(in: phase) else { continue }
             if case let index = phase.rawValue - Phase.prepare.rawValue, index >= 0 {
-                structures.cache.forEachChange(of: Layout.atomicSize) { offset, old, new in
+                func perform() throws(Halt) { try edits.perform(phase) }
+                try structures.cache.forEachChange(of: Layout.atomicSize, madeBy: perform) { offset, old, new in
                     note.addEdit(at: offset, from: old, to: new, phase: index, layout: structures.layout)
                 }
+            } else {
+                try edits.perform(phase)
             }
             let batch = structures.cache.takeBatch()
             if phase == .announce || batch != nil { steps.append((phase, batch)) }
@@ -51,7 +54,7 @@ struct NoteTaker {
     }
 
     /// `areas` are those that the notebook can use for this commit.
-    consuming func finish(
+    mutating func finish(
         taken: [Run], moves: [NotedMove], changes: Changes, areas: [Range<Int>], clusters: ClusterStore
     )
         -> PendingNote
@@ -59,13 +62,12 @@ struct NoteTaker {
         (note.taken, note.freed, note.moves) = (taken.merged(), changes.freed.merged(), moves)
         note.freeCount = clusters.allocator?.summary.freeCount
         note.statedFreeCount = structures.header.summary()?.freeCount
-        let movedFiles = moves.lazy.filter { [structures] in
-            $0.original(in: structures.records)?.metadata.isFolder == false
-        }
         let readCount = note.witnesses.count
         addFileWitnesses(in: note.taken)
         addFileWitnesses(in: note.freed, chains: changes.freedChains)
-        for first in movedFiles.compactMap(\.runs.first?.lowerBound) { note.witnesses.append(.init(cluster: first)) }
+        for move in moves where move.original(in: structures.records)?.metadata.isFolder == false {
+            if let first = move.runs.first { note.witnesses.append(.init(cluster: first.lowerBound)) }
+        }
         let unreadCount = note.witnesses.count - readCount
         // A commit that writes data may take a deleted file's clusters, as that data would.
         return PendingNote(note, unreadCount: unreadCount, in: Notebook.best(of: areas), of: structures.layout) {

@@ -8,6 +8,7 @@ import FATSupport
 package final class Notebook {
     /// An area this large holds the notes of ordinary commits, so no other is looked at.
     static let ampleSize = 4 * kibibyte
+    private static let blank = [UInt8](zeros: Layout.largestSpareArea)
 
     /// The stretches that are blank or hold a note, and have not refused a write, best first.
     private(set) var areas: [Range<Int>] = []
@@ -30,7 +31,7 @@ package final class Notebook {
             let end = spare.upperBound.roundedDown(to: device.sectorSize)
             let start = min(spare.lowerBound.roundedUp(to: device.sectorSize), end)
             guard start < end, let bytes = try? device.bytes(in: start..<end) else { continue }
-            let blank = [UInt8](zeros: Layout.atomicSize)[...]
+            let blank = Self.blank[..<Layout.atomicSize]
             let usable = stride(from: bytes.count - blank.count, through: 0, by: -blank.count)
                 .prefix { bytes[$0...].prefix(blank.count).matches(blank) || NotePages.isOurs(bytes[$0...]) }
             let area = (start + (usable.last ?? bytes.count)).roundedUp(to: device.sectorSize)..<end
@@ -80,7 +81,7 @@ package final class Notebook {
         }
         var sectors = NotePages.sectors(for: note, overflow: overflow, layout: layout)
         let range = (area.upperBound - sectors.count).roundedDown(to: device.sectorSize)..<area.upperBound
-        written = [min(written.first?.lowerBound ?? .max, range.lowerBound)..<range.upperBound]
+        written.append(min(written.popLast()?.lowerBound ?? .max, range.lowerBound)..<range.upperBound)
         if sectors.count < range.count { sectors = [UInt8](zeros: range.count - sectors.count) + sectors }
         do { try device.write(sectors, at: range.lowerBound) } catch {
             areas.removeAll { $0.upperBound == area.upperBound }
@@ -93,16 +94,20 @@ package final class Notebook {
     }
 
     package func erase(sparing kept: Range<Int> = 0..<0) {
-        for range in written {
-            let end = range.upperBound == kept.upperBound ? max(kept.lowerBound, range.lowerBound) : range.upperBound
+        var spared: Range<Int>?
+        while let range = written.popLast() {
+            let isSpared = range.upperBound == kept.upperBound
+            if isSpared { spared = range.clamped(to: kept) }
+            let end = isSpared ? max(kept.lowerBound, range.lowerBound) : range.upperBound
             guard range.lowerBound < end else { continue }
-            if (try? device.write([UInt8](zeros: end - range.lowerBound), at: range.lowerBound)) == nil,
-                holdsNote(before: range.upperBound)
-            {
-                isStuck = true
+            let zeros = Self.blank
+            do {
+                try device.write(zeros.span.bytes.extracting(first: end - range.lowerBound), at: range.lowerBound)
+            } catch {
+                if holdsNote(before: range.upperBound) { isStuck = true }
             }
         }
-        written = written.compactMap { $0.upperBound == kept.upperBound ? $0.clamped(to: kept) : nil }
+        if let spared { written.append(spared) }
         found = nil
     }
 }

@@ -20,12 +20,15 @@ package final class FolderSlots {
     }
 
     package func offset(of slot: Int) -> Int {
-        if !stretch.slots.contains(slot), case let length = layout.clusterSize / slotSize,
-            let (run, start) = extents?.run(around: slot / length)
-        {
-            stretch = (Range(start: start * length, count: run.count * length), layout.offset(of: run.lowerBound))
-        }
+        if !stretch.slots.contains(slot) { findStretch(around: slot) }
         return stretch.offset + (slot - stretch.slots.lowerBound) * slotSize
+    }
+
+    @inline(never)
+    private func findStretch(around slot: Int) {
+        let length = layout.clusterSize / slotSize
+        guard let (run, start) = extents?.run(around: slot / length) else { return }
+        stretch = (Range(start: start * length, count: run.count * length), layout.offset(of: run.lowerBound))
     }
 
     /// Where slots lie if they do so side by side, as nearly all do. That takes no list, as finding the first sets `stretch`.
@@ -124,7 +127,8 @@ package final class FolderSlots {
     func blank(_ slots: Range<Int>) throws(Halt) {
         guard !slots.isEmpty else { return }
         let end = min(slots.upperBound.roundedUp(to: structures.cache.device.sectorSize / slotSize), count)
-        guard case let bytes = try bytes(of: slots.lowerBound..<end), !bytes[...].isZeros else { return }
+        if let place = place(of: slots.lowerBound..<end), try structures.cache.isZeros(in: place) { return }
+        let bytes = try bytes(of: slots.lowerBound..<end)
         for (slot, start) in zip(slots.lowerBound..<end, stride(from: 0, to: bytes.count, by: slotSize))
         where (slots.contains(slot) || structures.records.isEnd(bytes, at: start))
             && !bytes[start..<start + slotSize].isZeros

@@ -38,6 +38,7 @@ package final class PhasedEdits {
 
     private let structures: Structures
     private var steps: [(phase: Phase, step: Step)] = []
+    private var phaseBits = 0
 
     package init(_ structures: Structures) {
         self.structures = structures
@@ -45,7 +46,14 @@ package final class PhasedEdits {
     }
 
     /// Edits of one phase are made in the order in which they were added.
-    package func add(in phase: Phase, _ edit: @escaping Edit) { steps.append((phase, .edit(edit))) }
+    package func add(in phase: Phase, _ edit: @escaping Edit) { add(.edit(edit), in: phase) }
+
+    private func add(_ step: Step, in phase: Phase) {
+        steps.append((phase, step))
+        phaseBits |= 1 << phase.rawValue
+    }
+
+    func hasAny(in phase: Phase) -> Bool { phaseBits & 1 << phase.rawValue != 0 }
 
     /// Makes the edits of one phase in the cache.
     package func perform(_ phase: Phase) throws(Halt) {
@@ -127,7 +135,7 @@ package final class PhasedEdits {
         range.forEachPiece(of: slotsPerAtom) { piece in
             let part = bytes[Range(start: (piece.lowerBound - start) * slotSize, count: piece.count * slotSize)]
             let due = piece.lowerBound >= fresh ? .announce : piece == decisive ? phase : .prepare
-            steps.append((due, .write(part, slot: piece.lowerBound, slots)))
+            add(.write(part, slot: piece.lowerBound, slots), in: due)
         }
     }
 

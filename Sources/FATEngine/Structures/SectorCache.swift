@@ -28,26 +28,32 @@ package final class SectorCache {
     fileprivate struct EditedSector {
         let offset: Int
         let page: Page
-        /// Where `unedited` has its bytes as of the last batch.
+        /// Where `unedited` has its old bytes, if those are kept.
         let start: Int
     }
 
     /// Sectors to be written in any order.
     final class Batch {
         fileprivate var sectors: [EditedSector] = []
-        /// Theirs, one after the other.
-        fileprivate var bytes: [UInt8] = []
+        /// Starts with their bytes, one after the other.
+        fileprivate let room: AlignedBuffer
+        private let sectorSize: Int
 
-        var byteCount: Int { bytes.count }
+        fileprivate init(capacity: Int, sectorSize: Int) {
+            (room, self.sectorSize) = (AlignedBuffer(count: capacity), sectorSize)
+        }
+
+        var byteCount: Int { sectors.count * sectorSize }
 
         /// Neighbours are joined.
         func write(to device: any BlockDevice) throws(VolumeError) {
-            let (bytes, sectorSize) = (bytes, bytes.count / sectors.count)
+            let bytes = UnsafeRawBufferPointer(room.bytes)
+            defer { withExtendedLifetime(self) {} }
             var first = 0
             for next in 1...sectors.count
             where next == sectors.count || sectors[next].offset != sectors[next - 1].offset + sectorSize {
-                try device.write(
-                    bytes.span.bytes.extracting(first * sectorSize..<next * sectorSize), at: sectors[first].offset)
+                let part = bytes.part(from: first * sectorSize, count: (next - first) * sectorSize)
+                try device.write(part.bytes, at: sectors[first].offset)
                 first = next
             }
         }
@@ -75,6 +81,9 @@ package final class SectorCache {
     private var pages: [NumberKey: Page] = [:]
     private var editedSectors: [EditedSector] = []
     private var unedited: [UInt8] = []
+    private var keepsUnedited = false
+    /// Empty, with the room that the last ``edit(_:_:)`` took.
+    private var workspace: [UInt8] = []
     /// Small batches that have been retired. Their room serves the next ones.
     private var spareBatches: [Batch] = []
     private var editedPageCount = 0
@@ -109,15 +118,16 @@ package final class SectorCache {
     /// The bytes of all `ranges`, joined.
     package func bytes(in ranges: some Sequence<Range<Int>>) throws(Halt) -> [UInt8] {
         var bytes: [UInt8] = []
-        for range in ranges {
-            try requireWithin(range)
-            bytes.reserveCapacity(bytes.count + range.count)
-            try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
-                let page = try page(holding: piece, wantedUpTo: range.upperBound)
-                bytes += page.bytes[Self.inPage(piece)]
-            }
-        }
+        for range in ranges { try append(range, to: &bytes) }
         return bytes
+    }
+
+    private func append(_ range: Range<Int>, to bytes: inout [UInt8]) throws(Halt) {
+        try requireWithin(range)
+        bytes.reserveCapacity(bytes.count + range.count)
+        try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
+            bytes += try page(holding: piece, wantedUpTo: range.upperBound).bytes[Self.inPage(piece)]
+        }
     }
 
     /// For large ranges that have no edits, and would only push out what is of more use.
@@ -134,6 +144,16 @@ package final class SectorCache {
     }
 
     func byte(at offset: Int) throws(Halt) -> UInt8 { try page(at: offset).bytes[offset % Self.pageSize] }
+
+    func isZeros(in range: Range<Int>) throws(Halt) -> Bool {
+        var isZeros = true
+        try requireWithin(range)
+        try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
+            let page = try page(holding: piece, wantedUpTo: range.upperBound)
+            if !page.bytes[Self.inPage(piece)].isZeros { isZeros = false }
+        }
+        return isZeros
+    }
 
     /// Brings `range` into the cache, so that an edit which must not fail finds it there.
     package func load(_ range: Range<Int>) throws(Halt) {
@@ -188,9 +208,12 @@ package final class SectorCache {
 
     /// Changes a few bytes. If they stay as they are, nothing is written.
     package func edit(_ range: Range<Int>, _ change: (inout [UInt8]) -> Void) throws(Halt) {
-        var bytes = try bytes(in: range)
+        var bytes = exchange(&workspace, with: [])
+        try append(range, to: &bytes)
         change(&bytes)
         try update(bytes[...], at: range.lowerBound)
+        bytes.removeAll(keepingCapacity: bytes.count <= Self.leastRead)
+        workspace = bytes
     }
 
     /// Writes bytes unless they are there already.
@@ -205,8 +228,10 @@ package final class SectorCache {
     }
 
     func setBits(_ mask: UInt8, to bits: UInt8, at offset: Int) throws(Halt) {
-        guard case let old = try byte(at: offset), old & mask != bits else { return }
-        try replace(offset..<offset + 1) { piece, _ in piece[0] = old & ~mask | bits }
+        let (page, index) = (try page(at: offset), offset % Self.pageSize)
+        guard case let old = page.bytes[index], old & mask != bits else { return }
+        willEdit(offset..<offset + 1, in: page)
+        page.bytes[index] = old & ~mask | bits
     }
 
     /// `fill` gets each cached piece of `range`, and that piece's offset on the device.
@@ -218,26 +243,36 @@ package final class SectorCache {
                 insert([UInt8](zeros: Self.pageSize), at: piece.lowerBound)
             }
             let page = try page(holding: piece, wantedUpTo: piece.upperBound, isReplaced: true)
-            if page.edited == 0 { editedPageCount += 1 }
-            var fresh = sectorBits(of: piece) & ~page.edited
-            page.edited |= fresh
-            while fresh != 0 {
-                let sector = Range(start: fresh.trailingZeroBitCount * sectorSize, count: sectorSize)
-                editedSectors.append(
-                    EditedSector(offset: number * Self.pageSize + sector.lowerBound, page: page, start: unedited.count))
-                unedited += page.bytes[sector]
-                fresh &= fresh - 1
-            }
+            willEdit(piece, in: page)
             page.bytes.withUnsafeMutableBytes { fill($0.part(from: within, count: piece.count), piece.lowerBound) }
         }
     }
 
-    /// Visits each `unit` of bytes that the next batch will change, in order, as it was and as it is.
-    ///
-    /// A whole page that was replaced without being read counts as having held zeros.
+    private func willEdit(_ piece: Range<Int>, in page: Page) {
+        if page.edited == 0 { editedPageCount += 1 }
+        var fresh = sectorBits(of: piece) & ~page.edited
+        page.edited |= fresh
+        while fresh != 0 {
+            let sector = Range(start: fresh.trailingZeroBitCount * sectorSize, count: sectorSize)
+            editedSectors.append(
+                EditedSector(offset: page.number * Self.pageSize + sector.lowerBound, page: page, start: unedited.count)
+            )
+            if keepsUnedited { unedited += page.bytes[sector] }
+            fresh &= fresh - 1
+        }
+    }
+
+    /// Makes all the edits of the next batch, and visits each `unit` of bytes that they change, in order, as it was and
+    /// as it is. A whole page that was replaced without being read counts as having held zeros.
     func forEachChange(
-        of unit: Int, _ visit: (_ offset: Int, _ old: ArraySlice<UInt8>, _ new: ArraySlice<UInt8>) -> Void
-    ) {
+        of unit: Int, madeBy edit: () throws(Halt) -> Void,
+        _ visit: (_ offset: Int, _ old: ArraySlice<UInt8>, _ new: ArraySlice<UInt8>) -> Void
+    ) throws(Halt) {
+        precondition(editedSectors.isEmpty)
+        keepsUnedited = true
+        defer { keepsUnedited = false }
+        try edit()
+        guard !editedSectors.isEmpty else { return }
         sortEdits()
         for sector in editedSectors {
             Range(start: sector.offset, count: sectorSize).forEachPiece(of: unit) { piece in
@@ -247,21 +282,27 @@ package final class SectorCache {
                 if !old.matches(new) { visit(piece.lowerBound, old, new) }
             }
         }
+        unedited.removeAll(keepingCapacity: unedited.count <= Self.leastRead)
     }
 
     /// Takes all edits since the last batch, if there are any. Their pages stay cached until the batch is retired.
     func takeBatch() -> Batch? {
         guard !editedSectors.isEmpty else { return nil }
         sortEdits()
-        let batch = spareBatches.popLast() ?? Batch()
-        swap(&batch.sectors, &editedSectors)
-        batch.bytes.reserveCapacity(batch.sectors.count * sectorSize)
-        for sector in batch.sectors {
-            batch.bytes += sector.page.bytes[Self.inPage(Range(start: sector.offset, count: sectorSize))]
+        let byteCount = editedSectors.count * sectorSize
+        let batch =
+            byteCount <= Self.leastRead && !spareBatches.isEmpty
+            ? spareBatches.removeLast() : Batch(capacity: max(byteCount, Self.leastRead), sectorSize: sectorSize)
+        var rest = batch.room.bytes
+        for sector in editedSectors {
+            sector.page.bytes.withUnsafeBytes {
+                rest.copyMemory(from: $0.part(from: sector.offset % Self.pageSize, count: sectorSize))
+            }
+            rest = rest.part(from: sectorSize, count: rest.count - sectorSize)
             sector.page.edited = 0
             sector.page.pins += 1
         }
-        unedited.removeAll(keepingCapacity: unedited.count <= Self.leastRead)
+        swap(&batch.sectors, &editedSectors)
         (editedPageCount, epoch) = (0, epoch + 1)
         return batch
     }
@@ -270,11 +311,10 @@ package final class SectorCache {
 
     /// Notes that `batch` has reached the device, and is of no more use.
     func retire(_ batch: Batch) {
-        for sector in batch.sectors { sector.page.pins -= 1 }
-        guard batch.byteCount <= Self.leastRead, spareBatches.count < Phase.allCases.count else { return }
-        batch.sectors.removeAll(keepingCapacity: true)
-        batch.bytes.removeAll(keepingCapacity: true)
-        spareBatches.append(batch)
+        while !batch.sectors.isEmpty { batch.sectors.removeLast().page.pins -= 1 }
+        if batch.room.bytes.count == Self.leastRead, spareBatches.count < Phase.allCases.count {
+            spareBatches.append(batch)
+        }
     }
 
     /// Writes all edits and flushes the device, so that no later edit can land before them.
@@ -307,6 +347,7 @@ package final class SectorCache {
             truncatingIfNeeded: -1 &<< (start / sectorSize) & ~(-1 &<< (start + piece.count).units(of: sectorSize)))
     }
 
+    @inline(__always)
     private func page(at offset: Int) throws(Halt) -> Page {
         try requireWithin(offset..<offset + 1)
         return try page(holding: offset..<offset + 1, wantedUpTo: offset + 1)

@@ -80,12 +80,13 @@ package final class VolumeHeader {
 
     /// Nil if the volume stores no count, or one that cannot be read.
     package func summary() -> SpaceSummary? {
-        layout.summaryPlace.flatMap { try? cache.bytes(in: $0) }.flatMap(layout.summary)
+        guard let start = layout.summaryPlace?.lowerBound, let page = try? cache.page(around: start) else { return nil }
+        return layout.summary(in: page.bytes, at: start - page.start)
     }
 
     /// It is only a hint, so a sector that cannot be read is left alone.
     package func store(_ summary: SpaceSummary, isRepair: Bool = false) {
-        guard let place = layout.summaryPlace else { return }
+        guard let place = layout.summaryPlace, isRepair || self.summary() != summary else { return }
         try? cache.edit(place) { layout.store(summary, in: &$0, isRepair: isRepair) }
     }
 

@@ -31,11 +31,12 @@ final class Residue {
     }
 
     private func blankOldSlots(as records: any RecordFormat) throws(Halt) {
+        let filler = records.filler
         for (folder, ranges) in oldSlots.values {
             let slots = try folders.slots(of: folder)
             for slot in ranges.joined() where slot < slots.count {
                 let bytes = try slots.bytes(of: slot..<slot + 1)
-                if !records.isInUse(bytes), !records.isEnd(bytes) { try slots.write(records.filler, at: slot) }
+                if !records.isInUse(bytes), !records.isEnd(bytes) { try slots.write(filler, at: slot) }
             }
             forget(folder)
             nodes.dropIfUnused(folder)

@@ -1,7 +1,9 @@
 import FATFormat
 
 /// The records of two names that trade their files, as a commit is to store them.
-struct Exchange {
+///
+/// It is a class since it is large, and every commit asks whether there is one.
+final class Exchange {
     struct Side {
         let slots: FolderSlots
         let slot: Int
@@ -14,6 +16,10 @@ struct Exchange {
     let standby: Side
     /// What the first name had. Nil if both records lie in one sector, and are simply rewritten.
     let pivotMove: Move?
+
+    init(pivot: Side, standby: Side, pivotMove: Move?) {
+        (self.pivot, self.standby, self.pivotMove) = (pivot, standby, pivotMove)
+    }
 }
 
 // Swapping two names.

@@ -31,14 +31,12 @@ extension Layout {
     /// Whether the summary is an exact count, which other systems rely on.
     package var storesFreeCount: Bool { infoOffset != nil }
 
-    /// Nil unless `sector` is an FSInfo sector.
-    package func summary(in sector: [UInt8]) -> SpaceSummary? {
-        guard storesFreeCount, SpaceSummary.signatures.prefix(2).allSatisfy({ sector[int: $0] == $1 }) else {
-            return nil
-        }
-        let count = sector[int: SpaceSummary.freeCount]
-        return SpaceSummary(
-            freeCount: count <= clusterCount ? count : nil, nextFree: cluster(numbered: sector[SpaceSummary.nextFree]))
+    /// Nil unless an FSInfo sector begins at `start`.
+    package func summary(in bytes: [UInt8], at start: Int = 0) -> SpaceSummary? {
+        guard storesFreeCount, SpaceSummary.signatures.prefix(2).allSatisfy({ bytes[int: $0, from: start] == $1 })
+        else { return nil }
+        let (count, next) = (bytes[int: SpaceSummary.freeCount, from: start], bytes[SpaceSummary.nextFree, from: start])
+        return SpaceSummary(freeCount: count <= clusterCount ? count : nil, nextFree: cluster(numbered: next))
     }
 
     /// A sector that is no FSInfo sector stays as it is, unless this is a repair.

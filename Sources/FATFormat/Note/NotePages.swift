@@ -46,22 +46,21 @@ package enum NotePages {
         writer.append(checksum: CRC32.of(writer.bytes))
         if overflow.isEmpty { writer.bytes += note }
         var sectors = [UInt8](zeros: writer.bytes.count.units(of: textSize) * Layout.atomicSize)
-        sectors.withUnsafeMutableBytes { sectors in
-            writer.bytes.withUnsafeBytes { text in
-                var (rest, end) = (text, sectors.count)
-                while !rest.isEmpty {
-                    end -= Layout.atomicSize
-                    sectors.part(from: end + 1, count: tag.count).copyBytes(from: tag)
-                    for place in places where !rest.isEmpty {
-                        let count = min(place.count, rest.count)
-                        sectors.part(from: end + place.lowerBound, count: count)
-                            .copyMemory(from: rest.part(from: 0, count: count))
-                        rest = rest.part(from: count, count: rest.count - count)
-                    }
-                }
+        sectors.withUnsafeMutableBytes { sectors in writer.bytes.withUnsafeBytes { lay($0, in: sectors) } }
+        return sectors
+    }
+
+    private static func lay(_ text: UnsafeRawBufferPointer, in sectors: UnsafeMutableRawBufferPointer) {
+        var rest = text
+        for start in stride(from: sectors.count - Layout.atomicSize, through: 0, by: -Layout.atomicSize) {
+            sectors.part(from: start + 1, count: tag.count).copyBytes(from: tag)
+            for place in places {
+                guard case let count = min(place.count, rest.count), count > 0 else { return }
+                sectors.part(from: start + place.lowerBound, count: count).copyMemory(
+                    from: rest.part(from: 0, count: count))
+                rest = rest.part(from: count, count: rest.count - count)
             }
         }
-        return sectors
     }
 
     package static func isOurs(_ sector: ArraySlice<UInt8>) -> Bool {
@@ -101,10 +100,11 @@ package enum NotePages {
 extension Layout {
     /// How much of a FAT's unused end a note may take. It is less than ample, so a root folder with room comes first.
     static let tableSpareSize = 2 * kibibyte
+    package static let largestSpareArea = 32 * kibibyte
 
     /// Where a note may go, if it is blank there, best first. The up-case table ends at `upcaseEnd`.
     package func spareAreas(upcaseEnd: Int?) -> [Range<Int>] {
-        let largest = 32 * kibibyte
+        let largest = Self.largestSpareArea
         func between(_ start: Int, and end: Int) -> Range<Int> { min(max(start, end - largest), end)..<end }
         guard format == .exfat else {
             // FAT32's boot code, and the backups of it, reach up to sector 14.

@@ -15,7 +15,9 @@ struct NumberWriter {
         bytes.append(UInt8(rest))
     }
 
-    mutating func append(checksum: UInt32) { withUnsafeBytes(of: checksum.littleEndian) { bytes += $0 } }
+    mutating func append(checksum: UInt32) {
+        for shift in stride(from: 0, to: 32, by: 8) { bytes.append(UInt8(truncatingIfNeeded: checksum >> shift)) }
+    }
 
     /// The runs are in order, and do not overlap.
     mutating func append(_ runs: [Run]) {
