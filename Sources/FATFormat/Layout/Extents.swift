@@ -3,7 +3,7 @@ import FATSupport
 /// The clusters of a file or folder, in order, with neighbours joined.
 package struct Extents {
     package private(set) var runs: [Run] = []
-    /// For each run, how many clusters come before it.
+    /// For each run but the first, how many clusters come before it. So a file in one run takes no second list.
     private var starts: [Int] = []
     package private(set) var clusterCount = 0
 
@@ -22,17 +22,19 @@ package struct Extents {
 
     package func runs(in positions: Range<Int>) -> [Run] {
         guard !positions.isEmpty else { return [] }
+        guard positions != 0..<clusterCount else { return runs }
         return (runIndex(of: positions.lowerBound)...runIndex(of: positions.upperBound - 1)).map { index in
-            let wanted = positions.clamped(to: Range(start: starts[index], count: runs[index].count))
+            let wanted = positions.clamped(to: Range(start: countBefore(run: index), count: runs[index].count))
             return Run(
-                start: runs[index].lowerBound.advanced(by: wanted.lowerBound - starts[index]), count: wanted.count)
+                start: runs[index].lowerBound.advanced(by: wanted.lowerBound - countBefore(run: index)),
+                count: wanted.count)
         }
     }
 
     /// The whole run that holds a position, and the position at which that starts.
     package func run(around position: Int) -> (run: Run, start: Int) {
         let index = runIndex(of: position)
-        return (runs[index], starts[index])
+        return (runs[index], countBefore(run: index))
     }
 
     /// Where on the device the file's bytes in `range` lie.
@@ -40,8 +42,9 @@ package struct Extents {
         guard !range.isEmpty else { return [] }
         let size = layout.clusterSize
         return (runIndex(of: range.lowerBound / size)...runIndex(of: (range.upperBound - 1) / size)).map { index in
-            let wanted = range.clamped(to: Range(start: starts[index] * size, count: runs[index].count * size))
-            let offset = layout.offset(of: runs[index].lowerBound) + wanted.lowerBound - starts[index] * size
+            let wanted = range.clamped(
+                to: Range(start: countBefore(run: index) * size, count: runs[index].count * size))
+            let offset = layout.offset(of: runs[index].lowerBound) + wanted.lowerBound - countBefore(run: index) * size
             return Range(start: offset, count: wanted.count)
         }
     }
@@ -56,8 +59,8 @@ package struct Extents {
         if let tail = runs.last, tail.upperBound == run.lowerBound {
             runs[runs.count - 1] = tail.lowerBound..<run.upperBound
         } else {
+            if !runs.isEmpty { starts.append(clusterCount) }
             runs.append(run)
-            starts.append(clusterCount)
         }
         clusterCount += run.count
     }
@@ -66,13 +69,17 @@ package struct Extents {
         guard count < clusterCount else { return }
         let kept = count == 0 ? 0 : runIndex(of: count - 1) + 1
         runs.removeLast(runs.count - kept)
-        starts.removeLast(starts.count - kept)
-        if kept > 0 { runs[kept - 1] = Run(start: runs[kept - 1].lowerBound, count: count - starts[kept - 1]) }
+        starts.removeLast(starts.count - max(kept - 1, 0))
+        if kept > 0 {
+            runs[kept - 1] = Run(start: runs[kept - 1].lowerBound, count: count - countBefore(run: kept - 1))
+        }
         clusterCount = count
     }
 
     private func runIndex(of position: Int) -> Int {
-        precondition(position < clusterCount)
-        return starts.firstIndex(past: { $0 <= position }) - 1
+        precondition(0 <= position && position < clusterCount)
+        return starts.firstIndex(past: { $0 <= position })
     }
+
+    private func countBefore(run index: Int) -> Int { index == 0 ? 0 : starts[index - 1] }
 }
