@@ -48,15 +48,35 @@ class Race:
         self.get(self.tools[self.tools.index(writer) - 1], verifies=True)
 
 
+def tools_for(settings: Settings, kind: str) -> list[Tool]:
+    return [Swiftfat(settings), Mtools(settings)] if kind == "fat32" else [Swiftfat(settings)]
+
+
+def verdict(turns: list[list[Cost]]) -> str:
+    ours, *others = (median(cost.seconds for cost in costs) for costs in zip(*turns))
+    text = str(Cost(ours, max(costs[0].peak_memory for costs in turns)))
+    return text + "".join(f"; {ours / other:.2f} of mtools' time" for other in others)
+
+
 def race(settings: Settings, kind: str, source: Path, subject: str) -> Iterator[Finding]:
-    tools: list[Tool] = [Swiftfat(settings), Mtools(settings)] if kind == "fat32" else [Swiftfat(settings)]
+    tools = tools_for(settings, kind)
     with disks.sparse_image(settings, 0) as path:
         jobs = Race(settings, Image(path, kind, settings.scaled(1) * 2 * GIB, 4 * KIB), source, tools)
         for name, job in ("format --from", jobs.build), ("put", jobs.put), ("get", jobs.get):
             turns = [[job(tool, turn == 0) for tool in tools] for turn in range(settings.runs)]
-            ours, *others = (median(cost.seconds for cost in costs) for costs in zip(*turns))
-            text = str(Cost(ours, max(costs[0].peak_memory for costs in turns)))
-            yield f"{name}, {subject}", text + "".join(f"; {ours / other:.2f} of mtools' time" for other in others)
+            yield f"{name}, {subject}", verdict(turns)
+
+
+def listing(settings: Settings, kind: str) -> Iterator[Finding]:
+    folders, files_in_each = settings.scaled(100), 500
+    count = folders * files_in_each
+    with disks.sparse_image(settings, 0) as path:
+        image = Image(path, kind, 2 * GIB, 4 * KIB)
+        Swiftfat(settings).build(image, workloads.albums(settings, folders, files_in_each))
+        turns = [[tool.list(image) for tool in tools_for(settings, kind)] for _ in range(settings.runs)]
+    for cost in turns[0]:
+        workloads.require_count(cost.output.count(".jpg"), count)
+    yield f"ls -R, {count:,} files", verdict(turns)
 
 
 def small_files(settings: Settings, kind: str) -> Iterator[Finding]:
@@ -69,4 +89,4 @@ def large_file(settings: Settings, kind: str) -> Iterator[Finding]:
     return race(settings, kind, workloads.large_file(settings, size * MIB), f"a file of {size:,} MiB")
 
 
-PROBES: list[Probe] = [small_files, large_file]
+PROBES: list[Probe] = [small_files, listing, large_file]

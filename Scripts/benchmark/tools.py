@@ -54,6 +54,9 @@ class Swiftfat:
     def get(self, image: Image, name: str, folder: Path) -> Cost:
         return self.perform("get", image.path, name, folder)
 
+    def list(self, image: Image) -> Cost:
+        return self.perform("ls", "-R", image.path)
+
 
 @dataclass(frozen=True)
 class Mtools:
@@ -63,8 +66,8 @@ class Mtools:
 
     def perform(self, *words: object) -> Cost:
         start = time.perf_counter()
-        run(*words, limit=patience(self.settings))
-        return Cost(time.perf_counter() - start)
+        output = run(*words, limit=patience(self.settings))
+        return Cost(time.perf_counter() - start, output=output)
 
     def build(self, image: Image, source: Path) -> Cost:
         with image.path.open("r+b") as file:
@@ -77,6 +80,9 @@ class Mtools:
 
     def get(self, image: Image, name: str, folder: Path) -> Cost:
         return self.perform("mcopy", "-s", "-m", "-i", image.path, f"::{name}", folder)
+
+    def list(self, image: Image) -> Cost:
+        return self.perform("mdir", "-/", "-b", "-i", image.path, "::")
 
 
 Tool = Swiftfat | Mtools
