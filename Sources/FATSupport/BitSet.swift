@@ -1,7 +1,8 @@
 /// A fixed number of bits, searched and changed a word at a time.
+@usableFromInline
 package struct BitSet: Sendable {
-    package private(set) var count: Int
-    private var words: [UInt64]
+    @usableFromInline package private(set) var count: Int
+    @usableFromInline var words: [UInt64]
 
     package init(count: Int) {
         self.count = count
@@ -26,6 +27,7 @@ package struct BitSet: Sendable {
         return total
     }
 
+    @inlinable
     package subscript(index: Int) -> Bool {
         get { words[index >> 6] >> UInt64(index & 63) & 1 == 1 }
         set {
@@ -48,6 +50,7 @@ package struct BitSet: Sendable {
         return changed
     }
 
+    @inlinable
     package func first(_ value: Bool, in range: Range<Int>) -> Int? {
         var index = range.lowerBound
         while index < range.upperBound {

@@ -17,7 +17,11 @@ public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
 
     private var box: Box
     private var facts: Facts {
-        get { switch box { case .of(let facts): facts } }
+        get {
+            switch box {
+            case .of(let facts): facts
+            }
+        }
         set { box = .of(newValue) }
     }
 
@@ -26,23 +30,42 @@ public struct VolumeError: Error, Equatable, Sendable, CustomStringConvertible {
     /// The POSIX code that Linux's own drivers would give, such as `ENOENT`.
     public var errno: Int32 { facts.errno }
     /// What went wrong, as a phrase with no full stop.
-    public package(set) var context: String { get { facts.context } set { facts.context = newValue } }
+    public package(set) var context: String {
+        get { facts.context }
+        set { facts.context = newValue }
+    }
     /// What the user can do about it, as a sentence.
-    public package(set) var remedy: String? { get { facts.remedy } set { facts.remedy = newValue } }
+    public package(set) var remedy: String? {
+        get { facts.remedy }
+        set { facts.remedy = newValue }
+    }
     /// Where the volume is mounted, if that is why it could not be opened.
-    public package(set) var mountPoint: String? { get { facts.mountPoint } set { facts.mountPoint = newValue } }
+    public package(set) var mountPoint: String? {
+        get { facts.mountPoint }
+        set { facts.mountPoint = newValue }
+    }
     /// If there were several reasons to refuse, each of them. If a copy ended midway, each file that did not arrive.
-    public package(set) var causes: [VolumeError] { get { facts.causes } set { facts.causes = newValue } }
+    public package(set) var causes: [VolumeError] {
+        get { facts.causes }
+        set { facts.causes = newValue }
+    }
     /// The causes are files that did not arrive.
-    package var endsCopy: Bool { get { facts.endsCopy } set { facts.endsCopy = newValue } }
-    package internal(set) var advice: Advice? { get { facts.advice } set { facts.advice = newValue } }
+    package var endsCopy: Bool {
+        get { facts.endsCopy }
+        set { facts.endsCopy = newValue }
+    }
+    package internal(set) var advice: Advice? {
+        get { facts.advice }
+        set { facts.advice = newValue }
+    }
     /// What ``about(_:)`` has put before the context.
     package var subject: String? { facts.subject }
 
     /// Makes an error of the kind that suits `errno`. Without a `context`, the system's text for `errno` stands in.
     public init(_ errno: Int32, _ context: String? = nil, remedy: String? = nil) {
         box = .of(
-            Facts(kind: Kind(errno), errno: errno, context: context ?? String(cString: strerror(errno)), remedy: remedy))
+            Facts(kind: Kind(errno), errno: errno, context: context ?? String(cString: strerror(errno)), remedy: remedy)
+        )
     }
 
     /// Makes an error with the POSIX code that suits `kind`.

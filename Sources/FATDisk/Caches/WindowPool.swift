@@ -31,7 +31,7 @@ struct WindowPool {
         if byteCount < arena.bytes.count {
             window = DataWindow(
                 bytes: arena.bytes.part(from: byteCount, count: DataWindow.size), sectorSize: sectorSize)
-        } else if let oldest = all.lazy.filter(\.isReusable).min(by: { $0.lastUse < $1.lastUse }) {
+        } else if let oldest = all.lazy.filter({ $0.isReusable }).min(by: { $0.lastUse < $1.lastUse }) {
             (window, windows[oldest.start]) = (oldest, nil)
         } else {
             return nil

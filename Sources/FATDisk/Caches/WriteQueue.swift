@@ -27,7 +27,7 @@ struct WriteQueue {
     func next(upTo ticket: Int) -> DataWindow? { waiting.first { $0.canLeave && $0.dirtySince ?? 0 <= ticket } }
 
     func holdsWrites(upTo ticket: Int) -> Bool {
-        (waiting.prefix(1).map(\.dirtySince) + leaving.map(\.leavingSince)).contains { $0.map { $0 <= ticket } == true }
+        waiting.first?.dirtySince ?? .max <= ticket || leaving.contains { $0.leavingSince ?? .max <= ticket }
     }
 
     mutating func add(_ sectors: Range<Int>, of window: DataWindow) {

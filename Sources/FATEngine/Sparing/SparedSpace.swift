@@ -30,7 +30,7 @@ final class SparedSpace {
         }
         runs = own.reversed() + runs
         limitRuns()
-        return runs.lazy.map(\.upperBound).max()
+        return runs.lazy.map { $0.upperBound }.max()
     }
 
     func add(_ newer: [Run]) {

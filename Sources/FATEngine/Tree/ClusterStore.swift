@@ -174,6 +174,7 @@ final class ClusterStore {
 
     /// Gives up clusters that are on the disk, and are no node's.
     func free(_ runs: [Run]) {
+        guard !runs.isEmpty else { return }
         changes.freed += runs
         release(runs)
     }

@@ -2,6 +2,7 @@ import FATFormat
 import FATSupport
 
 /// What is known of a file or folder at one moment.
+@usableFromInline
 package struct FileStatus: Sendable, Equatable {
     package let id: NodeID
     /// Nil for the root, and for what has been removed.
@@ -10,7 +11,7 @@ package struct FileStatus: Sendable, Equatable {
     package internal(set) var allocatedSize: Int
     /// As the record has it, or zero. Two folders with the same are one, and that is damage.
     package let firstCluster: UInt32
-    package let attributes: FileAttributes
+    @usableFromInline package let attributes: FileAttributes
     package let created: Timestamp
     package let modified: Timestamp
     package let accessed: Timestamp
@@ -22,7 +23,7 @@ package struct FileStatus: Sendable, Equatable {
     /// It has the size of a link, and has yet to be read. No lookup or listing gives such a status.
     var mayBeLink = false
 
-    package var isFolder: Bool { attributes.contains(.folder) }
+    @inlinable package var isFolder: Bool { attributes.contains(.folder) }
     package var isLink: Bool { linkLength != nil }
 }
 

@@ -14,7 +14,7 @@ final class OperationRunner: @unchecked Sendable {
     let committer: Committer
     let lock: VolumeLock
     private let tracer: Tracer
-    private var cache: SectorCache { tree.structures.cache }
+    private let cache: SectorCache
     private let stopsAtDamage: Bool
     private let standingRefusal: VolumeError?
 
@@ -23,7 +23,7 @@ final class OperationRunner: @unchecked Sendable {
         _ tree: Tree, committer: Committer, lock: VolumeLock, tracer: Tracer, stopsAtDamage: Bool, refusal: VolumeError?
     ) {
         (self.tree, self.committer, self.lock, self.tracer) = (tree, committer, lock, tracer)
-        (self.stopsAtDamage, standingRefusal) = (stopsAtDamage, refusal)
+        (cache, self.stopsAtDamage, standingRefusal) = (tree.structures.cache, stopsAtDamage, refusal)
     }
 
     /// Why no change is accepted.

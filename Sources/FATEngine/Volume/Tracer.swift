@@ -51,19 +51,29 @@ package final class Tracer: Sendable {
         }
     }
 
+    /// A name is slow to copy, so an old one stays in place where a call has none.
+    private struct Memory {
+        var call: Call?
+        var hasName = false
+        var name = FileName("")
+
+        var event: Event? { call.map { Event(call: $0, name: hasName ? name : nil) } }
+
+        @inline(__always)
+        mutating func note(_ call: Call, name: () -> FileName?) {
+            (self.call, hasName) = (call, false)
+            if let name = name() { (self.name, hasName) = (name, true) }
+        }
+    }
+
     private struct State {
-        /// Rings, in which the oldest gives way to the next. They are two, since a name is slow to copy and often lacking.
-        var calls = [(call: Call, hasName: Bool)?](repeating: nil, count: eventCount)
-        var names = [FileName](repeating: FileName(""), count: eventCount)
+        /// A ring, in which the oldest gives way to the next.
+        var ring = [Memory](repeating: Memory(), count: eventCount)
         var oldest = 0
         var observers: [Int: Observer] = [:]
         var lastToken = 0
 
-        var events: [Event] {
-            (oldest..<oldest + eventCount).map { $0 % eventCount }.compactMap { index in
-                calls[index].map { Event(call: $0.call, name: $0.hasName ? names[index] : nil) }
-            }
-        }
+        var events: [Event] { (ring[oldest...] + ring[..<oldest]).compactMap(\.event) }
     }
 
     private static let eventCount = 32
@@ -93,8 +103,7 @@ package final class Tracer: Sendable {
     @inline(__always)
     func note(_ call: Call, name: () -> FileName?) -> Bool {
         state.withLock {
-            $0.calls[$0.oldest] = (call, false)
-            if let name = name() { ($0.calls[$0.oldest], $0.names[$0.oldest]) = ((call, true), name) }
+            $0.ring[$0.oldest].note(call, name: name)
             $0.oldest = ($0.oldest + 1) % Self.eventCount
             return !$0.observers.isEmpty
         }

@@ -80,18 +80,21 @@ final class OpenFiles: Sendable {
         }
     }
 
-    func noteFlush(of node: NodeID) { state.withLock { $0.usage[node]?.awaitsFlush = false } }
+    func noteFlush(of node: NodeID) {
+        state.withLock { if let entry = $0.usage.index(forKey: node) { $0.usage.values[entry].awaitsFlush = false } }
+    }
 
     func close(_ node: NodeID, asWriter: Bool = false) {
         state.withLock { state in
             if asWriter { state.writerCount -= 1 }
-            guard var usage = state.usage.removeValue(forKey: node) else { return }
+            guard var usage = state.usage.removeValue(forKey: node), usage.handles > 1 else { return }
             if asWriter { usage.writers -= 1 }
             usage.handles -= 1
-            if usage.handles > 0 { state.usage[node] = usage }
+            state.usage[node] = usage
         }
     }
 
+    var hasFileWithPages: Bool { state.withLock { $0.usage.values.contains(where: \.hasUsedCache) } }
     var filesWithPages: [NodeID] { state.withLock { Array($0.usage.filter(\.value.hasUsedCache).keys) } }
 
     /// No file is to keep its pages when it is next opened.

@@ -99,18 +99,18 @@ final class RequestLoop: @unchecked Sendable {
 
     /// Nil once the file system has been unmounted.
     private func receive(into buffer: UnsafeMutableRawBufferPointer) -> Int? {
-        var deadline: Uptime?
+        var spinStart: Uptime?
         var hasSlept = false
         while true {
             let count = read(channel, buffer.baseAddress, buffer.count)
             if count > 0 {
-                if deadline != nil { spin.note(success: !hasSlept) }
+                if spinStart != nil { spin.note(success: !hasSlept) }
                 return count
             }
             // ENOENT stands for a request that was withdrawn.
             guard count < 0, errno == EAGAIN || errno == EINTR || errno == ENOENT else { return nil }
-            if !hasSlept, deadline == nil { deadline = spin.begin() }
-            if hasSlept || deadline.map({ .now >= $0 }) ?? true {
+            if !hasSlept, spinStart == nil { spinStart = spin.begin() }
+            if hasSlept || spinStart.map({ .now - $0 >= Spin.time }) ?? true {
                 hasSlept = true
                 Stream(channel).wait(for: POLLIN)
             }
@@ -123,15 +123,15 @@ final class RequestLoop: @unchecked Sendable {
 /// It usually comes sooner than a sleeping thread could be woken. But on a busy machine the program that would
 /// send it may be waiting for this very processor, so looking is given up for a while when it keeps failing.
 private struct Spin {
-    private static let time = Duration.microseconds(50)
+    static let time = Duration.microseconds(50)
     private static let toleratedFailures = 4
 
     private var failures = 0
     private var turnsToSkip = 0
 
-    /// When to stop looking, or nil to sleep at once.
+    /// When looking starts, or nil to sleep at once.
     mutating func begin() -> Uptime? {
-        guard turnsToSkip > 0 else { return .now + Self.time }
+        guard turnsToSkip > 0 else { return .now }
         turnsToSkip -= 1
         return nil
     }

@@ -3,7 +3,7 @@ import Glibc
 /// A lock, and a way to wait under it for another thread's change.
 @usableFromInline
 package final class Monitor: @unchecked Sendable {
-    private let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
+    @usableFromInline let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
     private let change = Condition()
 
     package init() { pthread_mutex_init(mutex, nil) }
@@ -13,9 +13,9 @@ package final class Monitor: @unchecked Sendable {
         mutex.deallocate()
     }
 
-    @usableFromInline package func lock() { pthread_mutex_lock(mutex) }
+    @inlinable package func lock() { pthread_mutex_lock(mutex) }
     package func tryLock() -> Bool { pthread_mutex_trylock(mutex) == 0 }
-    @usableFromInline package func unlock() { pthread_mutex_unlock(mutex) }
+    @inlinable package func unlock() { pthread_mutex_unlock(mutex) }
 
     @inlinable
     package func withLock<Value, Failure>(_ body: () throws(Failure) -> Value) throws(Failure) -> Value {

@@ -1,18 +1,21 @@
 import Glibc
 
 /// A moment on the clock that never jumps.
+@usableFromInline
 package struct Uptime: Comparable, Sendable {
-    private let nanoseconds: Int
+    @usableFromInline let nanoseconds: Int
 
     package static var now: Self {
         var time = Glibc.timespec()
         clock_gettime(CLOCK_MONOTONIC, &time)
-        return Self(nanoseconds: time.tv_sec * 1_000_000_000 + time.tv_nsec)
+        return Self(nanoseconds: time.tv_sec &* 1_000_000_000 &+ time.tv_nsec)
     }
 
     var timespec: timespec { .init(tv_sec: nanoseconds / 1_000_000_000, tv_nsec: nanoseconds % 1_000_000_000) }
 
+    @inlinable
     package static func < (left: Self, right: Self) -> Bool { left.nanoseconds < right.nanoseconds }
+    @inlinable
     package static func - (later: Self, earlier: Self) -> Duration {
         .nanoseconds(later.nanoseconds - earlier.nanoseconds)
     }
