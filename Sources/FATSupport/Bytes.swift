@@ -12,6 +12,15 @@ extension [UInt8] {
         self = count <= Self.blankPage.count ? Self(Self.blankPage[..<count]) : Self(repeating: 0, count: count)
     }
 
+    /// As ``init(zeros:)``, in the room that it has.
+    package mutating func reset(toZeros count: Int) {
+        guard count == self.count else {
+            removeAll(keepingCapacity: true)
+            return append(contentsOf: repeatElement(0, count: count))
+        }
+        withUnsafeMutableBytes { $0.clear() }
+    }
+
     /// The little-endian field at `offset`. Offsets come from the format, never from the disk.
     @inlinable
     package subscript<Field: FixedWidthInteger & BitwiseCopyable>(at offset: Int, as _: Field.Type) -> Field {

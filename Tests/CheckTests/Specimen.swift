@@ -110,9 +110,10 @@ final class Specimen {
     @discardableResult
     func link(_ path: String, to metadata: Metadata, gap: Int = 0) throws -> Item {
         let parent = try folder(split(path).parent)
-        var aliases = Set<FileName>()
+        var aliases = Set<Int>()
         let end = try parent.forEachItem { _, item in
-            if case .record(let record) = item { aliases.insert(structures.records.alias(of: record) ?? record.name) }
+            guard case .record(let record) = item else { return }
+            aliases.insert(structures.records.upcase.key(of: structures.records.alias(of: record) ?? record.name))
         }
         var record = try structures.records.record(
             named: FileName(split(path).name), like: nil, isTaken: aliases.contains)

@@ -1,5 +1,6 @@
 // The parts of Linux that Swift's Glibc module cannot see: GNU extensions, macros and variadic calls.
 #pragma once
+#include <malloc.h>
 #include <stdint.h>
 #include <sys/eventfd.h>
 #include <sys/sysmacros.h>

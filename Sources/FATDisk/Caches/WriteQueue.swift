@@ -42,7 +42,7 @@ struct WriteQueue {
     /// Returns the places on the device that are now to be written.
     mutating func depart(_ window: DataWindow) -> [Range<Int>] {
         window.moving = window.dirty.runs(of: true, in: window.allSectors)
-        window.dirty.set(window.allSectors, to: false)
+        for run in window.moving { window.dirty.set(run, to: false) }
         (window.leavingSince, window.dirtySince) = (window.dirtySince, nil)
         waiting.removeAll { $0 === window }
         leaving.append(window)

@@ -5,7 +5,7 @@ import FATSupport
 /// A snapshot of many operations, as sectors to be written in order. It needs no lock once it is built.
 final class Commit {
     /// One with no sectors may still have a note to write or to erase.
-    typealias Step = (phase: Phase, batch: SectorCache.Batch?)
+    typealias Step = (phase: Phase, batch: SectorBatch?)
 
     var steps: [Step] = []
     /// The file data that its sizes cover, if any has been written since the commit before.
@@ -14,6 +14,8 @@ final class Commit {
     var filePlaces: [Range<Int>] = []
     /// Nil if the commit changes no structure, or the device would not keep it.
     var note: PendingNote?
+    /// No cut would leave anything to mend, so it leaves the volume marked clean, and has no note.
+    var isQuiet = false
     var released: [Run] = []
     /// Anchored until it is done.
     var nodes: [Node] = []
@@ -32,7 +34,8 @@ struct CommitWriter {
     let data: DataCache
     let notebook: Notebook
 
-    func write(_ commit: Commit, barrier: (Phase) throws(VolumeError) -> Void) throws(VolumeError) {
+    /// `isFlushed` says whether all earlier commits are durable to their last write.
+    func write(_ commit: Commit, isFlushed: Bool, barrier: (Phase) throws(VolumeError) -> Void) throws(VolumeError) {
         defer { data.thaw() }
         for (phase, batch) in commit.steps {
             var needsBarrier = batch != nil
@@ -42,6 +45,8 @@ struct CommitWriter {
                     throw error
                 }
                 needsBarrier = needsBarrier || commit.dataTicket != nil || commit.note != nil
+                // Their dirty flag and note must not be found beside it.
+                if commit.isQuiet, !isFlushed { needsBarrier = true }
             }
             try batch?.write(to: device)
             if phase == .announce, commit.note != nil, notebook.isStuck { try dropMark() }

@@ -46,11 +46,12 @@ struct CommitBuilder {
                 try structures.cache.load(range)
             }
         }
-        for (_, index) in changes.folders {
-            for vacancy in index.vacancies.values { try index.slots.load(vacancy.slots) }
-            for entry in index.drafts.indices {
-                guard case let slot = index.drafts.keys[entry].number, slot < index.storedSlotCount else { continue }
-                try index.slots.load(slot..<min(slot + index.drafts.values[entry].slotCount + 1, index.storedSlotCount))
+        for (folder, index) in changes.folders {
+            for vacancy in index.vacancies.values where vacancy.isErased(from: folder) {
+                try index.slots.load(vacancy.slots)
+            }
+            for slots in index.drafts.slots where slots.lowerBound < index.storedSlotCount {
+                try index.slots.load(slots.lowerBound..<min(slots.upperBound + 1, index.storedSlotCount))
             }
         }
         for node in changes.nodes where node.isStored {
@@ -60,13 +61,14 @@ struct CommitBuilder {
     }
 
     /// Edits the sector cache phase by phase. `flag` is what the dirty flags are to say, unless they say it already.
-    /// Without `noteAreas`, no note is taken.
-    consuming func build(raising flag: VolumeHeader.State?, noteAreas: [Range<Int>]?) throws(Halt) -> Commit {
+    /// Without `noteAreas`, no note is taken. With `mayBeQuiet`, it has neither if no cut would leave anything to mend.
+    consuming func build(raising flag: VolumeHeader.State?, noteAreas: [Range<Int>]?, mayBeQuiet: Bool) throws(Halt)
+        -> Commit
+    {
         let header = structures.header
-        if let flag { edits.raiseFlags(to: flag) }
         for node in changes.nodes where !node.isRemoved { planClusters(of: node) }
         let moves = try MovePlanner(changes: changes, edits: edits, hasNote: noteAreas?.isEmpty == false).plan()
-        for (folder, index) in changes.folders { planSlots(of: folder, index) }
+        for (folder, index) in changes.folders { try planSlots(of: folder, index) }
         for node in changes.nodes where !node.isRemoved { try planRecord(of: node) }
         for folder in movedFolders {
             // In an exchange it changes while both read-only records are there, which lead mending to it if there is no note.
@@ -82,9 +84,14 @@ struct CommitBuilder {
 
         let commit = Commit()
         (commit.released, commit.nodes) = (changes.released, changes.anchoredNodes)
+        commit.isQuiet = mayBeQuiet && edits.leavesNothingToMend
+        if let flag, !commit.isQuiet { edits.raiseFlags(to: flag) }
+        guard changes.touchesDisk, !commit.isQuiet, let noteAreas else {
+            commit.steps = try edits.seal(performing: edits.perform)
+            return commit
+        }
         var noteTaker = NoteTaker(structures)
         commit.steps = try noteTaker.seal(edits)
-        guard changes.touchesDisk, let noteAreas else { return commit }
         for runs in newFolderRuns { try noteTaker.noteFolder(runs, byteCount: Layout.atomicSize) }
         for (runs, byteCount) in changes.removedFolders { try noteTaker.noteFolder(runs, byteCount: byteCount) }
         let note = noteTaker.finish(
@@ -132,9 +139,9 @@ struct CommitBuilder {
     }
 
     /// The records that go, and the slots that belong to no record: dots, labels, and gaps that must not read as the end.
-    private func planSlots(of folder: Node, _ index: FolderIndex) {
+    private func planSlots(of folder: Node, _ index: FolderIndex) throws(Halt) {
         let (slots, stored, records) = (index.slots, index.storedSlotCount, structures.records)
-        for (slot, vacancy) in index.vacancies where vacancy.isSuperseded || !folder.isRemoved {
+        for (slot, vacancy) in index.vacancies where vacancy.isErased(from: folder) {
             edits.remove(
                 vacancy.slots, from: slots, phase: vacancy.phase, supersededAt: vacancy.isSuperseded ? slot.number : nil
             )
@@ -142,9 +149,11 @@ struct CommitBuilder {
         guard !folder.isRemoved else { return }
         // What lies past an end mark would come to light as the mark moves on.
         let exposed = index.end > index.storedEnd ? (index.storedEnd..<index.end + 1).clamped(to: 0..<stored) : 0..<0
-        edits.add(in: .announce) { [structures] () throws(Halt) in
-            try slots.blank(exposed)
-            for range in slots.ranges(of: stored..<slots.count) { try structures.cache.writeZeros(range) }
+        if try !slots.isBlank(exposed) { edits.add(in: .announce) { () throws(Halt) in try slots.blank(exposed) } }
+        if stored < slots.count {
+            edits.add(in: .announce) { [structures] () throws(Halt) in
+                for range in slots.ranges(of: stored..<slots.count) { try structures.cache.writeZeros(range) }
+            }
         }
         var loose = index.looseSlots
         if stored == 0 { loose[0] = records.dots(of: folder.metadata, parent: parentCluster(of: folder)) }
@@ -152,22 +161,22 @@ struct CommitBuilder {
         while let slot = index.used.first(false, in: next..<index.end) {
             (loose[slot], next) = (records.filler, slot + 1)
         }
-        for (slot, bytes) in loose where !bytes.isEmpty { edits.insert(bytes, at: slot, in: slots, fresh: stored) }
+        for (slot, bytes) in loose where !bytes.isEmpty { edits.insert(bytes[...], at: slot, in: slots, fresh: stored) }
     }
 
     private func planRecord(of node: Node) throws(Halt) {
         guard let folder = node.parent else { return }
         let (slot, metadata, index) = (Int(node.slot), node.storableMetadata, folder.storage?.index)
-        guard let index, let entry = index.drafts.index(forKey: NumberKey(slot)) else {
-            precondition(node.isStored, "a node that is not stored has no draft")
-            return edits.change(at: slot, in: try tree.folders.slots(of: folder)) { $0.metadata = metadata }
+        if node.isStored {
+            var draft = index?.drafts.record(at: slot, as: structures.records)
+            draft?.metadata = metadata
+            let slots = try tree.folders.slots(of: folder)
+            guard let draft else { return edits.change(at: slot, in: slots) { $0.metadata = metadata } }
+            return edits.change(at: slot, in: slots) { $0 = draft }
         }
-        // In place, since its bytes are then not copied.
-        let bytes = index.drafts.values[entry].store(metadata, as: structures.records)
-        if !node.isStored {
-            edits.insert(bytes, at: slot, in: index.slots, fresh: index.storedSlotCount)
-        } else {
-            edits.change(at: slot, in: index.slots) { [draft = index.drafts.values[entry]] in $0 = draft }
+        guard let index, let bytes = index.drafts.store(metadata, at: slot, as: structures.records) else {
+            preconditionFailure("a node that is not stored has no draft")
         }
+        edits.insert(bytes, at: slot, in: index.slots, fresh: index.storedSlotCount)
     }
 }

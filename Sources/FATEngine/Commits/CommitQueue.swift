@@ -58,7 +58,7 @@ final class CommitQueue {
         (areas, rootEnd) = (Notebook.areas(areas, pastRootEnd: end, in: tree.structures), end)
     }
 
-    private static func room(in areas: [Range<Int>]) -> Int { areas.max { $0.count < $1.count }?.count ?? .max }
+    private static func room(in areas: [Range<Int>]) -> Int { Notebook.best(of: areas)?.count ?? .max }
 
     /// Closes the current commit and queues it. Whatever happens from here on lands strictly after it.
     func seal() throws(VolumeError) {
@@ -66,17 +66,19 @@ final class CommitQueue {
         guard hasUnsealedChanges else { return }
         let (builder, touchesDisk) = (CommitBuilder(tree), tree.changes.touchesDisk)
         let raisesFlags = touchesDisk && !isUnsettled && atRest != .unknown
+        // A volume that loses data must say so, which takes the flag.
+        let mayBeQuiet = policy.changeSettles && touchesDisk && !isUnsettled && dataTicket == sealedDataTicket
         try withoutWaiting(builder.load)
         fitAreasToRoot()
         let commit = try editing { () throws(Halt) in
             try builder.build(
                 raising: raisesFlags ? atRest == .clean ? .interruptedHere : atRest : nil,
-                noteAreas: policy.keepsWrites ? areas : nil)
+                noteAreas: policy.keepsWrites ? areas : nil, mayBeQuiet: mayBeQuiet)
         }
         commit.dataTicket = dataTicket == sealedDataTicket ? nil : dataTicket
         commit.filePlaces = policy.gate?.places(of: tree.changes, areFinal: true) ?? []
         waiting.append(commit)
-        (sealedDataTicket, isUnsettled) = (dataTicket, isUnsettled || touchesDisk)
+        (sealedDataTicket, isUnsettled) = (dataTicket, isUnsettled || touchesDisk && !commit.isQuiet)
         tree.changes.didSeal()
     }
 

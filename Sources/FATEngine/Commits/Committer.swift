@@ -214,7 +214,7 @@ final class Committer {
         do throws(VolumeError) {
             try whileWriting(commit.byteCount + commit.released.clusterCount * writer.layout.clusterSize) {
                 () throws(VolumeError) in
-                try writer.write(commit) { phase throws(VolumeError) in
+                try writer.write(commit, isFlushed: wasFlushed) { phase throws(VolumeError) in
                     isFlushed = policy.barriers.contains(phase)
                     if isFlushed { try options.barrier(device, phase) }
                 }

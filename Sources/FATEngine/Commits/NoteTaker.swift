@@ -11,24 +11,18 @@ struct NoteTaker {
         (self.structures, self.note) = (structures, note)
     }
 
-    /// Makes the edits in the cache, and takes a snapshot and notes after each phase. The first step is always there.
+    /// As ``PhasedEdits/seal(performing:)``, and notes each change.
     mutating func seal(_ edits: PhasedEdits) throws(Halt) -> [Commit.Step] {
-        var steps: [Commit.Step] = []
-        steps.reserveCapacity(Phase.release.rawValue + 1)
-        for phase in Phase.allCases where phase.rawValue <= Phase.release.rawValue {
-            guard phase == .announce || edits.hasAny(in: phase) else { continue }
-            if case let index = phase.rawValue - Phase.prepare.rawValue, index >= 0 {
-                func perform() throws(Halt) { try edits.perform(phase) }
-                try structures.cache.forEachChange(of: Layout.atomicSize, madeBy: perform) { offset, old, new in
-                    note.addEdit(at: offset, from: old, to: new, phase: index, layout: structures.layout)
-                }
-            } else {
-                try edits.perform(phase)
+        let structures = structures
+        return try edits.seal { phase throws(Halt) in
+            guard case let index = phase.rawValue - Phase.prepare.rawValue, index >= 0 else {
+                return try edits.perform(phase)
             }
-            let batch = structures.cache.takeBatch()
-            if phase == .announce || batch != nil { steps.append((phase, batch)) }
+            func perform() throws(Halt) { try edits.perform(phase) }
+            try structures.cache.forEachChange(of: Layout.atomicSize, madeBy: perform) { offset, old, new in
+                note.addEdit(at: offset, from: old, to: new, phase: index, layout: structures.layout)
+            }
         }
-        return steps
     }
 
     /// What vouches for clusters that a folder gains or loses: their first `byteCount` bytes, and the start of one in
@@ -81,18 +75,28 @@ struct NoteTaker {
     private mutating func addFileWitnesses(in runs: [Run], chains: [(last: Cluster, length: Int)] = []) {
         guard !runs.isEmpty else { return }
         let layout = structures.layout
-        let distinctive = Dictionary(grouping: layout.bitmapSize == nil ? chains : []) {
-            layout.endOfLedgerSector(holding: $0.last)
-        }
-        .filter { $0.value.count >= 16 && Set($0.value.map(\.length)).count >= 3 }
+        let distinctive = layout.bitmapSize == nil ? distinctiveSectors(ending: chains) : []
         var next: Cluster?
         for cluster in layout.firstOfEachLedgerSector(in: runs, skipping: folderClusters) {
             let end = layout.endOfLedgerSector(holding: cluster)
-            guard distinctive[end] == nil else { continue }
+            guard !distinctive.contains(end) else { continue }
             if cluster != next { note.witnesses.append(.init(cluster: cluster)) }
             note.witnesses[note.witnesses.count - 1].sectorCount += 1
             next = end
         }
+    }
+
+    /// Each is given by the cluster after it.
+    private func distinctiveSectors(ending chains: [(last: Cluster, length: Int)]) -> Set<Cluster> {
+        let least = (chains: 16, lengths: 3)
+        guard chains.count >= least.chains else { return [] }
+        let bySector = Dictionary(grouping: chains) {
+            NumberKey(structures.layout.endOfLedgerSector(holding: $0.last).index)
+        }
+        let distinctive = bySector.filter { _, chains in
+            chains.count >= least.chains && Set(chains.map { NumberKey($0.length) }).count >= least.lengths
+        }
+        return Set(distinctive.keys.map { Cluster(index: $0.number) })
     }
 }
 

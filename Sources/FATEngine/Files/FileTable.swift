@@ -6,7 +6,7 @@ final class FileTable {
     /// A file that is still open gets its zeros once it has been left alone for this long.
     static let patience = Duration.milliseconds(800)
     /// A closed one gets them in time for the commit.
-    static let patienceOnceClosed = Committer.pause / 2
+    private static let patienceOnceClosed = Committer.pause / 2
 
     let runner: OperationRunner
     let data: DataCache
@@ -33,7 +33,28 @@ final class FileTable {
         return LiveFile(node: node, storage: storage, table: self)
     }
 
-    func close(_ file: LiveFile) {
+    /// Takes the lock itself. `find` gives the file that has this id.
+    @inline(__always)
+    func close(_ id: NodeID, asWriter: Bool, find: () -> LiveFile?) throws(VolumeError) {
+        try runner.traced(.close, id) { () throws(VolumeError) in
+            runner.lock.monitor.lock()
+            defer { runner.lock.monitor.unlock() }
+            guard !runner.lock.isClosed else { return }
+            guard let file = find(), case let storage = file.storage, storage.isOpen else {
+                throw VolumeError(kind: .notOpen)
+            }
+            if storage.openCount == 1 { expectZeros(of: file, after: Self.patienceOnceClosed) }
+            release(file)
+            let hadWriters = storage.writerCount > 0
+            if hadWriters { storage.writerCount = storage.isOpen ? storage.writerCount - (asWriter ? 1 : 0) : 0 }
+            if storage.writerCount == 0 { storage.writtenEnd = 0 }
+            if file.node.isRemoved || hadWriters && runner.committer.policy.gate != nil {
+                try runner.committer.didChange()
+            }
+        }
+    }
+
+    private func release(_ file: LiveFile) {
         file.storage.openCount -= 1
         if !file.storage.isOpen { tree.clusters.dropReservation(of: file.storage, pastSize: file.node.metadata.size) }
         file.node.anchors -= 1
@@ -75,7 +96,7 @@ final class FileTable {
         storage.isGettingZeros = true
         defer {
             storage.isGettingZeros = false
-            close(file)
+            release(file)
         }
         try runner.lock.monitor.withoutLock(file.writeSomeZeros)
     }

@@ -15,20 +15,7 @@ package struct LiveFile: @unchecked Sendable {
     var layout: Layout { tree.layout }
 
     /// Without `asWriter`, the file counts as open for writing until its last close.
-    package func close(asWriter: Bool = false) throws(VolumeError) {
-        try runner.traced(.close, node.id) { () throws(VolumeError) in
-            runner.lock.monitor.lock()
-            defer { runner.lock.monitor.unlock() }
-            guard !runner.lock.isClosed else { return }
-            guard storage.isOpen else { throw VolumeError(kind: .notOpen) }
-            if storage.openCount == 1 { table.expectZeros(of: self, after: FileTable.patienceOnceClosed) }
-            table.close(self)
-            let hadWriters = storage.writerCount > 0
-            if hadWriters { storage.writerCount = storage.isOpen ? storage.writerCount - (asWriter ? 1 : 0) : 0 }
-            if storage.writerCount == 0 { storage.writtenEnd = 0 }
-            if node.isRemoved || hadWriters && runner.committer.policy.gate != nil { try runner.committer.didChange() }
-        }
-    }
+    package func close(asWriter: Bool = false) throws(VolumeError) { try table.close(id, asWriter: asWriter) { self } }
 
     /// Cuts the file short, or extends it with zeros.
     package func resize(to size: Int) throws(VolumeError) {

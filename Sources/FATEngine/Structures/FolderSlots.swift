@@ -106,28 +106,31 @@ package final class FolderSlots {
         return nil
     }
 
-    package func write(_ bytes: [UInt8], at slot: Int) throws(Halt) { try write(bytes[...], at: slot) }
-
-    package func write(_ bytes: ArraySlice<UInt8>, at slot: Int) throws(Halt) {
+    package func write(_ bytes: [UInt8], at slot: Int) throws(Halt) {
         let slots = Range(start: slot, count: bytes.count / slotSize)
         if let place = place(of: slots) { return try structures.cache.write(bytes, at: place.lowerBound) }
-        try structures.cache.write(Array(bytes), over: ranges(of: slots))
+        try structures.cache.write(bytes, over: ranges(of: slots))
     }
 
     /// Marks slots as unused.
     package func erase(_ slots: Range<Int>) throws(Halt) {
-        let (cache, records) = (structures.cache, structures.records)
-        for slot in slots {
-            let start = offset(of: slot)
-            try cache.setBits(.max, to: records.unusedMark(replacing: cache.byte(at: start)), at: start)
-        }
+        for slot in slots { try structures.eraseSlots(at: Range(start: offset(of: slot), count: slotSize)) }
+    }
+
+    /// False if ``blank(_:)`` may have work to do.
+    func isBlank(_ slots: Range<Int>) throws(Halt) -> Bool {
+        guard !slots.isEmpty else { return true }
+        guard let place = place(of: slots.lowerBound..<endOfSector(after: slots)) else { return false }
+        return try structures.cache.isZeros(in: place)
+    }
+
+    private func endOfSector(after slots: Range<Int>) -> Int {
+        min(slots.upperBound.roundedUp(to: structures.cache.device.sectorSize / slotSize), count)
     }
 
     /// Zeroes slots that lie past the end mark, and with them whatever a note has left in the rest of their sector.
     func blank(_ slots: Range<Int>) throws(Halt) {
-        guard !slots.isEmpty else { return }
-        let end = min(slots.upperBound.roundedUp(to: structures.cache.device.sectorSize / slotSize), count)
-        if let place = place(of: slots.lowerBound..<end), try structures.cache.isZeros(in: place) { return }
+        let end = endOfSector(after: slots)
         let bytes = try bytes(of: slots.lowerBound..<end)
         for (slot, start) in zip(slots.lowerBound..<end, stride(from: 0, to: bytes.count, by: slotSize))
         where (slots.contains(slot) || structures.records.isEnd(bytes, at: start))

@@ -30,14 +30,20 @@ package enum Phase: Int, CaseIterable, Sendable {
 package final class PhasedEdits {
     package typealias Edit = () throws(Halt) -> Void
 
+    /// A commit may have thousands of writes and erasures, and a closure for each would take an allocation.
     private enum Step {
         case edit(Edit)
-        /// A commit may have thousands of these, and a closure for each would take an allocation.
-        case write(ArraySlice<UInt8>, slot: Int, FolderSlots)
+        /// Of a record, within one sector.
+        case change(Edit)
+        /// A part of `bytes`, within one sector.
+        case write(Range<Int>, offset: Int)
+        /// Slots, within one sector.
+        case erase(Range<Int>)
     }
 
     private let structures: Structures
     private var steps: [(phase: Phase, step: Step)] = []
+    private var bytes: [UInt8] = []
     private var phaseBits = 0
 
     package init(_ structures: Structures) {
@@ -53,16 +59,64 @@ package final class PhasedEdits {
         phaseBits |= 1 << phase.rawValue
     }
 
-    func hasAny(in phase: Phase) -> Bool { phaseBits & 1 << phase.rawValue != 0 }
+    private func write(_ part: ArraySlice<UInt8>, at offset: Int, in phase: Phase) {
+        var (source, start) = (Range(start: bytes.count, count: part.count), offset)
+        bytes += part
+        // New records mostly follow each other, and a sector's worth of them is one step.
+        if offset % Layout.atomicSize > 0, case (phase, .write(let earlier, let place))? = steps.last,
+            place + earlier.count == offset
+        {
+            (source, start) = (earlier.lowerBound..<source.upperBound, place)
+            steps.removeLast()
+        }
+        add(.write(source, offset: start), in: phase)
+    }
+
+    private func erase(_ range: Range<Int>, of slots: FolderSlots, in phase: Phase) {
+        range.forEachPiece(of: slotsPerAtom) { piece in
+            add(.erase(Range(start: slots.offset(of: piece.lowerBound), count: piece.count * slotSize)), in: phase)
+        }
+    }
+
+    /// Whether every cut leaves a sound volume. Records then change in place, and come or go with one sector at most.
+    var leavesNothingToMend: Bool {
+        var only: (phase: Phase, sector: Int)?
+        return steps.allSatisfy { phase, step in
+            guard phase == .publish || phase == .withdraw else { return false }
+            let offset: Int
+            switch step {
+            case .edit: return false
+            case .change: return true
+            case .write(_, let start): offset = start
+            case .erase(let place): offset = place.lowerBound
+            }
+            let write = (phase, offset / Layout.atomicSize)
+            defer { only = write }
+            return only ?? write == write
+        }
+    }
 
     /// Makes the edits of one phase in the cache.
     package func perform(_ phase: Phase) throws(Halt) {
         for index in steps.indices where steps[index].phase == phase {
             switch steps[index].step {
-            case .edit(let edit): try edit()
-            case .write(let bytes, let slot, let slots): try slots.write(bytes, at: slot)
+            case .edit(let edit), .change(let edit): try edit()
+            case .write(let source, let offset): try structures.cache.write(bytes[source], at: offset)
+            case .erase(let place): try structures.eraseSlots(at: place)
             }
         }
+    }
+
+    /// Has each phase performed, and takes a snapshot after it. The first step is always there.
+    func seal(performing perform: (Phase) throws(Halt) -> Void) throws(Halt) -> [Commit.Step] {
+        var steps: [Commit.Step] = []
+        steps.reserveCapacity(Phase.release.rawValue + 1)
+        for phase in Phase.allCases where phase == .announce || phaseBits & 1 << phase.rawValue != 0 {
+            try perform(phase)
+            let batch = structures.cache.takeBatch()
+            if phase == .announce || batch != nil { steps.append((phase, batch)) }
+        }
+        return steps
     }
 
     /// Puts all on the device, after any edits that the cache holds already.
@@ -128,14 +182,17 @@ package final class PhasedEdits {
     /// A record comes into being with one sector, after its others. Slots from `fresh` on lie in clusters that the
     /// folder is only now gaining, and are out of sight anyway.
     package func insert(
-        _ bytes: [UInt8], at start: Int, in slots: FolderSlots, fresh: Int = .max, phase: Phase = .publish
+        _ bytes: ArraySlice<UInt8>, at start: Int, in slots: FolderSlots, fresh: Int = .max, phase: Phase = .publish
     ) {
         let range = Range(start: start, count: bytes.count / slotSize)
-        let decisive = slots.decisiveSlots(of: range)
         range.forEachPiece(of: slotsPerAtom) { piece in
-            let part = bytes[Range(start: (piece.lowerBound - start) * slotSize, count: piece.count * slotSize)]
-            let due = piece.lowerBound >= fresh ? .announce : piece == decisive ? phase : .prepare
-            add(.write(part, slot: piece.lowerBound, slots), in: due)
+            let first = bytes.startIndex + (piece.lowerBound - start) * slotSize
+            let due =
+                piece.lowerBound >= fresh
+                ? .announce : piece == range || piece == slots.decisiveSlots(of: range) ? phase : .prepare
+            write(
+                bytes[Range(start: first, count: piece.count * slotSize)], at: slots.offset(of: piece.lowerBound),
+                in: due)
         }
     }
 
@@ -143,11 +200,12 @@ package final class PhasedEdits {
     package func change(
         at slot: Int, in slots: FolderSlots, phase: Phase = .publish, _ change: @escaping (inout Record) -> Void
     ) {
-        add(in: phase) { [structures] () throws(Halt) in
+        let step = Step.change { [structures] () throws(Halt) in
             var record = try slots.record(at: slot)
             change(&record)
             try slots.rewrite(structures.records.bytes(of: record), at: slot)
         }
+        add(step, in: phase)
     }
 
     /// Deleting one of a file's two records would free the other's clusters. Cameras leave a read-only one alone.
@@ -159,7 +217,7 @@ package final class PhasedEdits {
     package func insertTwin(_ record: Record, at slot: Int, in slots: FolderSlots) {
         var protected = record
         protected.metadata.attributes.insert(.readOnly)
-        insert(structures.records.bytes(of: protected), at: slot, in: slots, phase: .link)
+        insert(structures.records.bytes(of: protected)[...], at: slot, in: slots, phase: .link)
         change(at: slot, in: slots, phase: .release) { $0 = record }
     }
 
@@ -177,12 +235,9 @@ package final class PhasedEdits {
     ) {
         let decisive = slots.decisiveSlots(of: range)
         if let slot { change(at: slot, in: slots, phase: phase) { $0.metadata.attributes.insert(.superseded) } }
-        add(in: phase) { () throws(Halt) in try slots.erase(decisive) }
-        guard decisive != range else { return }
-        add(in: .release) { () throws(Halt) in
-            try slots.erase(range.lowerBound..<decisive.lowerBound)
-            try slots.erase(decisive.upperBound..<range.upperBound)
-        }
+        erase(decisive, of: slots, in: phase)
+        erase(range.lowerBound..<decisive.lowerBound, of: slots, in: .release)
+        erase(decisive.upperBound..<range.upperBound, of: slots, in: .release)
     }
 
     /// A record goes to other slots of its folder. Returns what the note must say, unless one write does it.
@@ -192,7 +247,7 @@ package final class PhasedEdits {
         let (from, to) = (record.slots(at: old), record.slots(at: new))
         let isOneWrite = slots.decisiveSector(of: from) == slots.decisiveSector(of: to)
         if !isOneWrite { protect(at: old, in: slots) }
-        insert(record.bytes, at: new, in: slots)
+        insert(record.borrowedBytes, at: new, in: slots)
         remove(from, from: slots, phase: isOneWrite ? .publish : .withdraw, supersededAt: old)
         let sides = [old, new].map { NotedMove.Side(record.metadata, named: record.name, at: slots.offset(of: $0)) }
         return isOneWrite

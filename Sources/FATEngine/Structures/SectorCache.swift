@@ -3,61 +3,13 @@ import FATSupport
 
 /// A bounded write-back cache for a volume's own structures. Its owner provides the locking.
 ///
-/// Nothing leaves by itself. The owner edits, takes the edits as a ``Batch``, and writes batches in the
+/// Nothing leaves by itself. The owner edits, takes the edits as a ``SectorBatch``, and writes batches in the
 /// order that keeps the volume sound. A batch is a snapshot, so later edits cannot overtake it.
 ///
 /// A page may also hold stale bytes of a neighbouring file. They do no harm: only edited sectors are written.
 package final class SectorCache {
-    private static let pageSize = 4096
+    private static let pageSize = CachedPage.size
     private static let leastRead = 16 * kibibyte
-
-    fileprivate final class Page {
-        let number: Int
-        var bytes: [UInt8]
-        /// One bit for each sector that has been edited since the last batch.
-        var edited: UInt8 = 0
-        /// One bit for each sector that the device would not give. It is asked again at each use.
-        var missing: UInt8 = 0
-        /// How many of its sectors batches have yet to put on the device.
-        var pins = 0
-        var wasUsed = true
-
-        init(number: Int, bytes: [UInt8]) { (self.number, self.bytes) = (number, bytes) }
-    }
-
-    fileprivate struct EditedSector {
-        let offset: Int
-        let page: Page
-        /// Where `unedited` has its old bytes, if those are kept.
-        let start: Int
-    }
-
-    /// Sectors to be written in any order.
-    final class Batch {
-        fileprivate var sectors: [EditedSector] = []
-        /// Starts with their bytes, one after the other.
-        fileprivate let room: AlignedBuffer
-        private let sectorSize: Int
-
-        fileprivate init(capacity: Int, sectorSize: Int) {
-            (room, self.sectorSize) = (AlignedBuffer(count: capacity), sectorSize)
-        }
-
-        var byteCount: Int { sectors.count * sectorSize }
-
-        /// Neighbours are joined.
-        func write(to device: any BlockDevice) throws(VolumeError) {
-            let bytes = UnsafeRawBufferPointer(room.bytes)
-            defer { withExtendedLifetime(self) {} }
-            var first = 0
-            for next in 1...sectors.count
-            where next == sectors.count || sectors[next].offset != sectors[next - 1].offset + sectorSize {
-                let part = bytes.part(from: first * sectorSize, count: (next - first) * sectorSize)
-                try device.write(part.bytes, at: sectors[first].offset)
-                first = next
-            }
-        }
-    }
 
     /// A read that the cache wants done while its owner's lock is free.
     package struct Miss {
@@ -78,23 +30,19 @@ package final class SectorCache {
     private let capacity: Int
     private let size: Int
     private let sectorSize: Int
-    private var pages: [NumberKey: Page] = [:]
-    private var editedSectors: [EditedSector] = []
-    private var unedited: [UInt8] = []
-    private var keepsUnedited = false
+    private var pages: [NumberKey: CachedPage] = [:]
+    private var edits: SectorEdits
     /// Empty, with the room that the last ``edit(_:_:)`` took.
     private var workspace: [UInt8] = []
-    /// Small batches that have been retired. Their room serves the next ones.
-    private var spareBatches: [Batch] = []
-    private var editedPageCount = 0
     private var nextSweep: Int
-    private var latest: Page?
+    private var latest: CachedPage?
     /// Counts batches, since one may outdate a read that began before it.
     private var epoch = 0
     private var lastFetch = 0..<0
 
     package init(device: any BlockDevice, byteLimit: Int) {
         (self.device, size, sectorSize) = (device, device.size, device.sectorSize)
+        edits = SectorEdits(sectorSize: sectorSize)
         capacity = max(byteLimit / Self.pageSize, 64)
         nextSweep = capacity
     }
@@ -125,9 +73,7 @@ package final class SectorCache {
     private func append(_ range: Range<Int>, to bytes: inout [UInt8]) throws(Halt) {
         try requireWithin(range)
         bytes.reserveCapacity(bytes.count + range.count)
-        try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
-            bytes += try page(holding: piece, wantedUpTo: range.upperBound).bytes[Self.inPage(piece)]
-        }
+        try forEachPiece(of: range) { piece, page in bytes += page[piece] }
     }
 
     /// For large ranges that have no edits, and would only push out what is of more use.
@@ -140,28 +86,19 @@ package final class SectorCache {
         let page = try page(at: offset)
         guard page.missing != 0 else { return (offset.roundedDown(to: Self.pageSize), page.bytes) }
         let start = offset.roundedDown(to: sectorSize)
-        return (start, Array(page.bytes[Self.inPage(Range(start: start, count: sectorSize))]))
+        return (start, Array(page[Range(start: start, count: sectorSize)]))
     }
 
     func byte(at offset: Int) throws(Halt) -> UInt8 { try page(at: offset).bytes[offset % Self.pageSize] }
 
     func isZeros(in range: Range<Int>) throws(Halt) -> Bool {
         var isZeros = true
-        try requireWithin(range)
-        try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
-            let page = try page(holding: piece, wantedUpTo: range.upperBound)
-            if !page.bytes[Self.inPage(piece)].isZeros { isZeros = false }
-        }
+        try forEachPiece(of: range) { piece, page in isZeros = isZeros && page[piece].isZeros }
         return isZeros
     }
 
     /// Brings `range` into the cache, so that an edit which must not fail finds it there.
-    package func load(_ range: Range<Int>) throws(Halt) {
-        try requireWithin(range)
-        try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
-            _ = try page(holding: piece, wantedUpTo: range.upperBound)
-        }
-    }
+    package func load(_ range: Range<Int>) throws(Halt) { try forEachPiece(of: range) { _, _ in } }
 
     /// The same for a sector that is never to leave it.
     func keep(sectorAt offset: Int) throws(Halt) { try page(at: offset).pins += 1 }
@@ -219,10 +156,8 @@ package final class SectorCache {
     /// Writes bytes unless they are there already.
     func update(_ bytes: ArraySlice<UInt8>, at offset: Int) throws(Halt) {
         var isSame = true
-        try requireWithin(Range(start: offset, count: bytes.count))
-        try Range(start: offset, count: bytes.count).forEachPiece(of: Self.pageSize) { piece throws(Halt) in
-            let old = try page(holding: piece, wantedUpTo: offset + bytes.count).bytes[Self.inPage(piece)]
-            isSame = isSame && old.matches(bytes[piece.shifted(by: bytes.startIndex - offset)])
+        try forEachPiece(of: Range(start: offset, count: bytes.count)) { piece, page in
+            isSame = isSame && page[piece].matches(bytes[piece.shifted(by: bytes.startIndex - offset)])
         }
         if !isSame { try write(bytes, at: offset) }
     }
@@ -230,7 +165,7 @@ package final class SectorCache {
     func setBits(_ mask: UInt8, to bits: UInt8, at offset: Int) throws(Halt) {
         let (page, index) = (try page(at: offset), offset % Self.pageSize)
         guard case let old = page.bytes[index], old & mask != bits else { return }
-        willEdit(offset..<offset + 1, in: page)
+        edits.willEdit(offset..<offset + 1, in: page)
         page.bytes[index] = old & ~mask | bits
     }
 
@@ -243,22 +178,8 @@ package final class SectorCache {
                 insert([UInt8](zeros: Self.pageSize), at: piece.lowerBound)
             }
             let page = try page(holding: piece, wantedUpTo: piece.upperBound, isReplaced: true)
-            willEdit(piece, in: page)
+            edits.willEdit(piece, in: page)
             page.bytes.withUnsafeMutableBytes { fill($0.part(from: within, count: piece.count), piece.lowerBound) }
-        }
-    }
-
-    private func willEdit(_ piece: Range<Int>, in page: Page) {
-        if page.edited == 0 { editedPageCount += 1 }
-        var fresh = sectorBits(of: piece) & ~page.edited
-        page.edited |= fresh
-        while fresh != 0 {
-            let sector = Range(start: fresh.trailingZeroBitCount * sectorSize, count: sectorSize)
-            editedSectors.append(
-                EditedSector(offset: page.number * Self.pageSize + sector.lowerBound, page: page, start: unedited.count)
-            )
-            if keepsUnedited { unedited += page.bytes[sector] }
-            fresh &= fresh - 1
         }
     }
 
@@ -268,54 +189,22 @@ package final class SectorCache {
         of unit: Int, madeBy edit: () throws(Halt) -> Void,
         _ visit: (_ offset: Int, _ old: ArraySlice<UInt8>, _ new: ArraySlice<UInt8>) -> Void
     ) throws(Halt) {
-        precondition(editedSectors.isEmpty)
-        keepsUnedited = true
-        defer { keepsUnedited = false }
+        precondition(edits.pageCount == 0)
+        edits.keepsOldBytes = true
+        defer { edits.keepsOldBytes = false }
         try edit()
-        guard !editedSectors.isEmpty else { return }
-        sortEdits()
-        for sector in editedSectors {
-            Range(start: sector.offset, count: sectorSize).forEachPiece(of: unit) { piece in
-                let (old, new) = (
-                    unedited[piece.shifted(by: sector.start - sector.offset)], sector.page.bytes[Self.inPage(piece)]
-                )
-                if !old.matches(new) { visit(piece.lowerBound, old, new) }
-            }
-        }
-        unedited.removeAll(keepingCapacity: unedited.count <= Self.leastRead)
+        edits.forEachChange(of: unit, visit)
     }
 
     /// Takes all edits since the last batch, if there are any. Their pages stay cached until the batch is retired.
-    func takeBatch() -> Batch? {
-        guard !editedSectors.isEmpty else { return nil }
-        sortEdits()
-        let byteCount = editedSectors.count * sectorSize
-        let batch =
-            byteCount <= Self.leastRead && !spareBatches.isEmpty
-            ? spareBatches.removeLast() : Batch(capacity: max(byteCount, Self.leastRead), sectorSize: sectorSize)
-        var rest = batch.room.bytes
-        for sector in editedSectors {
-            sector.page.bytes.withUnsafeBytes {
-                rest.copyMemory(from: $0.part(from: sector.offset % Self.pageSize, count: sectorSize))
-            }
-            rest = rest.part(from: sectorSize, count: rest.count - sectorSize)
-            sector.page.edited = 0
-            sector.page.pins += 1
-        }
-        swap(&batch.sectors, &editedSectors)
-        (editedPageCount, epoch) = (0, epoch + 1)
-        return batch
+    func takeBatch() -> SectorBatch? {
+        guard edits.pageCount > 0 else { return nil }
+        epoch += 1
+        return edits.takeBatch()
     }
-
-    private func sortEdits() { if editedSectors.count > 1 { editedSectors.sort { $0.offset < $1.offset } } }
 
     /// Notes that `batch` has reached the device, and is of no more use.
-    func retire(_ batch: Batch) {
-        while !batch.sectors.isEmpty { batch.sectors.removeLast().page.pins -= 1 }
-        if batch.room.bytes.count == Self.leastRead, spareBatches.count < Phase.allCases.count {
-            spareBatches.append(batch)
-        }
-    }
+    func retire(_ batch: SectorBatch) { edits.retire(batch) }
 
     /// Writes all edits and flushes the device, so that no later edit can land before them.
     package func barrier() throws(Halt) {
@@ -327,7 +216,7 @@ package final class SectorCache {
 
     /// Edits stay in memory until a barrier, so a long series of independent ones needs some on the way.
     package func spill() throws(Halt) {
-        if editedPageCount * Self.pageSize >= 8 * mebibyte { try barrier() }
+        if edits.pageCount * Self.pageSize >= 8 * mebibyte { try barrier() }
     }
 
     // MARK: Pages
@@ -336,24 +225,23 @@ package final class SectorCache {
         if range.lowerBound < 0 || range.upperBound > size { try halting(try device.requireWithin(range)) }
     }
 
-    private static func inPage(_ piece: Range<Int>) -> Range<Int> {
-        Range(start: piece.lowerBound % pageSize, count: piece.count)
-    }
-
-    /// The sectors of a piece within one page, a bit for each.
-    private func sectorBits(of piece: Range<Int>) -> UInt8 {
-        let start = piece.lowerBound % Self.pageSize
-        return UInt8(
-            truncatingIfNeeded: -1 &<< (start / sectorSize) & ~(-1 &<< (start + piece.count).units(of: sectorSize)))
+    @inline(__always)
+    private func forEachPiece(of range: Range<Int>, _ visit: (Range<Int>, CachedPage) -> Void) throws(Halt) {
+        try requireWithin(range)
+        try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
+            visit(piece, try page(holding: piece, wantedUpTo: range.upperBound))
+        }
     }
 
     @inline(__always)
-    private func page(at offset: Int) throws(Halt) -> Page {
+    private func page(at offset: Int) throws(Halt) -> CachedPage {
         try requireWithin(offset..<offset + 1)
         return try page(holding: offset..<offset + 1, wantedUpTo: offset + 1)
     }
 
-    private func page(holding piece: Range<Int>, wantedUpTo end: Int, isReplaced: Bool = false) throws(Halt) -> Page {
+    private func page(holding piece: Range<Int>, wantedUpTo end: Int, isReplaced: Bool = false) throws(Halt)
+        -> CachedPage
+    {
         let number = piece.lowerBound / Self.pageSize
         if latest?.number != number { latest = pages[number] }
         if latest == nil {
@@ -367,14 +255,15 @@ package final class SectorCache {
     }
 
     /// Reads those sectors of `piece` that `page` lacks, one at a time, unless they are about to be replaced whole.
-    private func complete(_ page: Page, with piece: Range<Int>, isReplaced: Bool) throws(Halt) {
+    private func complete(_ page: CachedPage, with piece: Range<Int>, isReplaced: Bool) throws(Halt) {
         try piece.forEachPiece(of: sectorSize) { part throws(Halt) in
-            if isReplaced, part.count == sectorSize { page.missing &= ~sectorBits(of: part) }
-            guard page.missing & sectorBits(of: part) != 0 else { return }
+            let bit = CachedPage.sectorBits(of: part, sectorSize: sectorSize)
+            if isReplaced, part.count == sectorSize { page.missing &= ~bit }
+            guard page.missing & bit != 0 else { return }
             let start = part.lowerBound.roundedDown(to: sectorSize)
             let bytes = try uncachedBytes(in: Range(start: start, count: sectorSize))
             page.bytes.put(bytes, at: start % Self.pageSize)
-            page.missing &= ~sectorBits(of: part)
+            page.missing &= ~bit
         }
     }
 
@@ -398,7 +287,7 @@ package final class SectorCache {
         if pages.count >= nextSweep { sweep() }
         bytes.indices.forEachPiece(of: Self.pageSize) { piece in
             let number = (start + piece.lowerBound) / Self.pageSize
-            if pages[number] == nil { pages[number] = Page(number: number, bytes: Array(bytes[piece])) }
+            if pages[number] == nil { pages[number] = CachedPage(number: number, bytes: Array(bytes[piece])) }
         }
     }
 

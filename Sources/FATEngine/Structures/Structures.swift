@@ -108,6 +108,13 @@ package final class Structures {
     package func slots(in extents: Extents?) -> FolderSlots { FolderSlots(structures: self, extents: extents) }
     package func slots(of cluster: Cluster) -> FolderSlots { slots(in: Extents([Run(cluster)])) }
 
+    /// Marks the slots in a stretch of the device as unused.
+    func eraseSlots(at place: Range<Int>) throws(Halt) {
+        for start in stride(from: place.lowerBound, to: place.upperBound, by: slotSize) {
+            try cache.setBits(.max, to: records.unusedMark(replacing: cache.byte(at: start)), at: start)
+        }
+    }
+
     private func findSystemFiles() throws(Halt) {
         func lacksOne(at _: Int) -> Bool { bitmapFile == nil || upcaseFile == nil }
         try rootSlots().forEachItem(while: lacksOne) { slot, item in

@@ -86,7 +86,7 @@ package final class VolumeHeader {
 
     /// It is only a hint, so a sector that cannot be read is left alone.
     package func store(_ summary: SpaceSummary, isRepair: Bool = false) {
-        guard let place = layout.summaryPlace, isRepair || self.summary() != summary else { return }
+        guard let place = layout.summaryPlace else { return }
         try? cache.edit(place) { layout.store(summary, in: &$0, isRepair: isRepair) }
     }
 

@@ -58,7 +58,7 @@ final class Changes {
     /// A sealed commit has them all, so the tree now describes the disk as it will be.
     func didSeal() {
         for node in nodes { (node.isChanged, node.isStored) = (false, true) }
-        for (_, index) in folders { index.didCommit() }
+        for (folder, index) in folders { index.didCommit(isRemoved: folder.isRemoved) }
         nodes.removeAll(keepingCapacity: true)
         folders.removeAll(keepingCapacity: true)
         (freed, freedChains, released, newFolderBytes, removedRecordCount, label) = ([], [], [], 0, 0, nil)

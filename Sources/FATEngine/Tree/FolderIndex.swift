@@ -13,6 +13,9 @@ final class FolderIndex {
         /// The file is deleted, and can be got back for as long as the slots are left alone.
         let isWorthSparing: Bool
         var phase = Phase.withdraw
+
+        /// A folder that goes keeps its records, unless their files live on.
+        func isErased(from folder: Node) -> Bool { isSuperseded || !folder.isRemoved }
     }
 
     var slots: FolderSlots
@@ -46,7 +49,7 @@ final class FolderIndex {
     /// Records with the mark of a rename that was cut.
     private(set) var markedSlots: [Int] = []
 
-    var drafts: [NumberKey: Record] = [:]
+    var drafts = DraftRecords()
     /// Single slots to be stored as they are.
     var looseSlots: [Int: [UInt8]] = [:]
     /// By the record's first slot.
@@ -107,8 +110,7 @@ final class FolderIndex {
     // MARK: Records
 
     func record(at slot: Int) throws(Halt) -> Record {
-        if !drafts.isEmpty, let draft = drafts[slot] { return draft }
-        var record = try slots.record(at: slot)
+        var record = if let draft = drafts.record(at: slot, as: records) { draft } else { try slots.record(at: slot) }
         record.makeNamePathComponent()
         return record
     }
@@ -116,9 +118,14 @@ final class FolderIndex {
     func nextRecord(from slot: Int) -> Int? { slot < end ? starts.first(true, in: slot..<end) : nil }
 
     /// If other systems have left names that differ only in case, the one that is spelled exactly so wins.
+    @inline(__always)
     func find(_ name: FileName) throws(Halt) -> (slot: Int, record: Record)? {
         let key = key(of: name)
         guard let first = slotByKey[key] else { return nil }
+        return try find(name, key: key, first: first)
+    }
+
+    private func find(_ name: FileName, key: Int, first: Int32) throws(Halt) -> (slot: Int, record: Record)? {
         let usual = (slot: Int(first), record: try record(at: Int(first)))
         if usual.record.name == name { return usual }
         var candidates = [usual]
@@ -130,14 +137,12 @@ final class FolderIndex {
 
     func key(of name: FileName) -> Int { upcase.key(of: name) }
 
-    /// Whether a record has this name or alias, in memory or still on the disk.
-    func isTaken(_ name: FileName) -> Bool {
-        let key = key(of: name)
-        return slotByKey[key] != nil || !vacatedKeys.isEmpty && vacatedKeys[key] != nil
-    }
+    /// Whether a record has a name or alias with this key, in memory or still on the disk.
+    func isTaken(_ key: Int) -> Bool { slotByKey[key] != nil || vacatedKeys[key] != nil }
 
-    func insert(_ record: Record, at slot: Int) {
-        forEachKey(of: record) { key in
+    /// `nameKey` spares hashing the name again.
+    func insert(_ record: Record, at slot: Int, nameKey: Int? = nil) {
+        forEachKey(of: record, nameKey: nameKey) { key in
             guard let first = slotByKey.updateValue(Int32(slot), forKey: NumberKey(key)) else { return }
             slotByKey[key] = first
             if collisions[key, default: []].count < 16 { collisions[key, default: []].append(Int32(slot)) }
@@ -157,7 +162,7 @@ final class FolderIndex {
         }
         starts[slot] = false
         recordCount -= 1
-        drafts[slot] = nil
+        drafts.remove(at: slot)
         guard isStored else { return freeUnlessInherited(record.slots(at: slot)) }
         // A long name that a DOS rename left behind goes with its short entry.
         let start = orphanStarts.isEmpty ? slot : orphanStarts[slot] ?? slot
@@ -172,8 +177,8 @@ final class FolderIndex {
         forEachKey(of: record) { if vacatedKeys[$0] == slot { vacatedKeys[$0] = nil } }
     }
 
-    private func forEachKey(of record: Record, _ visit: (Int) -> Void) {
-        let name = key(of: record.name)
+    private func forEachKey(of record: Record, nameKey: Int? = nil, _ visit: (Int) -> Void) {
+        let name = nameKey ?? key(of: record.name)
         visit(name)
         if let alias = records.aliasKey(of: record), alias != name { visit(alias) }
     }
@@ -260,9 +265,9 @@ final class FolderIndex {
     func inherit(_ slots: Range<Int>) { inherited.formUnion(slots) }
 
     /// Notes that a sealed commit has all the changes. Later commits land after it, so they may reuse its slots.
-    func didCommit() {
+    func didCommit(isRemoved: Bool) {
         // In order, so that the same operations always give the same bytes.
-        for slot in vacancies.isEmpty ? [] : vacancies.keys.map(\.number).sorted() {
+        for slot in vacancies.isEmpty || isRemoved ? [] : vacancies.keys.map(\.number).sorted() {
             guard let vacancy = vacancies[slot] else { continue }
             if vacancy.isWorthSparing, let spared {
                 spared.add(vacancy.slots)
@@ -271,8 +276,7 @@ final class FolderIndex {
             }
             if vacancy.slots.lowerBound < slot { orphanStarts[slot] = nil }
         }
-        // Where each change is a commit, the room for one draft serves again.
-        drafts.removeAll(keepingCapacity: drafts.capacity <= 1)
+        drafts.removeAll()
         (looseSlots, vacancies, vacatedKeys) = ([:], [:], [:])
         (storedEnd, storedSlotCount) = (end, used.count)
         isChanged = false

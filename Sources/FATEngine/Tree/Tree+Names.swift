@@ -6,9 +6,11 @@ extension Tree {
     func create(_ given: FileName, in folder: Node, attributes: FileAttributes) throws(Halt) -> FolderEntry {
         let name = try halting(try mapping.validated(given))
         let index = try folders.soundIndex(of: folder)
-        guard try find(given, in: index) == nil else { throw Halt(kind: .alreadyExists) }
-        let isFolder = attributes.contains(.folder)
-        let placement = try placement(for: name, like: nil, isFolder: isFolder, in: folder, index)
+        let (key, isFolder) = (index.key(of: name), attributes.contains(.folder))
+        if index.isTaken(key) || mapping.mayChange(given), try find(given, in: index) != nil {
+            throw Halt(kind: .alreadyExists)
+        }
+        let placement = try placement(for: name, key: key, like: nil, isFolder: isFolder, in: folder, index)
         let storage = NodeStorage()
         if isFolder { try clusters.extendFolder(storage, to: 1) }
 
@@ -117,13 +119,16 @@ extension Tree {
     // MARK: Where a record goes
 
     /// For a name that no record has now. The file's old record may lie in the same folder, in the slots `succeeding`.
+    @inline(__always)
     private func placement(
-        for name: FileName, like original: Record?, isFolder: Bool, in folder: Node, _ index: FolderIndex,
-        succeeding old: Range<Int>? = nil
+        for name: FileName, key: Int? = nil, like original: Record?, isFolder: Bool, in folder: Node,
+        _ index: FolderIndex, succeeding old: Range<Int>? = nil
     ) throws(Halt) -> Placement {
-        let record = try halting(try records.record(named: name, like: original) { index.isTaken($0) })
+        let key = key ?? index.key(of: name)
+        try halting(try records.spell(name, like: original, into: &workspace) { index.isTaken($0) })
+        let record = Record(name: name, metadata: original?.metadata ?? Metadata(), bytes: workspace)
         // If the disk still has the name, a cut must not leave it there twice.
-        if !index.vacatedKeys.isEmpty, let slot = index.vacatedKeys[index.key(of: name)] {
+        if let slot = index.vacatedKeys[key] {
             let removed = try index.record(at: slot)
             if index.vacancies[slot]?.isSuperseded == false, removed.name == name, !isFolder,
                 !removed.metadata.isFolder, let grafted = graft(record, onto: removed, at: slot)
@@ -132,7 +137,8 @@ extension Tree {
             }
             throw .wait(.seal)
         }
-        return try placement(of: record, in: folder, index, succeeding: old)
+        let slot = try slot(for: record.slotCount, in: folder, index, succeeding: old)
+        return Placement(record: record, slot: slot, folder: folder, index: index, nameKey: key)
     }
 
     /// For a file that takes another's name. Rewriting that record leaves no moment at which the name is missing.
@@ -144,7 +150,8 @@ extension Tree {
             return Placement(record: grafted, slot: slot, folder: folder, index: index, isStored: target.node.isStored)
         }
         let record = try halting(try records.record(named: target.record.name, like: source, isTaken: index.isTaken))
-        return try placement(of: record, in: folder, index)
+        return Placement(
+            record: record, slot: try room(for: record.slotCount, in: folder, index), folder: folder, index: index)
     }
 
     private func graft(_ source: Record, onto target: Record, at slot: Int) -> Record? {

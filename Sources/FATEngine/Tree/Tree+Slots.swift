@@ -11,19 +11,17 @@ extension Tree {
         let index: FolderIndex
         /// The slot holds a stored record, which is rewritten in one sector write.
         var isStored = false
+        /// The key of the record's name, if that is at hand.
+        var nameKey: Int?
     }
 
     /// Finds free slots. If the file's old record is in the slots `succeeding`, they are in its sector if that has room.
-    func placement(
-        of record: consuming Record, in folder: Node, _ index: FolderIndex, succeeding old: Range<Int>? = nil
-    )
-        throws(Halt) -> Placement
-    {
-        let count = record.slotCount
-        let near = old.flatMap { isUndersized(folder, index) ? nil : index.start(of: count, succeeding: $0) }
-        if let near { try index.slots.load(near..<near + count + 1) }
-        let slot = if let near { near } else { try room(for: count, in: folder, index) }
-        return Placement(record: record, slot: slot, folder: folder, index: index)
+    func slot(for count: Int, in folder: Node, _ index: FolderIndex, succeeding old: Range<Int>?) throws(Halt) -> Int {
+        guard let old, !isUndersized(folder, index), let near = index.start(of: count, succeeding: old) else {
+            return try room(for: count, in: folder, index)
+        }
+        try index.slots.load(near..<near + count + 1)
+        return near
     }
 
     /// Finds `count` free slots, growing the folder if need be.
@@ -95,8 +93,8 @@ extension Tree {
     func place(_ node: Node, _ placement: Placement) {
         let (slot, folder, index) = (placement.slot, placement.folder, placement.index)
         if placement.isStored { index.reoccupy(placement.record, at: slot) }
-        index.insert(placement.record, at: slot)
-        index.drafts[slot] = placement.record
+        index.insert(placement.record, at: slot, nameKey: placement.nameKey)
+        index.drafts.add(placement.record.borrowedBytes, saying: placement.record.metadata, at: slot)
         nodes.attach(node, at: slot, in: folder, offset: index.slots.offset(of: slot))
         (node.isStored, node.hasProgramName) = (placement.isStored, placement.record.name.isProgramName)
         folders.noteNewRecord()
@@ -109,7 +107,7 @@ extension Tree {
         let node = child.node
         child.index.remove(child.record, at: Int(node.slot), isStored: node.isStored, isSuperseded: isSuperseded)
         changes.note(child.index, of: child.folder)
-        if node.isStored { changes.removedRecordCount += 1 }
+        changes.removedRecordCount += 1
         residue?.note(Range(start: Int(node.slot), count: child.record.slotCount), of: child.folder)
         nodes.detach(node)
     }
@@ -134,7 +132,8 @@ extension Tree {
     /// Moves a record to where one sector write can change it.
     func realign(_ child: Child) throws(Halt) {
         let departure = try departure(of: child)
-        let placement = try placement(of: child.record, in: child.folder, child.index, succeeding: departure?.slots)
+        let slot = try slot(for: child.record.slotCount, in: child.folder, child.index, succeeding: departure?.slots)
+        let placement = Placement(record: child.record, slot: slot, folder: child.folder, index: child.index)
         move(child, leaving: departure, to: placement)
     }
 
@@ -142,7 +141,7 @@ extension Tree {
     func departure(of child: Child) throws(Halt) -> Move? {
         if let earlier = changes.moves[child.node.id] { return earlier }
         let slot = Int(child.node.slot)
-        guard child.node.isStored, child.index.drafts[slot] == nil else { return nil }
+        guard child.node.isStored, !child.index.drafts.has(slot) else { return nil }
         // The two records of a folder must lead to the same files.
         if child.node.isFolder, child.node.storage?.wasResized == true { throw .wait(.seal) }
         let runs = try structures.wholeChain(of: child.record.metadata)?.runs ?? []

@@ -28,6 +28,8 @@ final class Tree {
     let crossLinks: CrossLinks
     /// Nil unless the volume is wiped.
     let residue: Residue?
+    /// The slots of the last new record, whose room serves the next.
+    var workspace: [UInt8] = []
 
     var records: any RecordFormat { structures.records }
 
@@ -58,16 +60,20 @@ final class Tree {
         }
     }
 
+    @inline(__always)
     func child(named name: FileName, in folder: Node) throws(Halt) -> Child? {
         var index = try folders.index(of: folder)
         guard name.units.count <= FileName.longest else { throw .failure(.nameTooLong()) }
-        if index.fault != nil, try find(name, in: index) == nil { index = try folders.freshIndex(of: folder) }
-        guard let (slot, record) = try find(name, in: index) else {
-            if let fault = index.fault { throw .failure(fault) }
-            return nil
+        var isFresh = false
+        while true {
+            if let (slot, record) = try find(name, in: index) {
+                let node = nodes.node(for: record, at: slot, in: folder, index.slots)
+                return Child(node: node, record: record, folder: folder, index: index)
+            }
+            guard let fault = index.fault else { return nil }
+            guard !isFresh else { throw .failure(fault) }
+            (index, isFresh) = (try folders.freshIndex(of: folder), true)
         }
-        let node = nodes.node(for: record, at: slot, in: folder, index.slots)
-        return Child(node: node, record: record, folder: folder, index: index)
     }
 
     /// Another system may have stored a name as it is, which we would map.

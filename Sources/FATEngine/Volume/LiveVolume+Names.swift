@@ -207,6 +207,11 @@ extension LiveVolume {
         return file
     }
 
+    /// As ``LiveFile/close(asWriter:)``, for those who keep only the id.
+    package func close(_ id: NodeID, asWriter: Bool) throws(VolumeError) {
+        try files.close(id, asWriter: asWriter) { files[id] }
+    }
+
     package func label() throws(VolumeError) -> String? { try runner.reading(tree.label) }
 
     /// An empty label removes it.

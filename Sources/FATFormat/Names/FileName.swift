@@ -112,6 +112,7 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
 extension FileName {
     package static let dot = UInt16(UInt8(ascii: "."))
     package static let space = UInt16(UInt8(ascii: " "))
+    private static let slash = UInt16(UInt8(ascii: "/"))
     package static let underscore = UInt16(UInt8(ascii: "_"))
 
     package static func isForbidden(_ unit: UInt16) -> Bool {
@@ -136,21 +137,23 @@ extension FileName {
     }
 
     /// Only damage makes a name that is none.
-    package var isPathComponent: Bool { !units.isEmpty && !isDotOrDotDot && !units.hasAny(Self.breaksPath) }
+    package var isPathComponent: Bool {
+        !units.isEmpty && !isDotOrDotDot && !units.hasAny({ $0 == 0 }, or: { $0 == Self.slash })
+    }
 
     /// The name, changed if need be so that it is one component of a path.
     package var asPathComponent: Self {
         if isPathComponent { return self }
         if units.isEmpty || isDotOrDotDot { return Self(units: units + [Self.underscore]) }
-        return Self(units: units.map { Self.breaksPath($0) ? Self.underscore : $0 })
+        return Self(units: units.map { $0 == 0 || $0 == Self.slash ? Self.underscore : $0 })
     }
-
-    private static func breaksPath(_ unit: UInt16) -> Bool { unit == 0 || unit == UInt8(ascii: "/") }
 }
 
 extension FileName {
     /// Whether a volume might make up this very name as the short one of another file.
-    package var looksLikeAlias: Bool { units.count <= 12 && units.hasAny { $0 == UInt8(ascii: "~") } }
+    package var looksLikeAlias: Bool {
+        units.count <= ShortName.longestText && units.hasAny { $0 == UInt8(ascii: "~") }
+    }
 
     /// Whether DOS would run a file of this name.
     package var isProgramName: Bool {

@@ -36,10 +36,14 @@ package struct NameUnits: RandomAccessCollection, Hashable, Sendable {
         return inline.span.withUnsafeBufferPointer { body($0.extracting(..<count)) }
     }
 
-    /// As `contains(where:)`. Going on to the end lets the compiler test several units at once.
+    /// As `contains(where:)`. With no early end and no `||`, the compiler tests several units at once.
     @inline(__always)
-    func hasAny(_ test: (UInt16) -> Bool) -> Bool {
-        withUnsafeBufferPointer { $0.reduce(UInt16(0)) { $0 | (test($1) ? 1 : 0) } } != 0
+    func hasAny(_ test: (UInt16) -> Bool, or other: (UInt16) -> Bool = { _ in false }) -> Bool {
+        withUnsafeBufferPointer { units in
+            var hits: UInt16 = 0
+            for index in units.indices { hits |= (test(units[index]) ? 1 : 0) | (other(units[index]) ? 1 : 0) }
+            return hits != 0
+        }
     }
 
     /// As `last == unit`, which copies the name.

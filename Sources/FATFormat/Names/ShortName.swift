@@ -15,6 +15,8 @@ package enum ShortNameStyle: String, Sendable {
 /// The eleven bytes of an 8.3 name as they are stored, and the flags that show either half in lower case.
 struct ShortName: Equatable, RandomAccessCollection {
     static let length = 11
+    /// With the dot.
+    static let longestText = length + 1
     static let lowerBase: UInt8 = 0x08
     static let lowerExtension: UInt8 = 0x10
     static let dot = Array(".          ".utf8), dotDot = Array("..         ".utf8)
@@ -48,7 +50,7 @@ struct ShortName: Equatable, RandomAccessCollection {
     /// The parts before and after the dot, if they fit 8.3 and have no ASCII character that a short name cannot hold.
     private static func halves(of name: FileName) -> (base: Range<Int>, suffix: Range<Int>)? {
         name.units.withUnsafeBufferPointer { units in
-            guard units.count <= 12 else { return nil }
+            guard units.count <= longestText else { return nil }
             let dot = units.firstIndex(of: FileName.dot) ?? units.count
             let suffix = Swift.min(dot + 1, units.count)..<units.count
             guard (1...8).contains(dot), suffix.count <= 3, dot != units.count - 1,
@@ -94,9 +96,7 @@ struct ShortName: Equatable, RandomAccessCollection {
     var checksum: UInt8 { RotatingSum<UInt8>.of(self) }
 
     func text(in codePage: CodePage, caseFlags: UInt8) -> FileName {
-        // Nearly every name is such, and needs no code page.
-        let isPlain = Self.isPlain(storage.lowHalf) && Self.isPlain(storage.highHalf)
-        return FileName(capacity: Self.length + 1) { units in
+        FileName(capacity: Self.longestText) { units in
             let (dot, suffixLength) = isPlain ? copyHalves(to: units) : decodeHalves(to: units, in: codePage)
             units[dot] = FileName.dot
             let count = suffixLength > 0 ? dot + 1 + suffixLength : dot
@@ -106,6 +106,19 @@ struct ShortName: Equatable, RandomAccessCollection {
             }
             return count
         }
+    }
+
+    /// The ``UpcaseTable/key(of:)`` of its text, which it takes longer to make than this does.
+    func key(in codePage: CodePage, by upcase: UpcaseTable) -> Int {
+        let (base, suffix) = (Self.word(storage.lowHalf), Self.word(storage.highHalf))
+        guard isPlain, !Self.hasSmallLetter(base), !Self.hasSmallLetter(suffix) else {
+            return upcase.key(of: text(in: codePage, caseFlags: 0))
+        }
+        let (dot, suffixLength) = (Self.length(of: storage.lowHalf), Self.length(of: storage.highHalf))
+        let count = suffixLength > 0 ? dot + 1 + suffixLength : dot
+        func first(_ count: Int, of bytes: UInt128) -> UInt128 { bytes & ~(.max &<< (8 * count)) }
+        let text = first(dot, of: UInt128(base)) | UInt128(suffix << 8 | UInt64(FileName.dot)) &<< (8 * dot)
+        return upcase.key(ofCapitals: first(count, of: text), count: count)
     }
 
     /// Leaves room for a dot between them, and returns their lengths.
@@ -126,15 +139,23 @@ struct ShortName: Equatable, RandomAccessCollection {
         return (dot, units.extracting((dot + 1)...).update(fromContentsOf: half(8..<11)))
     }
 
-    /// Whether all is ASCII, and nothing a control character.
-    @inline(__always)
-    private static func isPlain(_ half: SIMD8<UInt8>) -> Bool {
-        unsafeBitCast((half | (half &- blank)) & 0x80, to: UInt64.self) == 0
+    private static func word(_ half: SIMD8<UInt8>) -> UInt64 { unsafeBitCast(half, to: UInt64.self).littleEndian }
+    private static func eachByte(_ byte: UInt8) -> UInt64 { 0x0101_0101_0101_0101 * UInt64(byte) }
+
+    /// Whether all is ASCII, and nothing a control character. Nearly every name is such, and needs no code page.
+    private var isPlain: Bool {
+        func oddBits(_ word: UInt64) -> UInt64 { word | (word &- Self.eachByte(Self.blank)) }
+        return (oddBits(Self.word(storage.lowHalf)) | oddBits(Self.word(storage.highHalf))) & Self.eachByte(0x80) == 0
+    }
+
+    /// Among bytes of ASCII, where adding sets the top bit of those from "a" on, and of those past "z".
+    private static func hasSmallLetter(_ word: UInt64) -> Bool {
+        (word &+ eachByte(0x80 - 0x61)) & ~(word &+ eachByte(0x80 - 0x7B)) & eachByte(0x80) != 0
     }
 
     /// Without the blanks at its end.
     private static func length(of half: SIMD8<UInt8>) -> Int {
-        8 - unsafeBitCast(half ^ blank, to: UInt64.self).littleEndian.leadingZeroBitCount / 8
+        8 - (word(half) ^ eachByte(blank)).leadingZeroBitCount / 8
     }
 
     static func allows(_ byte: UInt8) -> Bool {
@@ -164,12 +185,11 @@ extension ShortName {
     /// Makes an alias for a long name: `HOLIDA~1.JPE`, and after a few of those `HO3F2A~1.JPE`.
     ///
     /// Counting on would make each new name with the same prefix slower than the last.
-    init(aliasFor name: borrowing FileName, codePage: borrowing CodePage, isTaken: (FileName) -> Bool) {
+    init(aliasFor name: borrowing FileName, codePage: borrowing CodePage, isTaken: (Self) -> Bool) {
         self = name.units.withUnsafeBufferPointer { Self(aliasFor: $0, codePage: codePage, isTaken: isTaken) }
     }
 
-    private init(aliasFor name: UnsafeBufferPointer<UInt16>, codePage: borrowing CodePage, isTaken: (FileName) -> Bool)
-    {
+    private init(aliasFor name: UnsafeBufferPointer<UInt16>, codePage: borrowing CodePage, isTaken: (Self) -> Bool) {
         let units = UnsafeBufferPointer(rebasing: name.drop { $0 == FileName.dot || $0 == FileName.space })
         let base = units.extracting(..<(units.lastIndex(of: FileName.dot) ?? units.count))
         spell(units.extracting(base.count...), in: 8..<11, codePage: codePage)
@@ -177,7 +197,7 @@ extension ShortName {
         storage[end] = Self.tilde
         for digit in UInt8(ascii: "1")...UInt8(ascii: "2") {
             storage[end + 1] = digit
-            if !isTaken(text(in: codePage, caseFlags: 0)) { return }
+            if !isTaken(self) { return }
         }
         // FNV-1a. The formats' own checksum gives numbered names too few values.
         var tail = name.reduce(2_166_136_261) { ($0 ^ UInt32($1)) &* 16_777_619 } >> 7
@@ -192,7 +212,7 @@ extension ShortName {
             tail = (tail &* 1_664_525 &+ 1_013_904_223) & 0x7FFFF
             for place in 0..<4 { storage[end - 1 - place] = digit(tail >> (3 + 4 * place) & 15) }
             storage[end + 1] = digit(tail & 7 + 1)
-        } while isTaken(text(in: codePage, caseFlags: 0))
+        } while isTaken(self)
     }
 
     /// What each ASCII character becomes in an alias. Dots and blanks are left out.

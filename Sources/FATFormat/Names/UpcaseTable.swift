@@ -37,6 +37,13 @@ package struct UpcaseTable: Sendable {
         name.units.withUnsafeBufferPointer { units in
             upper.withUnsafeBufferPointer { upper in
                 func folded(_ index: Int) -> Int { Int(upper[Int(units[index])]) }
+                if units.count <= ShortName.longestText {
+                    var (text, bits) = (UInt128.zero, 0)
+                    for index in units.indices.reversed() {
+                        (text, bits) = (text &<< 8 | UInt128(truncatingIfNeeded: folded(index)), bits | folded(index))
+                    }
+                    if bits < 0x80 { return self.key(ofCapitals: text, count: units.count) }
+                }
                 var (key, index) = (secret.mixed(with: units.count), 0)
                 while index <= units.count - 4 {
                     key = key.mixed(with: (0..<4).reduce(0) { $0 &<< 16 | folded(index &+ $1) })
@@ -45,6 +52,12 @@ package struct UpcaseTable: Sendable {
                 return key.mixed(with: (index..<units.count).reduce(0) { $0 &<< 16 | folded($1) }).mixed(with: secret)
             }
         }
+    }
+
+    /// The same for a short name in ASCII, whose first character is the lowest byte of `text`.
+    func key(ofCapitals text: UInt128, count: Int) -> Int {
+        secret.mixed(with: count).mixed(with: Int(truncatingIfNeeded: text))
+            .mixed(with: Int(truncatingIfNeeded: text >> 64)).mixed(with: secret)
     }
 }
 

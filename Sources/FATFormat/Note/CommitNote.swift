@@ -30,8 +30,14 @@ package struct CommitNote: Equatable {
 
         /// Those whose first ``byteCount`` bytes are summed.
         package func clusters(in layout: Layout) -> [Cluster] {
-            sequence(first: cluster, next: layout.endOfLedgerSector).prefix(max(sectorCount, 1))
-                .prefix { $0.index < layout.clusterCount }
+            var clusters = [cluster]
+            while clusters.count < sectorCount,
+                case let next = layout.endOfLedgerSector(holding: clusters[clusters.count - 1]),
+                next.index < layout.clusterCount
+            {
+                clusters.append(next)
+            }
+            return clusters
         }
     }
 

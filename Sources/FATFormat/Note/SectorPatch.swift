@@ -19,7 +19,7 @@ package struct SectorPatch: Equatable, Sendable {
                     let isZeros = target[start] == 0
                     writer.append(start - last)
                     writer.append(2 * (end - start) + (isZeros ? 1 : 0))
-                    if !isZeros { writer.bytes += target[start..<end] }
+                    if !isZeros { writer.bytes += target.part(from: start, count: end - start) }
                     (start, last) = (end, end)
                 }
             }
@@ -32,9 +32,13 @@ package struct SectorPatch: Equatable, Sendable {
         -> Int
     {
         var (end, next) = (start + 1, start + 1)
+        func word(of bytes: UnsafeRawBufferPointer) -> UInt64 {
+            bytes.loadUnaligned(fromByteOffset: next, as: UInt64.self)
+        }
         if target[start] == 0 {
             while next < target.count, target[next] == 0 {
                 (end, next) = (source[next] == 0 ? end : next &+ 1, next &+ 1)
+                while next % 8 == 0, next <= target.count - 8, word(of: source) | word(of: target) == 0 { next &+= 8 }
             }
             return end
         }

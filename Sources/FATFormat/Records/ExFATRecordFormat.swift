@@ -140,6 +140,7 @@ final class ExFATRecordFormat: RecordFormat {
 
     func alias(of record: Record) -> FileName? { nil }
     func aliasKey(of record: Record) -> Int? { nil }
+    func name(in slots: [UInt8]) -> FileName? { Self.name(in: slots) }
 
     func hasUnknownPart(_ record: Record) -> Bool {
         stride(from: record.place.lowerBound + 2 * slotSize, to: record.place.upperBound, by: slotSize).contains {
@@ -173,10 +174,10 @@ final class ExFATRecordFormat: RecordFormat {
 
     // MARK: Writing
 
-    func record(
-        named name: FileName, like original: Record?, isTaken: (FileName) -> Bool
-    ) throws(VolumeError) -> Record {
-        var slots = [UInt8](zeros: slotCount(for: name) * slotSize)
+    func spell(_ name: FileName, like original: Record?, into slots: inout [UInt8], isTaken: (Int) -> Bool)
+        throws(VolumeError)
+    {
+        slots.reset(toZeros: slotCount(for: name) * slotSize)
         if let original {
             slots.put(original.bytes.prefix(2 * slotSize), at: 0)
             let extras = Self.extras(of: original)
@@ -201,7 +202,6 @@ final class ExFATRecordFormat: RecordFormat {
                 for index in piece { slots[Entry.unit(index - piece.lowerBound), from: start] = units[index] }
             }
         }
-        return Record(name: name, metadata: original?.metadata ?? Metadata(), bytes: slots)
     }
 
     func slotCount(for name: FileName) -> Int { 2 + name.units.count.units(of: Self.unitsPerSlot) }
@@ -215,26 +215,28 @@ final class ExFATRecordFormat: RecordFormat {
         return record
     }
 
-    func store(_ metadata: Metadata, in bytes: inout [UInt8]) {
-        bytes[Entry.attributes] = metadata.attributes.rawValue
-        bytes[Entry.created] = metadata.created.packed
-        bytes[Entry.modified] = metadata.modified.packed
-        bytes[Entry.accessed] = metadata.accessed.packed
-        bytes[Entry.createdHundredths] = metadata.created.hundredths
-        bytes[Entry.modifiedHundredths] = metadata.modified.hundredths
-        (bytes[Entry.createdZone], bytes[Entry.modifiedZone]) = (metadata.created.zone, metadata.modified.zone)
-        bytes[Entry.accessedZone] = metadata.accessed.zone
-        let old = Self.metadata(bytes)
+    func store(_ metadata: Metadata, in bytes: inout [UInt8], at place: Range<Int>) {
+        let (start, stream) = (place.lowerBound, place.lowerBound + slotSize)
+        bytes[Entry.attributes, from: start] = metadata.attributes.rawValue
+        bytes[Entry.created, from: start] = metadata.created.packed
+        bytes[Entry.modified, from: start] = metadata.modified.packed
+        bytes[Entry.accessed, from: start] = metadata.accessed.packed
+        bytes[Entry.createdHundredths, from: start] = metadata.created.hundredths
+        bytes[Entry.modifiedHundredths, from: start] = metadata.modified.hundredths
+        bytes[Entry.createdZone, from: start] = metadata.created.zone
+        bytes[Entry.modifiedZone, from: start] = metadata.modified.zone
+        bytes[Entry.accessedZone, from: start] = metadata.accessed.zone
+        let old = Self.metadata(bytes, at: start)
         // The stream entry may lie in another sector, so a change of times or attributes must leave it alone.
         if old != metadata {
             let flags = Self.allocationPossible | (metadata.isContiguous ? Self.noFATChain : 0)
-            bytes[Entry.secondaryFlags, from: slotSize] =
-                bytes[Entry.secondaryFlags, from: slotSize] & ~Self.noFATChain | flags
-            if old.validSize != metadata.validSize { bytes[int: Entry.validSize] = metadata.validSize }
-            bytes[Entry.firstCluster, from: slotSize] = metadata.firstCluster
-            bytes[int: Entry.size, from: slotSize] = metadata.size
+            bytes[Entry.secondaryFlags, from: stream] =
+                bytes[Entry.secondaryFlags, from: stream] & ~Self.noFATChain | flags
+            if old.validSize != metadata.validSize { bytes[int: Entry.validSize, from: start] = metadata.validSize }
+            bytes[Entry.firstCluster, from: stream] = metadata.firstCluster
+            bytes[int: Entry.size, from: stream] = metadata.size
         }
-        bytes[Entry.checksum] = Self.checksum(of: bytes)
+        bytes[Entry.checksum, from: start] = Self.checksum(of: bytes, at: place)
     }
 
     func dots(of folder: Metadata, parent: UInt32) -> [UInt8] { [] }

@@ -110,9 +110,11 @@ final class FATRecordFormat: RecordFormat {
         record.slotCount > 1 ? ShortName(of: record).text(in: codePage, caseFlags: 0) : nil
     }
 
-    func aliasKey(of record: Record) -> Int? {
-        record.slotCount > 1 ? upcase.key(of: ShortName(of: record).text(in: codePage, caseFlags: 0)) : nil
-    }
+    func aliasKey(of record: Record) -> Int? { record.slotCount > 1 ? key(of: ShortName(of: record)) : nil }
+
+    private func key(of short: ShortName) -> Int { short.key(in: codePage, by: upcase) }
+
+    func name(in slots: [UInt8]) -> FileName? { if case .record(let record) = item(slots) { record.name } else { nil } }
 
     func hasUnknownPart(_ record: Record) -> Bool { false }
     func extraAllocations(of record: Record) -> [Allocation] { [] }
@@ -130,17 +132,17 @@ final class FATRecordFormat: RecordFormat {
 
     // MARK: Writing
 
-    func record(named name: FileName, like original: Record?, isTaken: (FileName) -> Bool) -> Record {
+    func spell(_ name: FileName, like original: Record?, into slots: inout [UInt8], isTaken: (Int) -> Bool) {
         let fitting = ShortName(fitting: name)
-        let standsAlone = fitting.map { suffices($0, for: name) }
+        let standsAlone = fitting.map { suffices($0, for: name) } == true
         let short =
             fitting ?? ShortName(spelling: name, in: codePage)
-            ?? ShortName(aliasFor: name, codePage: codePage, isTaken: isTaken)
-        var bytes = standsAlone == true ? [UInt8](zeros: slotSize) : Self.longPieces(of: name, checksum: short.checksum)
-        if let original { bytes.put(original.bytes.suffix(slotSize), at: bytes.count - slotSize) }
-        Self.rename(&bytes, to: short, caseFlags: standsAlone == true ? short.caseFlags : 0)
-        return Record(
-            name: name, metadata: original?.metadata ?? Metadata(), bytes: bytes)
+            ?? ShortName(aliasFor: name, codePage: codePage) { isTaken(key(of: $0)) }
+        let pieces = standsAlone ? 0 : name.units.count.units(of: Self.unitsPerSlot)
+        slots.reset(toZeros: (pieces + 1) * slotSize)
+        if pieces > 0 { Self.put(name, inPieces: pieces, of: &slots, checksum: short.checksum) }
+        if let original { slots.put(original.borrowedBytes.suffix(slotSize), at: pieces * slotSize) }
+        Self.rename(&slots, to: short, caseFlags: standsAlone ? short.caseFlags : 0)
     }
 
     func slotCount(for name: FileName) -> Int {
@@ -165,14 +167,11 @@ final class FATRecordFormat: RecordFormat {
     private static func rename(_ slots: inout [UInt8], to name: ShortName, caseFlags: UInt8) {
         let entry = slots.count - slotSize
         slots.withUnsafeMutableBytes { for index in name.indices { $0[entry + index] = name[index] } }
-        slots[Entry.caseFlags, from: entry] &= ~(ShortName.lowerBase | ShortName.lowerExtension)
-        slots[Entry.caseFlags, from: entry] |= caseFlags
+        let otherBits = slots[Entry.caseFlags, from: entry] & ~(ShortName.lowerBase | ShortName.lowerExtension)
+        slots[Entry.caseFlags, from: entry] = otherBits | caseFlags
     }
 
-    /// A blank slot for the short entry follows them.
-    private static func longPieces(of name: FileName, checksum: UInt8) -> [UInt8] {
-        let pieces = name.units.count.units(of: unitsPerSlot)
-        var slots = [UInt8](zeros: (pieces + 1) * slotSize)
+    private static func put(_ name: FileName, inPieces pieces: Int, of slots: inout [UInt8], checksum: UInt8) {
         name.units.withUnsafeBufferPointer { units in
             slots.withUnsafeMutableBytes { slots in
                 for ordinal in 1...pieces {
@@ -187,11 +186,10 @@ final class FATRecordFormat: RecordFormat {
                 }
             }
         }
-        return slots
     }
 
-    func store(_ metadata: Metadata, in bytes: inout [UInt8]) {
-        let entry = bytes.count - slotSize
+    func store(_ metadata: Metadata, in bytes: inout [UInt8], at place: Range<Int>) {
+        let entry = place.upperBound - slotSize
         bytes[Entry.attributes, from: entry] = UInt8(truncatingIfNeeded: metadata.attributes.rawValue)
         bytes[Entry.createdHundredths, from: entry] = metadata.created.hundredths
         bytes[Entry.created, from: entry] = metadata.created.packed

@@ -63,7 +63,7 @@ package struct Record {
     private(set) var page: [UInt8]
     private(set) var place: Range<Int>
 
-    init(name: FileName, metadata: Metadata, bytes: [UInt8], in place: Range<Int>? = nil) {
+    package init(name: FileName, metadata: Metadata, bytes: [UInt8], in place: Range<Int>? = nil) {
         (self.name, self.metadata, page, self.place) = (name, metadata, bytes, place ?? bytes.indices)
     }
 
@@ -73,13 +73,8 @@ package struct Record {
         set { (page, place) = (newValue, newValue.indices) }
     }
 
-    /// Makes its slots say what `metadata` does, and returns them.
-    package mutating func store(_ metadata: Metadata, as format: any RecordFormat) -> [UInt8] {
-        if place.count < page.count { bytes = bytes }
-        self.metadata = metadata
-        format.store(metadata, in: &page)
-        return page
-    }
+    /// The same, without a copy.
+    package var borrowedBytes: ArraySlice<UInt8> { page[place] }
 
     package var slotCount: Int { place.count / slotSize }
     package func slots(at first: Int) -> Range<Int> { Range(start: first, count: slotCount) }

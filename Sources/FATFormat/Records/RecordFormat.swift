@@ -18,13 +18,18 @@ package protocol RecordFormat: AnyObject, RecordRules, RecordRemains {
     func alias(of record: Record) -> FileName?
     /// Its ``UpcaseTable/key(of:)``.
     func aliasKey(of record: Record) -> Int?
-    /// Spells a record for a valid name. Whatever else another system kept in `original` carries over.
-    func record(named name: FileName, like original: Record?, isTaken: (FileName) -> Bool) throws(VolumeError) -> Record
+    /// The name in a record's slots, whose checksum may be out of date.
+    func name(in slots: [UInt8]) -> FileName?
+    /// Makes `slots` those of a record for a valid name. Whatever else another system kept in `original` carries over.
+    /// `isTaken` is asked for the key of each alias that is tried.
+    func spell(_ name: FileName, like original: Record?, into slots: inout [UInt8], isTaken: (Int) -> Bool)
+        throws(VolumeError)
     /// How many slots a new record for a valid name takes.
     func slotCount(for name: FileName) -> Int
     /// Makes the record `target` describe the file of `source` under its own name, if one sector write can.
     func graft(_ source: Record, onto target: Record) -> Record?
-    func store(_ metadata: Metadata, in bytes: inout [UInt8])
+    /// Changes the record whose slots are at `place`.
+    func store(_ metadata: Metadata, in bytes: inout [UInt8], at place: Range<Int>)
     /// Cuts the times down to what the format can hold.
     func roundTimes(of metadata: inout Metadata)
     /// Whether a record has a part that a driver must understand before it changes the file, and we do not.
@@ -68,6 +73,17 @@ extension RecordFormat {
     package func claimedSlotCount(_ slot: [UInt8]) -> Int { claimedSlotCount(in: slot, at: 0) }
     package func item(_ slots: [UInt8]) -> FolderItem { item(in: slots, at: slots.indices) }
 
+    package func store(_ metadata: Metadata, in slots: inout [UInt8]) { store(metadata, in: &slots, at: slots.indices) }
+
+    /// As ``spell(_:like:into:isTaken:)``.
+    package func record(named name: FileName, like original: Record?, isTaken: (Int) -> Bool) throws(VolumeError)
+        -> Record
+    {
+        var slots: [UInt8] = []
+        try spell(name, like: original, into: &slots, isTaken: isTaken)
+        return Record(name: name, metadata: original?.metadata ?? Metadata(), bytes: slots)
+    }
+
     /// A slot that holds nothing, and does not end its folder.
     package var filler: [UInt8] { [unusedMark(replacing: 0)] + [UInt8](zeros: slotSize - 1) }
 
@@ -90,8 +106,9 @@ extension RecordFormat {
 
     /// The slots of `record` as they are to be stored.
     package func bytes(of record: Record) -> [UInt8] {
-        var record = record
-        return record.store(record.metadata, as: self)
+        var bytes = record.bytes
+        store(record.metadata, in: &bytes)
+        return bytes
     }
 
     /// Whether a record's size and checksum are in one sector. Windows does not always see to that.

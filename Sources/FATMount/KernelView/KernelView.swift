@@ -50,16 +50,18 @@ final class KernelView: Sendable {
     func parameters(for entry: FolderEntry, at place: Place, as grant: StaleNames.Grant) -> fuse_entry_param {
         let inode =
             grant == .own
-            ? entry.status.id.rawValue : spellings.inode(for: entry, at: place, needsAlias: grant == .alias)
+            ? entry.status.id.rawValue : spellings.inode(for: entry, at: place, isOwn: grant == .cached)
         let timeout = grant == .own ? 0 : timeout(for: inode)
         return fuse_entry_param(
             ino: inode, generation: 0, attr: attributes(of: entry.status), attr_timeout: timeout,
             entry_timeout: place.parent == NodeID.root.rawValue && !cachesRootNames ? 0 : timeout)
     }
 
-    func parameters(for entry: FolderEntry, at place: Place, foundBy request: Request) -> fuse_entry_param {
+    func parameters(for entry: FolderEntry, at place: Place, foundBy request: Request, isCanonical: Bool)
+        -> fuse_entry_param
+    {
         let grant = staleNames.noteLookup(
-            of: entry.status, isCanonical: Spellings.isCanonical(place, storedAs: entry.name),
+            of: entry.status, isCanonical: isCanonical,
             spelling: spellings.spelling(of: place, storedAs: entry.name), by: request.thread)
         return parameters(for: entry, at: place, as: grant)
     }

@@ -94,7 +94,6 @@ final class OpenFiles: Sendable {
         }
     }
 
-    var hasFileWithPages: Bool { state.withLock { $0.usage.values.contains(where: \.hasUsedCache) } }
     var filesWithPages: [NodeID] { state.withLock { Array($0.usage.filter(\.value.hasUsedCache).keys) } }
 
     /// No file is to keep its pages when it is next opened.

@@ -25,6 +25,6 @@ final class ReaderWatch: Sendable {
             usleep(500_000)
             card.catchUp {}
             isWatching.store(false, ordering: .sequentiallyConsistent)
-        } while openFiles.hasFileWithPages && takeWatch()
+        } while !openFiles.filesWithPages.isEmpty && takeWatch()
     }
 }

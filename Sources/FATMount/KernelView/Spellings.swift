@@ -76,9 +76,8 @@ final class Spellings: Sendable {
         Self.isAlias(inode) ? state.withLock { $0.aliases[inode]?.spelling } ?? .stored : .stored
     }
 
-    /// The id to give the kernel for `entry`, which counts as one lookup.
-    func inode(for entry: FolderEntry, at place: Place, needsAlias: Bool) -> fuse_ino_t {
-        let isOwn = !needsAlias && Self.isCanonical(place, storedAs: entry.name)
+    /// The id to give the kernel for `entry`, which counts as one lookup. Only at a canonical place `isOwn` may be set.
+    func inode(for entry: FolderEntry, at place: Place, isOwn: Bool) -> fuse_ino_t {
         if isOwn, !entry.status.isFolder, !hasGivenAlias.load(ordering: .acquiring) { return entry.status.id.rawValue }
         let (node, spelling) = (entry.status.id, isOwn ? .stored : spelling(of: place, storedAs: entry.name))
         return state.withLock { state in

@@ -14,10 +14,11 @@ import Synchronization
 final class StaleNames: @unchecked Sendable {
     /// Which id a lookup gives.
     enum Grant {
-        case bySpelling
-        /// The node's own could be turned away.
+        /// The node's own, under its stored name.
+        case cached
+        /// The name is spelled otherwise, or the node's own id could be turned away.
         case alias
-        /// Under a name that is not cached.
+        /// The node's own, under a name that is not cached.
         case own
     }
 
@@ -115,15 +116,15 @@ final class StaleNames: @unchecked Sendable {
                 watches[node, default: Watch()].end = .now + Self.grace
                 return .own
             }
-            guard isCanonical else { return .bySpelling }
-            guard !hasStaleName(node) else { return retries[thread] == nil ? .bySpelling : .alias }
+            guard isCanonical else { return .alias }
+            guard !hasStaleName(node) else { return retries[thread] == nil ? .cached : .alias }
             watches[node]?.cleared.insert(thread)
             if retries[thread] != nil {
                 watches[node, default: Watch()].retriers.insert(thread)
                 watches[node]?.end = .now + Self.grace
             }
-            return .bySpelling
-        } ?? .bySpelling
+            return .cached
+        } ?? (isCanonical ? .cached : .alias)
     }
 
     /// Whether a thread's request is to get `ESTALE`. `canRetry` and `isFolder` are asked only if there is reason to.

@@ -31,7 +31,7 @@ struct FileRequests {
         view.staleNames.endCall(of: request.thread, on: entry.status.id)
         var parameters =
             isNew && Spellings.isCanonical(place, storedAs: entry.name)
-            ? view.parameters(for: entry, at: place, foundBy: request)
+            ? view.parameters(for: entry, at: place, foundBy: request, isCanonical: true)
             : view.parameters(for: entry, at: place, as: .own)
         var (file, isDelivered) = (given, false)
         defer { if !isDelivered { view.forget(parameters.ino, count: 1) } }
@@ -117,7 +117,7 @@ struct FileRequests {
     private func close(_ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
         let (node, writes) = (view.node(inode), Handle(rawValue: file.fh).contains(.writes))
         view.openFiles.close(node, asWriter: writes)
-        try volume.file(node).close(asWriter: writes)
+        try volume.close(node, asWriter: writes)
         if writes { clashes.noteWriting() }
         if writes, durability.commitsOnClose { volume.hurry() }
     }

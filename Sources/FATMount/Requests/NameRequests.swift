@@ -136,7 +136,7 @@ struct NameRequests {
             try volume.list(folder, from: max(offset - 2, 0), holding: isHeld) { entry, next in
                 let parameters =
                     isLookup
-                    ? view.parameters(for: entry, at: Place(parent: inode, name: entry.name), as: .bySpelling)
+                    ? view.parameters(for: entry, at: Place(parent: inode, name: entry.name), as: .cached)
                     : bare(entry.status.id, type: view.permissions.mode(of: entry.status) & S_IFMT)
                 return add(entry.name, parameters, next: next + 2)
             }
@@ -161,7 +161,8 @@ struct NameRequests {
     }
 
     private func reply(_ request: Request, with entry: FolderEntry, at place: Place) {
-        var parameters = view.parameters(for: entry, at: place, foundBy: request)
+        let isCanonical = Spellings.isCanonical(place, storedAs: entry.name)
+        var parameters = view.parameters(for: entry, at: place, foundBy: request, isCanonical: isCanonical)
         if fuse_reply_entry(request.pointer, &parameters) != 0 { view.forget(parameters.ino, count: 1) }
     }
 }

@@ -13,7 +13,8 @@ final class RequestLoop: @unchecked Sendable {
 
     private let monitor = Monitor()
     private let leader = Atomic<pthread_t>(0)
-    private var serve: (@Sendable (UnsafeMutableRawBufferPointer) -> Void)?
+    /// These two are set before the first thread starts.
+    private var serve: @Sendable (UnsafeMutableRawBufferPointer) -> Void = { _ in }
     private var channel: Int32 = -1
     /// The thread that rested least is last. Waking that one leaves the others' buffers untouched.
     private var resting: [Condition] = []
@@ -75,8 +76,8 @@ final class RequestLoop: @unchecked Sendable {
     private func work() {
         let buffer = AlignedBuffer(count: Self.largestTransfer + 2 * AlignedBuffer.alignment)
         defer { withExtendedLifetime(buffer) {} }
-        let turn = Condition()
-        while let serve = takeLead(waitingOn: turn) {
+        let (turn, serve) = (Condition(), serve)
+        while takeLead(waitingOn: turn) {
             while isLeader {
                 keepsLead = false
                 guard let count = receive(into: buffer.bytes) else { return stop() }
@@ -85,7 +86,8 @@ final class RequestLoop: @unchecked Sendable {
         }
     }
 
-    private func takeLead(waitingOn turn: Condition) -> (@Sendable (UnsafeMutableRawBufferPointer) -> Void)? {
+    /// False once serving is over.
+    private func takeLead(waitingOn turn: Condition) -> Bool {
         monitor.withLock {
             while leader.load(ordering: .relaxed) != 0 {
                 resting.append(turn)
@@ -93,7 +95,7 @@ final class RequestLoop: @unchecked Sendable {
                 resting.removeAll { $0 === turn }
             }
             leader.store(pthread_self(), ordering: .relaxed)
-            return isOver ? nil : serve
+            return !isOver
         }
     }
 

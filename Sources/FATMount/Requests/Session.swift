@@ -1,4 +1,5 @@
 import CFATFuse
+import CFATLinux
 import FATSupport
 import Glibc
 
@@ -45,6 +46,8 @@ final class Session: @unchecked Sendable {
         throws(VolumeError)
     {
         (self.readAheadSetting, self.onDestroy) = (readAheadSetting, onDestroy)
+        // libfuse allocates for each request, a little more than glibc has its quick bins for by default.
+        mallopt(M_MXFAST, 160)
         var (arguments, operations) = (fuse_args(), Self.operations)
         defer { fuse_opt_free_args(&arguments) }
         fuse_opt_add_arg(&arguments, "swiftfat")

@@ -61,15 +61,14 @@ struct Packer: StructuresUser {
         let (entries, mapping, start) = (folder.manifest.entries, filling.mapping, folder.place.lowerBound)
         var slots = folder.metadata.map { records.dots(of: $0, parent: folder.parentCluster) } ?? []
         var firstSlot = folder.metadata == nil ? filling.reservedRootSlots(on: layout.format) : 0
+        let upcase = records.upcase
         var aliases = Set(
-            entries.lazy.map { mapping.stored($0.name) }.filter(\.looksLikeAlias).map(records.upcase.folded))
+            entries.lazy.map { mapping.stored($0.name) }.filter(\.looksLikeAlias).map { NumberKey(upcase.key(of: $0)) })
         for item in entries {
             var record = try records.record(named: mapping.stored(item.name), like: nil) {
-                aliases.contains(records.upcase.folded($0))
+                aliases.contains(NumberKey($0))
             }
-            if let alias = records.alias(of: record), alias.looksLikeAlias {
-                aliases.insert(records.upcase.folded(alias))
-            }
+            if let alias = records.aliasKey(of: record) { aliases.insert(NumberKey(alias)) }
             record.metadata = try place(item, in: folder)
 
             let next = firstSlot + slots.count / slotSize

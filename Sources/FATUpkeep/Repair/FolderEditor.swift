@@ -103,7 +103,7 @@ final class FolderEditor: SurveyUser {
     func insert(_ bytes: [UInt8], into folder: Int) throws(Halt) -> Bool {
         guard let new = try room(for: bytes.count / slotSize, in: folder, mayGrow: true) else { return false }
         let edits = PhasedEdits(structures)
-        edits.insert(bytes, at: new.lowerBound, in: try tree.slots(of: folder))
+        edits.insert(bytes[...], at: new.lowerBound, in: try tree.slots(of: folder))
         try edits.write()
         return true
     }

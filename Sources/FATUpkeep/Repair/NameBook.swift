@@ -29,7 +29,7 @@ struct NameBook {
         if units.last == FileName.dot || units.last == FileName.space { units[units.count - 1] = FileName.underscore }
         let dot = units.indices.suffix(16).last { $0 > 0 && units[$0] == FileName.dot } ?? units.count
         var name = FileName(units: units)
-        while isTaken(name) {
+        while isTaken(records.upcase.key(of: name)) {
             serial += 1
             let ending = Array("~\(serial)".utf16) + units[dot...]
             name = FileName(units: units[..<dot].prefix(FileName.longest - ending.count) + ending)
@@ -44,7 +44,7 @@ struct NameBook {
         uses.updateValue(1, forKey: records.upcase.key(of: FileName(name))) == nil
     }
 
-    private func isTaken(_ name: FileName) -> Bool { uses[records.upcase.key(of: name), default: 0] > 0 }
+    private func isTaken(_ key: Int) -> Bool { uses[key, default: 0] > 0 }
 
     private mutating func count(_ record: Record, by change: Int32) {
         for name in [record.name, records.alias(of: record)].compactMap(\.self) {
