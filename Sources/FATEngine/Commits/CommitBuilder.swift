@@ -69,6 +69,7 @@ struct CommitBuilder {
         for node in changes.nodes where !node.isRemoved { planClusters(of: node) }
         let moves = try MovePlanner(changes: changes, edits: edits, hasNote: noteAreas?.isEmpty == false).plan()
         for (folder, index) in changes.folders { try planSlots(of: folder, index) }
+        edits.reserve(changes.folders.reduce(0) { $0 + $1.index.drafts.byteCount })
         for node in changes.nodes where !node.isRemoved { try planRecord(of: node) }
         for folder in movedFolders {
             // In an exchange it changes while both read-only records are there, which lead mending to it if there is no note.

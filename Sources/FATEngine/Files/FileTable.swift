@@ -26,7 +26,9 @@ final class FileTable {
         return LiveFile(node: node, storage: storage, table: self)
     }
 
-    func open(_ node: Node, _ storage: NodeStorage) -> LiveFile {
+    func open(_ node: Node, _ storage: NodeStorage, forWriting: Bool = false) -> LiveFile {
+        // Whatever is written to it, it stays a file for those who hold it.
+        if forWriting { (node.link, storage.writerCount) = (.file, storage.writerCount + 1) }
         storage.openCount += 1
         node.holders += 1
         node.anchors += 1

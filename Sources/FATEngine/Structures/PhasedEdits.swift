@@ -51,6 +51,9 @@ package final class PhasedEdits {
         steps.reserveCapacity(16)
     }
 
+    /// Makes room for new records of so many bytes.
+    func reserve(_ byteCount: Int) { bytes.reserveCapacity(byteCount) }
+
     /// Edits of one phase are made in the order in which they were added.
     package func add(in phase: Phase, _ edit: @escaping Edit) { add(.edit(edit), in: phase) }
 
@@ -60,16 +63,12 @@ package final class PhasedEdits {
     }
 
     private func write(_ part: ArraySlice<UInt8>, at offset: Int, in phase: Phase) {
-        var (source, start) = (Range(start: bytes.count, count: part.count), offset)
         bytes += part
         // New records mostly follow each other, and a sector's worth of them is one step.
-        if offset % Layout.atomicSize > 0, case (phase, .write(let earlier, let place))? = steps.last,
-            place + earlier.count == offset
-        {
-            (source, start) = (earlier.lowerBound..<source.upperBound, place)
-            steps.removeLast()
-        }
-        add(.write(source, offset: start), in: phase)
+        guard offset % Layout.atomicSize > 0, case (phase, .write(let earlier, let start))? = steps.last,
+            start + earlier.count == offset
+        else { return add(.write(bytes.count - part.count..<bytes.count, offset: offset), in: phase) }
+        steps[steps.count - 1].step = .write(earlier.lowerBound..<bytes.count, offset: start)
     }
 
     private func erase(_ range: Range<Int>, of slots: FolderSlots, in phase: Phase) {

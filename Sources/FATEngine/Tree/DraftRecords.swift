@@ -16,6 +16,8 @@ struct DraftRecords {
     private var drafts: [NumberKey: Draft] = [:]
     private var bytes: [UInt8] = []
 
+    var byteCount: Int { bytes.count }
+
     func has(_ slot: Int) -> Bool { drafts[slot] != nil }
 
     /// The slots that each is to have.

@@ -2,8 +2,10 @@ import FATFormat
 
 // Creating, removing and renaming.
 extension Tree {
-    /// The caller holds the node.
-    func create(_ given: FileName, in folder: Node, attributes: FileAttributes) throws(Halt) -> FolderEntry {
+    /// The caller holds the node, and is shown it.
+    func create(_ given: FileName, in folder: Node, attributes: FileAttributes, then use: (Node) -> Void) throws(Halt)
+        -> FolderEntry
+    {
         let name = try halting(try mapping.validated(given))
         let index = try folders.soundIndex(of: folder)
         let (key, isFolder) = (index.key(of: name), attributes.contains(.folder))
@@ -22,6 +24,7 @@ extension Tree {
         self.attributes.touch(node, at: now)
         self.attributes.touch(folder, at: now)
         if isFolder { didExtend(node, storage, folders.makeIndex(of: node, in: storage)) }
+        use(node)
         return entry(for: node, named: name)
     }
 

@@ -7,15 +7,19 @@ extension LiveVolume {
 
     /// Nil if the folder has no such name. Otherwise the caller now holds the node.
     package func lookup(_ name: FileName, in folder: NodeID) throws(VolumeError) -> FolderEntry? {
-        func code(_ entry: FolderEntry?) -> Int32 { entry == nil ? Self.missing : 0 }
-        return try runner.traced(.lookup, folder, name, code: code) { () throws(VolumeError) in
-            try runner.reading { () throws(Halt) -> FolderEntry? in
-                guard let child = try tree.child(named: name, in: tree.nodes.node(folder)) else { return nil }
+        // Most find nothing, and even that is slow to hand from one closure to the next.
+        var entry: FolderEntry?
+        func code(isFound: Bool) -> Int32 { isFound ? 0 : Self.missing }
+        let isFound = try runner.traced(.lookup, folder, name, code: code) { () throws(VolumeError) in
+            try runner.reading { () throws(Halt) -> Bool in
+                guard let child = try tree.child(named: name, in: tree.nodes.node(folder)) else { return false }
                 child.node.holders += 1
-                defer { tree.nodes.sleepIfCrowded(child.node) }
-                return tree.entry(for: child)
+                entry = tree.entry(for: child)
+                tree.nodes.sleepIfCrowded(child.node)
+                return true
             }
-        }.map(examined)
+        }
+        return isFound ? entry.map(examined) : nil
     }
 
     /// Lets go of a node that was returned `count` times.
@@ -82,9 +86,42 @@ extension LiveVolume {
     package func create(_ name: FileName, in folder: NodeID, attributes: FileAttributes = []) throws(VolumeError)
         -> FolderEntry
     {
-        try runner.changing(as: attributes.contains(.folder) ? .makeFolder : .create, folder, name) { () throws(Halt) in
-            try tree.create(
-                name, in: tree.nodes.node(folder), attributes: attributes.intersection([.settable, .folder]))
+        try create(name, in: folder, attributes: attributes.intersection([.settable, .folder])) { _ in }
+    }
+
+    /// The same for a file, which is then also as after ``open(_:forWriting:)``.
+    package func createAndOpen(_ name: FileName, in folder: NodeID, attributes: FileAttributes, forWriting: Bool)
+        throws(VolumeError) -> FolderEntry
+    {
+        options.catchUpWithCard()
+        var file: LiveFile?
+        do {
+            return try create(name, in: folder, attributes: attributes.intersection(.settable)) { node in
+                file = node.storage.map { files.open(node, $0, forWriting: forWriting) }
+            }
+        } catch {
+            try? file?.close()
+            throw error
+        }
+    }
+
+    @inline(__always)
+    private func create(_ name: FileName, in folder: NodeID, attributes: FileAttributes, then use: (Node) -> Void)
+        throws(VolumeError) -> FolderEntry
+    {
+        var held: NodeID?
+        do {
+            return try runner.changing(as: attributes.contains(.folder) ? .makeFolder : .create, folder, name) {
+                () throws(Halt) in
+                try tree.create(name, in: tree.nodes.node(folder), attributes: attributes) { node in
+                    held = node.id
+                    use(node)
+                }
+            }
+        } catch {
+            // The commit has failed, and nobody will hear of the node.
+            if let held { forget(held) }
+            throw error
         }
     }
 
@@ -140,14 +177,12 @@ extension LiveVolume {
             guard !node.isFolder else { throw Halt(kind: .isAFolder) }
             guard node.link.length == nil else { throw .failure(.isALink) }
             if forWriting {
-                if let refusal = runner.refusal { throw .failure(refusal) }
+                try runner.requireNoRefusal()
                 try node.requireUnderstood()
             }
             let storage = try forWriting ? tree.clusters.soundStorage(of: node) : tree.clusters.storage(of: node)
             guard !storage.isReclaimed else { throw .failure(.stale) }
-            // Whatever is written to it, it stays a file for those who hold it.
-            if forWriting { (node.link, storage.writerCount) = (.file, storage.writerCount + 1) }
-            return files.open(node, storage)
+            return files.open(node, storage, forWriting: forWriting)
         }
     }
 

@@ -35,8 +35,11 @@ final class OperationRunner: @unchecked Sendable {
         return VolumeError(kind: .readOnly, "the volume is read-only: \(damage.context)").advising(.copyOffAndRepair)
     }
 
+    func requireNoRefusal() throws(Halt) { if let refusal { throw .failure(refusal) } }
+
+    /// Also waits until the device is not too far behind.
     func requireWritable() throws(Halt) {
-        if let refusal { throw .failure(refusal) }
+        try requireNoRefusal()
         if try committer.queue.isBacklogged() { throw .wait(.commit) }
     }
 

@@ -20,32 +20,38 @@ struct ShortName: Equatable, RandomAccessCollection {
     static let lowerBase: UInt8 = 0x08
     static let lowerExtension: UInt8 = 0x10
     static let dot = Array(".          ".utf8), dotDot = Array("..         ".utf8)
-    private static let blank = UInt8(ascii: " "), tilde = UInt8(ascii: "~")
+    private static let blank = ShortNameHalf.blank, tilde = UInt8(ascii: "~")
 
-    /// Inline, since every record that is read or made has one.
-    private var storage = SIMD16<UInt8>(repeating: blank)
+    private var base = ShortNameHalf()
+    private var suffix = ShortNameHalf()
     private(set) var caseFlags: UInt8 = 0
 
     var startIndex: Int { 0 }
     var endIndex: Int { Self.length }
-    subscript(index: Int) -> UInt8 { storage[index] }
+    subscript(index: Int) -> UInt8 { index < 8 ? base[index] : suffix[index - 8] }
     var bytes: [UInt8] { Array(self) }
 
     /// Of the short entry that begins at `start`.
     init(in slots: borrowing [UInt8], at start: Int = 0) {
-        for index in indices { storage[index] = slots[start + index] }
+        base = ShortNameHalf(word: slots[FATEntry.base, from: start], count: 8)
+        suffix = ShortNameHalf(word: UInt64(slots[FATEntry.suffixAndAttributes, from: start]), count: 3)
         caseFlags = slots[FATEntry.caseFlags, from: start] & (Self.lowerBase | Self.lowerExtension)
     }
 
     init(of record: borrowing Record) { self.init(in: record.page, at: record.place.upperBound - slotSize) }
 
     init(base: [UInt8], extension suffix: [UInt8]) {
-        for index in base.indices { storage[index] = base[index] }
-        for index in suffix.indices { storage[8 + index] = suffix[index] }
+        (self.base, self.suffix) = (ShortNameHalf(base), ShortNameHalf(suffix))
         escape()
     }
 
-    private mutating func escape() { if storage[0] == 0xE5 { storage[0] = 0x05 } }
+    private mutating func escape() { if base[0] == 0xE5 { base[0] = 0x05 } }
+
+    /// Puts the eleven bytes into a short entry.
+    func store(in entry: UnsafeMutableRawBufferPointer) {
+        entry[FATEntry.base] = base.word
+        for index in 0..<3 { entry[FATEntry.base.end + index] = suffix[index] }
+    }
 
     /// The parts before and after the dot, if they fit 8.3 and have no ASCII character that a short name cannot hold.
     private static func halves(of name: FileName) -> (base: Range<Int>, suffix: Range<Int>)? {
@@ -63,15 +69,17 @@ struct ShortName: Equatable, RandomAccessCollection {
     /// The name itself, if it is plain ASCII and fits 8.3 as it stands, letter case aside.
     init?(fitting name: borrowing FileName) {
         guard let (base, suffix) = Self.halves(of: name), !name.units.hasAny({ $0 >= 0x80 }) else { return nil }
-        func put(_ half: Range<Int>, at start: Int, flag: UInt8) {
-            for index in half {
+        func spelled(_ range: Range<Int>, flag: UInt8) -> ShortNameHalf {
+            var half = ShortNameHalf()
+            for index in range {
                 let letter = UInt8(name.units[index])
-                storage[start + index - half.lowerBound] = Self.capital(letter)
+                half[index - range.lowerBound] = Self.capital(letter)
                 if Self.capital(letter) != letter { caseFlags |= flag }
             }
+            return half
         }
-        put(base, at: 0, flag: Self.lowerBase)
-        put(suffix, at: 8, flag: Self.lowerExtension)
+        self.base = spelled(base, flag: Self.lowerBase)
+        self.suffix = spelled(suffix, flag: Self.lowerExtension)
     }
 
     private static func capital(_ letter: UInt8) -> UInt8 { (0x61...0x7A).contains(letter) ? letter - 0x20 : letter }
@@ -93,7 +101,12 @@ struct ShortName: Equatable, RandomAccessCollection {
 
     var isDots: Bool { self[0] == UInt8(ascii: ".") && (elementsEqual(Self.dot) || elementsEqual(Self.dotDot)) }
 
-    var checksum: UInt8 { RotatingSum<UInt8>.of(self) }
+    var checksum: UInt8 {
+        var sum = RotatingSum<UInt8>()
+        for index in 0..<8 { sum.add(base[index]) }
+        for index in 0..<3 { sum.add(suffix[index]) }
+        return sum.value
+    }
 
     func text(in codePage: CodePage, caseFlags: UInt8) -> FileName {
         FileName(capacity: Self.longestText) { units in
@@ -110,23 +123,22 @@ struct ShortName: Equatable, RandomAccessCollection {
 
     /// The ``UpcaseTable/key(of:)`` of its text, which it takes longer to make than this does.
     func key(in codePage: CodePage, by upcase: UpcaseTable) -> Int {
-        let (base, suffix) = (Self.word(storage.lowHalf), Self.word(storage.highHalf))
-        guard isPlain, !Self.hasSmallLetter(base), !Self.hasSmallLetter(suffix) else {
+        guard isPlain, !base.hasSmallLetter, !suffix.hasSmallLetter else {
             return upcase.key(of: text(in: codePage, caseFlags: 0))
         }
-        let (dot, suffixLength) = (Self.length(of: storage.lowHalf), Self.length(of: storage.highHalf))
-        let count = suffixLength > 0 ? dot + 1 + suffixLength : dot
-        func first(_ count: Int, of bytes: UInt128) -> UInt128 { bytes & ~(.max &<< (8 * count)) }
-        let text = first(dot, of: UInt128(base)) | UInt128(suffix << 8 | UInt64(FileName.dot)) &<< (8 * dot)
-        return upcase.key(ofCapitals: first(count, of: text), count: count)
+        let (dot, suffixLength) = (base.length, suffix.length)
+        guard suffixLength > 0 else { return upcase.key(ofCapitals: UInt128(base.trimmed), count: dot) }
+        let ending = suffix.trimmed << 8 | UInt64(FileName.dot)
+        return upcase.key(
+            ofCapitals: UInt128(base.trimmed) | UInt128(ending) &<< (8 * dot), count: dot + 1 + suffixLength)
     }
 
     /// Leaves room for a dot between them, and returns their lengths.
     private func copyHalves(to units: UnsafeMutableBufferPointer<UInt16>) -> (Int, Int) {
-        for index in 0..<8 { units[index] = UInt16(storage[index]) }
-        let dot = Self.length(of: storage.lowHalf)
-        for index in 1...3 { units[dot &+ index] = UInt16(storage[7 + index]) }
-        return (dot, Self.length(of: storage.highHalf))
+        for index in 0..<8 { units[index] = UInt16(base[index]) }
+        let dot = base.length
+        for index in 0..<3 { units[dot &+ 1 &+ index] = UInt16(suffix[index]) }
+        return (dot, suffix.length)
     }
 
     private func decodeHalves(to units: UnsafeMutableBufferPointer<UInt16>, in codePage: CodePage) -> (Int, Int) {
@@ -139,24 +151,8 @@ struct ShortName: Equatable, RandomAccessCollection {
         return (dot, units.extracting((dot + 1)...).update(fromContentsOf: half(8..<11)))
     }
 
-    private static func word(_ half: SIMD8<UInt8>) -> UInt64 { unsafeBitCast(half, to: UInt64.self).littleEndian }
-    private static func eachByte(_ byte: UInt8) -> UInt64 { 0x0101_0101_0101_0101 * UInt64(byte) }
-
-    /// Whether all is ASCII, and nothing a control character. Nearly every name is such, and needs no code page.
-    private var isPlain: Bool {
-        func oddBits(_ word: UInt64) -> UInt64 { word | (word &- Self.eachByte(Self.blank)) }
-        return (oddBits(Self.word(storage.lowHalf)) | oddBits(Self.word(storage.highHalf))) & Self.eachByte(0x80) == 0
-    }
-
-    /// Among bytes of ASCII, where adding sets the top bit of those from "a" on, and of those past "z".
-    private static func hasSmallLetter(_ word: UInt64) -> Bool {
-        (word &+ eachByte(0x80 - 0x61)) & ~(word &+ eachByte(0x80 - 0x7B)) & eachByte(0x80) != 0
-    }
-
-    /// Without the blanks at its end.
-    private static func length(of half: SIMD8<UInt8>) -> Int {
-        8 - (word(half) ^ eachByte(blank)).leadingZeroBitCount / 8
-    }
+    /// Nearly every name is such, and needs no code page.
+    private var isPlain: Bool { base.isPlain && suffix.isPlain }
 
     static func allows(_ byte: UInt8) -> Bool {
         switch Unicode.Scalar(byte) {
@@ -191,27 +187,30 @@ extension ShortName {
 
     private init(aliasFor name: UnsafeBufferPointer<UInt16>, codePage: borrowing CodePage, isTaken: (Self) -> Bool) {
         let units = UnsafeBufferPointer(rebasing: name.drop { $0 == FileName.dot || $0 == FileName.space })
-        let base = units.extracting(..<(units.lastIndex(of: FileName.dot) ?? units.count))
-        spell(units.extracting(base.count...), in: 8..<11, codePage: codePage)
-        var end = spell(base, in: 0..<6, codePage: codePage)
-        storage[end] = Self.tilde
+        let stem = units.extracting(..<(units.lastIndex(of: FileName.dot) ?? units.count))
+        suffix = Self.spelled(units.extracting(stem.count...), room: 3, codePage: codePage).half
+        var end: Int
+        (base, end) = Self.spelled(stem, room: 6, codePage: codePage)
+        escape()
+        base[end] = Self.tilde
         for digit in UInt8(ascii: "1")...UInt8(ascii: "2") {
-            storage[end + 1] = digit
+            base[end + 1] = digit
             if !isTaken(self) { return }
         }
         // FNV-1a. The formats' own checksum gives numbered names too few values.
         var tail = name.reduce(2_166_136_261) { ($0 ^ UInt32($1)) &* 16_777_619 } >> 7
-        storage.lowHalf = SIMD8(repeating: Self.blank)
-        end = spell(base, in: 0..<2, codePage: codePage) + 4
-        storage[end] = Self.tilde
+        (base, end) = Self.spelled(stem, room: 2, codePage: codePage)
+        escape()
+        end += 4
+        base[end] = Self.tilde
         func digit(_ value: UInt32) -> UInt8 {
             UInt8(value) + (value < 10 ? UInt8(ascii: "0") : UInt8(ascii: "A") - 10)
         }
         repeat {
             // This sequence visits all 2^19 tails, which is more than a folder has names.
             tail = (tail &* 1_664_525 &+ 1_013_904_223) & 0x7FFFF
-            for place in 0..<4 { storage[end - 1 - place] = digit(tail >> (3 + 4 * place) & 15) }
-            storage[end + 1] = digit(tail & 7 + 1)
+            for place in 0..<4 { base[end - 1 - place] = digit(tail >> (3 + 4 * place) & 15) }
+            base[end + 1] = digit(tail & 7 + 1)
         } while isTaken(self)
     }
 
@@ -224,24 +223,23 @@ extension ShortName {
         codePage.encode(UpcaseTable.standard[unit]).flatMap { $0.allSatisfy(allows) ? $0 : nil } ?? [UInt8(ascii: "_")]
     }
 
-    /// Puts in as many whole characters as fit, in upper case, with `_` for those that a short name cannot hold.
-    /// Returns where they end.
-    @discardableResult
-    private mutating func spell(_ units: UnsafeBufferPointer<UInt16>, in room: Range<Int>, codePage: CodePage) -> Int {
-        var end = room.lowerBound
-        let spellings = Self.spellings
+    /// As many whole characters as fit, in upper case, with `_` for those that a short name cannot hold.
+    private static func spelled(_ units: UnsafeBufferPointer<UInt16>, room: Int, codePage: CodePage) -> (
+        half: ShortNameHalf, count: Int
+    ) {
+        var (half, count) = (ShortNameHalf(), 0)
+        let spellings = spellings
         for unit in units {
-            guard end < room.upperBound else { break }
+            guard count < room else { break }
             if unit < 0x80 {
                 guard case let byte = spellings[Int(unit)], byte != 0 else { continue }
-                (storage[end], end) = (byte, end + 1)
+                (half[count], count) = (byte, count + 1)
             } else if !UTF16.isTrailSurrogate(unit) {
-                let bytes = Self.spelling(of: unit, in: codePage)
-                guard end + bytes.count <= room.upperBound else { break }
-                for byte in bytes { (storage[end], end) = (byte, end + 1) }
+                let bytes = spelling(of: unit, in: codePage)
+                guard count + bytes.count <= room else { break }
+                for byte in bytes { (half[count], count) = (byte, count + 1) }
             }
         }
-        escape()
-        return end
+        return (half, count)
     }
 }

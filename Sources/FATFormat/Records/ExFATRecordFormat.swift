@@ -217,15 +217,14 @@ final class ExFATRecordFormat: RecordFormat {
 
     func store(_ metadata: Metadata, in bytes: inout [UInt8], at place: Range<Int>) {
         let (start, stream) = (place.lowerBound, place.lowerBound + slotSize)
-        bytes[Entry.attributes, from: start] = metadata.attributes.rawValue
-        bytes[Entry.created, from: start] = metadata.created.packed
-        bytes[Entry.modified, from: start] = metadata.modified.packed
-        bytes[Entry.accessed, from: start] = metadata.accessed.packed
-        bytes[Entry.createdHundredths, from: start] = metadata.created.hundredths
-        bytes[Entry.modifiedHundredths, from: start] = metadata.modified.hundredths
-        bytes[Entry.createdZone, from: start] = metadata.created.zone
-        bytes[Entry.modifiedZone, from: start] = metadata.modified.zone
-        bytes[Entry.accessedZone, from: start] = metadata.accessed.zone
+        bytes.change(place) { set in
+            set[Entry.attributes] = metadata.attributes.rawValue
+            (set[Entry.created], set[Entry.createdZone]) = (metadata.created.packed, metadata.created.zone)
+            (set[Entry.modified], set[Entry.modifiedZone]) = (metadata.modified.packed, metadata.modified.zone)
+            (set[Entry.accessed], set[Entry.accessedZone]) = (metadata.accessed.packed, metadata.accessed.zone)
+            set[Entry.createdHundredths] = metadata.created.hundredths
+            set[Entry.modifiedHundredths] = metadata.modified.hundredths
+        }
         let old = Self.metadata(bytes, at: start)
         // The stream entry may lie in another sector, so a change of times or attributes must leave it alone.
         if old != metadata {

@@ -1,7 +1,8 @@
 import FATSupport
 
-/// The fields of FAT's short entry, which follow its name, and those of a long name's piece.
+/// The fields of FAT's short entry, and those of a long name's piece.
 enum FATEntry {
+    static let base = Field<UInt64>(0), suffixAndAttributes = Field<UInt32>(8)
     static let attributes = Field<UInt8>(11), caseFlags = Field<UInt8>(12), createdHundredths = Field<UInt8>(13)
     static let created = Field<UInt32>(14), accessedDate = Field<UInt16>(18), clusterHigh = Field<UInt16>(20)
     static let modified = Field<UInt32>(22), clusterLow = Field<UInt16>(26), size = Field<UInt32>(28)
@@ -165,10 +166,11 @@ final class FATRecordFormat: RecordFormat {
 
     /// Windows marks encrypted files in the other bits of the case byte.
     private static func rename(_ slots: inout [UInt8], to name: ShortName, caseFlags: UInt8) {
-        let entry = slots.count - slotSize
-        slots.withUnsafeMutableBytes { for index in name.indices { $0[entry + index] = name[index] } }
-        let otherBits = slots[Entry.caseFlags, from: entry] & ~(ShortName.lowerBase | ShortName.lowerExtension)
-        slots[Entry.caseFlags, from: entry] = otherBits | caseFlags
+        slots.change(slots.count - slotSize..<slots.count) { entry in
+            name.store(in: entry)
+            entry[Entry.caseFlags] =
+                entry[Entry.caseFlags] & ~(ShortName.lowerBase | ShortName.lowerExtension) | caseFlags
+        }
     }
 
     private static func put(_ name: FileName, inPieces pieces: Int, of slots: inout [UInt8], checksum: UInt8) {
@@ -189,15 +191,18 @@ final class FATRecordFormat: RecordFormat {
     }
 
     func store(_ metadata: Metadata, in bytes: inout [UInt8], at place: Range<Int>) {
-        let entry = place.upperBound - slotSize
-        bytes[Entry.attributes, from: entry] = UInt8(truncatingIfNeeded: metadata.attributes.rawValue)
-        bytes[Entry.createdHundredths, from: entry] = metadata.created.hundredths
-        bytes[Entry.created, from: entry] = metadata.created.packed
-        bytes[Entry.accessedDate, from: entry] = UInt16(metadata.accessed.packed >> 16)
-        if hasWideClusters { bytes[Entry.clusterHigh, from: entry] = UInt16(metadata.firstCluster >> 16) }
-        bytes[Entry.modified, from: entry] = metadata.modified.packed
-        bytes[Entry.clusterLow, from: entry] = UInt16(metadata.firstCluster & 0xFFFF)
-        bytes[int: Entry.size, from: entry] = metadata.isFolder ? 0 : metadata.size
+        bytes.change(place.upperBound - slotSize..<place.upperBound) { entry in
+            entry[Entry.attributes] = UInt8(truncatingIfNeeded: metadata.attributes.rawValue)
+            (entry[Entry.created], entry[Entry.createdHundredths]) = (
+                metadata.created.packed, metadata.created.hundredths
+            )
+            (entry[Entry.modified], entry[Entry.accessedDate]) = (
+                metadata.modified.packed, UInt16(metadata.accessed.packed >> 16)
+            )
+            if hasWideClusters { entry[Entry.clusterHigh] = UInt16(metadata.firstCluster >> 16) }
+            entry[Entry.clusterLow] = UInt16(metadata.firstCluster & 0xFFFF)
+            entry[Entry.size] = metadata.isFolder ? 0 : UInt32(metadata.size)
+        }
     }
 
     func roundTimes(of metadata: inout Metadata) {

@@ -13,9 +13,19 @@ struct Job {
 
 /// Spares most requests the round trip to the broker.
 final class Jobs: Sendable {
+    private struct Entry {
+        var job: Job?
+        var uses = 0
+
+        mutating func use() -> (Job?, Int) {
+            uses += 1
+            return (job, uses)
+        }
+    }
+
     private static let limit = 1024
 
-    private let known = Locked<[NumberKey: (job: Job?, uses: Int)]>([:])
+    private let known = Locked<[NumberKey: Entry]>([:])
     private let broker: Broker
 
     init(asking broker: Broker) { self.broker = broker }
@@ -24,16 +34,14 @@ final class Jobs: Sendable {
     func job(of thread: pid_t) -> Job? {
         let key = NumberKey(Int(thread))
         let (job, uses) = known.withLock {
-            guard let entry = $0.index(forKey: key) else { return (Job?.none, 1) }
-            $0.values[entry].uses += 1
-            return $0.values[entry]
+            $0[key, default: Entry()].use()
         }
         // A thread can turn into another program, and mostly does so early.
         guard uses.nonzeroBitCount == 1 else { return job }
         let current = broker.job(of: thread)
         known.withLock {
             if $0.count >= Self.limit { $0 = [:] }
-            $0[key] = (current, uses)
+            $0[key] = Entry(job: current, uses: uses)
         }
         return current
     }

@@ -28,22 +28,24 @@ struct NameRequests {
 
     func make(_ request: Request, at place: Place, mode: mode_t) throws(VolumeError) {
         guard mode & S_IFMT == S_IFREG || mode & S_IFMT == S_IFDIR else { throw VolumeError(EPERM) }
-        try reply(request, withNew: make(at: place, mode: mode, isExclusive: true, by: request.thread), at: place)
+        let entry = try volume.create(place.name, in: view.node(place.parent), attributes: FileAttributes(mode: mode))
+        didMake(entry, at: place, isExclusive: true, by: request.thread)
+        try reply(request, withNew: entry, at: place)
     }
 
-    func make(at place: Place, mode: mode_t, isExclusive: Bool, by thread: pid_t) throws(VolumeError) -> FolderEntry {
-        let attributes: FileAttributes = mode & S_IFMT == S_IFDIR ? .folder : mode & S_IWUSR == 0 ? .readOnly : []
-        let entry = try volume.create(place.name, in: view.node(place.parent), attributes: attributes)
-        clashes.noteNew(entry, at: place, by: thread, isExclusive: isExclusive)
+    /// Returns whether the place is canonical.
+    @discardableResult
+    func didMake(_ entry: FolderEntry, at place: Place, isExclusive: Bool, by thread: pid_t) -> Bool {
+        let spelling = view.spellings.spelling(of: place, storedAs: entry.name)
+        clashes.noteNew(entry.status.id, as: spelling, by: thread, isExclusive: isExclusive)
         view.didChangeAttributes(of: place.parent)
-        return entry
+        return spelling == .stored && !Spellings.isAlias(place.parent)
     }
 
     func makeLink(_ request: Request, at place: Place, to target: UnsafePointer<CChar>!) throws(VolumeError) {
         let bytes = [UInt8](UnsafeRawBufferPointer(start: target, count: strlen(target)))
         let entry = try volume.createLink(place.name, in: view.node(place.parent), to: bytes)
-        clashes.noteNew(entry, at: place, by: request.thread, isExclusive: true)
-        view.didChangeAttributes(of: place.parent)
+        didMake(entry, at: place, isExclusive: true, by: request.thread)
         try reply(request, withNew: entry, at: place)
     }
 
@@ -165,4 +167,9 @@ struct NameRequests {
         var parameters = view.parameters(for: entry, at: place, foundBy: request, isCanonical: isCanonical)
         if fuse_reply_entry(request.pointer, &parameters) != 0 { view.forget(parameters.ino, count: 1) }
     }
+}
+
+extension FileAttributes {
+    /// For a file or folder that is made with this mode.
+    init(mode: mode_t) { self = mode & S_IFMT == S_IFDIR ? .folder : mode & S_IWUSR == 0 ? .readOnly : [] }
 }
