@@ -27,51 +27,54 @@ final class FileTable {
     }
 
     func open(_ node: Node, _ storage: NodeStorage, forWriting: Bool = false) -> LiveFile {
+        hold(node, storage, forWriting: forWriting)
+        return LiveFile(node: node, storage: storage, table: self)
+    }
+
+    /// Opens a file for one who goes by its id.
+    func hold(_ node: Node, _ storage: NodeStorage, forWriting: Bool) {
         // Whatever is written to it, it stays a file for those who hold it.
         if forWriting { (node.link, storage.writerCount) = (.file, storage.writerCount + 1) }
         storage.openCount += 1
         node.holders += 1
         node.anchors += 1
-        return LiveFile(node: node, storage: storage, table: self)
     }
 
-    /// Takes the lock itself. `find` gives the file that has this id.
+    /// Takes the lock itself. `find` gives the node that has this id.
     @inline(__always)
-    func close(_ id: NodeID, asWriter: Bool, find: () -> LiveFile?) throws(VolumeError) {
+    func close(_ id: NodeID, asWriter: Bool, find: () -> Node?) throws(VolumeError) {
         try runner.traced(.close, id) { () throws(VolumeError) in
             runner.lock.monitor.lock()
             defer { runner.lock.monitor.unlock() }
             guard !runner.lock.isClosed else { return }
-            guard let file = find(), case let storage = file.storage, storage.isOpen else {
+            guard let node = find(), let storage = node.storage, storage.isOpen else {
                 throw VolumeError(kind: .notOpen)
             }
-            if storage.openCount == 1 { expectZeros(of: file, after: Self.patienceOnceClosed) }
-            release(file)
+            if storage.openCount == 1 { expectZeros(of: node, storage, after: Self.patienceOnceClosed) }
+            release(node, storage)
             let hadWriters = storage.writerCount > 0
             if hadWriters { storage.writerCount = storage.isOpen ? storage.writerCount - (asWriter ? 1 : 0) : 0 }
             if storage.writerCount == 0 { storage.writtenEnd = 0 }
-            if file.node.isRemoved || hadWriters && runner.committer.policy.gate != nil {
-                try runner.committer.didChange()
-            }
+            if node.isRemoved || hadWriters && runner.committer.policy.gate != nil { try runner.committer.didChange() }
         }
     }
 
-    private func release(_ file: LiveFile) {
-        file.storage.openCount -= 1
-        if !file.storage.isOpen { tree.clusters.dropReservation(of: file.storage, pastSize: file.node.metadata.size) }
-        file.node.anchors -= 1
-        tree.release(file.node)
-        if file.node.isRemoved { runner.lock.monitor.wakeAll() }
+    private func release(_ node: Node, _ storage: NodeStorage) {
+        storage.openCount -= 1
+        if !storage.isOpen { tree.clusters.dropReservation(of: storage, pastSize: node.metadata.size) }
+        node.anchors -= 1
+        tree.release(node)
+        if node.isRemoved { runner.lock.monitor.wakeAll() }
     }
 
     // MARK: Zeros
 
     /// Sets when a file gets its zeros, if it owes any.
-    func expectZeros(of file: LiveFile, after delay: Duration) {
-        guard file.storage.owesZeros else { return }
+    func expectZeros(of node: Node, _ storage: NodeStorage, after delay: Duration) {
+        guard storage.owesZeros else { return }
         let due = Uptime.now + delay
-        let old = debts.updateValue((file.node, due), forKey: file.node.id)?.due
-        if old == nil { file.node.anchors += 1 }
+        let old = debts.updateValue((node, due), forKey: node.id)?.due
+        if old == nil { node.anchors += 1 }
         if old.map({ due < $0 }) ?? true { runner.committer.wake.wakeOne() }
     }
 
@@ -98,7 +101,7 @@ final class FileTable {
         storage.isGettingZeros = true
         defer {
             storage.isGettingZeros = false
-            release(file)
+            release(node, storage)
         }
         try runner.lock.monitor.withoutLock(file.writeSomeZeros)
     }

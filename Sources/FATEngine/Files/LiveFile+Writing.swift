@@ -114,7 +114,7 @@ extension LiveFile {
                 try halting(try runner.committer.queue.requireNoFailure())
                 if isNewChange { try runner.requireWritable() }
                 let plan = makePlan(try decide())
-                if isNewChange { table.expectZeros(of: self, after: FileTable.patience) }
+                if isNewChange { table.expectZeros(of: node, storage, after: FileTable.patience) }
                 storage.isBeingWritten = true
                 runner.committer.beginWrite()
                 return plan

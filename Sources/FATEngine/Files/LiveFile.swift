@@ -15,7 +15,7 @@ package struct LiveFile: @unchecked Sendable {
     var layout: Layout { tree.layout }
 
     /// Without `asWriter`, the file counts as open for writing until its last close.
-    package func close(asWriter: Bool = false) throws(VolumeError) { try table.close(id, asWriter: asWriter) { self } }
+    package func close(asWriter: Bool = false) throws(VolumeError) { try table.close(id, asWriter: asWriter) { node } }
 
     /// Cuts the file short, or extends it with zeros.
     package func resize(to size: Int) throws(VolumeError) {

@@ -12,6 +12,7 @@ final class ClusterStore {
     private let changes: Changes
     private let damage: DamageLog
     private let clusterSize: Int
+    private let foldersHaveSizes: Bool
     private var layout: Layout { structures.layout }
     /// Removed files that somebody still holds.
     private var lingering: [NodeID: NodeStorage] = [:]
@@ -22,7 +23,7 @@ final class ClusterStore {
 
     init(_ structures: Structures, hint: SpaceSummary?, changes: Changes, damage: DamageLog, options: VolumeOptions) {
         (self.structures, self.changes, self.damage) = (structures, changes, damage)
-        clusterSize = structures.layout.clusterSize
+        (clusterSize, foldersHaveSizes) = (structures.layout.clusterSize, structures.records.foldersHaveSizes)
         let spared = SparedSpace(
             options.sparesDeleted ? EarlierDeletions(structures, watchesClock: options.commitsByTheClock) : nil)
         allocator = structures.ledger.map { Allocator(structures.layout, usage: $0.usage, hint: hint, sparing: spared) }
@@ -85,7 +86,7 @@ final class ClusterStore {
     }
 
     /// Whether a size says how much of the node's chain counts.
-    func hasSize(_ node: Node) -> Bool { !node.isFolder || structures.records.foldersHaveSizes && node.id != .root }
+    func hasSize(_ node: Node) -> Bool { !node.isFolder || foldersHaveSizes && node.id != .root }
 
     // MARK: Taking
 

@@ -3,16 +3,19 @@ import FATFormat
 // Creating, removing and renaming.
 extension Tree {
     /// The caller holds the node, and is shown it.
-    func create(_ given: FileName, in folder: Node, attributes: FileAttributes, then use: (Node) -> Void) throws(Halt)
+    @inline(__always)
+    func create(_ given: FileName, in folder: Node, attributes: FileAttributes, then use: (Node, NodeStorage) -> Void)
+        throws(Halt)
         -> FolderEntry
     {
         let name = try halting(try mapping.validated(given))
         let index = try folders.soundIndex(of: folder)
-        let (key, isFolder) = (index.key(of: name), attributes.contains(.folder))
-        if index.isTaken(key) || mapping.mayChange(given), try find(given, in: index) != nil {
+        var placement = try draft(named: consume name, like: nil, in: folder, index)
+        if index.isTaken(placement.nameKey) || mapping.mayChange(given), try find(given, in: index) != nil {
             throw Halt(kind: .alreadyExists)
         }
-        let placement = try placement(for: name, key: key, like: nil, isFolder: isFolder, in: folder, index)
+        let isFolder = attributes.contains(.folder)
+        try findSlot(for: &placement, isFolder: isFolder, succeeding: nil)
         let storage = NodeStorage()
         if isFolder { try clusters.extendFolder(storage, to: 1) }
 
@@ -24,8 +27,8 @@ extension Tree {
         self.attributes.touch(node, at: now)
         self.attributes.touch(folder, at: now)
         if isFolder { didExtend(node, storage, folders.makeIndex(of: node, in: storage)) }
-        use(node)
-        return entry(for: node, named: name)
+        use(node, storage)
+        return entry(for: node, named: placement.record.name)
     }
 
     func remove(_ name: FileName, in folder: Node, isFolder: Bool) throws(Halt) -> FolderEntry {
@@ -121,27 +124,38 @@ extension Tree {
 
     // MARK: Where a record goes
 
-    /// For a name that no record has now. The file's old record may lie in the same folder, in the slots `succeeding`.
+    /// A new record, which has no slot yet.
     @inline(__always)
-    private func placement(
-        for name: FileName, key: Int? = nil, like original: Record?, isFolder: Bool, in folder: Node,
-        _ index: FolderIndex, succeeding old: Range<Int>? = nil
-    ) throws(Halt) -> Placement {
-        let key = key ?? index.key(of: name)
-        try halting(try records.spell(name, like: original, into: &workspace) { index.isTaken($0) })
+    private func draft(named name: consuming FileName, like original: Record?, in folder: Node, _ index: FolderIndex)
+        throws(Halt) -> Placement
+    {
+        try halting(try records.spell(name, like: original?.bytes, into: &workspace) { index.isTaken($0) })
         let record = Record(name: name, metadata: original?.metadata ?? Metadata(), bytes: workspace)
+        return Placement(record, at: 0, in: folder, index)
+    }
+
+    /// For a name that no record has now. The file's old record may lie in the same folder, in the slots `succeeding`.
+    private func placement(
+        for name: FileName, like original: Record?, isFolder: Bool, in folder: Node, _ index: FolderIndex,
+        succeeding old: Range<Int>? = nil
+    ) throws(Halt) -> Placement {
+        var placement = try draft(named: name, like: original, in: folder, index)
+        try findSlot(for: &placement, isFolder: isFolder, succeeding: old)
+        return placement
+    }
+
+    private func findSlot(for placement: inout Placement, isFolder: Bool, succeeding old: Range<Int>?) throws(Halt) {
+        let index = placement.index
         // If the disk still has the name, a cut must not leave it there twice.
-        if let slot = index.vacatedKeys[key] {
-            let removed = try index.record(at: slot)
-            if index.vacancies[slot]?.isSuperseded == false, removed.name == name, !isFolder,
-                !removed.metadata.isFolder, let grafted = graft(record, onto: removed, at: slot)
-            {
-                return Placement(record: grafted, slot: slot, folder: folder, index: index, isStored: true)
-            }
-            throw .wait(.seal)
+        guard let slot = index.vacatedKeys[placement.nameKey] else {
+            placement.slot = try slot(for: placement.record.slotCount, in: placement.folder, index, succeeding: old)
+            return
         }
-        let slot = try slot(for: record.slotCount, in: folder, index, succeeding: old)
-        return Placement(record: record, slot: slot, folder: folder, index: index, nameKey: key)
+        let removed = try index.record(at: slot)
+        guard index.vacancies[slot]?.isSuperseded == false, removed.name == placement.record.name, !isFolder,
+            !removed.metadata.isFolder, let grafted = graft(placement.record, onto: removed, at: slot)
+        else { throw .wait(.seal) }
+        (placement.record, placement.slot, placement.isStored) = (grafted, slot, true)
     }
 
     /// For a file that takes another's name. Rewriting that record leaves no moment at which the name is missing.
@@ -150,11 +164,11 @@ extension Tree {
         // Its draft may lie over its own old record, which goes in another phase once the draft is not its own.
         if !target.node.isStored, changes.moves[target.node.id] != nil { throw .wait(.seal) }
         if let grafted = graft(source, onto: target.record, at: slot) {
-            return Placement(record: grafted, slot: slot, folder: folder, index: index, isStored: target.node.isStored)
+            return Placement(grafted, at: slot, in: folder, index, isStored: target.node.isStored)
         }
-        let record = try halting(try records.record(named: target.record.name, like: source, isTaken: index.isTaken))
-        return Placement(
-            record: record, slot: try room(for: record.slotCount, in: folder, index), folder: folder, index: index)
+        var placement = try draft(named: target.record.name, like: source, in: folder, index)
+        placement.slot = try room(for: placement.record.slotCount, in: folder, index)
+        return placement
     }
 
     private func graft(_ source: Record, onto target: Record, at slot: Int) -> Record? {

@@ -5,14 +5,20 @@ import FATSupport
 extension Tree {
     /// A new record and the slot for it.
     struct Placement {
-        let record: Record
-        let slot: Int
+        var record: Record
+        var slot: Int
         let folder: Node
         let index: FolderIndex
+        let nameKey: Int
         /// The slot holds a stored record, which is rewritten in one sector write.
-        var isStored = false
-        /// The key of the record's name, if that is at hand.
-        var nameKey: Int?
+        var isStored: Bool
+
+        @inline(__always)
+        init(_ record: consuming Record, at slot: Int, in folder: Node, _ index: FolderIndex, isStored: Bool = false) {
+            nameKey = index.key(of: record.name)
+            self.record = record
+            (self.slot, self.folder, self.index, self.isStored) = (slot, folder, index, isStored)
+        }
     }
 
     /// Finds free slots. If the file's old record is in the slots `succeeding`, they are in its sector if that has room.
@@ -90,7 +96,7 @@ extension Tree {
     }
 
     /// Gives a node its record in a folder.
-    func place(_ node: Node, _ placement: Placement) {
+    func place(_ node: Node, _ placement: borrowing Placement) {
         let (slot, folder, index) = (placement.slot, placement.folder, placement.index)
         if placement.isStored { index.reoccupy(placement.record, at: slot) }
         index.insert(placement.record, at: slot, nameKey: placement.nameKey)
@@ -133,8 +139,7 @@ extension Tree {
     func realign(_ child: Child) throws(Halt) {
         let departure = try departure(of: child)
         let slot = try slot(for: child.record.slotCount, in: child.folder, child.index, succeeding: departure?.slots)
-        let placement = Placement(record: child.record, slot: slot, folder: child.folder, index: child.index)
-        move(child, leaving: departure, to: placement)
+        move(child, leaving: departure, to: Placement(child.record, at: slot, in: child.folder, child.index))
     }
 
     /// What a child leaves on the disk if it moves, or nil if the disk has no record of it. This changes nothing.

@@ -7,19 +7,15 @@ extension LiveVolume {
 
     /// Nil if the folder has no such name. Otherwise the caller now holds the node.
     package func lookup(_ name: FileName, in folder: NodeID) throws(VolumeError) -> FolderEntry? {
-        // Most find nothing, and even that is slow to hand from one closure to the next.
-        var entry: FolderEntry?
-        func code(isFound: Bool) -> Int32 { isFound ? 0 : Self.missing }
-        let isFound = try runner.traced(.lookup, folder, name, code: code) { () throws(VolumeError) in
-            try runner.reading { () throws(Halt) -> Bool in
-                guard let child = try tree.child(named: name, in: tree.nodes.node(folder)) else { return false }
+        func code(_ entry: FolderEntry?) -> Int32 { entry == nil ? Self.missing : 0 }
+        return try runner.traced(.lookup, folder, name, code: code) { () throws(VolumeError) in
+            try runner.reading { () throws(Halt) -> FolderEntry? in
+                guard let child = try tree.child(named: name, in: tree.nodes.node(folder)) else { return nil }
                 child.node.holders += 1
-                entry = tree.entry(for: child)
-                tree.nodes.sleepIfCrowded(child.node)
-                return true
+                defer { tree.nodes.sleepIfCrowded(child.node) }
+                return tree.entry(for: child)
             }
-        }
-        return isFound ? entry.map(examined) : nil
+        }.map(examined)
     }
 
     /// Lets go of a node that was returned `count` times.
@@ -86,7 +82,7 @@ extension LiveVolume {
     package func create(_ name: FileName, in folder: NodeID, attributes: FileAttributes = []) throws(VolumeError)
         -> FolderEntry
     {
-        try create(name, in: folder, attributes: attributes.intersection([.settable, .folder])) { _ in }
+        try create(name, in: folder, attributes: attributes.intersection([.settable, .folder]), openingForWriting: nil)
     }
 
     /// The same for a file, which is then also as after ``open(_:forWriting:)``.
@@ -94,33 +90,28 @@ extension LiveVolume {
         throws(VolumeError) -> FolderEntry
     {
         options.catchUpWithCard()
-        var file: LiveFile?
-        do {
-            return try create(name, in: folder, attributes: attributes.intersection(.settable)) { node in
-                file = node.storage.map { files.open(node, $0, forWriting: forWriting) }
-            }
-        } catch {
-            try? file?.close()
-            throw error
-        }
+        return try create(
+            name, in: folder, attributes: attributes.intersection(.settable), openingForWriting: forWriting)
     }
 
+    /// With nil, it is not opened.
     @inline(__always)
-    private func create(_ name: FileName, in folder: NodeID, attributes: FileAttributes, then use: (Node) -> Void)
+    private func create(_ name: FileName, in folder: NodeID, attributes: FileAttributes, openingForWriting: Bool?)
         throws(VolumeError) -> FolderEntry
     {
-        var held: NodeID?
+        var made: NodeID?
         do {
             return try runner.changing(as: attributes.contains(.folder) ? .makeFolder : .create, folder, name) {
                 () throws(Halt) in
-                try tree.create(name, in: tree.nodes.node(folder), attributes: attributes) { node in
-                    held = node.id
-                    use(node)
+                try tree.create(name, in: tree.nodes.node(folder), attributes: attributes) { node, storage in
+                    made = node.id
+                    if let openingForWriting { files.hold(node, storage, forWriting: openingForWriting) }
                 }
             }
         } catch {
-            // The commit has failed, and nobody will hear of the node.
-            if let held { forget(held) }
+            // Its commit has failed, so nobody will hear of it.
+            if let made, openingForWriting != nil { try? close(made, asWriter: true) }
+            if let made { forget(made) }
             throw error
         }
     }
@@ -244,7 +235,7 @@ extension LiveVolume {
 
     /// As ``LiveFile/close(asWriter:)``, for those who keep only the id.
     package func close(_ id: NodeID, asWriter: Bool) throws(VolumeError) {
-        try files.close(id, asWriter: asWriter) { files[id] }
+        try files.close(id, asWriter: asWriter) { tree.nodes[id] }
     }
 
     package func label() throws(VolumeError) -> String? { try runner.reading(tree.label) }

@@ -22,8 +22,8 @@ struct ShortName: Equatable, RandomAccessCollection {
     static let dot = Array(".          ".utf8), dotDot = Array("..         ".utf8)
     private static let blank = ShortNameHalf.blank, tilde = UInt8(ascii: "~")
 
-    private var base = ShortNameHalf()
-    private var suffix = ShortNameHalf()
+    private(set) var base = ShortNameHalf()
+    private(set) var suffix = ShortNameHalf()
     private(set) var caseFlags: UInt8 = 0
 
     var startIndex: Int { 0 }
@@ -121,16 +121,26 @@ struct ShortName: Equatable, RandomAccessCollection {
         }
     }
 
-    /// The ``UpcaseTable/key(of:)`` of its text, which it takes longer to make than this does.
-    func key(in codePage: CodePage, by upcase: UpcaseTable) -> Int {
-        guard isPlain, !base.hasSmallLetter, !suffix.hasSmallLetter else {
-            return upcase.key(of: text(in: codePage, caseFlags: 0))
+    /// The one in plain ASCII, with no dot inside, of which these units are the ``text(in:caseFlags:)``.
+    init?(showing units: some Sequence<UInt16>) {
+        var (half, count, hasDot) = (ShortNameHalf(), 0, false)
+        for unit in units {
+            if unit == FileName.dot {
+                guard !hasDot, half.length == count else { return nil }
+                (base, half, count, hasDot) = (half, ShortNameHalf(), 0, true)
+            } else {
+                guard (FileName.space..<0x80).contains(unit), count < (hasDot ? 3 : 8) else { return nil }
+                (half[count], count) = (UInt8(unit), count + 1)
+            }
         }
-        let (dot, suffixLength) = (base.length, suffix.length)
-        guard suffixLength > 0 else { return upcase.key(ofCapitals: UInt128(base.trimmed), count: dot) }
-        let ending = suffix.trimmed << 8 | UInt64(FileName.dot)
-        return upcase.key(
-            ofCapitals: UInt128(base.trimmed) | UInt128(ending) &<< (8 * dot), count: dot + 1 + suffixLength)
+        guard half.length == count, count > 0 || !hasDot else { return nil }
+        if hasDot { suffix = half } else { base = half }
+    }
+
+    /// The ``UpcaseTable/key(of:)`` of its text, which for most need not be made.
+    @inline(__always)
+    func key(in codePage: CodePage, by upcase: UpcaseTable) -> Int {
+        base.isOrdinary && suffix.isOrdinary ? upcase.key(of: self) : upcase.key(of: text(in: codePage, caseFlags: 0))
     }
 
     /// Leaves room for a dot between them, and returns their lengths.
@@ -199,7 +209,11 @@ extension ShortName {
         }
         // FNV-1a. The formats' own checksum gives numbered names too few values.
         var tail = name.reduce(2_166_136_261) { ($0 ^ UInt32($1)) &* 16_777_619 } >> 7
-        (base, end) = Self.spelled(stem, room: 2, codePage: codePage)
+        // Only beyond ASCII can a character have two bytes.
+        (base, end) =
+            base.isPlain
+            ? (ShortNameHalf(word: base.word, count: Swift.min(end, 2)), Swift.min(end, 2))
+            : Self.spelled(stem, room: 2, codePage: codePage)
         escape()
         end += 4
         base[end] = Self.tilde

@@ -22,16 +22,18 @@ struct ShortNameHalf: Equatable {
     /// Without the blanks at its end.
     var length: Int { 8 &- (word ^ Self.eachByte(Self.blank)).leadingZeroBitCount / 8 }
 
-    /// The bytes up to that length, and then zeros.
-    var trimmed: UInt64 { word ^ Self.eachByte(Self.blank) << (8 &* length) }
-
     /// Whether all is ASCII, and nothing a control character.
-    var isPlain: Bool { (word | (word &- Self.eachByte(Self.blank))) & Self.eachByte(0x80) == 0 }
+    var isPlain: Bool { Self.hasNone(oddBits) }
 
-    /// If it is plain. Adding sets the top bit of each byte from "a" on, or of each past "z".
-    var hasSmallLetter: Bool {
-        (word &+ Self.eachByte(0x80 - 0x61)) & ~(word &+ Self.eachByte(0x80 - 0x7B)) & Self.eachByte(0x80) != 0
+    /// Whether it is plain, and has neither a dot nor a small letter.
+    var isOrdinary: Bool {
+        // Adding to plain bytes sets the top bit of each that is at least as large as this.
+        func from(_ byte: UInt8) -> UInt64 { word &+ Self.eachByte(0x80 - byte) }
+        return Self.hasNone(oddBits | from(0x2E) & ~from(0x2F) | from(0x61) & ~from(0x7B))
     }
 
+    private var oddBits: UInt64 { word | (word &- Self.eachByte(Self.blank)) }
+
+    private static func hasNone(_ topBits: UInt64) -> Bool { topBits & eachByte(0x80) == 0 }
     private static func eachByte(_ byte: UInt8) -> UInt64 { 0x0101_0101_0101_0101 * UInt64(byte) }
 }

@@ -37,12 +37,10 @@ package struct UpcaseTable: Sendable {
         name.units.withUnsafeBufferPointer { units in
             upper.withUnsafeBufferPointer { upper in
                 func folded(_ index: Int) -> Int { Int(upper[Int(units[index])]) }
-                if units.count <= ShortName.longestText {
-                    var (text, bits) = (UInt128.zero, 0)
-                    for index in units.indices.reversed() {
-                        (text, bits) = (text &<< 8 | UInt128(truncatingIfNeeded: folded(index)), bits | folded(index))
-                    }
-                    if bits < 0x80 { return self.key(ofCapitals: text, count: units.count) }
+                if units.count <= ShortName.longestText,
+                    let short = ShortName(showing: units.lazy.map { upper[Int($0)] })
+                {
+                    return self.key(of: short)
                 }
                 var (key, index) = (secret.mixed(with: units.count), 0)
                 while index <= units.count - 4 {
@@ -54,10 +52,10 @@ package struct UpcaseTable: Sendable {
         }
     }
 
-    /// The same for a short name in ASCII, whose first character is the lowest byte of `text`.
-    func key(ofCapitals text: UInt128, count: Int) -> Int {
-        secret.mixed(with: count).mixed(with: Int(truncatingIfNeeded: text))
-            .mixed(with: Int(truncatingIfNeeded: text >> 64)).mixed(with: secret)
+    /// Any name that folds to the text of `short` has this key.
+    func key(of short: ShortName) -> Int {
+        secret.mixed(with: Int(truncatingIfNeeded: short.base.word))
+            .mixed(with: Int(truncatingIfNeeded: short.suffix.word)).mixed(with: secret)
     }
 }
 

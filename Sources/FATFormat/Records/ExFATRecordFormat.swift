@@ -167,20 +167,22 @@ final class ExFATRecordFormat: RecordFormat {
     }
 
     /// The entries that follow the name.
-    private static func extras(of record: Record) -> ArraySlice<UInt8> {
-        let nameLength = record.page[int: Entry.nameLength, from: record.place.lowerBound]
-        return record.page[record.place.dropFirst((2 + nameLength.units(of: unitsPerSlot)) * slotSize)]
+    private static func extras(of record: Record) -> ArraySlice<UInt8> { extras(in: record.page, at: record.place) }
+
+    private static func extras(in page: [UInt8], at place: Range<Int>) -> ArraySlice<UInt8> {
+        let nameLength = page[int: Entry.nameLength, from: place.lowerBound]
+        return page[place.dropFirst((2 + nameLength.units(of: unitsPerSlot)) * slotSize)]
     }
 
     // MARK: Writing
 
-    func spell(_ name: FileName, like original: Record?, into slots: inout [UInt8], isTaken: (Int) -> Bool)
+    func spell(_ name: FileName, like original: [UInt8]?, into slots: inout [UInt8], isTaken: (Int) -> Bool)
         throws(VolumeError)
     {
         slots.reset(toZeros: slotCount(for: name) * slotSize)
         if let original {
-            slots.put(original.bytes.prefix(2 * slotSize), at: 0)
-            let extras = Self.extras(of: original)
+            slots.put(original.prefix(2 * slotSize), at: 0)
+            let extras = Self.extras(in: original, at: original.indices)
             for start in stride(from: extras.startIndex, to: extras.endIndex, by: slotSize)
             where extras[start] != Kind.name {
                 slots += extras[start..<start + slotSize]

@@ -133,7 +133,7 @@ final class FATRecordFormat: RecordFormat {
 
     // MARK: Writing
 
-    func spell(_ name: FileName, like original: Record?, into slots: inout [UInt8], isTaken: (Int) -> Bool) {
+    func spell(_ name: FileName, like original: [UInt8]?, into slots: inout [UInt8], isTaken: (Int) -> Bool) {
         let fitting = ShortName(fitting: name)
         let standsAlone = fitting.map { suffices($0, for: name) } == true
         let short =
@@ -142,7 +142,7 @@ final class FATRecordFormat: RecordFormat {
         let pieces = standsAlone ? 0 : name.units.count.units(of: Self.unitsPerSlot)
         slots.reset(toZeros: (pieces + 1) * slotSize)
         if pieces > 0 { Self.put(name, inPieces: pieces, of: &slots, checksum: short.checksum) }
-        if let original { slots.put(original.borrowedBytes.suffix(slotSize), at: pieces * slotSize) }
+        if let original { slots.put(original.suffix(slotSize), at: pieces * slotSize) }
         Self.rename(&slots, to: short, caseFlags: standsAlone ? short.caseFlags : 0)
     }
 

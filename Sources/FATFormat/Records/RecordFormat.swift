@@ -20,9 +20,9 @@ package protocol RecordFormat: AnyObject, RecordRules, RecordRemains {
     func aliasKey(of record: Record) -> Int?
     /// The name in a record's slots, whose checksum may be out of date.
     func name(in slots: [UInt8]) -> FileName?
-    /// Makes `slots` those of a record for a valid name. Whatever else another system kept in `original` carries over.
-    /// `isTaken` is asked for the key of each alias that is tried.
-    func spell(_ name: FileName, like original: Record?, into slots: inout [UInt8], isTaken: (Int) -> Bool)
+    /// Makes `slots` those of a record for a valid name. Whatever else another system kept in the slots `original`
+    /// carries over. `isTaken` is asked for the key of each alias that is tried.
+    func spell(_ name: FileName, like original: [UInt8]?, into slots: inout [UInt8], isTaken: (Int) -> Bool)
         throws(VolumeError)
     /// How many slots a new record for a valid name takes.
     func slotCount(for name: FileName) -> Int
@@ -80,7 +80,7 @@ extension RecordFormat {
         -> Record
     {
         var slots: [UInt8] = []
-        try spell(name, like: original, into: &slots, isTaken: isTaken)
+        try spell(name, like: original?.bytes, into: &slots, isTaken: isTaken)
         return Record(name: name, metadata: original?.metadata ?? Metadata(), bytes: slots)
     }
 

@@ -27,5 +27,7 @@ package protocol RecordRules: Sendable {
 package let longestRecord = 21
 
 extension FileName {
-    var isLegal: Bool { !units.isEmpty && !isDotOrDotDot && !units.hasAny(Self.isForbidden) }
+    var isLegal: Bool {
+        !units.isEmpty && !isDotOrDotDot && !units.withUnsafeBufferPointer { $0.contains(where: Self.isForbidden) }
+    }
 }

@@ -25,6 +25,15 @@ final class OpenFiles: Sendable {
         var hasUsedCache = false
         /// A handle has been opened for writing since the last flush request, so another is sure to come.
         var awaitsFlush = false
+
+        mutating func open(reads: Bool, writes: Bool, isAlias: Bool) -> Handle {
+            let route: Handle = isAlias || !reads && !hasUsedCache ? .direct : []
+            handles += 1
+            if route.isEmpty { hasUsedCache = true }
+            guard writes else { return route }
+            (writers, awaitsFlush) = (writers + 1, true)
+            return route.union(.writes)
+        }
     }
 
     /// Files that one thread has opened for writing in quick succession.
@@ -53,30 +62,20 @@ final class OpenFiles: Sendable {
     /// Until then, the kernel has had one size for each file.
     var hasServedAlias: Bool { aliasWasOpened.load(ordering: .relaxed) }
 
-    func open(_ node: NodeID, reads: Bool, writes: Bool, isAlias: Bool) -> Handle {
+    /// `continuesBurst` says of a writer whether its thread is making one small file after another, each closed before
+    /// the next, though we may hear of that late. Such a program closes the moment that its last write has been answered.
+    func open(_ node: NodeID, reads: Bool, writes: Bool, isAlias: Bool, by thread: pid_t) -> (
+        handle: Handle, continuesBurst: Bool
+    ) {
         if isAlias { aliasWasOpened.store(true, ordering: .relaxed) }
         return state.withLock { state in
-            var usage = state.usage[node, default: Usage()]
-            let isDirect = isAlias || !reads && !usage.hasUsedCache
-            usage.handles += 1
-            if writes { usage.writers += 1 }
-            if !isDirect { usage.hasUsedCache = true }
-            if writes { (usage.awaitsFlush, state.writerCount) = (true, state.writerCount + 1) }
-            state.usage[node] = usage
-            let route: Handle = isDirect ? .direct : []
-            return writes ? route.union(.writes) : route
-        }
-    }
-
-    /// For a file that has just been opened for writing: whether the thread is making one small file after another,
-    /// each closed before the next, though we may hear of that late.
-    /// Such a program closes the moment that its last write has been answered.
-    func continuesBurst(of thread: pid_t) -> Bool {
-        state.withLock { state in
+            let handle = state.usage[node, default: Usage()].open(reads: reads, writes: writes, isAlias: isAlias)
+            guard writes else { return (handle, false) }
+            state.writerCount += 1
             let (now, burst) = (Uptime.now, state.burst)
             let goesOn = burst.thread == thread && now - burst.last < Self.burstGap && state.writerCount <= 2
             state.burst = Burst(thread: thread, length: goesOn ? burst.length + 1 : 0, last: now)
-            return state.burst.length >= Self.shortestBurst
+            return (handle, state.burst.length >= Self.shortestBurst)
         }
     }
 

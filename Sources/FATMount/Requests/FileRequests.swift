@@ -125,8 +125,8 @@ struct FileRequests {
     private func handle(for inode: fuse_ino_t, _ given: fuse_file_info, by thread: pid_t) -> fuse_file_info {
         var file = given
         let (node, access, openFiles) = (view.node(inode), file.flags & O_ACCMODE, view.openFiles)
-        let handle = openFiles.open(
-            node, reads: access != O_WRONLY, writes: access != O_RDONLY, isAlias: Spellings.isAlias(inode))
+        let (handle, continuesBurst) = openFiles.open(
+            node, reads: access != O_WRONLY, writes: access != O_RDONLY, isAlias: Spellings.isAlias(inode), by: thread)
         if !handle.contains(.direct) { readerWatch?.noteOpening() }
         file.fh = handle.union(file.flags & O_DSYNC != 0 ? .synchronous : []).rawValue
         file.direct_io = handle.contains(.direct) ? 1 : 0
@@ -134,7 +134,7 @@ struct FileRequests {
         // On a stick under fuseblk, a flush request only lets `close` report a failed device. Each write does that too,
         // so in a burst of small files it could add nothing.
         if !handle.contains(.writes)
-            || !durability.waitsForDevice && volume.board == nil && openFiles.continuesBurst(of: thread)
+            || !durability.waitsForDevice && volume.board == nil && continuesBurst
         {
             cfuse_skip_flush(&file)
         }

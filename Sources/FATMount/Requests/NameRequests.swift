@@ -92,7 +92,7 @@ struct NameRequests {
     func openFolder(_ request: Request, _ inode: fuse_ino_t, _ file: fuse_file_info) throws(VolumeError) {
         try view.admit(request.thread, to: inode, for: .act, isByName: true)
         if Spellings.isAlias(inode) { clashes.noteListing(of: view.node(inode), by: request.thread) }
-        _ = view.openFiles.open(view.node(inode), reads: false, writes: false, isAlias: false)
+        _ = view.openFiles.open(view.node(inode), reads: false, writes: false, isAlias: false, by: request.thread)
         if fuse_reply_open(request.pointer, [file]) != 0 { view.openFiles.close(view.node(inode)) }
     }
 

@@ -5,6 +5,9 @@ import Glibc
 package struct Uptime: Comparable, Sendable {
     @usableFromInline let nanoseconds: Int
 
+    @inlinable init(nanoseconds: Int) { self.nanoseconds = nanoseconds }
+
+    @inlinable
     package static var now: Self {
         var time = Glibc.timespec()
         clock_gettime(CLOCK_MONOTONIC, &time)
