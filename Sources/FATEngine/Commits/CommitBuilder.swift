@@ -84,7 +84,7 @@ struct CommitBuilder {
         tree.clusters.allocator?.noteTakenOnDisk(taken.clusterCount - changes.freed.clusterCount)
 
         let commit = Commit()
-        (commit.released, commit.nodes) = (changes.released, changes.anchoredNodes)
+        commit.released = changes.released
         commit.isQuiet = mayBeQuiet && edits.leavesNothingToMend
         if let flag, !commit.isQuiet { edits.raiseFlags(to: flag) }
         guard changes.touchesDisk, !commit.isQuiet, let noteAreas else {

@@ -79,7 +79,7 @@ final class CommitQueue {
         commit.filePlaces = policy.gate?.places(of: tree.changes, areFinal: true) ?? []
         waiting.append(commit)
         (sealedDataTicket, isUnsettled) = (dataTicket, isUnsettled || touchesDisk && !commit.isQuiet)
-        tree.changes.didSeal()
+        commit.nodes = tree.changes.didSeal()
     }
 
     /// Seals, and then queues the free count and the clean flags. `force` stores the count of a clean volume too.

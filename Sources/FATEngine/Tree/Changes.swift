@@ -7,8 +7,8 @@ final class Changes {
     /// Folders that gained or lost records. So are they.
     private(set) var folders: [(node: Node, index: FolderIndex)] = []
     var moves: [NodeID: Move] = [:]
-    /// All those, and any others that the commit needs.
-    private(set) var anchoredNodes: [Node] = []
+    /// Those folders, and any other nodes that the commit needs.
+    private var otherAnchored: [Node] = []
     /// Folders that have a new parent.
     var movedFolders: [NodeID: Node] = [:]
     /// Folders that go, with how many of their bytes held anything.
@@ -28,6 +28,7 @@ final class Changes {
     /// Merely reading a folder has turned up a leftover record, and no commit is due yet to remove it.
     var isUnasked = false
 
+    var anchoredNodes: [Node] { nodes + otherAnchored }
     var touchesDisk: Bool { !nodes.isEmpty || !folders.isEmpty || !freed.isEmpty }
     var isEmpty: Bool { !touchesDisk && released.isEmpty }
 
@@ -39,13 +40,13 @@ final class Changes {
     func note(_ node: Node) {
         guard !node.isChanged, !node.isRemoved else { return }
         node.isChanged = true
-        anchor(node)
+        node.anchors += 1
         nodes.append(node)
     }
 
     func anchor(_ node: Node) {
         node.anchors += 1
-        anchoredNodes.append(node)
+        otherAnchored.append(node)
     }
 
     func note(_ index: FolderIndex, of folder: Node) {
@@ -55,14 +56,16 @@ final class Changes {
         folders.append((folder, index))
     }
 
-    /// A sealed commit has them all, so the tree now describes the disk as it will be.
-    func didSeal() {
+    /// A sealed commit has them all, so the tree now describes the disk as it will be. Returns the anchored nodes.
+    func didSeal() -> [Node] {
         for node in nodes { (node.isChanged, node.isStored) = (false, true) }
         for (folder, index) in folders { index.didCommit(isRemoved: folder.isRemoved) }
-        nodes.removeAll(keepingCapacity: true)
+        var anchored = Swift.exchange(&nodes, with: [])
+        anchored += otherAnchored
+        otherAnchored.removeAll(keepingCapacity: true)
         folders.removeAll(keepingCapacity: true)
         (freed, freedChains, released, newFolderBytes, removedRecordCount, label) = ([], [], [], 0, 0, nil)
-        (moves, movedFolders, removedFolders, anchoredNodes, exchange) = ([:], [:], [], [], nil)
-        anchoredNodes.reserveCapacity(8)  // Growing to that would take three allocations more.
+        (moves, movedFolders, removedFolders, exchange) = ([:], [:], [], nil)
+        return anchored
     }
 }

@@ -78,24 +78,28 @@ final class FolderIndex {
         self.init(empty: slots, sparing: spared)
         var (slot, failures) = (0, FolderSlots.Failures())
         while let item = try slots.readableItem(from: &slot, failures: &failures) {
-            note(item, at: slot)
-            slot += item.slotCount
+            guard case .record(var record) = item else {
+                note(item, at: slot)
+                slot += item.slotCount
+                continue
+            }
+            record.makeNamePathComponent()
+            insert(record, at: slot)
+            if record.metadata.isSuperseded { markedSlots.append(slot) }
+            slot += record.slotCount
         }
         (fault, unreadableSlots) = (failures.last?.error, failures.map(\.slot))
         (storedEnd, storedSlotCount) = (min(slot, used.count), used.count)
         end = storedEnd
     }
 
+    /// For what is no record.
     private func note(_ item: FolderItem, at slot: Int) {
         switch item {
-        case .end: return
+        case .end, .record: return
         case .unused:
             spared?.mayHoldEarlier = true
             return
-        case .record(var record):
-            record.makeNamePathComponent()
-            insert(record, at: slot)
-            if record.metadata.isSuperseded { markedSlots.append(slot) }
         case .label(let name): label = label ?? (slot, name)
         case .damaged: damagedRecordCount += 1
         case .reserved(let bytes): strayAllocations += records.allocations(ofOther: bytes)

@@ -13,23 +13,25 @@ final class FolderScan {
 
     /// Offers record after record. False if it has met something that only an index can deal with.
     func run(offering accept: (Record, _ slot: Int) -> Bool) throws(Halt) -> Bool {
-        while !isWhole {
-            var item = FolderItem.end
-            do { if slot < slots.count { item = try slots.item(at: slot) } } catch {
-                _ = try error.failureUnlessWaiting()
-                return false
+        do throws(Halt) {
+            while !isWhole, slot < slots.count {
+                switch try slots.item(at: slot) {
+                case .end: isWhole = true
+                case .damaged: return false
+                case .unused, .label, .fragment: slot += 1
+                case .reserved(let bytes): slot += bytes.count / slotSize
+                case .record(var record):
+                    guard !record.metadata.isSuperseded else { return false }
+                    record.makeNamePathComponent()
+                    guard accept(record, slot) else { return true }
+                    (position, slot) = (slot + 1, slot + record.slotCount)
+                }
             }
-            switch consume item {
-            case .end: isWhole = true
-            case .damaged: return false
-            case .record(var record):
-                guard !record.metadata.isSuperseded else { return false }
-                record.makeNamePathComponent()
-                guard accept(record, slot) else { return true }
-                (position, slot) = (slot + 1, slot + record.slotCount)
-            case let other: slot += other.slotCount
-            }
+        } catch {
+            _ = try error.failureUnlessWaiting()
+            return false
         }
+        isWhole = true
         return true
     }
 }

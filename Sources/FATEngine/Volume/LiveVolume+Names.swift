@@ -8,14 +8,15 @@ extension LiveVolume {
     /// Nil if the folder has no such name. Otherwise the caller now holds the node.
     package func lookup(_ name: FileName, in folder: NodeID) throws(VolumeError) -> FolderEntry? {
         func code(_ entry: FolderEntry?) -> Int32 { entry == nil ? Self.missing : 0 }
-        return try runner.traced(.lookup, folder, name, code: code) { () throws(VolumeError) in
+        let entry = try runner.traced(.lookup, folder, name, code: code) { () throws(VolumeError) in
             try runner.reading { () throws(Halt) -> FolderEntry? in
                 guard let child = try tree.child(named: name, in: tree.nodes.node(folder)) else { return nil }
                 child.node.holders += 1
                 defer { tree.nodes.sleepIfCrowded(child.node) }
                 return tree.entry(for: child)
             }
-        }.map(examined)
+        }
+        return options.storesLinks ? entry.map(examined) : entry
     }
 
     /// Lets go of a node that was returned `count` times.

@@ -18,6 +18,7 @@ package enum NameMapping: Sendable {
     package init(isMapping: Bool) { self = isMapping ? .posix : .plain }
 
     /// False for all but a few names under ``plain``, which spares the rest a copy.
+    @inline(__always)
     package func mayChange(_ name: FileName) -> Bool { self == .posix || name.units.ends(in: FileName.dot) }
 
     /// A name that is in its stored form already stays as it is.

@@ -54,9 +54,10 @@ struct ShortName: Equatable, RandomAccessCollection {
     }
 
     /// The parts before and after the dot, if they fit 8.3 and have no ASCII character that a short name cannot hold.
+    @inline(__always)
     private static func halves(of name: FileName) -> (base: Range<Int>, suffix: Range<Int>)? {
-        name.units.withUnsafeBufferPointer { units in
-            guard units.count <= longestText else { return nil }
+        guard name.units.count <= longestText else { return nil }
+        return name.units.withUnsafeBufferPointer { units in
             let dot = units.firstIndex(of: FileName.dot) ?? units.count
             let suffix = Swift.min(dot + 1, units.count)..<units.count
             guard (1...8).contains(dot), suffix.count <= 3, dot != units.count - 1,

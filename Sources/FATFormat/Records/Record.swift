@@ -56,15 +56,18 @@ package struct Metadata: Equatable {
 }
 
 /// One file or folder, as its parent lists it.
+@usableFromInline
 package struct Record {
-    package var name: FileName
-    package var metadata: Metadata
+    @usableFromInline package var name: FileName
+    @usableFromInline package var metadata: Metadata
     /// Its slots lie at `place` in this. A record that was read borrows what it was read from.
-    private(set) var page: [UInt8]
-    private(set) var place: Range<Int>
+    @usableFromInline var page: [UInt8]
+    @usableFromInline var place: Range<Int>
 
-    package init(name: FileName, metadata: Metadata, bytes: [UInt8], in place: Range<Int>? = nil) {
-        (self.name, self.metadata, page, self.place) = (name, metadata, bytes, place ?? bytes.indices)
+    @inlinable
+    package init(name: consuming FileName, metadata: Metadata, bytes: [UInt8], in place: Range<Int>? = nil) {
+        self.name = name
+        (self.metadata, page, self.place) = (metadata, bytes, place ?? bytes.indices)
     }
 
     /// The slots as they are stored. Edits patch these, since other systems keep data in reserved fields.
@@ -74,9 +77,9 @@ package struct Record {
     }
 
     /// The same, without a copy.
-    package var borrowedBytes: ArraySlice<UInt8> { page[place] }
+    @inlinable package var borrowedBytes: ArraySlice<UInt8> { page[place] }
 
-    package var slotCount: Int { place.count / slotSize }
+    @inlinable package var slotCount: Int { place.count / slotSize }
     package func slots(at first: Int) -> Range<Int> { Range(start: first, count: slotCount) }
 
     /// Makes it fit for a listing.
