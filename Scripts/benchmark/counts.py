@@ -80,6 +80,7 @@ def mount_jobs(settings: Settings, kind: str, disk: disks.Disk, place: str) -> I
 
     jobs = {
         "create": job(lambda count: lambda folder: workloads.fill_folder(folder, count), False),
+        "write 6 kB": job(lambda count: lambda folder: workloads.fill_folder(folder, count, b"x" * 6000), False),
         "list": job(lambda count: lambda folder: workloads.list_tree(folder, count), True),
         "delete": job(lambda count: lambda folder: run("rm", "-r", folder), True),
     }

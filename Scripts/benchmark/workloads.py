@@ -66,11 +66,14 @@ def list_tree(root: Path, count: int) -> None:
     require_count(len(run("find", root, "-type", "f", "-printf", "%s\n").split()), count)
 
 
-def fill_folder(folder: Path, count: int) -> None:
-    """Makes empty files whose long names all start alike, as a camera's do."""
+def fill_folder(folder: Path, count: int, content: bytes = b"") -> None:
+    """Makes files whose long names all start alike, as a camera's do."""
     folder.mkdir()
     for number in range(count):
-        os.close(os.open(f"{folder}/Holiday photo {number:07}.jpg", os.O_WRONLY | os.O_CREAT | os.O_EXCL))
+        file = os.open(f"{folder}/Holiday photo {number:07}.jpg", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        if content:
+            os.write(file, content)
+        os.close(file)
 
 
 def require_count(found: int, expected: int) -> None:

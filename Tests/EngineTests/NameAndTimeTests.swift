@@ -68,6 +68,21 @@ import Testing
         #expect(short.text(in: .standard, caseFlags: flags) == FileName(shown))
     }
 
+    @Test func `Names have the same key just if they fold alike, and a short name has that of its text`() {
+        var (random, names) = (SeededRandom(seed: 1), [Int: FileName]())
+        let (upcase, alphabet) = (UpcaseTable.standard, Array("AAAAZaz@[`{~-/..      \0\u{7F}".utf8) + [0x8E])
+        func bytes(_ count: Int) -> [UInt8] { (0..<count).map { _ in alphabet[random.below(alphabet.count)] } }
+        for _ in 0..<3000 {
+            let short = ShortName(base: bytes(random.below(9)), extension: bytes(random.below(4)))
+            let text = short.text(in: .standard, caseFlags: 0)
+            #expect(short.key(in: .standard, by: upcase) == upcase.key(of: text), "\(short.bytes)")
+            for name in [text, FileName(units: bytes(random.below(14)).map(UInt16.init))] {
+                let (key, folded) = (upcase.key(of: name), upcase.folded(name))
+                #expect(key == upcase.key(of: folded) && names.updateValue(folded, forKey: key) ?? folded == folded)
+            }
+        }
+    }
+
     @Test func `The characters that FAT forbids are those of its specification`() {
         #expect((0...UInt16.max).filter(FileName.isForbidden) == Array(0..<32) + #""*/:<>?\|"#.utf16)
     }
@@ -84,13 +99,13 @@ import Testing
     }
 
     @Test func `Names with one prefix get distinct aliases after few tries`() {
-        var (taken, tries) = (Set<FileName>(), 0)
+        var (taken, tries) = (Set<[UInt8]>(), 0)
         for number in 0..<2000 {
             let short = ShortName(aliasFor: FileName("Holiday photo \(number).jpeg"), codePage: .standard) {
                 tries += 1
-                return taken.contains($0)
+                return taken.contains($0.bytes)
             }
-            taken.insert(short.text(in: .standard, caseFlags: 0))
+            taken.insert(short.bytes)
         }
         #expect(taken.count == 2000 && tries < 4 * 2000)
     }

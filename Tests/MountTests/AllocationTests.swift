@@ -37,20 +37,20 @@ extension Trait where Self == ConditionTrait {
                 create() { fresh; on_mount cp -r "$1/album" m; }
                 list() { fresh --from "$1"; on_mount ls -l m/album; }
                 delete() { fresh --from "$1"; on_mount rm -r m/album; }
-                at_most 9 create; at_most 1 list; at_most 7 delete
+                at_most 8 create; at_most 1 list; at_most 7 delete
                 """#)
     }
 
     @Test(arguments: Medium.images) func `On a mounted image, where each close is a commit`(medium: Medium) throws {
         try play(
             on: medium, isApart: true,
-            counting + #"create() { fresh; on_mount cp -r "$1/album" m; }; at_most 36 create"#)
+            counting + #"create() { fresh; on_mount cp -r "$1/album" m; }; at_most 28 create"#)
     }
 
     @Test func `A root of fixed size costs a file nothing more`() throws {
         try play(
             on: Medium(format: "fat16").sized("24M"),
-            counting + #"put() { fresh; counted put v.img "$1/album" /; }; at_most 12 put"#)
+            counting + #"put() { fresh; counted put v.img "$1/album" /; }; at_most 11 put"#)
     }
 
     @Test(arguments: Medium.images) func `With no mount`(medium: Medium) throws {
@@ -60,7 +60,7 @@ extension Trait where Self == ConditionTrait {
                 put() { fresh; counted put v.img "$1/album" /; }
                 list() { fresh --from "$1"; counted ls -R v.img; }
                 get() { fresh --from "$1"; counted get v.img album "$(mktemp -dp .)"; }
-                at_most 12 put; at_most 3 list; at_most 10 get
+                at_most 11 put; at_most 3 list; at_most 10 get
                 """#)
     }
 }

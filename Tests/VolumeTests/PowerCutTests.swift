@@ -35,18 +35,6 @@ import Testing
     }
 
     @Test(arguments: VolumeFormat.allCases)
-    func `An image is clean after each change, and keeps the promise when its host is cut`(format: VolumeFormat) throws
-    {
-        let bench = try Workbench(over: furnished(format)) { $0.isImage = true }
-        for change in [Scenario.saveByRename.run, { try $0.rename("e", to: "d/e") }, { try $0.remove("a") }] {
-            try change(bench)
-            try bench.volume.finishChange()
-            #expect(try Checker(device: MemoryDevice(over: bench.device)).check().findings.isEmpty)
-        }
-        #expect(try bench.firstBreach() == nil)
-    }
-
-    @Test(arguments: VolumeFormat.allCases)
     func `Hundreds of operations share one commit`(format: VolumeFormat) throws {
         let bench = try Workbench(
             over: furnished(format) { for number in 0..<40 { try $0.put("d/old \(number)", size: 30) } })

@@ -119,6 +119,20 @@ struct ShortcutTests {
         }
     }
 
+    @Test(arguments: [false, true])
+    func `A new file whose commit fails is neither held nor open`(opens: Bool) throws {
+        let bench = try Workbench(over: furnished(.fat16)) { $0.isSynchronous = true }
+        bench.device.failWrites(in: 0..<bench.device.size)
+        let (volume, name) = (bench.volume, FileName("new"))
+        #expect(throws: VolumeError.self) {
+            try opens
+                ? volume.createAndOpen(name, in: .root, attributes: [], forWriting: true)
+                : volume.create(name, in: .root)
+        }
+        let node = try #require(volume.committer.queue.waiting.first?.nodes.first { !$0.isFolder })
+        #expect(node.holders == 0 && node.storage?.isOpen == false)
+    }
+
     @Test func `A file that may replace none leaves its rival alone, and can still get another name`() throws {
         let volume = try LiveVolume(device: furnished(.fat16), options: .small)
         let file = try volume.openUnnamedFile()

@@ -53,6 +53,12 @@ final class Workbench {
         syncs.append((history.count - 1, device.flushCount))
     }
 
+    /// As a mount does after each change, if its end is not waited for.
+    func finishChange() throws {
+        try volume.finishChange()
+        syncs.append((history.count - 1, device.flushCount))
+    }
+
     func close() throws {
         try volume.close()
         syncs.append((history.count - 1, device.flushCount))

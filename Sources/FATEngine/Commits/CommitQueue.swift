@@ -32,7 +32,9 @@ final class CommitQueue {
 
     var sealedCount: Int { doneCount + waiting.count }
     var byteCount: Int { waiting.reduce(0) { $0 + $1.byteCount } }
-    var hasUnsealedChanges: Bool { !tree.changes.isEmpty || dataTicket != sealedDataTicket }
+    var hasUnsealedChanges: Bool { !tree.changes.isEmpty || hasUnsealedData }
+    var hasOnlyClustersToRelease: Bool { !tree.changes.touchesDisk && !hasUnsealedData && waiting.isEmpty }
+    private var hasUnsealedData: Bool { dataTicket != sealedDataTicket }
 
     /// Whether so much is waiting that operations should let the device catch up.
     func isBacklogged() throws(Halt) -> Bool {
@@ -44,7 +46,7 @@ final class CommitQueue {
         let sparedCount = try allocator.sparedCount()
         guard var free = allocator.freeCount else { return false }
         // Only new data may cost a deleted file. Those of this commit are spared, but not yet free.
-        if !tree.changes.freed.isEmpty || dataTicket == sealedDataTicket {
+        if !tree.changes.freed.isEmpty || !hasUnsealedData {
             free -= max(sparedCount - tree.clusters.returningCount, 0)
         }
         return weight > free * tree.layout.clusterSize
@@ -67,7 +69,7 @@ final class CommitQueue {
         let (builder, touchesDisk) = (CommitBuilder(tree), tree.changes.touchesDisk)
         let raisesFlags = touchesDisk && !isUnsettled && atRest != .unknown
         // A volume that loses data must say so, which takes the flag.
-        let mayBeQuiet = policy.changeSettles && touchesDisk && !isUnsettled && dataTicket == sealedDataTicket
+        let mayBeQuiet = policy.changeSettles && touchesDisk && !isUnsettled && !hasUnsealedData
         try withoutWaiting(builder.load)
         fitAreasToRoot()
         let commit = try editing { () throws(Halt) in
@@ -75,7 +77,7 @@ final class CommitQueue {
                 raising: raisesFlags ? atRest == .clean ? .interruptedHere : atRest : nil,
                 noteAreas: policy.keepsWrites ? areas : nil, mayBeQuiet: mayBeQuiet)
         }
-        commit.dataTicket = dataTicket == sealedDataTicket ? nil : dataTicket
+        commit.dataTicket = hasUnsealedData ? dataTicket : nil
         commit.filePlaces = policy.gate?.places(of: tree.changes, areFinal: true) ?? []
         waiting.append(commit)
         (sealedDataTicket, isUnsettled) = (dataTicket, isUnsettled || touchesDisk && !commit.isQuiet)

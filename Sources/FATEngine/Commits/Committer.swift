@@ -112,6 +112,12 @@ final class Committer {
         wake.wakeOne()
     }
 
+    /// As ``hurry()``. But if only clusters are to come back, doing it here is quicker than waking a thread.
+    func releaseSoon() {
+        guard queue.hasOnlyClustersToRelease else { return hurry() }
+        try? commit()  // A failure is kept in the queue.
+    }
+
     func seal() throws(VolumeError) {
         let cache = tree.structures.cache
         for miss in cache.misses(in: CommitBuilder.ledgerToBeEdited(in: tree)) { lock.fetch(miss, into: cache) }

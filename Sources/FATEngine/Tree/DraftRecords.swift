@@ -10,9 +10,6 @@ struct DraftRecords {
         let metadata: Metadata
     }
 
-    /// Where each change is a commit, the room for a few serves again.
-    private static let keptCount = 4
-
     private var drafts: [NumberKey: Draft] = [:]
     private var bytes: [UInt8] = []
 
@@ -44,8 +41,9 @@ struct DraftRecords {
 
     mutating func remove(at slot: Int) { if !drafts.isEmpty { drafts[slot] = nil } }
 
+    /// Where each change is a commit, the room for one serves again.
     mutating func removeAll() {
-        drafts.removeAll(keepingCapacity: drafts.capacity <= Self.keptCount)
-        bytes.removeAll(keepingCapacity: bytes.capacity <= Self.keptCount * Layout.atomicSize)
+        drafts.removeAll(keepingCapacity: drafts.capacity <= 1)
+        bytes.removeAll(keepingCapacity: bytes.capacity <= 256)
     }
 }

@@ -34,7 +34,7 @@ extension LiveVolume {
         guard node.isRemoved else { return }
         try? committer.didChange()
         // Only now can its bytes be wiped, and the image may be about to be passed on.
-        if options.wipes, committer.policy.changeSettles { committer.hurry() }
+        if options.wipes, committer.policy.changeSettles { committer.releaseSoon() }
     }
 
     package func status(of id: NodeID) throws(VolumeError) -> FileStatus {
