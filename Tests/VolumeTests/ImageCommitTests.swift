@@ -17,6 +17,16 @@ import Testing
         try Camera(on: device).structures.header.state() == .clean
     }
 
+    /// For the cuts that have a path, whether they have a note or a dirty flag.
+    private func notesBeside(_ path: String, in bench: Workbench) throws -> Set<Bool> {
+        var findings: Set<Bool> = []
+        try bench.device.forEachCut { cut, _ in
+            guard case let camera = try Camera(on: cut), try camera.item(path) != nil else { return }
+            findings.insert(try Notebook(camera.structures).hasNote || !isMarkedClean(cut))
+        }
+        return findings
+    }
+
     @Test(arguments: VolumeFormat.allCases)
     func `An image is clean after each change, and keeps the promise when its host is cut`(format: VolumeFormat) throws
     {
@@ -56,13 +66,26 @@ import Testing
             try change()
             try bench.finishChange()
         }
-        var sightings = 0
-        try bench.device.forEachCut { cut, _ in
-            guard try Camera(on: cut).item("d/NEW") != nil else { return }
-            sightings += 1
-            #expect(try isMarkedClean(cut) && !Notebook(Camera(on: cut).structures).hasNote)
-        }
-        #expect(sightings > 1)
+        #expect(try notesBeside("d/NEW", in: bench) == [false])
+    }
+
+    @Test(arguments: VolumeFormat.allCases)
+    func `Nor beside a note that mending has just erased`(format: VolumeFormat) throws {
+        let first = try Workbench(over: furnished(format))
+        try first.write("a", count: 900)
+        try first.sync()
+        let bench = try bench(over: MemoryDevice(over: first.device))
+        try bench.create("d/NEW")
+        try bench.finishChange()
+        #expect(try notesBeside("d/NEW", in: bench) == [false])
+    }
+
+    @Test func `A volume in which damage was found ends up marked dirty, however small the change`() throws {
+        let bench = try Workbench(over: furnished(.fat16)) { ($0.isImage, $0.stopsAtDamage) = (true, false) }
+        bench.volume.tree.damage.note(.damaged("a chain is broken"))
+        try bench.create("d/NEW")
+        try bench.close()
+        #expect(try !isMarkedClean(bench.device))
     }
 
     @Test(arguments: VolumeFormat.allCases, [1, 3])

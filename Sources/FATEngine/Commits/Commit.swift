@@ -34,7 +34,7 @@ struct CommitWriter {
     let data: DataCache
     let notebook: Notebook
 
-    /// `isFlushed` says whether all earlier commits are durable to their last write.
+    /// `isFlushed` says whether all earlier writes of commits are known to be durable.
     func write(_ commit: Commit, isFlushed: Bool, barrier: (Phase) throws(VolumeError) -> Void) throws(VolumeError) {
         defer { data.thaw() }
         for (phase, batch) in commit.steps {

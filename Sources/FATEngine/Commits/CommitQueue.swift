@@ -68,20 +68,23 @@ final class CommitQueue {
         guard hasUnsealedChanges else { return }
         let (builder, touchesDisk) = (CommitBuilder(tree), tree.changes.touchesDisk)
         let raisesFlags = touchesDisk && !isUnsettled && atRest != .unknown
-        // A volume that loses data must say so, which takes the flag.
-        let mayBeQuiet = policy.changeSettles && touchesDisk && !isUnsettled && !hasUnsealedData
         try withoutWaiting(builder.load)
         fitAreasToRoot()
         let commit = try editing { () throws(Halt) in
             try builder.build(
                 raising: raisesFlags ? atRest == .clean ? .interruptedHere : atRest : nil,
-                noteAreas: policy.keepsWrites ? areas : nil, mayBeQuiet: mayBeQuiet)
+                noteAreas: policy.keepsWrites ? areas : nil, mayBeQuiet: touchesDisk && mayStayClean)
         }
         commit.dataTicket = hasUnsealedData ? dataTicket : nil
         commit.filePlaces = policy.gate?.places(of: tree.changes, areFinal: true) ?? []
         waiting.append(commit)
         (sealedDataTicket, isUnsettled) = (dataTicket, isUnsettled || touchesDisk && !commit.isQuiet)
         commit.nodes = tree.changes.didSeal()
+    }
+
+    /// A volume that is damaged, or that loses data, must say so.
+    private var mayStayClean: Bool {
+        policy.changeSettles && atRest == .clean && !isUnsettled && tree.damage.first == nil && !hasUnsealedData
     }
 
     /// Seals, and then queues the free count and the clean flags. `force` stores the count of a clean volume too.

@@ -112,9 +112,11 @@ final class Committer {
         wake.wakeOne()
     }
 
-    /// As ``hurry()``. But if only clusters are to come back, doing it here is quicker than waking a thread.
+    /// As ``hurry()``. But if only a few clusters are to come back, doing it here is quicker than waking a thread.
     func releaseSoon() {
-        guard queue.hasOnlyClustersToRelease else { return hurry() }
+        guard queue.hasOnlyClustersToRelease,
+            tree.changes.released.clusterCount * writer.layout.clusterSize <= Self.quickByteCount
+        else { return hurry() }
         try? commit()  // A failure is kept in the queue.
     }
 
@@ -215,12 +217,14 @@ final class Committer {
 
     private func writeOldestCommit() {
         let (commit, device, wasFlushed) = (queue.waiting[0], writer.device, !owesFlush)
+        // Before the first, mending or an earlier mount may have erased a note.
+        let followsFlush = wasFlushed && queue.doneCount > 0
         var isFlushed = wasFlushed
         isWriting = true
         do throws(VolumeError) {
             try whileWriting(commit.byteCount + commit.released.clusterCount * writer.layout.clusterSize) {
                 () throws(VolumeError) in
-                try writer.write(commit, isFlushed: wasFlushed) { phase throws(VolumeError) in
+                try writer.write(commit, isFlushed: followsFlush) { phase throws(VolumeError) in
                     isFlushed = policy.barriers.contains(phase)
                     if isFlushed { try options.barrier(device, phase) }
                 }

@@ -144,10 +144,11 @@ final class CaseClashes: Sendable {
         }
     }
 
-    func noteNew(_ node: NodeID, as spelling: Spelling, by thread: pid_t, isExclusive: Bool) {
+    func noteNew(_ entry: FolderEntry, at place: Place, by thread: pid_t, isExclusive: Bool) {
+        let spelling = spellings.spelling(of: place, storedAs: entry.name)
         var mark = Mark(thread: thread, spelling: spelling, arrival: .written)
         if isExclusive { (mark.arrival, mark.job) = (.copied, jobs.job(of: thread)) }
-        state.withLock { $0.set(mark, on: node) }
+        state.withLock { $0.set(mark, on: entry.status.id) }
     }
 
     func noteMove(of entry: FolderEntry, from old: Place, to new: Place, by thread: pid_t) {

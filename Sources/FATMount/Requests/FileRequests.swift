@@ -43,10 +43,10 @@ struct FileRequests {
                 guard let found = try volume.lookup(place.name, in: folder) else { continue }
                 return try open(request, found, insteadOfCreatingAt: place, given)
             }
-            let isCanonical = names.didMake(entry, at: place, isExclusive: isExclusive, by: thread)
+            names.didMake(entry, at: place, isExclusive: isExclusive, by: thread)
             view.staleNames.endCall(of: thread, on: entry.status.id)
             let parameters =
-                isCanonical
+                Spellings.isCanonical(place, storedAs: entry.name)
                 ? view.parameters(for: entry, at: place, foundBy: request, isCanonical: true)
                 : view.parameters(for: entry, at: place, as: .own)
             return try reply(request, creating: parameters, handle(for: parameters.ino, given, by: thread))
@@ -55,9 +55,7 @@ struct FileRequests {
 
     private func open(
         _ request: Request, _ entry: FolderEntry, insteadOfCreatingAt place: Place, _ given: fuse_file_info
-    )
-        throws(VolumeError)
-    {
+    ) throws(VolumeError) {
         let node = entry.status.id
         let file: fuse_file_info
         do throws(VolumeError) {
@@ -133,9 +131,7 @@ struct FileRequests {
         file.keep_cache = handle.contains(.direct) || !openFiles.mayKeepPages(of: node) ? 0 : 1
         // On a stick under fuseblk, a flush request only lets `close` report a failed device. Each write does that too,
         // so in a burst of small files it could add nothing.
-        if !handle.contains(.writes)
-            || !durability.waitsForDevice && volume.board == nil && continuesBurst
-        {
+        if !handle.contains(.writes) || continuesBurst && !durability.waitsForDevice && volume.board == nil {
             cfuse_skip_flush(&file)
         }
         return file

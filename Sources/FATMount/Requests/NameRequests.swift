@@ -33,13 +33,9 @@ struct NameRequests {
         try reply(request, withNew: entry, at: place)
     }
 
-    /// Returns whether the place is canonical.
-    @discardableResult
-    func didMake(_ entry: FolderEntry, at place: Place, isExclusive: Bool, by thread: pid_t) -> Bool {
-        let spelling = view.spellings.spelling(of: place, storedAs: entry.name)
-        clashes.noteNew(entry.status.id, as: spelling, by: thread, isExclusive: isExclusive)
+    func didMake(_ entry: FolderEntry, at place: Place, isExclusive: Bool, by thread: pid_t) {
+        clashes.noteNew(entry, at: place, by: thread, isExclusive: isExclusive)
         view.didChangeAttributes(of: place.parent)
-        return spelling == .stored && !Spellings.isAlias(place.parent)
     }
 
     func makeLink(_ request: Request, at place: Place, to target: UnsafePointer<CChar>!) throws(VolumeError) {
