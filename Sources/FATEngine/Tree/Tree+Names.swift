@@ -4,10 +4,9 @@ import FATFormat
 extension Tree {
     /// The caller holds the node, and is shown it.
     @inline(__always)
-    func create(_ given: FileName, in folder: Node, attributes: FileAttributes, then use: (Node, NodeStorage) -> Void)
-        throws(Halt)
-        -> FolderEntry
-    {
+    func create(
+        _ given: FileName, in folder: Node, attributes: FileAttributes, then use: (Node, NodeStorage) -> Void
+    ) throws(Halt) -> FolderEntry {
         let name = try halting(try mapping.validated(given))
         let index = try folders.soundIndex(of: folder)
         var placement = try draft(named: consume name, like: nil, in: folder, index)
