@@ -20,7 +20,7 @@ struct BootSectorTests {
         var isTried = false
         for value in Set(values(sound[offset])).subtracting([sound[offset]]).sorted() {
             let (damaged, what) = (MemoryDevice(over: base), Comment("\(truth.format): byte \(offset) is \(value)"))
-            try damaged.write(sound[..<offset] + [value] + sound[(offset + 1)...], at: 0)
+            try damaged.write(Array(sound[..<offset]) + [value] + sound[(offset + 1)...], at: 0)
             let device = PowerCutDevice(over: damaged)
             let layout = try #require(try? Layout(probing: device), what)
             guard layout.volumeSize <= device.size else {

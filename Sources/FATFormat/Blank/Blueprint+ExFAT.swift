@@ -14,7 +14,8 @@ extension Blueprint {
         root += SystemFile.entry(.bitmap, at: bitmap, size: geometry.clusterCount.units(of: 8))
         root += SystemFile.entry(.upcaseTable, at: upcase, size: upcaseBytes.count)
 
-        let usage = [UInt8](repeating: 0xFF, count: fullBytes) + (spareBits > 0 ? [1 << spareBits - 1] : [])
+        var usage = [UInt8](repeating: 0xFF, count: fullBytes)
+        if spareBits > 0 { usage.append(1 << spareBits - 1) }
         structures += [(geometry.offset(of: bitmap), usage), (geometry.offset(of: upcase), upcaseBytes)]
         structures.append((geometry.rootOffset, root))
 
