@@ -3,13 +3,14 @@ import Testing
 
 /// The steps that systemd runs, on a loop device that udev's database describes as a card in a USB reader.
 ///
-/// Each test has its own /run, /etc and /media, and a `systemctl` that does what the units would.
+/// Each test has its own /run, /etc and /media, one regular user, and a `systemctl` that does what the units would.
 @Suite(.enabled(if: LoopDevice.isAvailable, "needs root and loop devices")) struct ServiceTests {
     private static let stage = #"""
         trap 'echo "failed: $BASH_COMMAND"; cat log' ERR
         \#(Scratch.leaveOthersMounts)
         node=$1 name=${1#/dev/}
-        mkdir etc bin; cp -a /etc/{passwd,group,alternatives,ld.so.cache} etc/; touch log asked
+        mkdir etc bin; cp -a /etc/{group,alternatives,ld.so.cache} etc/; touch log asked
+        { getent passwd root nobody; echo owner:x:4320:4320::/:/bin/sh; } >etc/passwd
         mount --bind etc /etc; mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /media; mkdir -p /run/udev/data
         printf 'E:%s\n' SWIFTFAT_PROTOCOL=usb SWIFTFAT_AUTOMOUNT=1 ID_FS_TYPE=vfat \
             >/run/udev/data/b$(cat /sys/block/$name/dev)
