@@ -136,7 +136,8 @@ def four_files(settings: Settings, kind: str) -> Iterator[Finding]:
         sample(settings, disk, write_in_turns)
         with disk.path.open("rb") as device:
             runs = Layout(device).runs_of_files()
-        for readers in list(times) * settings.runs:
+        # One time is mostly the cost of fresh pages of memory, which varies severalfold.
+        for readers in list(times) * 7 * settings.runs:
             times[readers].append(sample(settings, disk, partial(read, readers=readers)).seconds)
     yield f"four files of {size // MIB} MiB written side by side", f"at most {max(runs)} pieces each"
     yield "four readers at once, against in turn", f"{median(times[1]) / median(times[4]):.1f} times as fast"
