@@ -1,4 +1,4 @@
-"""What each further file costs in instructions, allocations and FUSE requests, none of which vary with the load."""
+"""What each further file costs in instructions, allocations and FUSE requests, which hardly vary with the load."""
 
 import os
 import re
