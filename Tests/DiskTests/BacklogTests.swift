@@ -105,4 +105,39 @@ extension DataCache {
         #expect(sizes.count { $0 == mebibyte } >= 20)
         #expect(sizes.count < 64)
     }
+
+    /// Runs `body` with a cache that knows how fast the stick is, and a count of the bytes written since.
+    private func withWarmCache(_ body: (DataCache, _ written: () -> Int) throws -> Void) throws {
+        let device = ModelledDevice(.stick)
+        try device.withCache { cache in
+            try cache.write(mebibyte, atEachOf: stride(from: 8 * mebibyte, to: 12 * mebibyte, by: mebibyte))
+            try cache.drain(upTo: cache.ticket)
+            device.writeSizes.withLock { $0 = [] }
+            try body(cache) { device.writeSizes.withLock { $0.reduce(0, +) } }
+        }
+    }
+
+    @Test(arguments: [(count: 4096, unit: 32768), (count: 256, unit: 512)])
+    func `Appends that are padded to a cluster or a sector reach the device once`(count: Int, unit: Int) throws {
+        try withWarmCache { cache, written in
+            for offset in stride(from: 0, to: 3 * mebibyte, by: count) {
+                let padding = offset % unit == 0 ? unit - count : 0
+                try [UInt8](zeros: count).withUnsafeBytes { try cache.write($0, at: offset, padding: padding) }
+                // A pump that wants this window gets its chance.
+                if (offset + unit) % mebibyte == 0 { usleep(20_000) }
+            }
+            try cache.drain(upTo: cache.ticket)
+            #expect(written() == 3 * mebibyte)
+        }
+    }
+
+    @Test func `A window that ends in padding leaves once the writer has moved on`() throws {
+        try withWarmCache { cache, written in
+            for offset in [mebibyte - 4096, mebibyte] {
+                try [UInt8](zeros: 100).withUnsafeBytes { try cache.write($0, at: offset, padding: 3996) }
+            }
+            for _ in 0..<60_000 where written() == 0 { usleep(1000) }
+            #expect(written() == 4096)
+        }
+    }
 }

@@ -18,6 +18,8 @@ package final class DataCache: @unchecked Sendable {
     private let work = Condition()
     private var windows: WindowPool
     private var queue: WriteQueue
+    /// The one window that ends in padding, until a write goes elsewhere.
+    private var padded: DataWindow?
     private var frozenSectors: [Int] = []
     private var failure: VolumeError?
     private var readAhead: ReadAhead
@@ -156,6 +158,15 @@ package final class DataCache: @unchecked Sendable {
 
             window.valid.set(sectors, to: true)
             queue.add(sectors, of: window)
+            if padded !== window, let left = padded.take() {
+                left.endsInPadding = false
+                work.wakeOne()
+            }
+            if sectors.upperBound == window.allSectors.upperBound {
+                // Sent now, it would make the next append wait for the device, and be written again.
+                window.endsInPadding = !bytes.isEmpty && source.count < piece.count
+                padded = window.endsInPadding ? window : nil
+            }
             if window.isRipe || queue.isPressed { work.wakeOne() }
         }
     }
