@@ -18,8 +18,6 @@ package final class DataCache: @unchecked Sendable {
     private let work = Condition()
     private var windows: WindowPool
     private var queue: WriteQueue
-    /// The one window that ends in padding, until a write goes elsewhere.
-    private var padded: DataWindow?
     private var frozenSectors: [Int] = []
     private var failure: VolumeError?
     private var readAhead: ReadAhead
@@ -131,7 +129,7 @@ package final class DataCache: @unchecked Sendable {
         defer {
             window.moving = []
             monitor.wakeAll()
-            if window.isRipe { work.wakeOne() }
+            wakePumpIfDue()
         }
         willWait()
         let place = window.place(of: sectors)
@@ -157,17 +155,8 @@ package final class DataCache: @unchecked Sendable {
             target.part(from: source.count, count: piece.count - source.count).clear()
 
             window.valid.set(sectors, to: true)
-            queue.add(sectors, of: window)
-            if padded !== window, let left = padded.take() {
-                left.endsInPadding = false
-                work.wakeOne()
-            }
-            if sectors.upperBound == window.allSectors.upperBound {
-                // Sent now, it would make the next append wait for the device, and be written again.
-                window.endsInPadding = !bytes.isEmpty && source.count < piece.count
-                padded = window.endsInPadding ? window : nil
-            }
-            if window.isRipe || queue.isPressed { work.wakeOne() }
+            queue.add(sectors, of: window, endingInPadding: !bytes.isEmpty && source.count < piece.count)
+            wakePumpIfDue()
         }
     }
 
@@ -276,7 +265,7 @@ package final class DataCache: @unchecked Sendable {
             failure = failure ?? error
             queue.arrive(window, after: nil)
         }
-        if window.isRipe || queue.isPressed { work.wakeOne() }
+        wakePumpIfDue()
         monitor.wakeAll()
     }
 
@@ -324,6 +313,8 @@ package final class DataCache: @unchecked Sendable {
         }
         for thread in threads { thread.join() }
     }
+
+    private func wakePumpIfDue() { if queue.nextUnasked != nil { work.wakeOne() } }
 
     private func pump() {
         monitor.lock()

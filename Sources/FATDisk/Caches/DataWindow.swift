@@ -15,8 +15,6 @@ final class DataWindow {
     /// The ticket of the oldest write that is waiting here, and of the oldest one that is on its way out.
     var dirtySince: Int?
     var leavingSince: Int?
-    /// Only padding has reached its end, so the writer may well go on here.
-    var endsInPadding = false
     var lastUse = 0
     /// Readers that are looking at its bytes without the lock.
     var borrowerCount = 0
@@ -31,8 +29,6 @@ final class DataWindow {
     var isIdle: Bool { moving.isEmpty && borrowerCount == 0 }
     var isReusable: Bool { isIdle && dirtySince == nil }
     var canLeave: Bool { moving.isEmpty && dirtySince != nil }
-    /// A writer has reached the end, and so has probably moved on.
-    var isRipe: Bool { canLeave && dirty[dirty.count - 1] && !endsInPadding }
 
     /// Those that `piece` of the device touches.
     func sectors(of piece: Range<Int>) -> Range<Int> {

@@ -10,19 +10,22 @@ struct WriteQueue {
     /// Oldest first.
     private var waiting: [DataWindow] = []
     private var leaving: [DataWindow] = []
+    /// The window of the last write, if only padding has reached its end. Sent now, it would make the next append wait
+    /// for the device, and be written again.
+    private var padded: DataWindow?
 
     init(windowLimit: Int) { self.windowLimit = windowLimit }
 
     var spareCount: Int { windowLimit - waiting.count - leaving.count }
 
-    /// The device is idle, although much is waiting.
-    var isPressed: Bool { leaving.isEmpty && backlog.isHalfFull }
-
     /// The oldest that can go, if the device is idle.
     var nextInTurn: DataWindow? { leaving.isEmpty ? waiting.first(where: \.canLeave) : nil }
 
-    /// One that is to go although nobody waits for it.
-    var nextUnasked: DataWindow? { waiting.first(where: \.isRipe) ?? (isPressed ? nextInTurn : nil) }
+    /// One that is to go although nobody waits for it: a writer has reached its end, or much is waiting.
+    var nextUnasked: DataWindow? {
+        waiting.first { $0.canLeave && $0.dirty[$0.dirty.count - 1] && $0 !== padded }
+            ?? (backlog.isHalfFull ? nextInTurn : nil)
+    }
 
     func next(upTo ticket: Int) -> DataWindow? { waiting.first { $0.canLeave && $0.dirtySince ?? 0 <= ticket } }
 
@@ -30,8 +33,13 @@ struct WriteQueue {
         waiting.first?.dirtySince ?? .max <= ticket || leaving.contains { $0.leavingSince ?? .max <= ticket }
     }
 
-    mutating func add(_ sectors: Range<Int>, of window: DataWindow) {
+    mutating func add(_ sectors: Range<Int>, of window: DataWindow, endingInPadding: Bool) {
         ticket += 1
+        if sectors.upperBound == window.allSectors.upperBound {
+            padded = endingInPadding ? window : nil
+        } else if padded !== window {
+            padded = nil
+        }
         backlog.runs += 1 - window.dirtyRunCount(touching: sectors)
         backlog.bytes += window.dirty.set(sectors, to: true) * window.sectorSize
         guard window.dirtySince == nil else { return }
