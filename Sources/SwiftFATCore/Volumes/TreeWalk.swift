@@ -12,10 +12,7 @@ struct TreeWalk {
         let index: Int
         fileprivate let base: String
 
-        var path: String { path(endingIn: entry.name.description) }
-
-        /// For a caller that has its name as text already.
-        func path(endingIn name: String) -> String { parent == nil ? base : base.appendingPathName(name) }
+        var path: String { parent == nil ? base : base.appendingPathName(entry.name.description) }
     }
 
     /// The walk that has just found the top.

@@ -120,13 +120,21 @@ extension Volume: FileSystem {
 }
 
 extension FileInfo {
-    /// Describes an entry, with its target if it is a link that the caller holds and that can be read.
-    init(_ entry: FolderEntry, in engine: LiveVolume) {
+    init(_ entry: FolderEntry, linkTarget: String?) {
         let status = entry.status
         self.init(
             name: entry.name.description, kind: status.isFolder ? .folder : status.isLink ? .other : .file,
             size: status.isFolder || status.isLink ? 0 : status.size,
             modified: status.modified, created: status.created, attributes: status.attributes.intersection(.settable))
-        if status.isLink { linkTarget = try? engine.readLink(status.id).text }
+        self.linkTarget = linkTarget
     }
+
+    init(_ entry: FolderEntry, in engine: LiveVolume) {
+        self.init(entry, linkTarget: engine.linkTarget(of: entry.status))
+    }
+}
+
+extension LiveVolume {
+    /// Nil unless it is a link that the caller holds and that can be read.
+    func linkTarget(of status: FileStatus) -> String? { status.isLink ? try? readLink(status.id).text : nil }
 }

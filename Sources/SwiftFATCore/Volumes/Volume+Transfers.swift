@@ -129,6 +129,16 @@ extension Volume {
         }
     }
 
+    /// What a walk takes from the volume. Its caller's task makes the text, while the walk reads on.
+    private struct Find {
+        let entry: FolderEntry
+        let depth: Int
+        /// Only the first has one. Threads that share a string would fight over its count of references.
+        let path: String?
+        let linkTarget: String?
+        let pieceCount: Int?
+    }
+
     /// Calls `visit` for all that is in a folder, or for a file itself, in the order in which they are stored.
     ///
     /// A path starts at the root, in the volume's own spelling. `visit` runs in the caller's task, and so may collect
@@ -138,19 +148,26 @@ extension Volume {
         _ path: String = "/", recursively: Bool = true, countingPieces: Bool = false,
         visit: (_ path: String, FileInfo) throws(VolumeError) -> Void
     ) async throws(VolumeError) -> [CopyProblem] {
-        try await Relay<(String, FileInfo)>.run(reportingTo: visit) { [self] relay throws(VolumeError) in
+        var folders: [String] = []
+        return try await Relay<Find>.run { find throws(VolumeError) in
+            var info = FileInfo(find.entry, linkTarget: find.linkTarget)
+            info.pieceCount = find.pieceCount
+            let path = find.path ?? folders[find.depth - 1].appendingPathName(info.name)
+            if info.kind == .folder { folders[find.depth...] = [path] }
+            if find.depth > 0 || info.kind != .folder { try visit(path, info) }
+        } job: { [self] relay throws(VolumeError) in
             try using(on: path) { walk throws(VolumeError) in
                 var problems: [CopyProblem] = []
                 let (top, spelling) = (try walk.entry(at: Path(path)), try walk.storedSpelling(of: Path(path)))
                 let tree = TreeWalk(origin: walk, cancellation: relay.cancellation, holdsFiles: countingPieces)
                 try tree.run(from: top, at: spelling, recursively: recursively) { step in
-                    if step.depth > 0 || !top.status.isFolder {
-                        var info = FileInfo(step.entry, in: walk.engine)
-                        if countingPieces, info.kind == .file {
-                            info.pieceCount = try? walk.engine.pieceCount(of: step.entry.status.id)
-                        }
-                        relay.report((step.path(endingIn: info.name), info))
-                    }
+                    let status = step.entry.status
+                    let hasPieces = countingPieces && !status.isFolder && !status.isLink
+                    relay.report(
+                        Find(
+                            entry: step.entry, depth: step.depth, path: step.depth == 0 ? spelling : nil,
+                            linkTarget: walk.engine.linkTarget(of: status),
+                            pieceCount: hasPieces ? try? walk.engine.pieceCount(of: status.id) : nil))
                 } leave: { step, fault in
                     if let fault { problems.append(CopyProblem(.unreadable, fault, at: step.path)) }
                 }
