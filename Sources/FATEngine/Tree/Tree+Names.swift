@@ -30,16 +30,18 @@ extension Tree {
         return entry(for: node, named: placement.record.name)
     }
 
-    func remove(_ name: FileName, in folder: Node, isFolder: Bool) throws(Halt) -> FolderEntry {
+    func remove(_ name: FileName, in folder: Node, isFolder: Bool, onceSure tell: (NodeID, FileName) -> Void)
+        throws(Halt)
+    {
         let child = try childToChange(named: name, in: folder)
         defer { nodes.dropIfUnused(child.node) }
         let removal = try prepareToRemove(child, expectingFolder: isFolder)
+        tell(child.node.id, mapping.shown(child.record.name))
         if case .freesClusters = removal, let storage = child.node.storage {
             clusters.allocator?.spare(storage.extents.runs(in: 0..<storage.storedClusterCount))
         }
         remove(child, removal, isSuperseded: false)
         attributes.touch(folder)
-        return entry(for: child)
     }
 
     func rename(

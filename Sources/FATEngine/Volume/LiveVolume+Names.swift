@@ -118,10 +118,14 @@ extension LiveVolume {
     }
 
     /// Removes a file or an empty folder. A file stays usable for those who have it open.
-    @discardableResult
-    package func remove(_ name: FileName, in folder: NodeID, isFolder: Bool) throws(VolumeError) -> FolderEntry {
+    ///
+    /// `tell` gets its id and stored name once only a commit can still fail. It runs under the lock, so whoever hears
+    /// of the removal then finds it done.
+    package func remove(
+        _ name: FileName, in folder: NodeID, isFolder: Bool, onceSure tell: (NodeID, FileName) -> Void = { _, _ in }
+    ) throws(VolumeError) {
         try runner.changing(as: isFolder ? .removeFolder : .remove, folder, name) { () throws(Halt) in
-            try tree.remove(name, in: tree.nodes.node(folder), isFolder: isFolder)
+            try tree.remove(name, in: tree.nodes.node(folder), isFolder: isFolder, onceSure: tell)
         }
     }
 

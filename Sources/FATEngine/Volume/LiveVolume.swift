@@ -157,6 +157,7 @@ package final class LiveVolume: @unchecked Sendable {
         }
     }
 
+    package var isSynchronous: Bool { options.isSynchronous }
     package var isReadOnly: Bool { lock.monitor.withLock { runner.refusal != nil } }
 
     package var activity: VolumeActivity {

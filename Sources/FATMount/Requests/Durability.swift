@@ -8,6 +8,9 @@ struct Durability {
     let waitsForDevice: Bool
     let commitsOnClose: Bool
 
+    /// Whether a change of names is answered only after its commit, which may fail.
+    var awaitsCommits: Bool { waitsForDevice || volume.isSynchronous }
+
     /// For a change that no `close` follows.
     func finishChange() throws(VolumeError) { if waitsForDevice { try volume.finishChange() } }
 

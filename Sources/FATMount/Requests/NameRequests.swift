@@ -54,7 +54,12 @@ struct NameRequests {
 
     func remove(_ request: Request, at place: Place, isFolder: Bool) throws(VolumeError) {
         try clashes.admitDisplacement(at: place, by: request.thread)
-        didRemove(try volume.remove(place.name, in: view.node(place.parent), isFolder: isFolder), at: place)
+        try volume.remove(place.name, in: view.node(place.parent), isFolder: isFolder) { node, name in
+            didRemove(node, storedAs: name, from: place)
+            // The rest is done while the caller wakes.
+            if !durability.awaitsCommits { request.succeed() }
+        }
+        guard durability.awaitsCommits else { return }
         try durability.finishChange()
         request.succeed()
     }
@@ -66,7 +71,7 @@ struct NameRequests {
             try clashes.admitDisplacement(at: new, by: request.thread, from: old)
             let done = try volume.rename(old.name, in: folder, to: new.name, in: newFolder, mayReplace: flags == 0)
             view.didMove((done.moved.status.id, old, done.oldName, new, done.moved.name))
-            if let replaced = done.replaced { didRemove(replaced, at: new) }
+            if let replaced = done.replaced { didRemove(replaced.status.id, storedAs: replaced.name, from: new) }
             clashes.noteMove(of: done.moved, from: old, to: new, by: request.thread)
         case Self.renameExchange:
             let (one, other) = try volume.exchange(old.name, in: folder, with: new.name, in: newFolder)
@@ -145,9 +150,9 @@ struct NameRequests {
         fuse_reply_buf(request.pointer, buffer.baseAddress, used)
     }
 
-    private func didRemove(_ entry: FolderEntry, at place: Place) {
-        clashes.forget(entry.status.id)
-        view.didTake(entry.status.id, storedAs: entry.name, from: place)
+    private func didRemove(_ node: NodeID, storedAs name: FileName, from place: Place) {
+        clashes.forget(node)
+        view.didTake(node, storedAs: name, from: place)
     }
 
     private func reply(_ request: Request, withNew entry: FolderEntry, at place: Place) throws(VolumeError) {
