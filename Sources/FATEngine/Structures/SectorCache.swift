@@ -9,7 +9,7 @@ import FATSupport
 /// A page may also hold stale bytes of a neighbouring file. They do no harm: only edited sectors are written.
 package final class SectorCache {
     private static let pageSize = CachedPage.size
-    private static let leastRead = 16 * kibibyte
+    private static let (leastRead, mostRead) = (16 * kibibyte, mebibyte)
 
     /// A read that the cache wants done while its owner's lock is free.
     package struct Miss {
@@ -34,6 +34,8 @@ package final class SectorCache {
     private var edits: SectorEdits
     /// Empty, with the room that the last ``edit(_:_:)`` took.
     private var workspace: [UInt8] = []
+    /// Fresh memory for each read would cost more than the read itself, on a fast device.
+    private var spareBuffer: AlignedBuffer?
     private var nextSweep: Int
     private var latest: CachedPage?
     /// Counts batches, since one may outdate a read that began before it.
@@ -82,6 +84,7 @@ package final class SectorCache {
     }
 
     /// Cached bytes around `offset` and the place where they start, for loops that read field after field.
+    @inline(__always)
     package func page(around offset: Int) throws(Halt) -> (start: Int, bytes: [UInt8]) {
         let page = try page(at: offset)
         guard page.missing != 0 else { return (offset.roundedDown(to: Self.pageSize), page.bytes) }
@@ -121,9 +124,16 @@ package final class SectorCache {
         return reads.map { Miss(range: $0, epoch: epoch) }
     }
 
-    /// Takes in the bytes that were read for a miss.
-    func fill(_ miss: Miss, with bytes: [UInt8]) {
-        if miss.epoch == epoch { insert(bytes, at: miss.range.lowerBound) }
+    /// Reads for a miss, within `waiting`, which may let others use the cache. False if the device refuses.
+    func fill(_ miss: Miss, waiting: (() -> Bool) -> Bool = { $0() }) -> Bool {
+        let isUsual = miss.range.count <= Self.mostRead
+        let buffer = (isUsual ? spareBuffer.take() : nil) ?? AlignedBuffer(count: max(miss.range.count, Self.mostRead))
+        defer { if isUsual { spareBuffer = buffer } else { withExtendedLifetime(buffer) {} } }
+        let (bytes, start) = (buffer.bytes.part(from: 0, count: miss.range.count), miss.range.lowerBound)
+        guard waiting({ (try? device.fill(bytes, startingAt: start)) != nil }) else { return false }
+        guard miss.epoch == epoch else { return true }
+        insert(miss.range) { Array(bytes.part(from: $0.lowerBound - start, count: $0.count)) }
+        return true
     }
 
     // MARK: Editing
@@ -174,9 +184,7 @@ package final class SectorCache {
         try requireWithin(range)
         try range.forEachPiece(of: Self.pageSize) { piece throws(Halt) in
             let (number, within) = piece.lowerBound.quotientAndRemainder(dividingBy: Self.pageSize)
-            if piece.count == Self.pageSize, pages[number] == nil {
-                insert([UInt8](zeros: Self.pageSize), at: piece.lowerBound)
-            }
+            if piece.count == Self.pageSize, pages[number] == nil { insert(piece) { [UInt8](zeros: $0.count) } }
             let page = try page(holding: piece, wantedUpTo: piece.upperBound, isReplaced: true)
             edits.willEdit(piece, in: page)
             page.bytes.withUnsafeMutableBytes { fill($0.part(from: within, count: piece.count), piece.lowerBound) }
@@ -239,19 +247,25 @@ package final class SectorCache {
         return try page(holding: offset..<offset + 1, wantedUpTo: offset + 1)
     }
 
+    @inline(__always)
     private func page(holding piece: Range<Int>, wantedUpTo end: Int, isReplaced: Bool = false) throws(Halt)
         -> CachedPage
     {
         let number = piece.lowerBound / Self.pageSize
-        if latest?.number != number { latest = pages[number] }
+        let page = if let latest, latest.number == number { latest } else { try turn(to: number, wantedUpTo: end) }
+        if page.missing != 0 { try complete(page, with: piece, isReplaced: isReplaced) }
+        return page
+    }
+
+    private func turn(to number: Int, wantedUpTo end: Int) throws(Halt) -> CachedPage {
+        latest = pages[number]
         if latest == nil {
             try fetch(from: number, upTo: end)
             latest = pages[number]
         }
-        guard let page = latest else { throw Halt(kind: .inputOutput, "cannot read at byte \(piece.lowerBound)") }
-        if page.missing != 0 { try complete(page, with: piece, isReplaced: isReplaced) }
-        page.wasUsed = true
-        return page
+        guard let latest else { throw Halt(kind: .inputOutput, "cannot read at byte \(number * Self.pageSize)") }
+        latest.wasUsed = true
+        return latest
     }
 
     /// Reads those sectors of `piece` that `page` lacks, one at a time, unless they are about to be replaced whole.
@@ -271,23 +285,25 @@ package final class SectorCache {
     private func fetch(from first: Int, upTo wanted: Int) throws(Halt) {
         let start = first * Self.pageSize
         let ahead = start == lastFetch.upperBound ? 4 * lastFetch.count : 0
-        let length = min(max(wanted - start, ahead, Self.leastRead), mebibyte, capacity / 4 * Self.pageSize)
+        let length = min(max(wanted - start, ahead, Self.leastRead), Self.mostRead, capacity / 4 * Self.pageSize)
         let limit = first + length.units(of: Self.pageSize)
         let end = (first..<limit).first { pages[$0] != nil } ?? limit
         let range = start..<min(end * Self.pageSize, device.size)
         lastFetch = range
-        if missPolicy == .halt { throw .wait(.sectors(Miss(range: range, epoch: epoch))) }
-        if let bytes = try? device.bytes(in: range) { return insert(bytes, at: start) }
+        let miss = Miss(range: range, epoch: epoch)
+        if missPolicy == .halt { throw .wait(.sectors(miss)) }
+        if fill(miss) { return }
         // A bad sector must not cost its neighbours, so each is now read when it is needed.
-        insert([UInt8](zeros: min(Self.pageSize, range.count)), at: start)
+        insert(range.prefix(Self.pageSize)) { [UInt8](zeros: $0.count) }
         pages[first]?.missing = .max
     }
 
-    private func insert(_ bytes: [UInt8], at start: Int) {
+    /// Adds the pages of `range` that are not there yet.
+    private func insert(_ range: Range<Int>, bytes: (_ piece: Range<Int>) -> [UInt8]) {
         if pages.count >= nextSweep { sweep() }
-        bytes.indices.forEachPiece(of: Self.pageSize) { piece in
-            let number = (start + piece.lowerBound) / Self.pageSize
-            if pages[number] == nil { pages[number] = CachedPage(number: number, bytes: Array(bytes[piece])) }
+        range.forEachPiece(of: Self.pageSize) { piece in
+            let number = piece.lowerBound / Self.pageSize
+            if pages[number] == nil { pages[number] = CachedPage(number: number, bytes: bytes(piece)) }
         }
     }
 

@@ -22,9 +22,5 @@ final class VolumeLock: @unchecked Sendable {
 
     /// Reads into the sector cache. False if the device refuses.
     @discardableResult
-    func fetch(_ miss: SectorCache.Miss, into cache: SectorCache) -> Bool {
-        guard let bytes = whileDeviceWorks({ try? cache.device.bytes(in: miss.range) }) else { return false }
-        cache.fill(miss, with: bytes)
-        return true
-    }
+    func fetch(_ miss: SectorCache.Miss, into cache: SectorCache) -> Bool { cache.fill(miss) { whileDeviceWorks($0) } }
 }
