@@ -7,13 +7,14 @@ package final class FolderSlots {
     /// Nil for a root that has a region of its own.
     package let extents: Extents?
     package let count: Int
+    private let records: any RecordFormat
     /// The slots that lie side by side with the last that was asked for, and where on the device they start.
     private var stretch = (slots: 0..<0, offset: 0)
 
     private var layout: Layout { structures.layout }
 
     init(structures: Structures, extents: Extents?) {
-        (self.structures, self.extents) = (structures, extents)
+        (self.structures, self.extents, records) = (structures, extents, structures.records)
         let region = structures.layout.rootRegion ?? 0..<0
         count = (extents.map { $0.clusterCount * structures.layout.clusterSize } ?? region.count) / slotSize
         if extents == nil { stretch = (0..<count, region.lowerBound) }
@@ -51,7 +52,7 @@ package final class FolderSlots {
 
     package func item(at slot: Int) throws(Halt) -> FolderItem {
         guard slot < count else { throw Halt(kind: .inputOutput, "the rest of a folder cannot be found") }
-        let (start, records) = (offset(of: slot), structures.records)
+        let start = offset(of: slot)
         let page = try structures.cache.page(around: start)
         let slots = slot..<min(slot + records.claimedSlotCount(in: page.bytes, at: start - page.start), count)
         guard let place = place(of: slots)?.shifted(by: -page.start), place.upperBound <= page.bytes.count else {
@@ -133,7 +134,7 @@ package final class FolderSlots {
         let end = endOfSector(after: slots)
         let bytes = try bytes(of: slots.lowerBound..<end)
         for (slot, start) in zip(slots.lowerBound..<end, stride(from: 0, to: bytes.count, by: slotSize))
-        where (slots.contains(slot) || structures.records.isEnd(bytes, at: start))
+        where (slots.contains(slot) || records.isEnd(bytes, at: start))
             && !bytes[start..<start + slotSize].isZeros
         {
             try write([UInt8](zeros: slotSize), at: slot)
@@ -149,10 +150,10 @@ package final class FolderSlots {
 
     /// Where `..` is, and what it becomes under another parent. It belongs second, but some put a long name before it.
     func parentLink(to parent: UInt32) throws(Halt) -> (slot: Int, bytes: [UInt8])? {
-        for slot in 0..<(structures.records.dotCount > 0 ? count : 0) {
+        for slot in 0..<(records.dotCount > 0 ? count : 0) {
             let bytes = try bytes(of: slot..<slot + 1)
-            if let link = structures.records.repointing(bytes, atParent: parent) { return (slot, link) }
-            if structures.records.isEnd(bytes) { break }
+            if let link = records.repointing(bytes, atParent: parent) { return (slot, link) }
+            if records.isEnd(bytes) { break }
         }
         return nil
     }
@@ -163,7 +164,7 @@ package final class FolderSlots {
 
     /// The slots of the sector whose write makes the record in `slots` appear or vanish.
     func decisiveSector(of slots: Range<Int>) -> Range<Int> {
-        let head = slots.lowerBound + structures.records.head(ofSlotCount: slots.count).lowerBound
+        let head = slots.lowerBound + records.head(ofSlotCount: slots.count).lowerBound
         return Range(start: head.roundedDown(to: slotsPerAtom), count: slotsPerAtom)
     }
 
@@ -172,7 +173,7 @@ package final class FolderSlots {
 
     /// Stores a changed record over itself, touching only the slots that differ.
     func rewrite(_ new: [UInt8], at slot: Int) throws(Halt) {
-        for index in structures.records.head(ofSlotCount: new.count / slotSize) {
+        for index in records.head(ofSlotCount: new.count / slotSize) {
             try structures.cache.update(
                 new[Range(start: index * slotSize, count: slotSize)], at: offset(of: slot + index))
         }

@@ -13,7 +13,7 @@ final class ClusterStore {
     private let damage: DamageLog
     private let clusterSize: Int
     private let foldersHaveSizes: Bool
-    private var layout: Layout { structures.layout }
+    private let layout: Layout
     /// Removed files that somebody still holds.
     private var lingering: [NodeID: NodeStorage] = [:]
     /// The parts of chains that lie past their files' sizes, once one of those files has had to change.
@@ -22,7 +22,7 @@ final class ClusterStore {
     private var ownership: Ownership?
 
     init(_ structures: Structures, hint: SpaceSummary?, changes: Changes, damage: DamageLog, options: VolumeOptions) {
-        (self.structures, self.changes, self.damage) = (structures, changes, damage)
+        (self.structures, self.changes, self.damage, layout) = (structures, changes, damage, structures.layout)
         (clusterSize, foldersHaveSizes) = (structures.layout.clusterSize, structures.records.foldersHaveSizes)
         let spared = SparedSpace(
             options.sparesDeleted ? EarlierDeletions(structures, watchesClock: options.commitsByTheClock) : nil)
@@ -63,9 +63,9 @@ final class ClusterStore {
         else {
             return NodeStorage()
         }
+        let needed = hasSize(node) ? allocation.size.units(of: clusterSize) : nil
         func isWhole(_ chain: ClusterTable.Chain) -> Bool {
-            hasSize(node)
-                ? chain.extents.clusterCount == layout.clusters(holding: allocation.size) : chain.ending == .mark
+            needed.map { chain.extents.clusterCount == $0 } ?? (chain.ending == .mark)
         }
         var best = try structures.readableChain(of: allocation)
         var fault = best.failure

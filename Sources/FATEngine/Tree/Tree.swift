@@ -18,6 +18,7 @@ final class Tree {
 
     let structures: Structures
     let layout: Layout
+    let records: any RecordFormat
     let changes = Changes()
     let damage: DamageLog
     let attributes: NodeAttributes
@@ -31,11 +32,9 @@ final class Tree {
     /// The slots of the last new record, whose room serves the next.
     var workspace: [UInt8] = []
 
-    var records: any RecordFormat { structures.records }
-
     /// A dirty volume's stored free count means nothing.
     init(_ structures: Structures, options: VolumeOptions, isClean: Bool) {
-        (self.structures, layout) = (structures, structures.layout)
+        (self.structures, layout, records) = (structures, structures.layout, structures.records)
         mapping = options.mapping
         damage = DamageLog(options)
         attributes = NodeAttributes(structures, changes: changes, options: options)

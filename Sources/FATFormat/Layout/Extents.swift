@@ -7,7 +7,9 @@ package struct Extents {
     private var starts: [Int] = []
     package private(set) var clusterCount = 0
 
-    package init(_ runs: [Run] = []) {
+    package init() {}
+
+    package init(_ runs: [Run]) {
         for run in runs { append(run) }
     }
 

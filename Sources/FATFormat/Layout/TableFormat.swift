@@ -14,7 +14,7 @@ package struct TableFormat {
     /// The value that ends a chain. On FAT32 it is also the mask of the 28 bits that count.
     package let endMark: UInt32
 
-    package init(_ layout: Layout) {
+    package init(_ layout: borrowing Layout) {
         (entryBits, clusterCount) = (layout.format.entryBits, layout.clusterCount)
         endMark = layout.format == .fat32 ? 0x0FFF_FFFF : .max >> (32 - entryBits)
     }

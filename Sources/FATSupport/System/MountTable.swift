@@ -45,6 +45,7 @@ package struct MountTable: Sendable {
 
     /// The kernel writes white space and backslashes as a backslash and three octal digits.
     package static func unescaped(_ field: Substring.UTF8View) -> String {
-        String(unescaping: Substring(field), mark: "\\", digits: 3, radix: 8)
+        guard field.contains(UInt8(ascii: "\\")) else { return String(Substring(field)) }
+        return String(unescaping: Substring(field), mark: "\\", digits: 3, radix: 8)
     }
 }
