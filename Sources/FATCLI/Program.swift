@@ -54,7 +54,9 @@ package enum Program {
         let calledAs = CommandLine.arguments.first?.split(separator: "/").last ?? ""
         // For a remount, mount(8) picks the helper by the type in the mount table.
         let isForRemount = ["mount.fuse.swiftfat", "mount.fuseblk.swiftfat"].contains(calledAs)
-        let helper = isForRemount ? [MountHelper.syntax.name] : helpers.map { $0.syntax.name }.filter { $0 == calledAs }
+        // Making the helpers' syntax takes most of a millisecond.
+        let names = calledAs == name ? [] : helpers.map { $0.syntax.name }
+        let helper = isForRemount ? [MountHelper.syntax.name] : names.filter { $0 == calledAs }
         exit(run(helper + CommandLine.arguments.dropFirst()))
     }
 
