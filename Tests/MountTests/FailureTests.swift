@@ -66,6 +66,17 @@ import Testing
             """#)
     }
 
+    @Test(.needsRoot, arguments: ["sync", "dirsync"])
+    func `A removal that is to wait for the device reports its failure`(option: String) throws {
+        try play(
+            on: Medium(format: "fat16", isDevice: true),
+            #"""
+            up_in_foreground -o \#(option); touch m/a m/b; rm m/a; eventually is_settled
+            truncate -s 0 v.img; losetup --set-capacity $volume
+            fails "Input/output error" rm m/b; fails lost swiftfat unmount m; wait $driver || true
+            """#)
+    }
+
     @Test(.needsRoot, arguments: Medium.devices)
     func `A vanished device fails the writer, status and unmount`(medium: Medium) throws {
         try play(

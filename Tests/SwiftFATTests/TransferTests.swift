@@ -215,6 +215,19 @@ struct TransferTests {
         }
     }
 
+    @Test(arguments: [
+        ("/", ["/a", "/a/b", "/a/b/c", "/a/b/c/1", "/a/d", "/a/d/2", "/a/e", "/f"]),
+        ("A/B/", ["/a/b/c", "/a/b/c/1"]), ("/a/E", ["/a/e"]),
+    ])
+    func `A walk gives whole paths, on its way down and back up`(start: String, expected: [String]) async throws {
+        try scratch.sh("mkdir -p in/a/b/c in/a/d; touch in/a/b/c/1 in/a/d/2 in/a/e in/f")
+        try await Volume.with(.device(filled(as: .fat16))) { volume in
+            var paths: [String] = []
+            try await volume.walk(start) { path, _ in paths.append(path) }
+            #expect(paths == expected)
+        }
+    }
+
     @Test func `The library's copy does not pass off files that share clusters`() async throws {
         try scratch.sh("mkdir in out; echo 1 >in/FIRST; echo 2 >in/OTHER; echo 3 >in/SOUND")
         _ = try await filled(as: .fat16)
