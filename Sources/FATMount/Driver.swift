@@ -1,3 +1,4 @@
+import CFATLinux
 import FATConfinement
 import FATDisk
 import FATEngine
@@ -108,6 +109,10 @@ package final class Driver: @unchecked Sendable {
             Log.notice("\(device.name): \(ActiveMount.noFlushesWarning)")
         }
         Signals.logCrashes(with: volume.tracer)
+        // libfuse allocates for each request, a little more than glibc has its quick bins for by default.
+        mallopt(M_MXFAST, 160)
+        // A thread's own arena takes a system call for each page that it grows by. No thread may have one yet.
+        mallopt(M_ARENA_MAX, 1)
         let served = Result { () throws(VolumeError) in
             try volume.startBackgroundWork()
             try control?.start()

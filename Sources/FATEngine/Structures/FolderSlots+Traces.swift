@@ -11,7 +11,6 @@ extension FolderSlots {
         in range: Range<Int>, pastEnd: Bool = false, passingOver: ((VolumeError) -> Void)? = nil,
         _ visit: (_ trace: Trace, _ window: [UInt8], _ base: Int, _ isPastEnd: Bool) throws(Halt) -> Void
     ) throws(Halt) -> Int? {
-        let records = structures.records
         var (start, end): (Int, Int?) = (range.lowerBound, nil)
         while start < range.upperBound {
             // Most folders end early, so the pieces start small.
@@ -37,7 +36,7 @@ extension FolderSlots {
         try slots.forEachPiece(of: slotsPerAtom) { piece throws(Halt) in
             do throws(Halt) { joined += try bytes(of: piece) } catch {
                 passingOver(try error.failureUnlessWaiting())
-                joined += repeatElement(structures.records.filler, count: piece.count).joined()
+                joined += repeatElement(records.filler, count: piece.count).joined()
             }
         }
         return joined

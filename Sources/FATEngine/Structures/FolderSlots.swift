@@ -7,7 +7,7 @@ package final class FolderSlots {
     /// Nil for a root that has a region of its own.
     package let extents: Extents?
     package let count: Int
-    private let records: any RecordFormat
+    let records: any RecordFormat
     /// The slots that lie side by side with the last that was asked for, and where on the device they start.
     private var stretch = (slots: 0..<0, offset: 0)
 

@@ -63,7 +63,7 @@ final class ClusterStore {
         else {
             return NodeStorage()
         }
-        let needed = hasSize(node) ? allocation.size.units(of: clusterSize) : nil
+        let needed = hasSize(node) ? layout.clusters(holding: allocation.size) : nil
         func isWhole(_ chain: ClusterTable.Chain) -> Bool {
             needed.map { chain.extents.clusterCount == $0 } ?? (chain.ending == .mark)
         }

@@ -54,12 +54,17 @@ struct NameRequests {
 
     func remove(_ request: Request, at place: Place, isFolder: Bool) throws(VolumeError) {
         try clashes.admitDisplacement(at: place, by: request.thread)
-        try volume.remove(place.name, in: view.node(place.parent), isFolder: isFolder) { node, name in
-            didRemove(node, storedAs: name, from: place)
-            // The rest is done while the caller wakes.
-            if !durability.awaitsCommits { request.succeed() }
+        var isAnswered = false
+        let removal = Result { () throws(VolumeError) in
+            try volume.remove(place.name, in: view.node(place.parent), isFolder: isFolder) { node, name in
+                didRemove(node, storedAs: name, from: place)
+                // The rest is done while the caller wakes.
+                isAnswered = !durability.awaitsCommits
+                if isAnswered { request.succeed() }
+            }
         }
-        guard durability.awaitsCommits else { return }
+        guard !isAnswered else { return }
+        try removal.get()
         try durability.finishChange()
         request.succeed()
     }

@@ -1,5 +1,4 @@
 import CFATFuse
-import CFATLinux
 import FATSupport
 import Glibc
 
@@ -46,10 +45,6 @@ final class Session: @unchecked Sendable {
         throws(VolumeError)
     {
         (self.readAheadSetting, self.onDestroy) = (readAheadSetting, onDestroy)
-        // libfuse allocates for each request, a little more than glibc has its quick bins for by default.
-        mallopt(M_MXFAST, 160)
-        // A thread's own arena takes a system call for each page that it grows by.
-        mallopt(M_ARENA_MAX, 1)
         var (arguments, operations) = (fuse_args(), Self.operations)
         defer { fuse_opt_free_args(&arguments) }
         fuse_opt_add_arg(&arguments, "swiftfat")

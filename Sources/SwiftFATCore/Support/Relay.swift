@@ -3,7 +3,7 @@ import FATSupport
 /// Lets a job that blocks call async code, and report to a closure that is not `Sendable`.
 ///
 /// Both run in the task that waits for the job. The job waits for a call in turn, but goes on while that task takes in
-/// a batch of reports. Each time, it learns whether the task has been cancelled.
+/// a batch of reports. After each call or batch, it learns whether the task has been cancelled.
 final class Relay<Report: Sendable>: @unchecked Sendable {
     private typealias Errand = @Sendable () async -> Void
     /// The last one has no errand.
