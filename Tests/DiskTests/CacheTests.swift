@@ -11,7 +11,10 @@ func `The data cache agrees with an array of bytes`(pumps: Bool, sectorSize: Int
     let noise = random.bytes(2 * mebibyte)
     let device = MemoryDevice(size: model.count, sectorSize: sectorSize)
     try device.write(model, at: 0)
-    let cache = DataCache(device: device, byteLimit: 3 * mebibyte)
+    @Sendable func landmarks(in range: Range<Int>) -> [Int] {
+        Array(stride(from: range.lowerBound.roundedUp(to: 65_536), to: range.upperBound, by: 65_536))
+    }
+    let cache = DataCache(device: device, byteLimit: 3 * mebibyte, landmarks: landmarks)
     if pumps { try cache.startPumps() }
     defer { cache.stopPumps() }
 
@@ -31,6 +34,12 @@ func `The data cache agrees with an array of bytes`(pumps: Bool, sectorSize: Int
             guard try cache.lend(range, fence: nil, to: { for piece in $0 { lent += piece } }) else { continue }
             #expect(lent[...].matches(model[range]))
             loanCount += 1
+        case 5 where random.below(3) == 0:
+            let offsets = landmarks(in: model.indices)
+            defer { cache.thaw() }
+            for (offset, sector) in zip(offsets, try cache.freeze(sectorsAt: offsets)) {
+                #expect(isSame(sector ?? [], Array(model[offset..<offset + sectorSize])))
+            }
         case 1...3:
             try noise.suffix(range.count).withUnsafeBytes { try cache.write($0, at: start) }
             model.replaceSubrange(range, with: noise.suffix(range.count))
@@ -43,6 +52,17 @@ func `The data cache agrees with an array of bytes`(pumps: Bool, sectorSize: Int
     try cache.drain(upTo: cache.ticket)
     #expect(isSame(try device.bytes(in: model.indices), model))
     #expect(cache.statistics.unwrittenBytes == 0 && cache.statistics.cachedBytes <= 3 * mebibyte)
+}
+
+@Test(arguments: [true, false])
+func `A landmark is forgotten once another may have written there`(byCommit: Bool) throws {
+    let device = MemoryDevice(size: 8 * mebibyte)
+    let cache = DataCache(device: device, byteLimit: 2 * mebibyte, landmarks: { $0.contains(0) ? [0] : [] })
+    try [UInt8](repeating: 1, count: device.size).withUnsafeBytes { try cache.write($0, at: 0) }
+    try device.write([UInt8](repeating: 2, count: 512), at: 0)
+    #expect(try cache.freeze(sectorsAt: [0])[0]?.first == 1)
+    if byCommit { cache.thaw() } else { cache.forgetWhatWasRead() }
+    #expect(try cache.freeze(sectorsAt: [0])[0]?.first == 2)
 }
 
 /// `==` takes a second for each mebibyte in a debug build.

@@ -104,6 +104,24 @@ import Testing
         }
     }
 
+    @Test func `A long file's witnesses are not read back, and let mending free it after a cut`() throws {
+        let base = MemoryDevice(size: 48 * mebibyte)
+        try VolumeFormatter(format: .fat32, clusterSize: 512).write(to: base)
+        let bench = try Workbench(over: base)
+        try bench.put("film", size: 5 * mebibyte)
+        let before = bench.device.callCount
+        try bench.sync()
+        // It has 80 of them, and the cache holds the last 32.
+        #expect(bench.device.callCount - before < 30)
+        var unnamedCount = 0
+        try bench.device.forEachFlush { cut in
+            if try !Survey(Camera(on: cut).structures).faults(.lostClusters).isEmpty { unnamedCount += 1 }
+            try LiveVolume(device: cut, options: .small).close()
+            #expect(try Checker(device: cut).check().findings.isEmpty)
+        }
+        #expect(unnamedCount > 0)
+    }
+
     @Test func `A witness of several sectors has the documented bytes`() throws {
         let layout = try Layout(probing: Blank.device(.fat16))
         var note = CommitNote()

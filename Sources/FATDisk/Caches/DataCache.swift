@@ -18,6 +18,7 @@ package final class DataCache: @unchecked Sendable {
     private let work = Condition()
     private var windows: WindowPool
     private var queue: WriteQueue
+    private var landmarks: Landmarks
     private var frozenSectors: [Int] = []
     private var failure: VolumeError?
     private var readAhead: ReadAhead
@@ -25,15 +26,18 @@ package final class DataCache: @unchecked Sendable {
     private var pumps: [SystemThread] = []
     private var isStopping = false
 
-    /// `willWait` is called on a thread just before it waits for the device.
+    /// `willWait` is called on a thread just before it waits for the device. `landmarks` gives the sectors within a range
+    /// that ``freeze(sectorsAt:)`` is likely to ask for.
     package init(
         device: any BlockDevice, byteLimit: Int, willWait: @escaping @Sendable () -> Void = {},
+        landmarks: @escaping @Sendable (Range<Int>) -> [Int] = { _ in [] },
         now: @escaping @Sendable () -> Uptime = { .now }
     ) {
         let windowCount = max(byteLimit / DataWindow.size, 2)
         (self.device, self.willWait, self.now, sectorSize) = (device, willWait, now, device.sectorSize)
         windows = WindowPool(count: windowCount, sectorSize: sectorSize)
         queue = WriteQueue(windowLimit: max(windowCount * 3 / 4, 1))
+        self.landmarks = Landmarks(at: landmarks)
         readAhead = ReadAhead(reach: min(3 * DataWindow.size, windowCount * DataWindow.size / 5))
     }
 
@@ -91,6 +95,7 @@ package final class DataCache: @unchecked Sendable {
     /// This neither waits nor transfers. What is on its way to the device, or has yet to go, stays.
     package func forgetWhatWasRead() {
         monitor.withLock {
+            landmarks.forget()
             for window in windows.all {
                 // Nothing tells which sectors a failed write had, and they may be the only copy.
                 if failure != nil, window.dirtySince != nil { continue }
@@ -210,12 +215,14 @@ package final class DataCache: @unchecked Sendable {
                 guard window.dirty[sector.lowerBound] || window.isMoving(sector) else { return Array(window[range]) }
                 if window.canLeave { writeOut(window) } else { wait() }
             }
-            return monitor.withoutLock { try? device.bytes(in: range) }
+            return landmarks[offset] ?? monitor.withoutLock { try? device.bytes(in: range) }
         }
     }
 
+    /// Ends a commit, after which others may write to the clusters that it has freed.
     package func thaw() {
         monitor.withLock {
+            landmarks.forget()
             if !frozenSectors.isEmpty { monitor.wakeAll() }
             frozenSectors = []
         }
@@ -261,6 +268,7 @@ package final class DataCache: @unchecked Sendable {
                 for place in places { try device.write(UnsafeRawBufferPointer(window[place]), at: place.lowerBound) }
             }
             queue.arrive(window, after: now() - start)
+            for place in places { landmarks.noteWrite(of: place, from: window) }
         } catch {
             failure = failure ?? error
             queue.arrive(window, after: nil)
@@ -286,6 +294,7 @@ package final class DataCache: @unchecked Sendable {
         while windows.all.contains(where: { range.contains($0.start) && !$0.moving.isEmpty }) { wait() }
         if let failure { throw failure }
         queue.drop(range)
+        landmarks.forget()
         for window in windows.all where range.contains(window.start) { window.invalidate() }
         monitor.wakeAll()
     }

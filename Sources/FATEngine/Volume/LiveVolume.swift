@@ -40,7 +40,8 @@ package final class LiveVolume: @unchecked Sendable {
 
         let state = (try? structures.header.state()) ?? .unknown
         let data = DataCache(
-            device: policy.gate?.intake ?? device, byteLimit: options.cacheSize / 2, willWait: options.willWait)
+            device: policy.gate?.intake ?? device, byteLimit: options.cacheSize / 2, willWait: options.willWait,
+            landmarks: { [layout] in layout.likelyWitnesses(in: $0) })
         options.card?.whenResuming { [weak data] in data?.forgetWhatWasRead() }
         lock = VolumeLock(willWait: options.willWait)
         tree = Tree(structures, options: options, isClean: state == .clean)

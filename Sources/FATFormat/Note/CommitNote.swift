@@ -92,6 +92,12 @@ extension Layout {
         return Cluster(index: min((cluster.index + 1).roundedUp(to: 8 * Self.atomicSize), clusterCount))
     }
 
+    /// Where those clusters start, within `range`, that are the first of such a sector. They vouch for a long file.
+    package func likelyWitnesses(in range: Range<Int>) -> [Int] {
+        let run = clusters(touching: range.lowerBound - 1..<range.upperBound)
+        return firstOfEachLedgerSector(in: [run]).dropFirst().map(offset)
+    }
+
     /// Of the clusters in `runs` that are not `skipped`, the first in each such sector. The runs are in order.
     package func firstOfEachLedgerSector(in runs: [Run], skipping skipped: ClusterSet = ClusterSet()) -> [Cluster] {
         var (clusters, next) = ([Cluster](), Cluster(index: 0))
