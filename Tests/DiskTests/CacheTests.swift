@@ -65,6 +65,18 @@ func `A landmark is forgotten once another may have written there`(byCommit: Boo
     #expect(try cache.freeze(sectorsAt: [0])[0]?.first == 2)
 }
 
+@Test func `A landmark that is rewritten once there is no room for more is read from the device`() throws {
+    let device = MemoryDevice(size: 8 * mebibyte, sectorSize: 4096)
+    let cache = DataCache(
+        device: device, byteLimit: 2 * mebibyte,
+        landmarks: { Array(stride(from: $0.lowerBound, to: $0.upperBound, by: 4096)) })
+    for byte: UInt8 in [1, 2] {
+        try [UInt8](repeating: byte, count: device.size).withUnsafeBytes { try cache.write($0, at: 0) }
+    }
+    let sectors = try cache.freeze(sectorsAt: Array(stride(from: 0, to: device.size, by: 4096)))
+    #expect(sectors.allSatisfy { $0?.first == 2 })
+}
+
 /// `==` takes a second for each mebibyte in a debug build.
 private func isSame(_ left: [UInt8], _ right: [UInt8]) -> Bool {
     left.count == right.count && memcmp(left, right, left.count) == 0

@@ -122,6 +122,17 @@ import Testing
         #expect(unnamedCount > 0)
     }
 
+    @Test(arguments: VolumeFormat.allCases)
+    func `The likely witnesses are the same however the volume is cut up`(format: VolumeFormat) throws {
+        let layout = try Layout(probing: Blank.device(format))
+        let whole = 0..<layout.volumeSize
+        let firsts = layout.firstOfEachLedgerSector(in: [Run(indexes: 0..<layout.clusterCount)]).dropFirst()
+        try #require(!firsts.isEmpty)
+        for length in [512, 3 * 512, mebibyte] {
+            #expect(whole.pieces(of: length).flatMap(layout.likelyWitnesses) == firsts.map(layout.offset))
+        }
+    }
+
     @Test func `A witness of several sectors has the documented bytes`() throws {
         let layout = try Layout(probing: Blank.device(.fat16))
         var note = CommitNote()

@@ -120,7 +120,7 @@ extension LiveVolume {
     /// Removes a file or an empty folder. A file stays usable for those who have it open.
     ///
     /// `tell` gets its id and stored name once only a commit can still fail. It runs under the lock, so whoever hears
-    /// of the removal then finds it done. It must not call back into the volume.
+    /// of the removal then finds it done. It must not take that lock itself.
     package func remove(
         _ name: FileName, in folder: NodeID, isFolder: Bool, onceSure tell: (NodeID, FileName) -> Void = { _, _ in }
     ) throws(VolumeError) {
