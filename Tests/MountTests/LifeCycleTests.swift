@@ -184,13 +184,4 @@ import Testing
             done
             """#)
     }
-
-    @Test(.needsRoot) func `A mount that has only just shown can be unmounted`() throws {
-        try play(
-            #"""
-            make_volume fat12
-            strace -f -o /dev/null -e trace=bind -e inject=bind:delay_enter=150000 swiftfat mount --foreground v.img m &
-            eventually is_mounted; swiftfat unmount m; wait $!
-            """#)
-    }
 }

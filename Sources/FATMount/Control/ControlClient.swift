@@ -21,18 +21,13 @@ extension ActiveMount {
     private func ask<Message: Decodable>(_ query: Query, for type: Message.Type) throws(VolumeError) -> AnyIterator<
         Message
     > {
-        var (wasRefused, addresses) = (false, ControlAddress.all(for: self))
-        // An address has the mount's device number in it, and so comes a moment after the mount shows.
-        for _ in 0..<25 where addresses.isEmpty && usleep(20_000) == 0 { addresses = ControlAddress.all(for: self) }
-        for address in addresses where !address.isDeserted {
-            guard let socket = address.connect(trusting: owner) else { continue }
+        if let (address, socket) = ControlAddress.connect(to: self), !address.isDeserted {
             let channel = Channel(socket, to: address)
             var first = channel.send(query) ? channel.receive(type) : nil
             if first != nil { return AnyIterator { first.take() ?? channel.receive(type) } }
-            wasRefused = true
-        }
-        if wasRefused, getuid() != 0, getuid() != owner {
-            throw VolumeError(EACCES, "only root and the owner of \(mountPoint.printable) may ask its driver")
+            guard getuid() == 0 || getuid() == owner else {
+                throw VolumeError(EACCES, "only root and the owner of \(mountPoint.printable) may ask its driver")
+            }
         }
         throw VolumeError(
             ENOTCONN, "the driver of \(mountPoint.printable) does not answer",

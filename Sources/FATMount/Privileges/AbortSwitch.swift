@@ -32,10 +32,7 @@ extension ActiveMount {
     package func abortIfDriverIsDead() -> Bool {
         // Opened before the proof, so that it cannot be that of a later mount with the same number.
         let abortSwitch = AbortSwitch(of: self)
-        let addresses = ControlAddress.all(for: self)
-        guard addresses.contains(where: \.isDeserted) else { return false }
-        let genuine = addresses.filter { $0.connect(trusting: owner) != nil }
-        guard !genuine.isEmpty, genuine.allSatisfy(\.isDeserted) else { return false }
+        guard ControlAddress.connect(to: self)?.address.isDeserted == true else { return false }
         abortSwitch.pull()
         return true
     }

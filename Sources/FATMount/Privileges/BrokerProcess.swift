@@ -73,14 +73,17 @@ final class BrokerProcess {
     private func mount(isReadOnly: Bool) throws(VolumeError) -> Message {
         var made: (ActiveMount, Descriptor)?
         try site.withFolder { folder throws(VolumeError) in
-            made = try plan.make(
+            let announcement = try? ControlAddress.announceMount(of: plan.source)
+            defer { withExtendedLifetime(announcement) {} }
+            let (mount, connection) = try plan.make(
                 on: folder, isReadOnly: isReadOnly || plan.options.volume.isReadOnly,
                 as: site.isManaged || plan.options.isForDesktop ? plan.options.owner : getuid())
+            listener = Result { () throws(VolumeError) in try ControlAddress.listener(for: mount) }
+            made = (mount, connection)
         }
         guard let (mount, connection) = made else { throw VolumeError(EINVAL) }
         stage = .mounted(mount)
         let isOnBlockDevice = mount.entry.type.hasPrefix("fuseblk")
-        listener = Result { () throws(VolumeError) in try ControlAddress.listener(for: mount) }
         readAheadSetting = try? Descriptor(
             path: "/sys/class/bdi/\(mount.entry.device)\(isOnBlockDevice ? "-fuseblk" : "")/read_ahead_kb",
             flags: O_WRONLY)

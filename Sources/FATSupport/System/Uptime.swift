@@ -3,7 +3,7 @@ import Glibc
 /// A moment on the clock that never jumps.
 @usableFromInline
 package struct Uptime: Comparable, Sendable {
-    @usableFromInline let nanoseconds: Int
+    @usableFromInline package let nanoseconds: Int
 
     @inlinable init(nanoseconds: Int) { self.nanoseconds = nanoseconds }
 
