@@ -11,7 +11,6 @@ final class ClusterStore {
     private let structures: Structures
     private let changes: Changes
     private let damage: DamageLog
-    private let clusterSize: Int
     private let foldersHaveSizes: Bool
     private let layout: Layout
     /// Removed files that somebody still holds.
@@ -23,7 +22,7 @@ final class ClusterStore {
 
     init(_ structures: Structures, hint: SpaceSummary?, changes: Changes, damage: DamageLog, options: VolumeOptions) {
         (self.structures, self.changes, self.damage, layout) = (structures, changes, damage, structures.layout)
-        (clusterSize, foldersHaveSizes) = (structures.layout.clusterSize, structures.records.foldersHaveSizes)
+        foldersHaveSizes = structures.records.foldersHaveSizes
         let spared = SparedSpace(
             options.sparesDeleted ? EarlierDeletions(structures, watchesClock: options.commitsByTheClock) : nil)
         allocator = structures.ledger.map { Allocator(structures.layout, usage: $0.usage, hint: hint, sparing: spared) }
@@ -101,11 +100,11 @@ final class ClusterStore {
         while storage.extents.clusterCount < count {
             let held = storage.extents.clusterCount
             // A file that has grown this far is likely to grow as far again.
-            let isStreaming = storage.index == nil && held * clusterSize >= 128 * kibibyte
-            let room = isStreaming ? min(max(2 * held * clusterSize, 8 * mebibyte), 256 * mebibyte) : 0
+            let isStreaming = storage.index == nil && held * layout.clusterSize >= 128 * kibibyte
+            let room = isStreaming ? min(max(2 * held * layout.clusterSize, 8 * mebibyte), 256 * mebibyte) : 0
             guard
                 let run = try allocator.take(
-                    upTo: count - held, after: storage.extents.last, elbowRoom: room / clusterSize)
+                    upTo: count - held, after: storage.extents.last, elbowRoom: room / layout.clusterSize)
             else { throw lackOfSpace() }
             storage.extents.append(run)
         }
@@ -133,7 +132,7 @@ final class ClusterStore {
                     try structures.cache.load(range)
                 }
             } catch {
-                if case .failure = error { dropReservation(of: storage, pastSize: known * clusterSize) }
+                if case .failure = error { dropReservation(of: storage, pastSize: known * layout.clusterSize) }
                 throw error
             }
         }
@@ -190,7 +189,7 @@ final class ClusterStore {
 
     /// Gives back clusters that were reserved and never written, which needs no commit.
     func dropReservation(of storage: NodeStorage, pastSize size: Int) {
-        guard case let count = size.units(of: clusterSize), count < storage.extents.clusterCount else { return }
+        guard case let count = size.units(of: layout.clusterSize), count < storage.extents.clusterCount else { return }
         for run in storage.extents.runs(in: count..<storage.extents.clusterCount).reversed() { allocator?.release(run) }
         storage.truncate(to: count)
     }
