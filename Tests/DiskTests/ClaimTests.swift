@@ -63,6 +63,23 @@ struct ClaimTests {
     }
 
     @Test(.enabled(if: LoopDevice.isAvailable))
+    func `So is the kernel, which lets go of a device after its driver`() throws {
+        let loop = try LoopDevice(on: "d.img", in: scratch)
+        let (driver, next) = (try claim(mount: true), try claim(on: loop.path, mount: true))
+        try driver.acquire()
+        let kernel = try Descriptor(path: loop.path, flags: O_RDONLY | O_EXCL)
+        Thread.detachNewThread {
+            while !driver.isWanted { usleep(1000) }
+            driver.release()
+            usleep(400_000)
+            kernel.revoke()
+        }
+        try next.acquire()
+        #expect(driver.holder == .driverWithoutMount)
+        next.release()
+    }
+
+    @Test(.enabled(if: LoopDevice.isAvailable))
     func `An image and a loop device on it are the same bytes`() throws {
         let loop = try LoopDevice(on: "d.img", in: scratch, options: "--offset 4M")
         let (image, device) = (try claim(4 * mebibyte..<5 * mebibyte), try claim(on: loop.path))

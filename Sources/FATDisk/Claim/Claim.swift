@@ -85,11 +85,11 @@ package final class Claim: Sendable {
 
     /// Takes the claim, or throws `EBUSY` with the holder's name. Waits only for a driver that is coming or going.
     package func acquire() throws(VolumeError) {
-        var since = Uptime.now
+        var deadline = Uptime.now
         var last: Holder?
         try acquire { holder in
-            if holder != last { (last, since) = (holder, .now) }
-            return Uptime.now - since < holder.patience
+            if holder != last { (last, deadline) = (holder, .now + holder.patience(after: last)) }
+            return Uptime.now < deadline
         }
     }
 

@@ -43,7 +43,7 @@ package final class DeviceHold: Sendable {
     /// Takes the device back after ``release()``, or throws `EBUSY`.
     package func retake() throws(VolumeError) {
         let stranger = Holder.system(device: path)
-        let deadline = Uptime.now + stranger.patience
+        let deadline = Uptime.now + stranger.patience()
         while !take() {
             guard Uptime.now < deadline else { throw stranger.refusal(process: nil) }
             usleep(Claim.pollMicroseconds)

@@ -12,11 +12,13 @@ package enum Holder: Equatable, Sendable {
     case system(device: String)
 
     /// How long it is worth waiting for this holder to go, or to turn into another.
-    var patience: Duration {
+    func patience(after earlier: Holder? = nil) -> Duration {
         switch self {
         case .mount: .zero
         // It may have a slow card to flush.
         case .driverWithoutMount: .seconds(60)
+        // The kernel lets go of a driver's device only after that driver has let go of the volume.
+        case .system where earlier == .driverWithoutMount: .seconds(5)
         // It may be a driver that has yet to put up its sign, or somebody's brief probe.
         case .program, .system: .milliseconds(200)
         }
