@@ -32,7 +32,7 @@ extension Trait where Self == ConditionTrait {
 
     @Test(arguments: Medium.devices) func `On a mount, libfuse's requests included`(medium: Medium) throws {
         try play(
-            on: medium, isApart: true,
+            on: medium,
             counting + #"""
                 create() { fresh; on_mount cp -r "$1/album" m; }
                 list() { fresh --from "$1"; on_mount ls -l m/album; }
@@ -43,7 +43,7 @@ extension Trait where Self == ConditionTrait {
 
     @Test(arguments: Medium.images) func `On a mounted image, where each close is a commit`(medium: Medium) throws {
         try play(
-            on: medium, isApart: true,
+            on: medium,
             counting + #"create() { fresh; on_mount cp -r "$1/album" m; }; at_most 28 create"#)
     }
 

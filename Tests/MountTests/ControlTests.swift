@@ -14,7 +14,6 @@ import Testing
 
     @Test func `The driver that had a mount's number before is not taken for its own`() throws {
         try play(
-            isApart: true,
             #"""
             make_volume fat12; cp v.img next.img
             for _ in {1..6}; do
@@ -25,16 +24,29 @@ import Testing
             """#)
     }
 
+    @Test func `A mount that ends while all are listed is left out, even if another gets its number`() throws {
+        try play(
+            #"""
+            make_volume fat12; cp v.img second.img; cp v.img third.img; mkdir n o
+            up_in_foreground; swiftfat mount second.img n; kill -STOP $driver; trap 'kill -CONT $driver' EXIT
+            swiftfat status >listed & status=$!
+            is_asking() { [[ $(find /proc/$status/fd -lname 'socket:*' 2>/dev/null) ]]; }
+            eventually is_asking; swiftfat unmount n; swiftfat mount third.img o
+            kill -CONT $driver; trap - EXIT; wait $status
+            same "$PWD/v.img on $PWD/m: safe to pull out" "$(grep ' on ' listed)"
+            """#)
+    }
+
     @Test func `A stranger's socket that takes no connection holds up no command`() throws {
         try play(
             #"""
             make_volume fat12; up
-            calls "$(findmnt -no MAJ:MIN m | xargs)" "$PWD/v.img" <<'END'
+            calls "$(findmnt -no MAJ:MIN m | xargs)" "$PWD/m" <<'END'
             import socket, zlib
-            number, source = sys.argv[1:]
+            number, folder = sys.argv[1:]
             os.seteuid(65534)
             held = []
-            for name in (f"\0swiftfat/{number}/z", f"\0swiftfat/mounting/{zlib.crc32(source.encode())}/z"):
+            for name in (f"\0swiftfat/{number}/z", f"\0swiftfat/mounting/{zlib.crc32(folder.encode())}/z"):
                 held += [socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)]
                 held[-2].bind(name); held[-2].listen(0); held[-1].connect(name)
             os.seteuid(0)

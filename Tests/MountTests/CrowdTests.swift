@@ -146,7 +146,7 @@ import Testing
     @Test(.needsRoot, arguments: ["victims=$driver rescue=", #"victims="$(broker) $driver" rescue="$user unmount m""#])
     func `An ordinary user's programs are freed too`(plan: String) throws {
         try play(
-            on: Medium.images[1], isApart: true,
+            on: Medium.images[1],
             #"""
             # As a system with systemd and udev has them.
             mountpoint -q /sys/fs/fuse/connections || mount -t fusectl fusectl /sys/fs/fuse/connections

@@ -21,14 +21,7 @@ import Testing
         """#
 
     private func playAtDesktop(_ script: String, sourceLocation: SourceLocation = #_sourceLocation) throws {
-        try play(
-            #"""
-            cat >inner <<'INNER'
-            source "$HELPERS"; make_volume fat16 64M -f 1
-            \#(Self.desktop + script)
-            INNER
-            apart 'bash -euo pipefail inner'
-            """#, sourceLocation: sourceLocation)
+        try play("make_volume fat16 64M -f 1; " + Self.desktop + script, sourceLocation: sourceLocation)
     }
 
     private static let breakChain = #"""
@@ -79,7 +72,7 @@ import Testing
             herald=$(xargs <"/proc/$driver/task/$driver/children"); herald=$(xargs <"/proc/$herald/task/$herald/children")
             fails "Input/output error" cp "./$folder/BAD" copy; eventually grep -q urgency heard
             same "4321 0000000000000000" "$(awk '/^(Uid|CapPrm)/ { print $2 }' /proc/$herald/status | xargs)"
-            same "" "$(find /proc/$herald/fd -type l ! -lname /dev/null ! -lname 'socket:*')"
+            same "" "$(find /proc/$herald/fd -type l ! -lname /dev/null ! -lname 'socket:*' -lname '*' 2>/dev/null)"
             umount "./$folder"; wait $driver; listen; eventually has_ended $herald
             holds "$heard" '"--<i>\u{a} is read-only'; holds "$heard" '/&lt;b&gt;&amp;.img'
             """#)

@@ -111,7 +111,7 @@ import Testing
 
     @Test(.needsRoot) func `A loss that no program heard of is in the log when umount returns`() throws {
         try play(
-            on: Medium(format: "fat16", isDevice: true), isApart: true,
+            on: Medium(format: "fat16", isDevice: true),
             #"""
             up_in_foreground; echo a >m/a; sync m/a; exec 3<>m/a
             truncate -s 0 v.img; losetup --set-capacity $volume

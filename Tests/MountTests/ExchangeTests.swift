@@ -17,7 +17,6 @@ import Testing
     @Test(.needsRoot, arguments: ["make_volume exfat", "swiftfat format v.img -t exfat -s 64M"])
     func `exfat-fuse and we read and change each other's files`(formatting: String) throws {
         try play(
-            isApart: true,
             #"""
             \#(formatting); attach; make_tree; touch tree/{straße,STRASSE,ÿ,µ,ıi,ǆ,ﬁn,ａｂｃ,📷}
             mount.exfat-fuse $volume m; cp -r tree m/theirs; umount m

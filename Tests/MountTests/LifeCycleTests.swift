@@ -5,7 +5,7 @@ import Testing
     @Test(arguments: Medium.bothFamilies)
     func `The volume is whole and clean the instant that unmounting returns`(medium: Medium) throws {
         try play(
-            on: medium, isApart: medium.isDevice,
+            on: medium,
             #"""
             noise 3M >a; up_in_foreground; mkdir m/d; cp a m/d/; touch m/b; truncate -s 1M m/b; rm m/b
             if [[ $volume == v.img ]]; then
@@ -22,7 +22,7 @@ import Testing
     @Test(.needsRoot, arguments: Medium.devices)
     func `The driver has closed the device when umount returns`(medium: Medium) throws {
         try play(
-            on: medium, isApart: true,
+            on: medium,
             #"""
             # A client that says nothing keeps the driver from ending for a moment.
             up_in_foreground; echo text >m/a
@@ -131,8 +131,7 @@ import Testing
         try play(
             on: medium,
             #"""
-            noise 3M >a; up; cp a m/
-            apart 'swiftfat automount sleep'
+            noise 3M >a; up; cp a m/; swiftfat automount sleep
             cp v.img copy.img; down; sound copy.img; swiftfat mount copy.img m; cmp a m/a; down
             """#)
     }

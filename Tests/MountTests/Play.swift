@@ -28,12 +28,9 @@ extension Trait where Self == ConditionTrait {
 /// Runs a script in the terms of helpers.sh, and then takes away the mounts and loop devices that it has left.
 ///
 /// With a medium, `$format` is its format. Bash ignores a failure before `&&` and after `!`, so scripts use neither.
-/// A script that is apart has a mount namespace of its own, so no other test's keeps a copy of its mounts.
-func play(
-    on medium: Medium? = nil, isApart: Bool = false, _ script: String, sourceLocation: SourceLocation = #_sourceLocation
-) throws {
+/// As root it has a mount namespace of its own. Otherwise another test's would copy its mounts, and keep them alive.
+func play(on medium: Medium? = nil, _ script: String, sourceLocation: SourceLocation = #_sourceLocation) throws {
     let scratch = try Scratch()
-    defer { #expect(throws: Never.self, sourceLocation: sourceLocation) { try scratch.sh(clearing) } }
     var opening = ["source \"$HELPERS\"", "mkdir m"]
     if let medium {
         opening += ["format=\(medium.format)", "make_volume $format \(medium.size)"]
@@ -42,15 +39,17 @@ func play(
     try (opening.joined(separator: "; ") + "; " + script + "\n")
         .write(toFile: scratch["script"], atomically: false, encoding: .utf8)
     let helpers = URL(filePath: #filePath).deletingLastPathComponent().path + "/helpers.sh"
-    let command = "timeout --kill-after 5 180 bash -euo pipefail script"
+    let command =
+        LoopDevice.isAvailable
+        ? #"unshare --mount bash -euo pipefail -c "$LEAVE; $STAGE""# : #"bash -euo pipefail -c "$STAGE""#
     let outcome = try scratch.run(
-        "cd -P .; " + (isApart ? "source \"$HELPERS\"; apart '\(command)'" : command), environment: ["HELPERS": helpers]
-    )
+        command, environment: ["HELPERS": helpers, "LEAVE": Scratch.leaveOthersMounts, "STAGE": stage])
     if outcome.status != 0 { Issue.record("exit \(outcome.status): \(outcome.output)", sourceLocation: sourceLocation) }
 }
 
-private let clearing = #"""
+private let stage = #"""
     cd -P .
+    status=0; timeout --kill-after 5 180 bash -euo pipefail script || status=$?
     awk -v here="$PWD/" 'index($5, here) == 1 { print $5 }' /proc/self/mountinfo | tac | while read -r point; do
         point=$(printf '%b' "${point//\\/\\0}")
         if ((EUID == 0)); then umount --lazy --no-canonicalize "$point"; else fusermount3 -uz "$point"; fi
@@ -58,4 +57,5 @@ private let clearing = #"""
     if [[ -f devices ]]; then
         while read -r device; do losetup --detach "$device"; done <devices
     fi
+    exit $status
     """#

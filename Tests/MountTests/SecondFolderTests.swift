@@ -5,7 +5,7 @@ import Testing
     @Test(arguments: Medium.devices)
     func `Both folders show one volume, which lasts until the last has gone`(medium: Medium) throws {
         try play(
-            on: medium, isApart: true,
+            on: medium,
             #"""
             mkdir n; up_in_foreground; echo one >m/a; swiftfat mount $volume n; echo two >>n/a
             same "$(stat -c %d:%i m/a) one two" "$(stat -c %d:%i n/a) $(xargs <m/a)"

@@ -84,15 +84,8 @@ remount() {
     up "$@"
 }
 
-# apart SCRIPT: runs it in a mount namespace of its own, where it neither sees nor keeps alive another test's mount.
-apart() {
-    # shellcheck disable=SC2016  # The inner shell expands these.
-    unshare --mount bash -euc '
-        for other in $(findmnt -rno TARGET -t fuse.swiftfat,fuseblk.swiftfat | grep -vxF "$PWD/m"); do
-            umount --lazy --no-canonicalize "$(printf %b "$other")" 2>/dev/null || true
-        done
-        '"$1"
-}
+# apart SCRIPT: runs it in a further mount namespace.
+apart() { unshare --mount bash -euc "$1"; }
 
 is_mounted() { grep -qF " $PWD/m " /proc/self/mountinfo; }
 is_unmounted() { ! is_mounted; }

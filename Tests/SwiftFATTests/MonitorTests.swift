@@ -28,14 +28,14 @@ struct MonitorTests {
 
             await monitor.stop()
             let held = Task { try await monitor.makeAsyncIterator().next() }
-            try await files.remove("watched/old")
-            try await Task.sleep(for: .milliseconds(250))
             // The same size and the same time: only the hint can tell.
             let before = try await files.info(at: "watched/a")
             let file = try await files.open("watched/a", for: .updating)
             try await file.write([50], at: 0)
             try await file.close()
             try await files.update("watched/a", attributes: nil, modified: before.modified)
+            try await files.remove("watched/old")
+            try await Task.sleep(for: .milliseconds(250))
             try await files.move("watched/b", to: "watched/c", replacing: false)
             await monitor.start()
             #expect(summary(try await held.value) == "+c -b -old ~a a c")
