@@ -20,7 +20,7 @@ extension ActiveMount {
         }
         guard isReadOnly else { return }
         for report in try reports() {
-            if let loss = report.loss ?? report.activity.failure { throw VolumeError(EIO, loss) }
+            try report.requireNoLoss()
             if report.activity.isSettled { return }
         }
         throw VolumeError(

@@ -94,6 +94,17 @@ import Testing
             """#)
     }
 
+    @Test(.needsRoot) func `Unmount tells of a loss even if a container keeps the driver going`() throws {
+        try play(
+            on: Medium(format: "fat16", isDevice: true),
+            #"""
+            up_in_foreground; unshare --mount sh -c 'touch copied; exec sleep 170' & container=$!
+            eventually test -e copied; touch m/a; eventually is_settled
+            truncate -s 0 v.img; losetup --set-capacity $volume; touch m/b; fails "Input/output error" sync m/b
+            fails "changes are lost" swiftfat unmount m; kill -0 $driver; kill $container; wait $driver || true
+            """#)
+    }
+
     @Test(.needsRoot) func `Unmount and the log name every file that a dead device has cost, and no other`() throws {
         try play(
             on: Medium(format: "exfat", isDevice: true),

@@ -67,7 +67,7 @@ enum UnmountCommand: Command {
         try outcome.withLock { $0 }?.get()
         guard let final else { throw unconfirmed(mount) }
         for line in final.lostFiles?.lines(under: mount.mountPoint) ?? [] { Terminal.report(line) }
-        if let loss = final.loss ?? final.activity.failure { throw VolumeError(EIO, loss) }
+        try final.requireNoLoss()
         if !final.isFinal, let other = remaining {
             Terminal.report("the volume is still mounted on \(other.mountPoint.printable)")
         }

@@ -156,7 +156,7 @@ final class CommitQueue {
 
 extension VolumeError {
     /// A failure of the device, as those see it whose changes it has cost.
-    var asLoss: Self {
+    package var asLoss: Self {
         Self(kind: kind == .noSpace ? kind : .inputOutput, context, remedy: "The latest changes are lost.")
     }
 }

@@ -73,9 +73,15 @@ package struct Report: Codable, Sendable {
     /// The volume has been closed. Nothing follows.
     package let isFinal: Bool
     /// In the final report, why not everything reached the device.
-    package let loss: String?
+    let loss: String?
     /// Nil unless the device has failed.
     package let lostFiles: LostFiles?
+
+    /// Throws if a change has been lost, whether or not the volume is closed yet.
+    package func requireNoLoss() throws(VolumeError) {
+        if let loss { throw VolumeError(EIO, loss) }
+        if let failure = activity.failure { throw VolumeError(EIO, failure).asLoss }
+    }
 }
 
 /// The files whose latest changes did not reach the device.
