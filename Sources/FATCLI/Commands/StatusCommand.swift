@@ -73,6 +73,7 @@ enum StatusCommand: Command {
         let mounts = ActiveMount.all
         for mount in mounts {
             do throws(VolumeError) { statuses.append(try Status(of: mount)) } catch {
+                if mount.views.isEmpty { continue }
                 Terminal.report(error)
                 if error.errno != EACCES { result = syntax.failureStatuses.other }
             }

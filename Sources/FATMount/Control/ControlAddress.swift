@@ -16,13 +16,13 @@ struct ControlAddress {
     }
 
     /// A mount shows before it has an address, which needs its device number. Commands wait while this socket is open.
-    static func announceMount(of source: String) throws(VolumeError) -> Descriptor {
-        try listener(under: prefix(forMounting: source))
+    static func announceMount(on folder: String) throws(VolumeError) -> Descriptor {
+        try listener(under: prefix(forMountingOn: folder))
     }
 
     /// The mount's address, and a connection to it. Nil if it has none that root or its owner has made.
     static func connect(to mount: ActiveMount) -> (address: Self, socket: Descriptor)? {
-        for announcement in all(under: prefix(forMounting: mount.entry.source)) {
+        for announcement in all(under: prefix(forMountingOn: mount.mountPoint)) {
             _ = announcement.connect(trusting: mount.owner)?.isReady(withinMilliseconds: -1)
         }
         // The kernel gives a device number out again at once, while its last driver may still be listening.
@@ -65,7 +65,7 @@ struct ControlAddress {
 
     private static func prefix(for mount: ActiveMount) -> String { "swiftfat/\(mount.entry.device)/" }
 
-    private static func prefix(forMounting source: String) -> String {
-        "swiftfat/mounting/\(CRC32.of(Array(source.utf8)))/"
+    private static func prefix(forMountingOn folder: String) -> String {
+        "swiftfat/mounting/\(CRC32.of(Array(folder.utf8)))/"
     }
 }

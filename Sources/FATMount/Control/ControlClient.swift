@@ -21,7 +21,10 @@ extension ActiveMount {
     private func ask<Message: Decodable>(_ query: Query, for type: Message.Type) throws(VolumeError) -> AnyIterator<
         Message
     > {
-        if let (address, socket) = ControlAddress.connect(to: self), !address.isDeserted {
+        let connection = ControlAddress.connect(to: self)
+        // Its device number may be another volume's by now.
+        guard !views.isEmpty else { throw VolumeError(ENOENT, "\(mountPoint.printable) has just been unmounted") }
+        if let (address, socket) = connection, !address.isDeserted {
             let channel = Channel(socket, to: address)
             var first = channel.send(query) ? channel.receive(type) : nil
             if first != nil { return AnyIterator { first.take() ?? channel.receive(type) } }

@@ -73,7 +73,7 @@ final class BrokerProcess {
     private func mount(isReadOnly: Bool) throws(VolumeError) -> Message {
         var made: (ActiveMount, Descriptor)?
         try site.withFolder { folder throws(VolumeError) in
-            let announcement = try? ControlAddress.announceMount(of: plan.source)
+            let announcement = try? ControlAddress.announceMount(on: folder)
             defer { withExtendedLifetime(announcement) {} }
             let (mount, connection) = try plan.make(
                 on: folder, isReadOnly: isReadOnly || plan.options.volume.isReadOnly,
