@@ -3,7 +3,7 @@ import SwiftFAT
 import TestSupport
 import Testing
 
-@Suite(.timeLimit(.minutes(1)))
+@Suite(.mustEnd)
 struct MonitorTests {
     private func summary(_ changes: DirectoryChanges?) -> String {
         guard let changes else { return "end" }

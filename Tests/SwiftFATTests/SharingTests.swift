@@ -4,7 +4,7 @@ import Synchronization
 import TestSupport
 import Testing
 
-@Suite(.timeLimit(.minutes(3)))
+@Suite(.mustEnd)
 struct SharingTests {
     private func reach(_ state: SharedVolume.State, isWanted: Bool = false, in shared: SharedVolume) async -> Bool {
         await shared.updates().contains { $0.state == state && $0.isWanted == isWanted }
