@@ -6,6 +6,9 @@ import Glibc
 /// It is in the abstract namespace, so it needs no folder and leaves nothing behind. The random part keeps others from
 /// taking the name first. They can make one like it, so it counts only once the socket's owner has been checked.
 struct ControlAddress {
+    /// A mount that takes longer may itself be waiting for a dead driver, which the command is to abort.
+    private static let longestMountMilliseconds: Int32 = 30_000
+
     let name: String
 
     /// A command trusts the socket for the user who called this, so that must be root or the mount's owner.
@@ -23,7 +26,7 @@ struct ControlAddress {
     /// The mount's address, and a connection to it. Nil if it has none that root or its owner has made.
     static func connect(to mount: ActiveMount) -> (address: Self, socket: Descriptor)? {
         for announcement in all(under: prefix(forMountingOn: mount.mountPoint)) {
-            _ = announcement.connect(trusting: mount.owner)?.isReady(withinMilliseconds: -1)
+            _ = announcement.connect(trusting: mount.owner)?.isReady(withinMilliseconds: longestMountMilliseconds)
         }
         // The kernel gives a device number out again at once, while its last driver may still be listening.
         for address in all(under: prefix(for: mount)).sorted(by: { $0.name > $1.name }) {
