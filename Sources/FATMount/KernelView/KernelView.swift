@@ -120,7 +120,7 @@ final class KernelView: Sendable {
         let strays = moves.map { Set(staleNames.nodes(at: $0.from)) }
         for ((node, old, oldName, new, newName), strays) in zip(moves, strays) {
             let wasCached = Spellings.isCanonical(old, storedAs: oldName)
-            spellings.noteMove(from: old, to: new.parent, of: strays + (wasCached ? [node] : []))
+            spellings.noteMove(from: old, to: new.parent, of: wasCached ? strays.union([node]) : strays)
             for stray in strays { dropName(at: new, of: stray) }
             if wasCached, !Spellings.isCanonical(new, storedAs: newName) { dropName(at: new, of: node) }
             didTake(node, storedAs: oldName, from: old)

@@ -42,6 +42,7 @@ final class Spellings: Sendable {
     }
 
     private static let aliasBit: fuse_ino_t = 1 << 63
+    private static let unknownParent: fuse_ino_t = 0
     private let state = Locked(State())
     private let variety = Atomic(false)
     /// Until then, a file's own id needs no lock.
@@ -85,7 +86,6 @@ final class Spellings: Sendable {
                 !entry.status.isFolder || state.folders[node.rawValue]?.parent ?? place.parent == place.parent
             {
                 if entry.status.isFolder { state.folders[node.rawValue, default: (place.parent, 0)].lookups += 1 }
-                if !state.ids.isEmpty { state.ids[place] = nil }
                 return node.rawValue
             }
             hasGivenAlias.store(true, ordering: .releasing)
@@ -103,12 +103,15 @@ final class Spellings: Sendable {
     /// Whether the kernel has a folder under this id of its own.
     func isFolder(_ node: NodeID) -> Bool { node == .root || state.withLock { $0.folders[node.rawValue] != nil } }
 
-    /// The kernel moves what it has at `place` to `parent`: an alias if it was given one, or else one of `nodes`.
-    func noteMove(from place: Place, to parent: fuse_ino_t, of nodes: [NodeID]) {
+    /// The kernel moves what it has at `place` to `parent`: an alias, or one of `nodes`.
+    ///
+    /// It does not say which, and the last lookup need not have been the rename's own. A folder that may be in either
+    /// parent gets only aliases until the kernel has forgotten it.
+    func noteMove(from place: Place, to parent: fuse_ino_t, of nodes: Set<NodeID>) {
         state.withLock { state in
-            guard state.ids.removeValue(forKey: place) == nil else { return }
-            for node in nodes where state.folders[node.rawValue]?.parent == place.parent {
-                state.folders[node.rawValue]?.parent = parent
+            let isCertain = state.ids.removeValue(forKey: place) == nil && nodes.count == 1
+            for node in nodes where state.folders[node.rawValue]?.parent == place.parent && parent != place.parent {
+                state.folders[node.rawValue]?.parent = isCertain ? parent : Self.unknownParent
             }
         }
     }
